@@ -1,0 +1,43 @@
+//! The recording format: append-only files of self-contained, checksummed frames.
+//!
+//! `docs/recording-format.md` describes the bytes. Every enum that is stored only ever grows at its end.
+
+pub mod detail;
+pub mod frame;
+pub mod reader;
+pub mod readings;
+pub mod records;
+
+/// The newest version that this build reads, and the one that it writes.
+pub const VERSION: u8 = 1;
+
+/// The extension of a process's file: `<folder>/<job>/<host>.<pid>.perfmpi`.
+pub const EXTENSION: &str = "perfmpi";
+
+/// Where recordings go unless `PERFMPI_DIR` says otherwise.
+pub const DEFAULT_FOLDER: &str = "perfmpi-out";
+
+/// The largest world that can be recorded.
+pub const MAX_RANKS: u32 = 1 << 20;
+
+/// The folder of recordings, given the value of `PERFMPI_DIR`.
+pub fn folder_from_setting(value: Option<std::ffi::OsString>) -> std::path::PathBuf {
+    use std::os::unix::ffi::OsStrExt;
+    let value = value.unwrap_or_default();
+    match value.as_bytes().trim_ascii() {
+        [] => DEFAULT_FOLDER.into(),
+        path => std::ffi::OsStr::from_bytes(path).into(),
+    }
+}
+
+/// A payload whose checksum holds but whose content makes no sense.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+impl std::fmt::Display for Malformed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("malformed frame")
+    }
+}
+
+impl std::error::Error for Malformed {}

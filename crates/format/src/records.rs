@@ -1,0 +1,373 @@
+//! The records of definition, counter and node frames, stored with postcard.
+//!
+//! Postcard stores no field names: never change a released type. Add a variant at the end of [`Record`] instead.
+//! Times are nanoseconds on the host's raw monotonic clock.
+
+use serde::{Deserialize, Serialize};
+
+use crate::readings::{GpuUsage, Handles, Losses, NodeUsage, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    // In definition frames.
+    Process(Box<Process>),
+    World(World),
+    Function {
+        id: u16,
+        name: String,
+        class: CallClass,
+        blocking: bool,
+    },
+    Group {
+        id: u32,
+        ranks: Vec<RankRun>,
+    },
+    Communicator(Communicator),
+    Module(Module),
+    /// A return address, as an offset from where its module was loaded.
+    Site {
+        id: u32,
+        module: u32,
+        offset: u64,
+    },
+    /// The name of a region or a value.
+    Name {
+        id: u32,
+        text: String,
+    },
+    Ending(Ending),
+    // In counter frames.
+    Interval(Box<Interval>),
+    Traffic(Traffic),
+    Usage {
+        span: Span,
+        own: Box<Usage>,
+        children: Option<Box<Usage>>,
+    },
+    /// The cores that the main thread may use, such as `0-3,8`. Written when it changes.
+    Affinity(String),
+    Clock {
+        at_ns: u64,
+        unix_ns: u64,
+    },
+    Losses(Losses),
+    // In node frames, but for `Gpu`, which is a definition.
+    Node {
+        span: Span,
+        usage: Box<NodeUsage>,
+        cores: Vec<CoreUsage>,
+    },
+    Gpu(Gpu),
+    GpuSample {
+        span: Span,
+        index: u32,
+        usage: Box<GpuUsage>,
+        processes: Option<Vec<GpuProcess>>,
+    },
+}
+
+/// A stretch of time. The length is stored because it takes fewer bytes than the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    pub end_ns: u64,
+    pub length_ns: u64,
+}
+
+impl Span {
+    pub fn between(start_ns: u64, end_ns: u64) -> Self {
+        Self { end_ns, length_ns: end_ns.saturating_sub(start_ns) }
+    }
+
+    pub fn start_ns(&self) -> u64 {
+        self.end_ns.saturating_sub(self.length_ns)
+    }
+}
+
+/// Written before anything else, while `MPI_Init` still runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub job: String,
+    /// Tells apart the worlds of one job, as far as the launcher's variables do.
+    pub world: String,
+    pub host: String,
+    pub pid: u32,
+    /// Processes with the same value read the same monotonic clock.
+    pub clock_id: String,
+    /// Equals [`process_signature`] of `pid` for as long as the process lives.
+    pub signature: String,
+    pub command: Vec<String>,
+    /// Rank and world size according to the launcher.
+    pub launched_as: Option<(u32, u32)>,
+    pub start_ns: u64,
+    pub start_unix_ns: u64,
+    /// Free-form facts: the recorder's version, its settings, the MPI library.
+    pub facts: Vec<(String, String)>,
+}
+
+/// Identifies a living process on this host, whatever pids are reused. `None` once it is gone.
+pub fn process_signature(pid: u32) -> Option<String> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    let (state, started) = (fields.next()?, fields.nth(18)?);
+    if state == "Z" {
+        return None;
+    }
+    Some(format!("{} {started}", pid_space()?))
+}
+
+/// Names the boot and the pid namespace that this process sees. A signature begins with it.
+pub fn pid_space() -> Option<String> {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{} {}", boot.trim(), std::fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
+
+/// Written when `MPI_Init` has returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct World {
+    pub rank: u32,
+    pub size: u32,
+    pub spawned: bool,
+    pub init: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CallClass {
+    Lifecycle,
+    Send,
+    Receive,
+    SendReceive,
+    Probe,
+    Completion,
+    Request,
+    AllToAll,
+    OneToAll,
+    AllToOne,
+    Prefix,
+    Neighbour,
+    Communicator,
+    Datatype,
+    File,
+    OneSided,
+    Spawn,
+    Other,
+}
+
+/// World ranks in a regular pattern: `first`, `first + step`, and so on. A negative rank is outside the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RankRun {
+    pub first: i32,
+    pub step: i32,
+    pub count: u32,
+}
+
+impl RankRun {
+    pub fn pack(ranks: &[i32]) -> Vec<RankRun> {
+        let mut runs: Vec<RankRun> = Vec::new();
+        for &rank in ranks {
+            match runs.last_mut() {
+                Some(run) if run.count == 1 => (run.step, run.count) = (rank.wrapping_sub(run.first), 2),
+                Some(run) if run.at(run.count) == rank => run.count += 1,
+                _ => runs.push(RankRun { first: rank, step: 0, count: 1 }),
+            }
+        }
+        runs
+    }
+
+    pub fn unpack(runs: &[RankRun]) -> impl Iterator<Item = i32> {
+        runs.iter().flat_map(|run| (0..run.count).map(|i| run.at(i))).take(crate::MAX_RANKS as usize)
+    }
+
+    pub fn at(&self, index: u32) -> i32 {
+        self.first.wrapping_add(self.step.wrapping_mul(index as i32))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Communicator {
+    /// Counts up from 1 in each process.
+    pub id: u32,
+    /// The same in every member, though worked out by each alone.
+    pub key: u64,
+    pub group: u32,
+    /// For an intercommunicator.
+    pub remote_group: Option<u32>,
+    /// The function that made it. Missing for the predefined ones.
+    pub made_by: Option<u16>,
+}
+
+/// The key of `MPI_COMM_WORLD`.
+pub const WORLD_KEY: u64 = 1;
+
+/// An executable or a library. Its size and time of change tell whether it has been rebuilt since.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Module {
+    pub id: u32,
+    pub path: String,
+    pub size: u64,
+    pub modified_unix_s: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub how: EndedBy,
+    /// The call that ended the recording, or the moment of exit.
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EndedBy {
+    Finalize,
+    Abort {
+        code: i32,
+    },
+    /// The process exited without `MPI_Finalize`.
+    Exit,
+}
+
+/// What happened during one interval, over all threads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    pub span: Span,
+    /// Calls that returned in the interval.
+    pub functions: Vec<FunctionCount>,
+    /// Calls that were under way at its end.
+    pub open_calls: Vec<OpenCall>,
+    pub collectives: Vec<CollectiveCount>,
+    /// Every 2^k-th collective of a communicator.
+    pub landmarks: Vec<Landmark>,
+    /// Every 2^k-th step.
+    pub steps: Vec<Landmark>,
+    pub regions: Vec<RegionCount>,
+    pub values: Vec<ValueSummary>,
+    /// Present when it has changed.
+    pub handles: Option<Handles>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionCount {
+    pub function: u16,
+    pub calls: u64,
+    /// Those of the calls that were polls and found nothing.
+    pub empty_polls: u64,
+    pub time_ns: u64,
+    pub shortest_ns: Option<u64>,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenCall {
+    pub thread: u32,
+    pub function: u16,
+    pub site: u32,
+    pub elapsed_ns: u64,
+    /// 0 for none.
+    pub communicator: u32,
+    pub peer: Option<u32>,
+    /// For a collective, its sequence number.
+    pub sequence: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CollectiveCount {
+    pub communicator: u32,
+    pub function: u16,
+    pub last_sequence: u64,
+    pub time_ns: u64,
+    pub shortest_ns: Option<u64>,
+    /// Calls by the [`log_class`] of their duration in microseconds.
+    pub durations: Vec<(u8, u64)>,
+}
+
+/// A collective or a step, with its times. For a step, `communicator` and `function` are 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landmark {
+    pub communicator: u32,
+    pub function: u16,
+    pub sequence: u64,
+    /// How long before the end of the interval it ended.
+    pub ago_ns: u64,
+    pub length_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RegionCount {
+    pub name: u32,
+    pub count: u64,
+    pub time_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValueSummary {
+    pub name: u32,
+    pub count: u64,
+    pub sum: f64,
+    pub min: f64,
+    pub max: f64,
+    pub last: f64,
+}
+
+/// The counters that are too large to write in every interval.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traffic {
+    pub span: Span,
+    /// Running totals, for the peers whose totals have changed.
+    pub peers: Vec<PeerTotals>,
+    /// Changes during the span.
+    pub sizes: Vec<SizeCount>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PeerTotals {
+    pub peer: u32,
+    pub messages_sent: u64,
+    pub bytes_sent: u64,
+    pub messages_received: u64,
+    pub bytes_received: u64,
+    pub blocked_us: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SizeCount {
+    pub function: u16,
+    /// The [`log_class`] of the size in bytes.
+    pub class: u8,
+    /// Calls that began or completed transfers of this size in all.
+    pub calls: u64,
+    pub shortest_ns: Option<u64>,
+    /// Point-to-point messages of this size that the function sent.
+    pub messages: u64,
+}
+
+/// Class 0 holds 0; class k holds 2^(k-1) up to 2^k - 1.
+#[inline]
+pub fn log_class(value: u64) -> u8 {
+    (u64::BITS - value.leading_zeros()) as u8
+}
+
+/// The smallest value in a [`log_class`].
+pub fn class_floor(class: u8) -> u64 {
+    (1u64 << class.min(63)) >> 1
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CoreUsage {
+    pub core: u32,
+    pub busy_ms: u64,
+    pub steal_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gpu {
+    /// NVML's index, which need not be CUDA's.
+    pub index: u32,
+    pub uuid: Option<String>,
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuProcess {
+    pub pid: u32,
+    pub memory_bytes: Option<u64>,
+}
