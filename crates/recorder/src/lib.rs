@@ -1,1 +1,26 @@
+//! The part of perfmpi that lives in the recorded process. It knows no MPI ABI: handles are plain words here.
+//!
+//! The program's threads run `hot`. The `collector` thread turns what they leave into frames, which the `writer`
+//! thread stores. One process per node also runs the node and GPU samplers of `sample`.
 
+mod clock;
+mod collector;
+mod hot;
+pub mod job;
+mod lifecycle;
+mod node_claim;
+mod objects;
+mod sample;
+mod schedule;
+mod settings;
+mod threads;
+mod writer;
+
+pub use clock::ticks;
+pub use hot::call::{Arrival, Call, Outcome};
+pub use hot::counters::Tally;
+pub use hot::thread::{Begun, Scratch, Thread};
+pub use lifecycle::{Function, Recorder, contain, recorder, start, warn};
+pub use objects::communicators::{Communicator, Lineage, Membership, Route};
+pub use objects::requests::Transfer;
+pub use settings::is_disabled;

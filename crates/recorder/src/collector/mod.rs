@@ -1,0 +1,252 @@
+//! The thread that turns counters, events and samples into frames.
+
+mod budget;
+mod detail;
+mod intervals;
+mod sites;
+mod traffic;
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use perfmpi_format::frame::Kind;
+use perfmpi_format::readings::Losses;
+use perfmpi_format::records::{Ending, Process, Record, Span, World};
+
+use self::detail::DetailCollector;
+use self::intervals::Intervals;
+use self::sites::Sites;
+use self::traffic::TrafficCollector;
+use crate::clock::{self, TickMap};
+use crate::hot::counters::Tally;
+use crate::lifecycle::{News, Recorder, has_failed};
+use crate::sample::node_duty::NodeDuty;
+use crate::sample::process::ProcessSampler;
+use crate::schedule::{Schedule, until_next};
+use crate::threads::lock;
+use crate::writer::Output;
+
+const SECOND_NS: u64 = 1_000_000_000;
+
+/// Frames go out about once a second, so a kill costs less than two.
+const FLUSH_AFTER_NS: u64 = 850_000_000;
+
+const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
+const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
+
+/// The counters' own budget: 16 MB a day, after a credit. Past it, `auto` halves its rate.
+const COUNTER_BYTES_PER_SECOND: u64 = 185;
+const COUNTER_CREDIT: u64 = 2_000_000;
+const THRIFTY_PERIOD_NS: u64 = 1_750_000_000;
+
+/// What the collector's parts share.
+struct Context {
+    recorder: &'static Recorder,
+    schedule: Schedule,
+    ticks: TickMap,
+    sites: Sites,
+    output: Output,
+    definitions: Vec<Record>,
+    defined_functions: Vec<bool>,
+}
+
+impl Context {
+    /// Makes sure that the recording says what this id means.
+    #[inline]
+    fn function(&mut self, id: u16) -> u16 {
+        if !std::mem::replace(&mut self.defined_functions[usize::from(id)], true) {
+            let crate::Function { name, class, blocking } = self.recorder.functions[usize::from(id)];
+            self.definitions.push(Record::Function { id, name: name.into(), class, blocking });
+        }
+        id
+    }
+
+    #[inline]
+    fn site(&mut self, address: u64) -> u32 {
+        self.sites.id(address, &mut self.definitions)
+    }
+
+    /// Comes before any frame that may use the new ids.
+    fn write_definitions(&mut self) -> io::Result<usize> {
+        self.definitions.extend(self.recorder.communicators.take_definitions());
+        self.definitions.extend(self.recorder.names.take_definitions());
+        let now = clock::now_ns();
+        self.output.add(Kind::Definitions, Span::between(now, now), &std::mem::take(&mut self.definitions))
+    }
+
+    fn tallied(&self, tally: Tally) -> u64 {
+        self.recorder.threads.all().iter().map(|thread| thread.counters.tallied(tally)).sum::<i64>().max(0) as u64
+    }
+
+    fn span(&self, start: u64, end: u64) -> Span {
+        Span::between(self.ticks.time_ns(start), self.ticks.time_ns(end))
+    }
+}
+
+pub struct Collector {
+    context: Context,
+    intervals: Intervals,
+    traffic: TrafficCollector,
+    detail: DetailCollector,
+    process: ProcessSampler,
+    node_duty: NodeDuty,
+    records: Vec<Record>,
+    losses: Losses,
+    counter_bytes: u64,
+    flushed_ns: u64,
+    next_sample_ns: u64,
+    next_clock_ns: u64,
+}
+
+impl Collector {
+    pub fn new(
+        recorder: &'static Recorder,
+        schedule: Schedule,
+        ticks: TickMap,
+        output: Output,
+        process: Process,
+    ) -> Self {
+        let start_ns = schedule.start_ns;
+        let ranks = process.launched_as.map_or(1, |(_, size)| size);
+        Self {
+            context: Context {
+                recorder,
+                schedule,
+                ticks,
+                sites: Sites::default(),
+                output,
+                definitions: vec![Record::Process(Box::new(process))],
+                defined_functions: vec![false; recorder.functions.len()],
+            },
+            intervals: Intervals::new(start_ns),
+            traffic: TrafficCollector::new(start_ns),
+            detail: DetailCollector::new(&recorder.settings, ranks, start_ns),
+            process: ProcessSampler::new(),
+            node_duty: NodeDuty::new(schedule),
+            records: Vec::new(),
+            losses: Losses::default(),
+            counter_bytes: 0,
+            flushed_ns: start_ns,
+            next_sample_ns: start_ns,
+            next_clock_ns: start_ns,
+        }
+    }
+
+    pub fn run(mut self) -> io::Result<()> {
+        self.context.write_definitions()?;
+        self.context.output.try_send();
+        self.node_duty.try_to_take(&self.context.output)?;
+        let mut due_ns = clock::now_ns() + until_next(self.period_ns());
+        while !has_failed() {
+            std::thread::park_timeout(Duration::from_nanos(due_ns.saturating_sub(clock::now_ns())));
+            let news = std::mem::take(&mut *lock(&self.context.recorder.news));
+            self.detail.drain(&mut self.context)?;
+            let has_news = !news.is_empty();
+            if let Some(ending) = self.take_in(news) {
+                return self.finish(ending);
+            }
+            if has_news || clock::now_ns() >= due_ns {
+                self.tick(has_news)?;
+                due_ns = clock::now_ns() + until_next(self.period_ns());
+            }
+        }
+        self.node_duty.resign();
+        Ok(())
+    }
+
+    /// How often the MPI counters are read. Other samples may be rarer.
+    fn period_ns(&self) -> u64 {
+        let (schedule, now) = (self.context.schedule, clock::now_ns());
+        let allowed = COUNTER_CREDIT + schedule.age_ns(now) / SECOND_NS * COUNTER_BYTES_PER_SECOND;
+        if schedule.interval.is_none() && self.counter_bytes > allowed {
+            return THRIFTY_PERIOD_NS;
+        }
+        let period = schedule.period_ns(now);
+        period / period.div_ceil(SECOND_NS)
+    }
+
+    fn take_in(&mut self, news: Vec<News>) -> Option<Ending> {
+        for news in news {
+            match news {
+                News::Joined { rank, size, spawned, start, end } => {
+                    let init = self.context.span(start, end);
+                    self.context.definitions.push(Record::World(World { rank, size, spawned, init }));
+                    self.detail.set_world_size(size);
+                }
+                News::Ended { how, start, end } => return Some(Ending { how, span: self.context.span(start, end) }),
+            }
+        }
+        None
+    }
+
+    fn tick(&mut self, urgent: bool) -> io::Result<()> {
+        if !self.context.output.is_backed_up() {
+            let now = self.sample(urgent);
+            self.detail.keep_calls_before_stalls(&mut self.context, now)?;
+            if urgent || now - self.flushed_ns >= FLUSH_AFTER_NS {
+                self.flush(now, false)?;
+            }
+            self.node_duty.try_to_take(&self.context.output)?;
+        }
+        self.context.output.try_send();
+        Ok(())
+    }
+
+    fn sample(&mut self, urgent: bool) -> u64 {
+        let context = &mut self.context;
+        let (interval, pace) = self.intervals.collect(context);
+        let now = interval.span.end_ns;
+        context.recorder.longest_poll_run.store(context.ticks.length_ticks(LONGEST_POLL_RUN_NS), Relaxed);
+        crate::objects::collectives::set_tick_length(context.ticks.length_ns(1 << 32));
+        self.detail.replan(context, interval.span, pace);
+        self.records.push(Record::Interval(Box::new(interval)));
+
+        if urgent || now >= self.next_sample_ns {
+            self.process.sample(&mut self.records);
+            let period = context.schedule.period_ns(now);
+            self.next_sample_ns = now + until_next(period).saturating_sub(period.min(SECOND_NS) / 4);
+        }
+        if urgent || now >= self.next_clock_ns {
+            let (at_ns, unix_ns) = clock::read_together(clock::now_ns, clock::unix_ns);
+            self.records.push(Record::Clock { at_ns, unix_ns });
+            self.next_clock_ns = now + CLOCK_EVERY_NS;
+        }
+        now
+    }
+
+    fn flush(&mut self, now: u64, last: bool) -> io::Result<()> {
+        let context = &mut self.context;
+        if last || self.traffic.is_due(context, now, self.counter_bytes < COUNTER_CREDIT) {
+            self.records.extend(self.traffic.collect(context, now));
+        }
+        self.detail.seal(context)?;
+        let nonzero = |count: u64| Some(count).filter(|&count| count > 0);
+        let losses = Losses {
+            dropped_events: nonzero(context.tallied(Tally::DroppedEvents) + self.detail.dropped()),
+            forgotten_requests: nonzero(context.recorder.requests.forgotten()),
+            unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
+            dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
+        };
+        if std::mem::replace(&mut self.losses, losses) != losses {
+            self.records.push(Record::Losses(losses));
+        }
+        let span = Span::between(std::mem::replace(&mut self.flushed_ns, now), now);
+        let bytes = context.write_definitions()? + context.output.add(Kind::Counters, span, &self.records)?;
+        self.counter_bytes += bytes as u64;
+        self.records.clear();
+        Ok(())
+    }
+
+    fn finish(mut self, ending: Ending) -> io::Result<()> {
+        let now = self.sample(true);
+        self.detail.keep_last_calls(&mut self.context)?;
+        self.flush(now, true)?;
+        self.context.output.send();
+        self.node_duty.resign();
+        // Last of all, so that a file with an ending is known to be whole.
+        self.context.output.add(Kind::Definitions, ending.span, &[Record::Ending(ending)])?;
+        self.context.output.close();
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! Regions, step marks and named values.
+
+use std::sync::Mutex;
+
+use perfmpi_format::records::{Record, ValueSummary};
+use rustc_hash::FxHashMap;
+
+use super::counters::Tally;
+use super::landmarks::{Landmarks, Mark};
+use super::ring::{EventKind, RawEvent};
+use super::thread::Thread;
+use crate::clock::ticks;
+use crate::threads::lock;
+
+const MAX_NAMES: usize = 1024;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_DEPTH: usize = 64;
+
+/// The names of regions and values, shared by all threads.
+#[derive(Default)]
+pub struct Names(Mutex<(NameIds, Vec<Record>)>);
+
+type NameIds = FxHashMap<Box<[u8]>, u16>;
+
+impl Names {
+    fn id(&self, name: &[u8]) -> Option<u16> {
+        let (ids, unwritten) = &mut *lock(&self.0);
+        if !ids.contains_key(name) && ids.len() < MAX_NAMES {
+            unwritten.push(Record::Name { id: ids.len() as u32, text: String::from_utf8_lossy(name).into_owned() });
+            ids.insert(name.into(), ids.len() as u16);
+        }
+        ids.get(name).copied()
+    }
+
+    pub fn take_definitions(&self) -> Vec<Record> {
+        std::mem::take(&mut lock(&self.0).1)
+    }
+}
+
+/// A step runs from one mark, or from the return of `MPI_Init`, to the next mark.
+pub struct Steps {
+    latest: Mutex<Mark>,
+    kept: Landmarks,
+}
+
+impl Default for Steps {
+    fn default() -> Self {
+        let latest = Mutex::new(Mark { communicator: 0, function: 0, sequence: 0, start: 0, end: 0 });
+        Self { latest, kept: Landmarks::new(1024) }
+    }
+}
+
+impl Steps {
+    pub fn begin_at(&self, tick: u64) {
+        lock(&self.latest).end = tick;
+    }
+
+    fn mark(&self) {
+        let mut latest = lock(&self.latest);
+        *latest = Mark { sequence: latest.sequence + 1, start: latest.end, end: ticks(), ..*latest };
+        self.kept.offer(*latest);
+    }
+
+    /// Steps after number `written`. The latest is always among them, which makes the count exact.
+    pub fn take(&self, quota: usize, written: u64) -> Vec<Mark> {
+        let mut steps = self.kept.take(quota);
+        steps.push(*lock(&self.latest));
+        steps.dedup();
+        steps.retain(|step| step.sequence > written);
+        steps
+    }
+}
+
+/// What one thread has annotated since the collector last looked.
+#[derive(Default)]
+pub struct Annotated {
+    /// Count and ticks, by name.
+    pub regions: FxHashMap<u16, (u64, u64)>,
+    pub values: FxHashMap<u16, ValueSummary>,
+}
+
+/// A thread's own part.
+#[derive(Default)]
+pub struct Annotator {
+    ids: NameIds,
+    /// Name and start of each open region.
+    open: Vec<(Option<u16>, u64)>,
+    too_deep: u64,
+}
+
+impl Annotator {
+    pub fn abandon_regions(&mut self) {
+        self.open.clear();
+        self.too_deep = 0;
+    }
+}
+
+impl Thread {
+    fn name_id(&mut self, name: &[u8]) -> Option<u16> {
+        let name = &name[..name.len().min(MAX_NAME_BYTES)];
+        if let Some(&id) = self.own().annotator.ids.get(name) {
+            return Some(id);
+        }
+        let id = self.recorder.names.id(name);
+        match id {
+            Some(id) => drop(self.own().annotator.ids.insert(name.into(), id)),
+            None => self.tally(Tally::DroppedAnnotations, 1),
+        }
+        id
+    }
+
+    pub fn begin_region(&mut self, name: &[u8]) {
+        if self.own().annotator.open.len() == MAX_DEPTH {
+            self.own().annotator.too_deep += 1;
+            return self.tally(Tally::DroppedAnnotations, 1);
+        }
+        let id = self.name_id(name);
+        self.own().annotator.open.push((id, ticks()));
+    }
+
+    /// Ends the innermost open region, if there is one.
+    pub fn end_region(&mut self) {
+        let (end, annotator) = (ticks(), &mut self.own().annotator);
+        if annotator.too_deep > 0 {
+            annotator.too_deep -= 1;
+        } else if let Some((Some(id), start)) = annotator.open.pop() {
+            let depth = annotator.open.len() as u64;
+            let mut annotated = lock(&self.state.annotated);
+            let (count, time) = annotated.regions.entry(id).or_default();
+            (*count, *time) = (*count + 1, *time + end.saturating_sub(start));
+            drop(annotated);
+            self.emit_alone(RawEvent::new(EventKind::Region, id, start, end, depth));
+        }
+    }
+
+    pub fn mark_step(&mut self) {
+        self.recorder.steps.mark();
+    }
+
+    pub fn note_value(&mut self, name: &[u8], value: f64) {
+        let Some(id) = self.name_id(name) else { return };
+        let empty = ValueSummary { name: id.into(), count: 0, sum: 0.0, min: value, max: value, last: value };
+        let mut annotated = lock(&self.state.annotated);
+        let summary = annotated.values.entry(id).or_insert(empty);
+        let (count, sum) = (summary.count + 1, summary.sum + value);
+        *summary = ValueSummary { count, sum, min: summary.min.min(value), max: summary.max.max(value), ..empty };
+        drop(annotated);
+        let now = ticks();
+        self.emit_alone(RawEvent::new(EventKind::Value, id, now, now, value.to_bits()));
+    }
+}

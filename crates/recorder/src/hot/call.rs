@@ -1,0 +1,363 @@
+//! Accounts for one call that has returned: what it sent, received, began and completed.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use perfmpi_format::detail::{ANY_TAG, MAX_PARTS, Origin, Part, Role, UNNUMBERED, peer};
+
+use super::cells::Paged;
+use super::counters::{OpenCall, PeerCounters, Tally};
+use super::gate::Destination;
+use super::landmarks::Mark;
+use super::ring::{EventKind, RawEvent, Slot};
+use super::thread::{Begun, Thread};
+use super::tickets::{Direction, Series};
+use crate::objects::communicators::{Communicator, Route};
+use crate::objects::requests::{Pending, Transfer};
+
+/// Each start of a persistent collective gets a sequence number of its own, outside the ordinary range.
+const PERSISTENT_SEQUENCE: u64 = 1 << 62;
+
+/// What a status says of a message. `source` is a rank in the communicator.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub source: i32,
+    pub tag: i32,
+    pub bytes: u64,
+}
+
+/// How a request ended.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    /// The arrival means something for a receive only.
+    Done(Arrival),
+    Cancelled,
+    /// It failed, or the program freed it without waiting.
+    Lost,
+}
+
+pub struct Call<'a> {
+    pub thread: &'a mut Thread,
+    open: OpenCall,
+    end: u64,
+    destination: Destination,
+    parts: usize,
+    /// The bytes that the call began or completed, which say how long it had to take.
+    bytes: u64,
+}
+
+impl Thread {
+    /// Begins the account of a call that returned at tick `end`. `collective_on` is for a collective that succeeded.
+    #[inline]
+    pub fn finish(&mut self, Begun(open): Begun, end: u64, collective_on: Option<&Communicator>) -> Call<'_> {
+        self.close_poll_runs();
+        if let Some(communicator) = collective_on.filter(|_| open.sequence != 0) {
+            let (id, function, sequence) = (communicator.route.id, open.function, open.sequence);
+            communicator.collectives.count(function, sequence, end.saturating_sub(open.start));
+            self.recorder.gate.on_collective(id, communicator.members(), sequence);
+            self.recorder.landmarks.offer(Mark { communicator: id, function, sequence, start: open.start, end });
+        }
+        let destination = self.recorder.gate.destination(end);
+        Call { thread: self, open, end, destination, parts: 0, bytes: 0 }
+    }
+}
+
+impl Call<'_> {
+    pub fn start(&self) -> u64 {
+        self.open.start
+    }
+
+    pub fn sequence(&self) -> u64 {
+        self.open.sequence
+    }
+
+    /// Names what a call that moved nothing was about.
+    pub fn mention(&mut self, route: Route, peer: u32, tag: i32) {
+        self.push(Part { peer, tag, ..Part::new(Role::Mention, route.id) });
+    }
+
+    /// A send or a collective that was complete on return.
+    #[inline]
+    pub fn transfer(&mut self, transfer: &Transfer) {
+        match transfer.role {
+            Role::SendBegun if transfer.peer != peer::NONE => {
+                let number = self.count_send(transfer);
+                self.push(transfer.part(Role::Sent, number));
+                self.waited_on(Direction::Out, transfer.peer);
+            }
+            Role::CollectiveBegun => {
+                self.count_collective(transfer);
+                self.push(transfer.part(Role::Collective, self.open.sequence));
+            }
+            _ => self.mention(transfer.route, transfer.peer, transfer.tag),
+        }
+    }
+
+    /// A blocking receive.
+    #[inline]
+    pub fn receive(&mut self, route: Route, arrival: Arrival) {
+        let message = Transfer::arrived(route, arrival);
+        let number = self.draw(Direction::In, &message);
+        self.count_receive(self.open.function, &message);
+        self.push(message.part(Role::Received, number));
+    }
+
+    /// A receive that failed, but took its message out of the queue all the same.
+    pub fn discard(&mut self, route: Route, arrival: Arrival) {
+        let message = Transfer::arrived(route, Arrival { bytes: 0, ..arrival });
+        let number = self.draw(Direction::In, &message);
+        self.push(message.part(Role::ReceiveAbandoned, number));
+    }
+
+    /// A probe that found a message. A matched probe also takes it, and gives its `handle`.
+    pub fn probe(&mut self, route: Route, arrival: Arrival, handle: Option<u64>) {
+        let message = Transfer::arrived(route, arrival);
+        let series = self.series(Direction::In, &message);
+        let number = series.map_or(UNNUMBERED, |series| if handle.is_some() { series.draw() } else { series.peek() });
+        if let Some(handle) = handle {
+            self.thread.recorder.messages.insert(handle, self.end, self.pending(message, number));
+        }
+        self.push(message.part(Role::Probed, number));
+        self.waited_on(Direction::In, message.peer);
+    }
+
+    /// The blocking receive of a message that a matched probe took.
+    pub fn receive_matched(&mut self, message: u64, bytes: u64) {
+        let Pending { transfer, number, .. } = self.take_message(message);
+        let message = Transfer { bytes, ..transfer };
+        self.count_receive(self.open.function, &message);
+        self.push(message.part(Role::Received, number));
+    }
+
+    pub fn begin_matched(&mut self, message: u64, request: u64) {
+        let Pending { transfer, number, .. } = self.take_message(message);
+        let transfer = Transfer { bytes: 0, ..transfer };
+        self.thread.tally(Tally::PendingReceives, 1);
+        self.push(transfer.part(Role::ReceiveBegun, 0));
+        self.thread.recorder.requests.insert(request, self.end, self.pending(transfer, number));
+    }
+
+    fn take_message(&self, handle: u64) -> Pending {
+        let unknown = || self.pending(Transfer::receive(Route::UNKNOWN, peer::UNKNOWN, 0), UNNUMBERED);
+        self.thread.recorder.messages.take(handle, self.open.start).unwrap_or_else(unknown)
+    }
+
+    /// Begins a nonblocking transfer. It has no `request` of its own if MPI finished it on the spot.
+    #[inline]
+    pub fn begin(&mut self, transfer: &Transfer, request: Option<u64>) {
+        let number = self.count_begun(transfer, self.open.sequence, request.is_some());
+        if let Some(request) = request.filter(|_| !transfer.is_void()) {
+            self.thread.recorder.requests.insert(request, self.end, self.pending(*transfer, number));
+        }
+    }
+
+    /// Remembers a persistent request, which moves nothing until it is started.
+    pub fn prepare(&mut self, transfer: &Transfer, request: u64) {
+        if self.open.sequence == 0 {
+            self.mention(transfer.route, transfer.peer, transfer.tag);
+        } else {
+            self.push(Part { number: self.open.sequence, ..Part::new(Role::Collective, transfer.route.id) });
+        }
+        let first = PERSISTENT_SEQUENCE | (self.open.sequence % (1 << 30)) << 32;
+        let pending = Pending { persistent: true, active: false, ..self.pending(*transfer, first) };
+        self.thread.recorder.requests.insert(request, self.end, pending);
+    }
+
+    pub fn restart(&mut self, request: u64) {
+        let requests = &self.thread.recorder.requests;
+        let Some(Pending { transfer, number, .. }) = requests.take(request, self.open.start) else { return };
+        let number = self.count_begun(&transfer, number.wrapping_add(1), true);
+        let pending = Pending { persistent: true, active: !transfer.is_void(), ..self.pending(transfer, number) };
+        requests.insert(request, self.end, pending);
+    }
+
+    /// Returns the transfer's ticket, or its `sequence` number.
+    #[inline]
+    fn count_begun(&mut self, transfer: &Transfer, sequence: u64, has_request: bool) -> u64 {
+        if transfer.is_void() {
+            self.mention(transfer.route, transfer.peer, transfer.tag);
+            return UNNUMBERED;
+        }
+        let (role, number) = match transfer.role {
+            Role::SendBegun => (if has_request { Role::SendBegun } else { Role::Sent }, self.count_send(transfer)),
+            Role::ReceiveBegun => {
+                self.thread.tally(Tally::PendingReceives, 1);
+                self.push(transfer.part(Role::ReceiveBegun, 0));
+                return if transfer.is_wildcard() { UNNUMBERED } else { self.draw(Direction::In, transfer) };
+            }
+            _ => {
+                self.count_collective(transfer);
+                (Role::CollectiveBegun, sequence)
+            }
+        };
+        self.push(transfer.part(role, number));
+        number
+    }
+
+    /// Ends a request's transfer. `released` says that its handle is gone too, as all but persistent ones are.
+    #[inline]
+    pub fn complete(&mut self, request: u64, outcome: Outcome, released: bool) {
+        let requests = &self.thread.recorder.requests;
+        let Some(pending) = requests.take(request, self.open.start) else { return };
+        if pending.persistent && !released {
+            requests.insert(request, self.end, Pending { active: false, ..pending });
+        }
+        if !pending.active {
+            return;
+        }
+        let Pending { transfer, number, origin, .. } = pending;
+        let done = |role| Part { origin: Some(origin), bytes: 0, bytes_received: 0, ..transfer.part(role, number) };
+        match (transfer.role, outcome) {
+            (Role::ReceiveBegun, _) => self.complete_receive(&pending, outcome),
+            (_, Outcome::Lost) => self.thread.tally(Tally::RequestsFreed, 1),
+            (Role::SendBegun, _) => {
+                self.bytes += transfer.bytes;
+                self.push(done(Role::SendDone));
+                self.waited_on(Direction::Out, transfer.peer);
+            }
+            _ => {
+                self.bytes += transfer.bytes.max(transfer.bytes_received);
+                self.push(done(Role::CollectiveDone));
+            }
+        }
+    }
+
+    #[inline]
+    fn complete_receive(&mut self, pending: &Pending, outcome: Outcome) {
+        let Pending { transfer: posted, number, origin, function, .. } = *pending;
+        self.thread.tally(Tally::PendingReceives, -1);
+        let part = match outcome {
+            Outcome::Done(arrival) if posted.is_wildcard() => {
+                let message = Transfer::arrived(posted.route, arrival);
+                self.count_receive(function, &message);
+                message.part(Role::ReceivedWildcard, self.draw(Direction::In, &message))
+            }
+            Outcome::Done(Arrival { bytes, .. }) => {
+                let message = Transfer { bytes, ..posted };
+                let doubtful =
+                    self.thread.recorder.tickets.get().is_some_and(|tickets| tickets.is_doubtful(origin.start_ns));
+                self.count_receive(function, &message);
+                message.part(Role::Received, if doubtful { UNNUMBERED } else { number })
+            }
+            Outcome::Cancelled => {
+                self.thread.tally(Tally::ReceivesCancelled, 1);
+                if let Some(series) = self.series(Direction::In, &posted).filter(|_| !posted.is_wildcard()) {
+                    series.give_back(number, self.end);
+                }
+                posted.part(Role::ReceiveAbandoned, UNNUMBERED)
+            }
+            Outcome::Lost => {
+                self.thread.tally(Tally::RequestsFreed, 1);
+                posted.part(Role::ReceiveAbandoned, number)
+            }
+        };
+        self.push(Part { origin: Some(origin), ..part });
+    }
+
+    /// Closes the account.
+    #[inline]
+    pub fn commit(self, failed: bool) {
+        let Call { thread, open, end, destination, bytes, .. } = self;
+        let length = end.saturating_sub(open.start);
+        let counters = thread.state.counters.function(open.function);
+        counters.calls.add(1);
+        counters.ticks.add(length);
+        if !failed {
+            counters.shortest.offer(length);
+            counters.size(bytes).calls.add(1);
+            counters.size(bytes).shortest.offer(length);
+        }
+        // A call that both sends and receives is nearly always held up by what it receives.
+        let blocked = length + std::mem::take(&mut thread.own().polled);
+        let side = usize::from(thread.own().waited_on[0].is_empty());
+        let peers = thread.own().waited_on[side].len();
+        for at in 0..peers {
+            let peer = thread.own().waited_on[side][at];
+            if let Some(counters) = peer_counters(thread, peer) {
+                counters.blocked.add(if peers == 1 { blocked } else { blocked / peers as u64 });
+            }
+        }
+        thread.own().waited_on.iter_mut().for_each(Vec::clear);
+        let kind = if failed { EventKind::FailedCall } else { EventKind::Call };
+        thread.emit(destination, RawEvent::new(kind, open.function, open.start, end, open.site));
+    }
+
+    #[inline]
+    fn count_send(&mut self, message: &Transfer) -> u64 {
+        let function = self.thread.state.counters.function(self.open.function);
+        function.bytes_sent.add(message.bytes);
+        function.size(message.bytes).messages.add(1);
+        self.bytes += message.bytes;
+        match peer_counters(self.thread, message.peer) {
+            Some(peer) => {
+                peer.messages_sent.add(1);
+                peer.bytes_sent.add(message.bytes);
+            }
+            None => self.thread.tally(Tally::UnattributedMessages, 1),
+        }
+        self.draw(Direction::Out, message)
+    }
+
+    /// The bytes belong to `function`, which began the transfer.
+    #[inline]
+    fn count_receive(&mut self, function: u16, message: &Transfer) {
+        self.thread.state.counters.function(function).bytes_received.add(message.bytes);
+        self.bytes += message.bytes;
+        match peer_counters(self.thread, message.peer) {
+            Some(peer) => {
+                peer.messages_received.add(1);
+                peer.bytes_received.add(message.bytes);
+            }
+            None => self.thread.tally(Tally::UnattributedMessages, 1),
+        }
+        self.waited_on(Direction::In, message.peer);
+    }
+
+    #[inline]
+    fn count_collective(&mut self, transfer: &Transfer) {
+        let function = self.thread.state.counters.function(self.open.function);
+        function.bytes_sent.add(transfer.bytes);
+        function.bytes_received.add(transfer.bytes_received);
+        self.bytes += transfer.bytes.max(transfer.bytes_received);
+    }
+
+    #[inline]
+    fn waited_on(&mut self, direction: Direction, peer: u32) {
+        self.thread.own().waited_on[usize::from(matches!(direction, Direction::Out))].push(peer);
+    }
+
+    #[inline]
+    fn series(&self, direction: Direction, message: &Transfer) -> Option<Series<'static>> {
+        let tickets = self.thread.recorder.tickets.get().filter(|tickets| message.peer < tickets.world_size)?;
+        (message.tag != ANY_TAG).then(|| tickets.series(direction, message.peer, message.route.key, message.tag))
+    }
+
+    #[inline]
+    fn draw(&self, direction: Direction, message: &Transfer) -> u64 {
+        self.series(direction, message).map_or(UNNUMBERED, |series| series.draw())
+    }
+
+    #[inline]
+    fn pending(&self, transfer: Transfer, number: u64) -> Pending {
+        let state = self.thread.state;
+        let origin = Origin { thread: state.id, index: state.events.load(Relaxed), start_ns: self.open.start };
+        Pending { transfer, number, origin, function: self.open.function, persistent: false, active: true }
+    }
+
+    /// A part always leaves room for its call's event, which must follow it.
+    #[inline]
+    fn push(&mut self, part: Part) {
+        self.parts += 1;
+        if self.parts > MAX_PARTS || !self.thread.push(self.destination, &Slot::Part(part), 2) {
+            self.thread.tally(Tally::DroppedEvents, 1);
+            if self.parts == 1 {
+                self.destination = Destination::Nowhere;
+            }
+        }
+    }
+}
+
+#[inline]
+fn peer_counters(thread: &Thread, peer: u32) -> Option<&'static PeerCounters> {
+    let world_size = thread.recorder.tickets.get().map(|tickets| tickets.world_size).filter(|&size| peer < size)?;
+    Some(thread.state.counters.peers.get_or_init(|| Box::new(Paged::new(world_size as usize))).get(peer as usize))
+}

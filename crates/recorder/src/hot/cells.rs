@@ -1,0 +1,73 @@
+//! Counters with one writer and one reader, which therefore need no locked instructions.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+#[derive(Default)]
+pub struct Count {
+    total: AtomicU64,
+    /// The reader's own note of what it has seen.
+    taken: AtomicU64,
+}
+
+impl Count {
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.total.store(self.total().wrapping_add(amount), Relaxed);
+    }
+
+    #[inline]
+    pub fn total(&self) -> u64 {
+        self.total.load(Relaxed)
+    }
+
+    /// The rise since the last `take`.
+    pub fn take(&self) -> u64 {
+        let (total, taken) = (self.total(), self.taken.load(Relaxed));
+        self.taken.store(total, Relaxed);
+        total.wrapping_sub(taken)
+    }
+}
+
+/// The least value since the last `take`. It is stored inverted, so that zero means none.
+#[derive(Default)]
+pub struct Least(AtomicU64);
+
+impl Least {
+    #[inline]
+    pub fn offer(&self, value: u64) {
+        if !value > self.0.load(Relaxed) {
+            self.0.store(!value, Relaxed);
+        }
+    }
+
+    pub fn take(&self) -> Option<u64> {
+        Some(!self.0.swap(0, Relaxed)).filter(|&value| value != u64::MAX)
+    }
+}
+
+/// The lesser of two values, either of which may be missing.
+pub fn least(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).min()
+}
+
+/// An array whose pages of `PAGE` items are allocated when first used.
+pub struct Paged<T, const PAGE: usize>(Box<[OnceBox<[T; PAGE]>]>);
+
+impl<T: Default, const PAGE: usize> Paged<T, PAGE> {
+    pub fn new(len: usize) -> Self {
+        Self((0..len.div_ceil(PAGE)).map(|_| OnceBox::new()).collect())
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &T {
+        &self.0[index / PAGE].get_or_init(|| Box::new(std::array::from_fn(|_| T::default())))[index % PAGE]
+    }
+
+    /// The items of the pages in use, with their indices.
+    pub fn used(&self) -> impl Iterator<Item = (usize, &T)> {
+        let pages = self.0.iter().enumerate().filter_map(|(number, page)| Some((number * PAGE, page.get()?)));
+        pages.flat_map(|(first, page)| (first..).zip(page))
+    }
+}

@@ -1,0 +1,147 @@
+//! The exact counters of one thread. Times are in ticks.
+
+use std::sync::atomic::{AtomicU64, Ordering, fence};
+
+use once_cell::race::OnceBox;
+use perfmpi_format::records::log_class;
+
+use super::cells::{Count, Least, Paged};
+
+/// The last class takes every size from 64 TiB up.
+const SIZE_CLASSES: usize = 48;
+
+pub struct Counters {
+    pub functions: Paged<FunctionCounters, 1>,
+    pub peers: OnceBox<Paged<PeerCounters, 32>>,
+    tallies: [Count; Tally::DroppedAnnotations as usize + 1],
+    pub open_call: OpenCallCell,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tally {
+    Requests,
+    PendingReceives,
+    RequestsFreed,
+    ReceivesCancelled,
+    Communicators,
+    Datatypes,
+    Windows,
+    Files,
+    DroppedEvents,
+    UnattributedMessages,
+    DroppedAnnotations,
+}
+
+impl Counters {
+    pub fn new(functions: usize) -> Self {
+        let functions = Paged::new(functions);
+        Self { functions, peers: OnceBox::new(), tallies: Default::default(), open_call: OpenCallCell::default() }
+    }
+
+    #[inline]
+    pub fn function(&self, id: u16) -> &FunctionCounters {
+        self.functions.get(id.into())
+    }
+
+    #[inline]
+    pub fn tally(&self, tally: Tally, change: i64) {
+        self.tallies[tally as usize].add(change as u64);
+    }
+
+    /// Negative in a thread that frees what another made.
+    pub fn tallied(&self, tally: Tally) -> i64 {
+        self.tallies[tally as usize].total() as i64
+    }
+}
+
+pub struct FunctionCounters {
+    pub calls: Count,
+    pub empty_polls: Count,
+    pub ticks: Count,
+    pub shortest: Least,
+    pub bytes_sent: Count,
+    pub bytes_received: Count,
+    pub sizes: [SizeCounters; SIZE_CLASSES],
+}
+
+impl Default for FunctionCounters {
+    fn default() -> Self {
+        let ([calls, empty_polls, ticks, bytes_sent, bytes_received], shortest) = Default::default();
+        let sizes = std::array::from_fn(|_| SizeCounters::default());
+        Self { calls, empty_polls, ticks, shortest, bytes_sent, bytes_received, sizes }
+    }
+}
+
+impl FunctionCounters {
+    #[inline]
+    pub fn size(&self, bytes: u64) -> &SizeCounters {
+        &self.sizes[usize::from(log_class(bytes)).min(SIZE_CLASSES - 1)]
+    }
+}
+
+#[derive(Default)]
+pub struct SizeCounters {
+    pub calls: Count,
+    pub shortest: Least,
+    pub messages: Count,
+}
+
+#[derive(Default)]
+pub struct PeerCounters {
+    pub messages_sent: Count,
+    pub bytes_sent: Count,
+    pub messages_received: Count,
+    pub bytes_received: Count,
+    pub blocked: Count,
+}
+
+/// A call that is under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct OpenCall {
+    pub function: u16,
+    pub site: u64,
+    pub start: u64,
+    pub communicator: u32,
+    pub peer: u32,
+    /// 0 unless the call is a collective.
+    pub sequence: u64,
+}
+
+/// Shows the collector which call a thread is in.
+#[derive(Default)]
+pub struct OpenCallCell {
+    /// 0 outside a call.
+    start: AtomicU64,
+    words: [AtomicU64; 3],
+}
+
+impl OpenCallCell {
+    #[inline]
+    pub fn set(&self, call: &OpenCall) {
+        fence(Ordering::Release);
+        self.words[0].store(call.site, Ordering::Relaxed);
+        self.words[1].store(u64::from(call.communicator) << 32 | u64::from(call.peer), Ordering::Relaxed);
+        self.words[2].store(call.sequence << 16 | u64::from(call.function), Ordering::Relaxed);
+        self.start.store(call.start, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn clear(&self) {
+        self.start.store(0, Ordering::Release);
+    }
+
+    /// `None` also if the call ended while it was being read.
+    pub fn get(&self) -> Option<OpenCall> {
+        let start = self.start.load(Ordering::Acquire);
+        let [site, route, what] = self.words.each_ref().map(|word| word.load(Ordering::Relaxed));
+        fence(Ordering::Acquire);
+        (start != 0 && self.start.load(Ordering::Relaxed) == start).then_some(OpenCall {
+            function: what as u16,
+            site,
+            start,
+            communicator: (route >> 32) as u32,
+            peer: route as u32,
+            sequence: what >> 16,
+        })
+    }
+}

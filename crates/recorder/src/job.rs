@@ -1,0 +1,124 @@
+//! Which job a process belongs to, and where its recording goes, worked out without any communication.
+
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
+
+use once_cell::race::OnceBox;
+
+use crate::clock;
+
+/// Open MPI sends variables with this prefix to other hosts unasked; other launchers send them all.
+const JOB_VARIABLE: &str = "OMPI_PERFMPI_JOB";
+const FOLDER_VARIABLE: &str = "PERFMPI_DIR";
+
+static START_FOLDER: OnceBox<PathBuf> = OnceBox::new();
+
+/// Runs when the library is loaded, before `main`.
+///
+/// # Safety
+/// No other thread may be using the environment.
+pub unsafe fn on_load() {
+    // A script may change folder before it starts MPI; the user meant the one they stood in.
+    START_FOLDER.get_or_init(|| Box::new(std::env::current_dir().unwrap_or_default()));
+    if std::env::current_exe().is_ok_and(|program| is_launcher(&program)) && !crate::is_disabled() {
+        // SAFETY: the caller's promise.
+        unsafe {
+            std::env::set_var(JOB_VARIABLE, fresh_id());
+            std::env::set_var(FOLDER_VARIABLE, folder());
+        }
+    }
+}
+
+fn is_launcher(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
+    ["mpirun", "mpiexec", "orterun", "prterun", "prte"].contains(&stem)
+}
+
+/// The folder that holds a folder for each job.
+pub(crate) fn folder() -> PathBuf {
+    let folder = perfmpi_format::folder_from_setting(std::env::var_os(FOLDER_VARIABLE));
+    START_FOLDER.get().map_or(folder.clone(), |start| start.join(folder))
+}
+
+/// The same in every process of a job, different in any other job, and fit for a file name.
+pub(crate) fn id() -> String {
+    let from_launcher = variable(JOB_VARIABLE);
+    let open_mpi = || {
+        // The namespace alone repeats: it is made from the launcher's pid.
+        let nonce = variable("OMPI_MCA_orte_precondition_transports")?;
+        Some(format!("ompi-{}", digest(&nonce)))
+    };
+    let hydra = || Some(format!("hydra-{}", digest(&hydra_option("--control-port")?)));
+    let slurm = || Some(format!("slurm-{}.{}", variable("SLURM_JOB_ID")?, variable("SLURM_STEP_ID")?));
+    let pmix = || Some(format!("pmix-{}", digest(&variable("PMIX_NAMESPACE")?)));
+    let launched_by_slurm = || slurm().filter(|_| variable("OMPI_COMM_WORLD_RANK").is_none());
+    file_name(
+        &from_launcher
+            .or_else(hydra)
+            .or_else(launched_by_slurm)
+            .or_else(open_mpi)
+            .or_else(pmix)
+            .unwrap_or_else(fresh_id),
+    )
+}
+
+/// Tells a spawned world from its parent.
+pub(crate) fn world() -> String {
+    variable("PMIX_NAMESPACE").or_else(|| hydra_option("--pgid")).unwrap_or_default()
+}
+
+/// Rank and size as the launcher gives them, which is all there is to go by if `MPI_Init` never returns.
+pub(crate) fn launched_as() -> Option<(u32, u32)> {
+    [
+        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+        ("PMI_RANK", "PMI_SIZE"),
+        ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+    ]
+    .into_iter()
+    .find_map(|(rank, size)| Some((variable(rank)?.parse().ok()?, variable(size)?.parse().ok()?)))
+}
+
+pub(crate) fn host() -> String {
+    crate::sample::procfs::read("/proc/sys/kernel/hostname").map_or("unknown".into(), |name| name.trim().to_owned())
+}
+
+pub(crate) fn file_name(text: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
+    text.trim_start_matches('.').chars().take(100).map(safe).collect()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(crate) fn digest(text: &str) -> String {
+    format!("{:012x}", rustc_hash::FxBuildHasher.hash_one(text) >> 16)
+}
+
+/// Hydra puts no job id in the environment, but its proxy, an ancestor of every rank, has one on its command line.
+fn hydra_option(option: &str) -> Option<String> {
+    use crate::sample::procfs;
+    variable("PMI_RANK")?;
+    let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| procfs::parent_of(pid));
+    ancestors.take(8).find_map(|pid| {
+        let command = procfs::read(format!("/proc/{pid}/cmdline"))?;
+        let mut words = command.split('\0');
+        words.next().filter(|program| program.ends_with("hydra_pmi_proxy"))?;
+        words.skip_while(|&word| word != option).nth(1).map(str::to_owned)
+    })
+}
+
+/// The time in UTC, so that folders sort by age, and a random suffix.
+fn fresh_id() -> String {
+    let now = (clock::unix_ns() / 1_000_000_000) as libc::time_t;
+    // SAFETY: zeroes are a valid `tm`, and both pointers are to live locals.
+    let time = unsafe {
+        let mut time: libc::tm = std::mem::zeroed();
+        libc::gmtime_r(&now, &mut time);
+        time
+    };
+    let (year, month, day) = (time.tm_year + 1900, time.tm_mon + 1, time.tm_mday);
+    let suffix = std::hash::RandomState::new().hash_one(std::process::id()) >> 40;
+    format!("{year}{month:02}{day:02}-{:02}{:02}{:02}-{suffix:06x}", time.tm_hour, time.tm_min, time.tm_sec)
+}

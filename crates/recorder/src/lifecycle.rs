@@ -1,0 +1,262 @@
+//! The recorder's shared state, and how recording starts, ends and fails.
+
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use once_cell::race::OnceBox;
+use perfmpi_format::records::{CallClass, EndedBy, Process, process_signature};
+
+use crate::clock::{self, TickMap};
+use crate::collector::Collector;
+use crate::hot::annotations::{Names, Steps};
+use crate::hot::gate::Gate;
+use crate::hot::landmarks::Landmarks;
+use crate::hot::thread::Threads;
+use crate::hot::tickets::Tickets;
+use crate::objects::communicators::{Communicator, Communicators, Lineage, Membership};
+use crate::objects::datatypes::Datatypes;
+use crate::objects::requests::Requests;
+use crate::schedule::Schedule;
+use crate::settings::Settings;
+use crate::threads::lock;
+use crate::{job, node_claim, writer};
+
+/// How long the end of a job waits for the last write.
+const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
+
+static RECORDER: OnceBox<Recorder> = OnceBox::new();
+static RECORDING: AtomicBool = AtomicBool::new(false);
+static JOB: OnceBox<String> = OnceBox::new();
+
+/// A function that can be recorded. Its id is its place in the table given to [`start`].
+pub struct Function {
+    pub name: &'static str,
+    pub class: CallClass,
+    pub blocking: bool,
+}
+
+/// What the program's threads tell the collector. Times are in ticks.
+pub(crate) enum News {
+    Joined { rank: u32, size: u32, spawned: bool, start: u64, end: u64 },
+    Ended { how: EndedBy, start: u64, end: u64 },
+}
+
+pub struct Recorder {
+    pub(crate) functions: &'static [Function],
+    pub(crate) settings: Settings,
+    pub(crate) threads: Threads,
+    pub(crate) gate: Gate,
+    pub(crate) communicators: Communicators,
+    pub(crate) datatypes: Datatypes,
+    pub(crate) requests: Requests,
+    /// Messages between a matched probe and their receive.
+    pub(crate) messages: Requests,
+    /// Known once `MPI_Init` has returned.
+    pub(crate) tickets: OnceBox<Tickets>,
+    pub(crate) landmarks: Landmarks,
+    pub(crate) steps: Steps,
+    pub(crate) names: Names,
+    /// A run of empty polls is cut after this many ticks, so that a long one reaches the disk.
+    pub(crate) longest_poll_run: AtomicU64,
+    pub(crate) news: Mutex<Vec<News>>,
+    collector: OnceBox<std::thread::Thread>,
+    written: Mutex<Option<Receiver<()>>>,
+}
+
+/// The recorder, while it records.
+#[inline]
+pub fn recorder() -> Option<&'static Recorder> {
+    RECORDER.get().filter(|_| RECORDING.load(Relaxed))
+}
+
+/// Starts recording, unless it is switched off or has been started before.
+pub fn start(functions: &'static [Function], mpi_library: &str) {
+    let settings = Settings::from_environment();
+    if settings.disabled || RECORDER.get().is_some() {
+        return;
+    }
+    // This hook belongs to the library's own copy of std. `contain` reports a panic in one line instead.
+    panic::set_hook(Box::new(|_| ()));
+    for complaint in &settings.complaints {
+        warn(complaint, complaint);
+    }
+    clock::choose();
+    if let Err(error) = start_threads(functions, settings, mpi_library) {
+        fail(&format!("cannot start: {error}"));
+    }
+}
+
+fn start_threads(functions: &'static [Function], settings: Settings, mpi_library: &str) -> io::Result<()> {
+    let ticks = TickMap::new();
+    let process = describe_process(&settings, mpi_library);
+    let schedule = Schedule { start_ns: process.start_ns, interval: settings.interval };
+    let threads = Threads::new()?;
+    let recorder = RECORDER.get_or_init(|| {
+        Box::new(Recorder {
+            functions,
+            threads,
+            gate: Gate::new(&settings),
+            settings,
+            communicators: Communicators::default(),
+            datatypes: Datatypes::default(),
+            requests: Requests::new(1024),
+            messages: Requests::new(16),
+            tickets: OnceBox::new(),
+            landmarks: Landmarks::new(256),
+            steps: Steps::default(),
+            names: Names::default(),
+            longest_poll_run: AtomicU64::new(u64::MAX),
+            news: Mutex::default(),
+            collector: OnceBox::new(),
+            written: Mutex::default(),
+        })
+    });
+    // SAFETY: both handlers are plain functions that stay loaded, since the library cannot be unloaded.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(in_forked_child));
+        libc::atexit(at_exit);
+    }
+    RECORDING.store(true, Relaxed);
+    let stem = format!("{}.{}", job::file_name(&process.host), process.pid);
+    let (output, written) = writer::spawn(job::folder().join(job_id()), stem)?;
+    *lock(&recorder.written) = Some(written);
+    let collector = crate::threads::spawn("perfmpi-collect", move || {
+        if let Err(error) = Collector::new(recorder, schedule, ticks, output, process).run() {
+            fail(&error.to_string());
+        }
+    })?;
+    recorder.collector.get_or_init(|| Box::new(collector));
+    Ok(())
+}
+
+fn describe_process(settings: &Settings, mpi_library: &str) -> Process {
+    let (start_ns, start_unix_ns) = clock::read_together(clock::now_ns, clock::unix_ns);
+    let command = crate::sample::procfs::read("/proc/self/cmdline").unwrap_or_default();
+    let facts = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), ("mpi", mpi_library.to_owned())];
+    Process {
+        job: job_id().to_owned(),
+        world: job::world(),
+        host: job::host(),
+        pid: std::process::id(),
+        clock_id: clock::id(),
+        signature: process_signature(std::process::id()).unwrap_or_default(),
+        command: command.split_terminator('\0').take(64).map(|word| word.chars().take(256).collect()).collect(),
+        launched_as: job::launched_as(),
+        start_ns,
+        start_unix_ns,
+        facts: facts.into_iter().chain(settings.facts()).map(|(name, value)| (name.to_owned(), value)).collect(),
+    }
+}
+
+pub(crate) fn job_id() -> &'static str {
+    JOB.get_or_init(|| Box::new(job::id()))
+}
+
+impl Recorder {
+    /// `MPI_Init` ran from tick `start` to tick `end`.
+    pub fn joined_world(&self, rank: u32, size: u32, spawned: bool, start: u64, end: u64) {
+        if size > perfmpi_format::MAX_RANKS {
+            return fail(&format!("{size} ranks are more than the {} that can be recorded", perfmpi_format::MAX_RANKS));
+        }
+        self.tickets.get_or_init(|| Box::new(Tickets::new(size)));
+        self.steps.begin_at(end);
+        self.tell(News::Joined { rank, size, spawned, start, end });
+    }
+
+    /// Ends the recording, and waits a bounded time for it to reach the file.
+    pub fn stop(&self, how: EndedBy, start: u64, end: u64) {
+        if RECORDING.swap(false, Relaxed) {
+            self.tell(News::Ended { how, start, end });
+            if let Some(written) = lock(&self.written).take() {
+                let _ = written.recv_timeout(LAST_WRITE_PATIENCE);
+            }
+        }
+    }
+
+    /// Pauses or resumes detail. Counters go on.
+    pub fn pause_detail(&self, paused: bool) {
+        self.gate.pause(paused);
+    }
+
+    pub fn has_room_for_communicator(&self) -> bool {
+        self.communicators.may_have_room()
+    }
+
+    pub fn add_communicator(&self, handle: u64, members: Membership, lineage: Lineage) -> Option<Communicator> {
+        self.communicators.add(handle, members, lineage)
+    }
+
+    /// Forgets a communicator that the program has freed.
+    pub fn forget_communicator(&self, handle: u64) {
+        self.communicators.forget(handle, self.gate.keeps_any());
+    }
+
+    /// Notes that a datatype was freed, or committed with a size.
+    pub fn update_datatype(&self, handle: u64, size: Option<u64>) {
+        self.datatypes.update(handle, size);
+    }
+
+    fn tell(&self, news: News) {
+        lock(&self.news).push(news);
+        self.wake_collector();
+    }
+
+    pub(crate) fn wake_collector(&self) {
+        if let Some(collector) = self.collector.get() {
+            collector.unpark();
+        }
+    }
+}
+
+static FAILED: AtomicBool = AtomicBool::new(false);
+
+/// Turns every wrapper into a pass-through, and says why.
+pub(crate) fn fail(reason: &str) {
+    RECORDING.store(false, Relaxed);
+    if !FAILED.swap(true, Relaxed) {
+        warn("failure", &format!("{reason}. The job goes on unrecorded."));
+    }
+}
+
+pub(crate) fn has_failed() -> bool {
+    FAILED.load(Relaxed)
+}
+
+/// Prints one line, unless another of the job's processes on this node has spoken on the topic.
+pub fn warn(topic: &str, message: &str) {
+    if !matches!(node_claim::claim(job_id(), topic), Ok(None)) {
+        let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
+    }
+}
+
+/// Runs bookkeeping. If it panics, the recording stops and the job goes on.
+#[inline]
+pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(report_panic).ok()
+}
+
+#[cold]
+fn report_panic(payload: Box<dyn std::any::Any + Send>) {
+    let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    fail(&format!("internal error ({})", message.unwrap_or("unknown").escape_debug()));
+}
+
+/// The child has the file but none of the threads, so it must neither record nor run the shutdown.
+extern "C" fn in_forked_child() {
+    RECORDING.store(false, Relaxed);
+    node_claim::release_all();
+}
+
+extern "C" fn at_exit() {
+    contain(|| {
+        if let Some(mut thread) = crate::Thread::enter() {
+            thread.close_poll_runs();
+        }
+        let now = clock::ticks();
+        recorder().inspect(|recorder| recorder.stop(EndedBy::Exit, now, now));
+    });
+}

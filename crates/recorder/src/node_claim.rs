@@ -1,0 +1,48 @@
+//! Lets one process of a job on each node take a role: sampling the node, or printing a warning.
+//!
+//! A claim is a name in the kernel's abstract socket namespace. It needs no writable folder and no file locks, and
+//! it is free again the moment its holder dies. Nothing is ever read from the socket.
+
+use std::io;
+use std::os::fd::IntoRawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+const VACANT: i32 = -1;
+
+static HELD: [AtomicI32; 8] = [const { AtomicI32::new(VACANT) }; 8];
+
+/// Holds its name until it is released or the process ends.
+pub struct Claim(Option<&'static AtomicI32>);
+
+/// `Ok(None)` when another process holds the role.
+pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
+    let name = format!("perfmpi-{}", crate::job::digest(&format!("{job} {} {role}", crate::job::host())));
+    let socket = match UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?) {
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(None),
+        socket => socket?,
+    };
+    socket.shutdown(std::net::Shutdown::Both)?;
+    let socket = socket.into_raw_fd();
+    Ok(Some(Claim(HELD.iter().find(|slot| slot.compare_exchange(VACANT, socket, SeqCst, SeqCst).is_ok()))))
+}
+
+impl Claim {
+    pub fn release(self) {
+        self.0.into_iter().for_each(close);
+    }
+}
+
+/// For the child of a fork, whose copies would keep the names taken after the parent has died.
+pub fn release_all() {
+    HELD.iter().for_each(close);
+}
+
+fn close(slot: &AtomicI32) {
+    let socket = slot.swap(VACANT, SeqCst);
+    if socket != VACANT {
+        // SAFETY: the descriptor is ours, and the swap made this its only owner.
+        unsafe { libc::close(socket) };
+    }
+}

@@ -1,0 +1,103 @@
+//! What the process's descendants use, in sum: data loaders, pools and shell commands.
+
+use perfmpi_format::readings::Usage;
+use rustc_hash::FxHashMap;
+
+use super::process::{from_files, from_rusage};
+use super::procfs::{self, Stat, jiffies_to_us, number};
+
+/// Many kernels do not list a process's children, so they are found in `/proc`, once in this many samples.
+const SEARCH_EVERY: u32 = 4;
+
+#[derive(Default)]
+pub struct Children {
+    /// The parent of every process seen in the last search, so that only new ones have to be read.
+    parents: FxHashMap<u32, u32>,
+    live: FxHashMap<u32, Usage>,
+    /// The last totals of descendants that have ended.
+    departed: Usage,
+    /// The totals that have been reported, which never fall.
+    reported: Option<Usage>,
+    until_search: u32,
+}
+
+impl Children {
+    /// The change since the last sample. `None` while there are no descendants and nothing has changed.
+    pub fn sample(&mut self) -> Option<Usage> {
+        if !has_children() {
+            self.until_search = 0;
+            self.parents = FxHashMap::default();
+        } else if self.until_search == 0 {
+            self.search();
+            self.until_search = SEARCH_EVERY - 1;
+        } else {
+            self.until_search -= 1;
+        }
+        let mut totals = Usage::default();
+        self.live.retain(|&pid, last| match read(pid) {
+            Some(usage) => {
+                *last = usage;
+                totals.add(&usage);
+                true
+            }
+            None => {
+                self.departed.add(&last.totals());
+                false
+            }
+        });
+        // For children that have been waited for, the kernel's own sum is exact, and covers those too brief to see.
+        let Usage { run_delay_us, read_bytes, written_bytes, disk_read_bytes, disk_written_bytes, .. } = self.departed;
+        let ended = from_rusage(libc::RUSAGE_CHILDREN);
+        totals.add(&Usage { run_delay_us, read_bytes, written_bytes, disk_read_bytes, disk_written_bytes, ..ended });
+        totals.processes = Some(self.live.len() as u64);
+
+        let reported = self.reported.get_or_insert(totals.totals());
+        // A field that had no reading before starts from zero.
+        reported.add(&totals.totals().since(&totals));
+        let change = totals.since(reported);
+        reported.add(&change.totals());
+        let used_cpu = change.cpu_user_us > Some(0) || change.cpu_system_us > Some(0);
+        (used_cpu || !self.live.is_empty()).then_some(change)
+    }
+
+    pub fn departed(&self) -> Usage {
+        self.departed
+    }
+
+    fn search(&mut self) {
+        let parent = |pid| Some((pid, self.parents.get(&pid).copied().or_else(|| procfs::parent_of(pid))?));
+        self.parents = procfs::ids_in("/proc").filter_map(parent).collect();
+        let me = std::process::id();
+        for (&pid, &parent) in &self.parents {
+            let ancestors = std::iter::successors(Some(parent), |pid| self.parents.get(pid).copied());
+            if ancestors.take(32).any(|ancestor| ancestor == me) {
+                self.live.entry(pid).or_default();
+            }
+        }
+    }
+}
+
+/// Asks without reaping anything, in one system call.
+fn has_children() -> bool {
+    // SAFETY: zeroes are a valid `siginfo_t`, and the pointer is to a live local.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) == 0
+    }
+}
+
+/// One process, with the children that it has waited for.
+fn read(pid: u32) -> Option<Usage> {
+    let stat = Stat::of(pid)?;
+    let status = procfs::read(format!("/proc/{pid}/status"))?;
+    let sum = |own, children| Some(stat.field(own)? + stat.field(children)?);
+    Some(Usage {
+        cpu_user_us: sum(14, 16).map(jiffies_to_us),
+        cpu_system_us: sum(15, 17).map(jiffies_to_us),
+        minor_faults: sum(10, 11),
+        major_faults: sum(12, 13),
+        voluntary_switches: number(&status, "voluntary_ctxt_switches"),
+        involuntary_switches: number(&status, "nonvoluntary_ctxt_switches"),
+        ..from_files(&pid.to_string(), &status)
+    })
+}

@@ -1,0 +1,9 @@
+//! Samples of the process, its children, its node and the node's GPUs. What cannot be read is left missing.
+
+mod cgroup;
+mod children;
+mod gpu;
+mod node;
+pub mod node_duty;
+pub mod process;
+pub mod procfs;

@@ -1,0 +1,126 @@
+//! What the recorded process uses.
+
+use perfmpi_format::readings::Usage;
+use perfmpi_format::records::{Record, Span};
+use rustc_hash::FxHashMap;
+
+use super::children::Children;
+use super::procfs::{self, nth_number, number};
+use crate::clock::now_ns;
+
+/// Reading a thread costs about 30 µs, so on average no more than this many are read per sample.
+const THREADS_PER_SAMPLE: u64 = 4;
+
+pub struct ProcessSampler {
+    last: (u64, Usage),
+    affinity: String,
+    children: Children,
+    other_threads: OtherThreads,
+}
+
+impl ProcessSampler {
+    pub fn new() -> Self {
+        let (children, other_threads) = Default::default();
+        let mut sampler = Self { last: (0, Usage::default()), affinity: String::new(), children, other_threads };
+        sampler.sample(&mut Vec::new());
+        sampler.affinity.clear();
+        sampler
+    }
+
+    pub fn sample(&mut self, records: &mut Vec<Record>) {
+        let status = procfs::read("/proc/self/status").unwrap_or_default();
+        let (own_reads, own_writes) = procfs::own_io();
+        let mut totals = from_files("self", &status);
+        totals.add(&from_rusage(libc::RUSAGE_SELF));
+        let now = now_ns();
+        let children = self.children.sample();
+
+        // The kernel adds the I/O of a child that has ended to its parent's.
+        let inherited = self.children.departed();
+        let less = |total: &mut Option<u64>, amount: u64| *total = total.map(|total| total.saturating_sub(amount));
+        less(&mut totals.read_bytes, own_reads + inherited.read_bytes.unwrap_or(0));
+        less(&mut totals.written_bytes, own_writes + inherited.written_bytes.unwrap_or(0));
+        less(&mut totals.disk_read_bytes, inherited.disk_read_bytes.unwrap_or(0));
+        less(&mut totals.disk_written_bytes, inherited.disk_written_bytes.unwrap_or(0));
+        let ours = crate::threads::ours();
+        less(&mut totals.threads, ours.len() as u64);
+        totals.other_threads_run_delay_us = self.other_threads.run_delay_us(totals.threads.unwrap_or(1), &ours);
+
+        let (last_ns, last) = &self.last;
+        let (span, own) = (Span::between(*last_ns, now), totals.since(last));
+        // Those corrections can make a total dip for a moment. Keeping its peak stops the rebound from being counted.
+        let mut peak = last.totals();
+        peak.add(&own.totals());
+        self.last = (now, if *last_ns == 0 { totals } else { peak });
+        records.push(Record::Usage { span, own: Box::new(own), children: children.map(Box::new) });
+
+        if let Some(affinity) = procfs::text(&status, "Cpus_allowed_list").filter(|&now| now != self.affinity) {
+            self.affinity = affinity.to_owned();
+            records.push(Record::Affinity(self.affinity.clone()));
+        }
+    }
+}
+
+/// Memory, threads, I/O and the main thread's run-queue delay, from the files under `/proc/<process>`.
+pub fn from_files(process: &str, status: &str) -> Usage {
+    let io = procfs::read(format!("/proc/{process}/io")).unwrap_or_default();
+    Usage {
+        run_delay_us: run_delay_us(&format!("/proc/{process}")),
+        read_bytes: number(&io, "rchar"),
+        written_bytes: number(&io, "wchar"),
+        disk_read_bytes: number(&io, "read_bytes"),
+        disk_written_bytes: number(&io, "write_bytes"),
+        threads: number(status, "Threads"),
+        resident_kib: number(status, "VmRSS"),
+        peak_resident_kib: number(status, "VmHWM"),
+        swapped_kib: number(status, "VmSwap"),
+        ..Usage::default()
+    }
+}
+
+fn run_delay_us(task: &str) -> Option<u64> {
+    Some(nth_number(&procfs::read(format!("{task}/schedstat"))?, 1)? / 1000)
+}
+
+pub fn from_rusage(who: libc::c_int) -> Usage {
+    // SAFETY: zeroes are a valid `rusage`, and the pointer is to a live local.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(who, &mut usage);
+        usage
+    };
+    let microseconds = |time: libc::timeval| Some(time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64);
+    Usage {
+        cpu_user_us: microseconds(usage.ru_utime),
+        cpu_system_us: microseconds(usage.ru_stime),
+        voluntary_switches: Some(usage.ru_nvcsw as u64),
+        involuntary_switches: Some(usage.ru_nivcsw as u64),
+        minor_faults: Some(usage.ru_minflt as u64),
+        major_faults: Some(usage.ru_majflt as u64),
+        ..Usage::default()
+    }
+}
+
+/// The kernel keeps run-queue delay per thread only.
+#[derive(Default)]
+struct OtherThreads {
+    seen: FxHashMap<u32, u64>,
+    total_us: u64,
+    /// Threads read ahead of the allowance.
+    debt: u64,
+}
+
+impl OtherThreads {
+    fn run_delay_us(&mut self, threads: u64, ours: &[u32]) -> Option<u64> {
+        self.debt = self.debt.saturating_sub(THREADS_PER_SAMPLE);
+        if self.debt == 0 && threads > 1 {
+            let others = procfs::ids_in("/proc/self/task").filter(|id| *id != std::process::id() && !ours.contains(id));
+            let now: FxHashMap<u32, u64> =
+                others.filter_map(|id| Some((id, run_delay_us(&format!("/proc/self/task/{id}"))?))).collect();
+            let rise = |(id, delay): (&u32, &u64)| delay.saturating_sub(self.seen.get(id).copied().unwrap_or(0));
+            self.total_us += now.iter().map(rise).sum::<u64>();
+            (self.debt, self.seen) = (now.len() as u64, now);
+        }
+        (threads <= 1 || !self.seen.is_empty()).then_some(self.total_us)
+    }
+}

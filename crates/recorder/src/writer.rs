@@ -1,0 +1,112 @@
+//! The only thread that touches the recording's file, so that a stalled disk stalls nothing else.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+
+use perfmpi_format::frame::{FrameWriter, Kind};
+use perfmpi_format::records::{Record, Span};
+
+use crate::lifecycle::fail;
+use crate::sample::procfs;
+
+const QUEUE_LENGTH: usize = 16;
+
+/// Past this much unwritten data, sampling pauses; the counters go on counting and are written later.
+const BACKLOG_LIMIT: usize = 256 << 10;
+
+/// Keeps a frame of records far below the format's limit.
+const RECORDS_PER_FRAME: usize = 512;
+
+enum Message {
+    Append(Vec<u8>),
+    Close,
+}
+
+/// Starts the thread. The receiver disconnects when it has finished.
+pub fn spawn(folder: PathBuf, stem: String) -> io::Result<(Output, Receiver<()>)> {
+    let (sender, messages) = sync_channel(QUEUE_LENGTH);
+    let (finished, on_finished) = sync_channel(0);
+    crate::threads::spawn("perfmpi-write", move || {
+        if let Err(error) = write_all(&folder, &stem, &messages) {
+            fail(&format!("cannot write to {folder:?}: {error}; PERFMPI_DIR chooses another folder"));
+        }
+        drop(finished);
+    })?;
+    Ok((Output::new(sender)?, on_finished))
+}
+
+fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = create(folder, stem)?;
+    while let Ok(Message::Append(bytes)) = messages.recv() {
+        procfs::note_own_write(bytes.len());
+        file.write_all(&bytes)?;
+    }
+    Ok(())
+}
+
+/// Ranks in separate containers can share a host name and a pid.
+fn create(folder: &Path, stem: &str) -> io::Result<File> {
+    let mut name = stem.to_owned();
+    for attempt in 2.. {
+        let path = folder.join(format!("{name}.{}", perfmpi_format::EXTENSION));
+        match File::options().append(true).create_new(true).open(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => name = format!("{stem}-{attempt}"),
+            result => return result,
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}
+
+/// A thread's way to the file: it makes frames and holds them while the writer is behind.
+pub struct Output {
+    pub frames: FrameWriter,
+    pub backlog: Vec<u8>,
+    sender: SyncSender<Message>,
+}
+
+impl Output {
+    fn new(sender: SyncSender<Message>) -> io::Result<Self> {
+        Ok(Self { frames: FrameWriter::new()?, backlog: Vec::new(), sender })
+    }
+
+    pub fn another(&self) -> io::Result<Self> {
+        Self::new(self.sender.clone())
+    }
+
+    /// Returns the number of bytes that the records took.
+    pub fn add(&mut self, kind: Kind, span: Span, records: &[Record]) -> io::Result<usize> {
+        let before = self.backlog.len();
+        // Every other frame depends on definitions, so they are stored twice.
+        let copies = if kind == Kind::Definitions { 2 } else { 1 };
+        for records in records.chunks(RECORDS_PER_FRAME).flat_map(|chunk| std::iter::repeat_n(chunk, copies)) {
+            self.frames.records(kind, (span.start_ns(), span.end_ns), records, &mut self.backlog)?;
+        }
+        Ok(self.backlog.len() - before)
+    }
+
+    pub fn is_backed_up(&self) -> bool {
+        self.backlog.len() > BACKLOG_LIMIT
+    }
+
+    pub fn try_send(&mut self) {
+        if !self.backlog.is_empty()
+            && let Err(TrySendError::Full(Message::Append(bytes))) =
+                self.sender.try_send(Message::Append(std::mem::take(&mut self.backlog)))
+        {
+            self.backlog = bytes;
+        }
+    }
+
+    /// Waits for room in the queue. A writer that has gone has already said why.
+    pub fn send(&mut self) {
+        let _ = self.sender.send(Message::Append(std::mem::take(&mut self.backlog)));
+    }
+
+    pub fn close(mut self) {
+        self.send();
+        let _ = self.sender.send(Message::Close);
+    }
+}
