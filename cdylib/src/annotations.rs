@@ -1,0 +1,38 @@
+//! What `include/perfmpi.h` calls when the library is there.
+
+use std::ffi::{CStr, c_char};
+
+use perfmpi_recorder::Thread;
+
+fn annotate(action: impl FnOnce(&mut Thread)) {
+    crate::unnoticed(|| Thread::enter().as_mut().map(action));
+}
+
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn bytes<'a>(name: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if name.is_null() { b"" } else { unsafe { CStr::from_ptr(name) }.to_bytes() }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn perfmpi_record_region_begin(name: *const c_char) {
+    // SAFETY: the header asks for a C string.
+    annotate(|thread| thread.begin_region(unsafe { bytes(name) }));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perfmpi_record_region_end() {
+    annotate(Thread::end_region);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perfmpi_record_step() {
+    annotate(Thread::mark_step);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn perfmpi_record_value(name: *const c_char, value: f64) {
+    // SAFETY: the header asks for a C string.
+    annotate(|thread| thread.note_value(unsafe { bytes(name) }, value));
+}

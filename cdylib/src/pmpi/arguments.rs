@@ -1,0 +1,140 @@
+//! Reads a call's arguments by their meaning.
+//!
+//! The pointers are the program's. Before the call, only those that MPI is about to read are followed, and never a
+//! null one; after it, only those that MPI has used with success. Nothing is read that MPI ignores.
+
+use std::ffi::c_int;
+
+use perfmpi_format::detail::peer;
+use perfmpi_recorder::{Call, Route};
+
+use super::abi::{Abi, Status};
+use super::library::Mpi;
+use super::spec::{Param, Spec};
+
+pub struct Arguments<'a> {
+    pub spec: &'static Spec,
+    pub mpi: &'static Mpi,
+    words: &'a mut [usize],
+}
+
+impl<'a> Arguments<'a> {
+    /// # Safety
+    /// `words` are the arguments of a call to the function of `spec`, and are read as this module's heading says.
+    #[inline]
+    pub unsafe fn new(spec: &'static Spec, mpi: &'static Mpi, words: &'a mut [usize]) -> Self {
+        Self { spec, mpi, words }
+    }
+
+    #[inline]
+    pub fn abi(&self) -> &'static Abi {
+        &self.mpi.abi
+    }
+
+    #[inline]
+    pub fn words(&self) -> &[usize] {
+        self.words
+    }
+
+    #[inline]
+    pub fn word(&self, parameter: Param) -> Option<usize> {
+        self.words.get(self.spec.position(parameter)).copied()
+    }
+
+    #[inline]
+    fn pointer(&self, parameter: Param) -> Option<usize> {
+        self.word(parameter).filter(|&address| address != 0)
+    }
+
+    #[inline]
+    pub fn int(&self, parameter: Param) -> Option<c_int> {
+        self.word(parameter).map(|word| word as c_int)
+    }
+
+    #[inline]
+    pub fn handle(&self, parameter: Param) -> Option<u64> {
+        self.word(parameter).map(|word| self.abi().handle(word))
+    }
+
+    #[inline]
+    pub fn int_at(&self, array: Param, index: usize) -> Option<c_int> {
+        // SAFETY: see `new`.
+        self.pointer(array).map(|array| unsafe { (array as *const c_int).add(index).read_unaligned() })
+    }
+
+    #[inline]
+    pub fn handle_at(&self, array: Param, index: usize) -> Option<u64> {
+        // SAFETY: see `new`.
+        self.pointer(array).map(|array| unsafe { self.abi().handle_at(array, index) })
+    }
+
+    #[inline]
+    pub fn count(&self, parameter: Param) -> Option<u64> {
+        self.word(parameter)
+            .map(|word| if self.spec.large { word as i64 } else { (word as c_int).into() }.max(0) as u64)
+    }
+
+    pub fn count_at(&self, array: Param, index: usize) -> Option<u64> {
+        // SAFETY: see `new`.
+        let large = |array: usize| unsafe { (array as *const i64).add(index).read_unaligned() };
+        let count =
+            if self.spec.large { self.pointer(array).map(large) } else { self.int_at(array, index).map(i64::from) };
+        count.map(|count| count.max(0) as u64)
+    }
+
+    /// The parameter that takes the call's status or statuses, if the program has asked for none.
+    #[inline]
+    pub fn ignored_status(&self) -> Option<Param> {
+        [Param::Status, Param::Statuses].into_iter().find(|&status| self.word(status) == Some(self.abi().status_ignore))
+    }
+
+    /// The one change made to a call: statuses go to `room` instead of nowhere.
+    #[inline]
+    pub fn redirect(&mut self, status: Param, room: &mut [u64]) {
+        self.words[self.spec.position(status)] = room.as_mut_ptr() as usize;
+    }
+
+    #[inline]
+    pub fn status_at(&self, index: usize) -> Option<Status> {
+        let array = self.pointer(Param::Status).or(self.pointer(Param::Statuses));
+        // SAFETY: see `new`.
+        array
+            .filter(|&array| array != self.abi().status_ignore)
+            .map(|array| unsafe { self.abi().status_at(array, index) })
+    }
+
+    /// The world rank that a rank in the communicator stands for.
+    #[inline]
+    pub fn peer(&self, route: Route, rank: c_int) -> u32 {
+        match rank {
+            _ if rank == self.abi().proc_null => peer::NONE,
+            _ if rank == self.abi().any_source => peer::ANY,
+            _ => route.world_rank(rank),
+        }
+    }
+
+    /// A count of 0 may come with any datatype, even an invalid one, so then the datatype is not looked at.
+    #[inline]
+    pub fn bytes(&self, call: &mut Call, count: Option<u64>, datatype: Option<u64>) -> u64 {
+        let since = call.start();
+        count.filter(|&count| count > 0).zip(datatype).map_or(0, |(count, datatype)| {
+            count.saturating_mul(call.thread.datatype_size(datatype, since, || self.ask_size(datatype)))
+        })
+    }
+
+    /// For a datatype that MPI has just accepted.
+    pub fn ask_size(&self, datatype: u64) -> u64 {
+        let mut size = 0;
+        // SAFETY: the handle is valid, as MPI has just used it.
+        unsafe { (self.mpi.type_size)(datatype, &mut size) };
+        size.max(0) as u64
+    }
+
+    /// The new request, unless it has no handle of its own.
+    #[inline]
+    pub fn new_request(&self) -> Option<u64> {
+        let abi = self.abi();
+        self.handle_at(Param::Request, 0)
+            .filter(|&request| request != abi.request_null && !abi.is_shared_request(request))
+    }
+}

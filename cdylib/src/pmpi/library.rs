@@ -1,0 +1,197 @@
+//! Finds the MPI library, also where Python has loaded it privately, and the functions that calls are passed on to.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+use super::abi::Abi;
+use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
+
+/// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
+const TELLTALE: &CStr = c"PMPI_Comm_rank";
+
+static LIBRARY: AtomicUsize = AtomicUsize::new(0);
+static NEXT: [AtomicUsize; 2 * SPEC_COUNT] = [const { AtomicUsize::new(0) }; 2 * SPEC_COUNT];
+static MPI: OnceBox<Mpi> = OnceBox::new();
+
+/// A loaded executable or library.
+pub struct Object {
+    /// Empty for the executable.
+    pub name: CString,
+    pub base: usize,
+    pub headers: *const [libc::Elf64_Phdr],
+}
+
+/// Calls `visit` for each loaded object until it returns false.
+pub fn visit_objects(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
+    unsafe extern "C" fn callback(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer given below.
+        c_int::from(!unsafe { (*visit.cast::<Visitor>())(&*info) })
+    }
+    let mut visit: Visitor = &mut visit;
+    // SAFETY: `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
+}
+
+pub fn objects() -> Vec<Object> {
+    let mut objects = Vec::new();
+    visit_objects(|info| {
+        // SAFETY: the loader gives every object a name, if only an empty one.
+        let name = unsafe { CStr::from_ptr(info.dlpi_name) }.to_owned();
+        let headers = std::ptr::slice_from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+        objects.push(Object { name, base: info.dlpi_addr as usize, headers });
+        true
+    });
+    objects
+}
+
+/// Keeps a loaded object in memory. Getting one waits for any `dlopen` under way, so the object is fully relocated.
+pub struct Pin(pub *mut c_void);
+
+impl Pin {
+    pub fn new(name: &CStr) -> Option<Self> {
+        let name = if name.is_empty() { std::ptr::null() } else { name.as_ptr() };
+        // SAFETY: with `RTLD_NOLOAD` nothing is loaded and no constructor runs.
+        let handle = unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        (!handle.is_null()).then(|| Self(handle))
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        // SAFETY: gives back the reference taken in `new`.
+        unsafe { libc::dlclose(self.0) };
+    }
+}
+
+fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: `scope` is a live handle or one of the loader's pseudo-handles.
+    let address = unsafe { libc::dlsym(scope, name.as_ptr()) } as usize;
+    if address == 0 {
+        // SAFETY: only clears the message, which the program would otherwise take for one of its own.
+        unsafe { libc::dlerror() };
+    }
+    (address != 0).then_some(address)
+}
+
+/// A symbol of the MPI library itself.
+fn mpi_symbol(name: &CStr) -> Option<usize> {
+    if LIBRARY.load(Relaxed) == 0 {
+        let address = objects().iter().find_map(|object| symbol(Pin::new(&object.name)?.0, TELLTALE))?;
+        // SAFETY: zeroes are a valid `Dl_info`. On success its file name is a C string that lives as long as the library.
+        let library = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address as *const c_void, &mut info) != 0)
+                .then(|| Pin::new(CStr::from_ptr(info.dli_fname)))??
+        };
+        LIBRARY.store(std::mem::ManuallyDrop::new(library).0 as usize, Relaxed);
+    }
+    symbol(LIBRARY.load(Relaxed) as *mut c_void, name)
+}
+
+pub fn symbol_name(entry: usize) -> String {
+    let spec = &SPECS[entry / 2];
+    let (prefix, suffix) = (if entry % 2 == 1 { "P" } else { "" }, if spec.large { "_c" } else { "" });
+    format!("{prefix}{}{suffix}", FUNCTIONS[usize::from(spec.function)].name)
+}
+
+/// The function that the program would have reached without perfmpi: another tool's, or MPI's own.
+#[inline]
+pub fn next(entry: usize) -> Option<usize> {
+    Some(NEXT[entry].load(Relaxed)).filter(|&address| address != 0).or_else(|| crate::unnoticed(|| find_next(entry))?)
+}
+
+#[cold]
+fn find_next(entry: usize) -> Option<usize> {
+    let name = CString::new(symbol_name(entry)).ok()?;
+    let exported = UNEXPORTED.iter().all(|&(unexported, _)| unexported != entry);
+    let address =
+        symbol(if exported { libc::RTLD_NEXT } else { libc::RTLD_DEFAULT }, &name).or_else(|| mpi_symbol(&name))?;
+    NEXT[entry].store(address, Relaxed);
+    Some(address)
+}
+
+macro_rules! queries {
+    ($($field:ident: $symbol:literal ($($parameter:ty),*),)*) => {
+        /// The MPI in use, and the local queries that the wrappers make of it. None of them communicates.
+        pub struct Mpi {
+            pub abi: Abi,
+            $(pub $field: unsafe extern "C-unwind" fn($($parameter),*) -> c_int,)*
+        }
+
+        impl Mpi {
+            fn bind(abi: Abi) -> Option<Self> {
+                type Word = usize;
+                // SAFETY: the signatures are the standard's, with each handle widened to a word.
+                Some(unsafe {
+                    Self { abi, $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
+                })
+            }
+        }
+    };
+}
+
+// A handle comes back in a zeroed `u64`, which on a little-endian machine also suits one that is an `int`.
+queries! {
+    type_size: c"PMPI_Type_size_x" (u64, &mut i64),
+    comm_rank: c"PMPI_Comm_rank" (u64, &mut c_int),
+    comm_size: c"PMPI_Comm_size" (u64, &mut c_int),
+    comm_remote_size: c"PMPI_Comm_remote_size" (u64, &mut c_int),
+    comm_test_inter: c"PMPI_Comm_test_inter" (u64, &mut c_int),
+    comm_get_parent: c"PMPI_Comm_get_parent" (&mut u64),
+    comm_group: c"PMPI_Comm_group" (u64, &mut u64),
+    comm_remote_group: c"PMPI_Comm_remote_group" (u64, &mut u64),
+    group_translate_ranks: c"PMPI_Group_translate_ranks" (u64, c_int, *const c_int, u64, *mut c_int),
+    group_free: c"PMPI_Group_free" (&mut u64),
+    topo_test: c"PMPI_Topo_test" (u64, &mut c_int),
+    cartdim_get: c"PMPI_Cartdim_get" (u64, &mut c_int),
+    cart_shift: c"PMPI_Cart_shift" (u64, c_int, c_int, &mut c_int, &mut c_int),
+    graph_neighbors_count: c"PMPI_Graph_neighbors_count" (u64, c_int, &mut c_int),
+    dist_graph_neighbors_count: c"PMPI_Dist_graph_neighbors_count" (u64, &mut c_int, &mut c_int, &mut c_int),
+}
+
+/// Known from the first call of `MPI_Init` on.
+#[inline]
+pub fn mpi() -> Option<&'static Mpi> {
+    MPI.get()
+}
+
+/// Works out the ABI. Returns the library's name for itself, as an error if the ABI is unknown.
+pub fn identify() -> Result<String, String> {
+    let version = library_version().unwrap_or_else(|| "no name".into());
+    let has_mpich_abi = ["MPICH", "Intel(R) MPI"].iter().any(|name| version.contains(name)) && !has_standard_abi();
+    // An executable that names a predefined handle has its own copy, which is then the one in use.
+    let open_mpi = Abi::open_mpi(|name| mpi_symbol(name).map(|own| symbol(libc::RTLD_DEFAULT, name).unwrap_or(own)));
+    let name = version.split(['\n', ',']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+    let Some(mpi) = open_mpi.or(has_mpich_abi.then_some(Abi::MPICH)).and_then(Mpi::bind) else { return Err(name) };
+    MPI.get_or_init(|| Box::new(mpi));
+    Ok(name.replace(" Version:", ""))
+}
+
+fn library_version() -> Option<String> {
+    const LONGEST_IN_ANY_MPI: usize = 8192;
+    let (mut text, mut length) = (vec![0u8; 2 * LONGEST_IN_ANY_MPI], 0);
+    let function = mpi_symbol(c"PMPI_Get_library_version")?;
+    // SAFETY: the standard's signature, a buffer larger than any MPI asks for, and a call allowed before `MPI_Init`.
+    unsafe {
+        let function = std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_char, &mut c_int) -> c_int>(function);
+        function(text.as_mut_ptr().cast(), &mut length);
+    }
+    Some(CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into_owned())
+}
+
+/// MPICH 5 also comes with the ABI of MPI 5, which is not its own.
+fn has_standard_abi() -> bool {
+    let (mut major, mut minor) = (0, 0);
+    if let Some(function) = mpi_symbol(c"PMPI_Abi_get_version") {
+        // SAFETY: the standard's signature, and a call allowed before `MPI_Init`.
+        unsafe {
+            std::mem::transmute::<usize, unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int>(function)(
+                &mut major, &mut minor,
+            )
+        };
+    }
+    major > 0
+}

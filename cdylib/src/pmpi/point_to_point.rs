@@ -1,0 +1,63 @@
+//! Accounts for sends, receives and probes that have succeeded.
+
+use perfmpi_format::detail::{ANY_TAG, peer};
+use perfmpi_recorder::{Call, Route, Transfer};
+
+use super::arguments::Arguments;
+use super::spec::Param;
+
+/// Blocking, nonblocking or persistent, as the function's parameters say.
+#[inline]
+pub fn carry_out(call: &mut Call, arguments: &Arguments, transfer: &Transfer) {
+    match (arguments.spec.has(Param::Request), arguments.spec.persistent) {
+        (false, _) => call.transfer(transfer),
+        (true, false) => call.begin(transfer, arguments.new_request()),
+        (true, true) => arguments.new_request().into_iter().for_each(|request| call.prepare(transfer, request)),
+    }
+}
+
+#[inline]
+pub fn transfer(call: &mut Call, arguments: &Arguments, route: Route) {
+    send(call, arguments, route);
+    let Some(source) = arguments.int(Param::Source) else { return };
+    let peer = arguments.peer(route, source);
+    match arguments.status_at(0) {
+        Some(status) if peer != peer::NONE => call.receive(route, status.arrival),
+        Some(_) => call.mention(route, peer, ANY_TAG),
+        None => {
+            carry_out(call, arguments, &Transfer::receive(route, peer, arguments.int(Param::Rtag).unwrap_or(ANY_TAG)))
+        }
+    }
+}
+
+/// The sending half of a call, if it has one.
+#[inline]
+pub fn send(call: &mut Call, arguments: &Arguments, route: Route) {
+    let Some(destination) = arguments.int(Param::Dest) else { return };
+    let peer = arguments.peer(route, destination);
+    let count = arguments.count(Param::Scount).filter(|_| peer != peer::NONE);
+    let bytes = arguments.bytes(call, count, arguments.handle(Param::Stype));
+    let message = Transfer::send(route, peer, arguments.int(Param::Stag).unwrap_or_default(), bytes);
+    if arguments.spec.has(Param::Source) && arguments.spec.has(Param::Request) {
+        // One request serves both halves, and it is the receive that has more to tell on completion.
+        call.begin(&message, None);
+    } else {
+        carry_out(call, arguments, &message);
+    }
+}
+
+pub fn probe(call: &mut Call, arguments: &Arguments, route: Route) {
+    match arguments.status_at(0).filter(|_| arguments.int(Param::Source) != Some(arguments.abi().proc_null)) {
+        Some(status) => call.probe(route, status.arrival, arguments.handle_at(Param::Message, 0)),
+        None => call.mention(route, peer::NONE, ANY_TAG),
+    }
+}
+
+pub fn receive_matched(call: &mut Call, arguments: &Arguments, message: Option<u64>) {
+    let Some(message) = message.filter(|&message| message != arguments.abi().message_no_proc) else { return };
+    if let Some(status) = arguments.status_at(0) {
+        call.receive_matched(message, status.arrival.bytes);
+    } else if let Some(request) = arguments.new_request() {
+        call.begin_matched(message, request);
+    }
+}

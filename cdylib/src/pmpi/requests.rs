@@ -1,0 +1,84 @@
+//! Accounts for the calls that start, wait for, test and free requests.
+
+use std::ffi::c_int;
+
+use perfmpi_recorder::{Call, Outcome, Tally, Thread};
+
+use super::arguments::Arguments;
+use super::intercept::SUCCESS;
+use super::spec::Param;
+
+#[inline]
+fn request_count(arguments: &Arguments) -> usize {
+    arguments.int(Param::N).map_or(1, |count| count.max(0) as usize)
+}
+
+/// Copies the handles, which completion overwrites, and makes room for statuses that the program ignores.
+#[inline]
+pub fn prepare(thread: &mut Thread, arguments: &mut Arguments) {
+    let scratch = thread.scratch();
+    scratch.handles.clear();
+    scratch
+        .handles
+        .extend((0..request_count(arguments)).map_while(|index| arguments.handle_at(Param::Requests, index)));
+    if let Some(ignored) = arguments.ignored_status() {
+        let statuses = if matches!(ignored, Param::Statuses) { scratch.handles.len().max(1) } else { 1 };
+        let words = (statuses * arguments.abi().status_size).div_ceil(size_of::<u64>());
+        if scratch.statuses.len() < words {
+            scratch.statuses.resize(words, 0);
+        }
+        arguments.redirect(ignored, &mut scratch.statuses);
+    }
+}
+
+pub fn start(call: &mut Call, arguments: &Arguments) {
+    for request in (0..request_count(arguments)).filter_map(|index| arguments.handle_at(Param::Requests, index)) {
+        call.restart(request);
+    }
+}
+
+#[inline]
+pub fn complete(call: &mut Call, arguments: &Arguments, result: c_int) {
+    let abi = arguments.abi();
+    let count = call.thread.scratch().handles.len();
+    let has_statuses = result == SUCCESS || abi.error_class(result) == abi.err_in_status;
+    // `MPI_UNDEFINED`, for an array with no active request, is negative.
+    let index_at = |array, at| arguments.int_at(array, at).and_then(|index| usize::try_from(index).ok());
+    let mut finish = |index: Option<usize>, status: Option<usize>| {
+        if let Some(index) = index.filter(|&index| index < count) {
+            complete_one(call, arguments, result, index, status);
+        }
+    };
+    if !has_statuses {
+        (0..count).for_each(|index| finish(Some(index), None));
+    } else if arguments.spec.has(Param::Index) {
+        finish(index_at(Param::Index, 0), Some(0));
+    } else if arguments.spec.has(Param::Outcount) {
+        (0..index_at(Param::Outcount, 0).unwrap_or(0).min(count))
+            .for_each(|at| finish(index_at(Param::Indices, at), Some(at)));
+    } else {
+        (0..count).for_each(|index| finish(Some(index), Some(index)));
+    }
+}
+
+#[inline]
+fn complete_one(call: &mut Call, arguments: &Arguments, result: c_int, index: usize, status: Option<usize>) {
+    let abi = arguments.abi();
+    let request = call.thread.scratch().handles[index];
+    let released = arguments.handle_at(Param::Requests, index) == Some(abi.request_null);
+    let status =
+        status.and_then(|at| arguments.status_at(at)).filter(|status| result == SUCCESS || status.error == SUCCESS);
+    // After an error, a request that has no good status and still has its handle is still pending.
+    if request == abi.request_null || (status.is_none() && !released) {
+        return;
+    }
+    call.thread.tally(Tally::Requests, -i64::from(released));
+    if !abi.is_shared_request(request) {
+        let outcome = match status {
+            Some(status) if status.cancelled => Outcome::Cancelled,
+            Some(status) => Outcome::Done(status.arrival),
+            None => Outcome::Lost,
+        };
+        call.complete(request, outcome, released);
+    }
+}

@@ -1,0 +1,45 @@
+//! One wrapper for each number of arguments. They unwind, because a C++ error handler may throw through them.
+
+use std::ffi::c_int;
+
+use super::intercept::intercept;
+
+macro_rules! word {
+    ($argument:ident) => {
+        usize
+    };
+}
+
+macro_rules! wrappers {
+    ($($name:ident($($argument:ident)*))*) => {$(
+        pub unsafe extern "C-unwind" fn $name($($argument: usize,)* site: f64, entry: f64) -> c_int {
+            unsafe fn invoke(function: usize, words: &[usize]) -> c_int {
+                let &[$($argument),*] = words else { unreachable!("the wrapper passes its own arguments") };
+                // SAFETY: `function` is the MPI function that the program called with these words.
+                unsafe {
+                    let function = std::mem::transmute::<usize, unsafe extern "C-unwind" fn($(word!($argument)),*) -> c_int>(function);
+                    function($($argument),*)
+                }
+            }
+            // SAFETY: only an entry stub jumps here, with the arguments of the function that `entry` stands for.
+            unsafe { intercept(entry.to_bits() as usize, site.to_bits(), &mut [$($argument),*], invoke) }
+        }
+    )*};
+}
+
+wrappers! {
+    with_0()
+    with_1(a)
+    with_2(a b)
+    with_3(a b c)
+    with_4(a b c d)
+    with_5(a b c d e)
+    with_6(a b c d e f)
+    with_7(a b c d e f g)
+    with_8(a b c d e f g h)
+    with_9(a b c d e f g h i)
+    with_10(a b c d e f g h i j)
+    with_11(a b c d e f g h i j k)
+    with_12(a b c d e f g h i j k l)
+    with_13(a b c d e f g h i j k l m)
+}
