@@ -1,1 +1,66 @@
+//! Turns a dataset into a [`Report`]. Every view shows this one set of numbers and computes none of its own.
 
+mod activity;
+mod annotations;
+mod axis;
+mod calls;
+mod estimate;
+mod nodes;
+mod pairs;
+mod ranks;
+pub mod report;
+mod scope;
+mod selection;
+mod summary;
+mod timeline;
+mod traced;
+pub mod units;
+mod usage;
+
+use anyhow::Result;
+use perfmpi_dataset::Dataset;
+
+pub use report::Report;
+pub use selection::{Selection, parse_time};
+
+use crate::activity::Activity;
+use crate::scope::Scope;
+
+pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
+    let scope = Scope::new(dataset, selection)?;
+    let mut activity = Activity::new(&scope)?;
+    let sizes = calls::Sizes::read(&scope)?;
+    let counts = calls::read_counters(&scope, &sizes, &mut activity)?;
+    let sites = calls::read_single_calls(&scope, &mut activity)?;
+    let traffic = pairs::read(&scope)?;
+    traced::attribute_waits(&scope, &mut activity)?;
+    estimate::attribute_waits(&scope, &traffic, &mut activity)?;
+    let usage = usage::read(&scope)?;
+    let nodes = nodes::read(&scope)?;
+
+    let ranks = ranks::describe(&scope, &activity, &usage, counts)?;
+    let (job, time, waiting) =
+        (ranks::job(&scope, &activity), ranks::time_split(&ranks), ranks::waiting(&scope, &activity));
+    Ok(Report {
+        schema: report::SCHEMA,
+        summary: summary::sentences(&ranks, &time, &waiting, &nodes.hosts),
+        efficiency: ranks::efficiency(&ranks, job.duration_s),
+        calls: calls::totals(&scope, &ranks),
+        matrix: pairs::matrix(&scope, &traffic.pairs),
+        timeline: timeline::build(&scope, &activity, &usage, nodes.tracks),
+        steps: annotations::steps(&scope)?,
+        regions: annotations::regions(&scope)?,
+        values: annotations::values(&scope)?,
+        message_sizes: sizes.histogram(),
+        pairs: traffic.pairs,
+        hosts: nodes.hosts,
+        gpus: nodes.gpus,
+        findings: Vec::new(),
+        warnings: dataset.manifest.warnings.clone(),
+        job,
+        ranks,
+        time,
+        waiting,
+        sites,
+    })
+}

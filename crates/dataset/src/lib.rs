@@ -1,1 +1,19 @@
+//! The dataset: a folder of Parquet tables and a manifest. `docs/dataset.md` describes it.
 
+mod column;
+mod manifest;
+mod name;
+pub mod ranges;
+mod reader;
+mod table;
+pub mod tables;
+mod writer;
+
+pub use manifest::{JobState, Manifest, VERSION};
+pub use name::Name;
+pub use reader::Dataset;
+pub use table::{ColumnInfo, Row};
+pub use writer::{Draft, TableWriter};
+
+/// The dataset's folder inside the output folder of a merge.
+pub const FOLDER: &str = "dataset";

@@ -1,1 +1,52 @@
+//! Merges the files of one recorded job into a dataset, in three passes that each stream and run in parallel:
+//! definitions (`survey`), counters and samples (`counters`), and single calls in order of time (`detail`).
 
+mod clocks;
+mod counters;
+mod detail;
+mod discover;
+mod file;
+mod ids;
+pub mod interrupt;
+mod job;
+mod samples;
+mod sites;
+mod survey;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use perfmpi_dataset::Draft;
+
+pub use discover::{Recording, find_recording};
+
+/// Where recordings are looked for when the user names no input.
+pub fn default_input() -> PathBuf {
+    perfmpi_format::folder_from_setting(std::env::var_os("PERFMPI_DIR"))
+}
+
+/// Writes the dataset into `out`, with a progress bar if stderr is a terminal. Returns the dataset's folder.
+pub fn merge(recording: &Recording, out: &Path) -> Result<PathBuf> {
+    let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3} %  {eta:>4} left")?;
+    let progress = ProgressBar::new(0).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    let phase = |name: &'static str, bytes: u64| {
+        progress.reset();
+        progress.set_message(name);
+        progress.set_length(bytes);
+        &progress
+    };
+    let draft = Draft::new(out)?;
+    interrupt::remove_on_interrupt(draft.scratch());
+
+    let total_bytes = recording.files.iter().map(|file| file.len).sum();
+    let surveys = survey::survey_all(&recording.files, phase("1/3 Reading", total_bytes))?;
+    let job = job::Job::assemble(surveys, &draft)?;
+    let counted = counters::write_all(&job, &draft, phase("2/3 Counters", total_bytes))?;
+    let detail_bytes =
+        job.processes.iter().flat_map(|process| &process.detail_frames).map(|frame| frame.header.frame_len());
+    let detailed = detail::write_all(&job, &counted, &draft, phase("3/3 Calls", detail_bytes.sum()))?;
+    let manifest = verdict::conclude(recording, &job, &counted, &detailed, &draft)?;
+    draft.publish(&manifest)
+}

@@ -1,1 +1,51 @@
-fn main() {}
+//! `perfmerge`: a recording in; a dataset, a page and a text report out.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use perfmpi_analysis::Selection;
+use perfmpi_dataset::Dataset;
+use perfmpi_merge::interrupt;
+use perfmpi_views::{Format, output};
+
+/// Merges a perfmpi recording into a Parquet dataset, writes report.html beside it, and prints the text report.
+#[derive(Parser)]
+#[command(name = "perfmerge", version)]
+struct Options {
+    /// Recording folders or files [default: $PERFMPI_DIR, or perfmpi-out]
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The folder for dataset/ and report.html [default: merged/ beside the job's files]
+    #[arg(short, long = "output", value_name = "OUT")]
+    out: Option<PathBuf>,
+    /// Of several jobs, take the one whose id contains this, not the newest
+    #[arg(long, value_name = "ID")]
+    job: Option<String>,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    interrupt::watch();
+    let result = run(options);
+    interrupt::yield_to_interrupt();
+    output::exit_code("perfmerge", result)
+}
+
+fn run(Options { mut inputs, out, job }: Options) -> Result<()> {
+    if inputs.is_empty() {
+        inputs.push(perfmpi_merge::default_input());
+    }
+    let recording = perfmpi_merge::find_recording(&inputs, job.as_deref())?;
+    recording.choice().inspect(|choice| output::note("perfmerge", choice));
+    let out = out.unwrap_or_else(|| recording.folder().join("merged"));
+    let dataset = Dataset::open(&perfmpi_merge::merge(&recording, &out)?)?;
+    let report = perfmpi_analysis::analyse(&dataset, &Selection::default())?;
+    let page = out.join("report.html");
+    output::write(&report, Format::Html, Some(&page))?;
+    output::write(&report, Format::Text, None)?;
+    output::note("perfmerge", &format!("the dataset is in {}", out.join(perfmpi_dataset::FOLDER).display()));
+    output::note("perfmerge", &format!("the page is {}", page.display()));
+    Ok(())
+}

@@ -1,1 +1,45 @@
+//! Shows a report as text, JSON or one HTML file. A view lays numbers out and computes none.
 
+mod html;
+pub mod output;
+mod text;
+
+use std::path::Path;
+
+use perfmpi_analysis::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+    Html,
+}
+
+impl std::str::FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "text" | "txt" => Ok(Self::Text),
+            "json" => Ok(Self::Json),
+            "html" | "htm" => Ok(Self::Html),
+            other => Err(format!("there is no {other:?} format; choose text, json or html")),
+        }
+    }
+}
+
+impl Format {
+    /// The format that a file's extension asks for. Text if it has none.
+    pub fn of_file(path: &Path) -> Result<Self, String> {
+        path.extension().map_or(Ok(Self::Text), |extension| extension.to_string_lossy().parse())
+    }
+
+    /// `width` is the number of columns that text may take.
+    pub fn render(self, report: &Report, width: usize) -> serde_json::Result<String> {
+        match self {
+            Self::Text => Ok(text::render(report, width)),
+            Self::Json => Ok(serde_json::to_string_pretty(report)? + "\n"),
+            Self::Html => html::render(report),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The program's own steps, regions and values.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::{Name, tables};
+
+use crate::axis::{part_of, seconds};
+use crate::report::{RegionTotal, Spread, Steps, ValueTotal};
+use crate::scope::Scope;
+
+/// Those of the rank that marked the most.
+pub fn steps(scope: &Scope) -> Result<Steps> {
+    let is_inside = |step: &tables::Step| (scope.axis.span.0..=scope.axis.span.1).contains(&step.end_ns);
+    // By row: the last step before the range, and the last inside it.
+    let mut bounds = vec![(0, 0); scope.members.len()];
+    scope.dataset.scan(|step: &tables::Step| {
+        if let Some((before, last)) = scope.selected_row(step.process).map(|row| &mut bounds[row]) {
+            *before = if step.end_ns < scope.axis.span.0 { step.step.max(*before) } else { *before };
+            *last = if is_inside(step) { step.step.max(*last) } else { *last };
+        }
+    })?;
+    let most = bounds.iter().enumerate().rev().max_by_key(|(_, (before, last))| last.saturating_sub(*before));
+    let Some((row, &(before, last))) = most.filter(|(_, (before, last))| last > before) else {
+        return Ok(Steps::default());
+    };
+
+    let mut kept: Vec<(u64, i64)> = Vec::new();
+    scope.dataset.scan(|step: &tables::Step| {
+        kept.extend(
+            (scope.row(step.process) == Some(row) && is_inside(step))
+                .then_some((step.step, step.end_ns - step.start_ns)),
+        );
+    })?;
+    kept.sort_unstable();
+    // A kept step stands for those that were left out before it.
+    let mut previous = before;
+    let mut lengths: Vec<(i64, u64)> = kept
+        .iter()
+        .map(|&(step, length)| (length, step.saturating_sub(std::mem::replace(&mut previous, step))))
+        .collect();
+    lengths.sort_unstable();
+    let mut passed = 0;
+    let median = lengths.iter().find(|(_, weight)| {
+        passed += weight;
+        2 * passed >= last - before
+    });
+    Ok(Steps { count: Some(last - before), median_s: median.map(|&(length, _)| seconds(length)) })
+}
+
+/// Longest first.
+pub fn regions(scope: &Scope) -> Result<Vec<RegionTotal>> {
+    let mut regions: BTreeMap<Name, (u64, BTreeMap<u32, f64>)> = BTreeMap::new();
+    scope.dataset.scan(|region: &tables::RegionCounter| {
+        if let Some((_, share)) = scope.weigh(region.process, (region.start_ns, region.end_ns)) {
+            let (count, times) = regions.entry(region.name).or_default();
+            *count += part_of(region.count, share);
+            *times.entry(region.process).or_default() += seconds(region.time_ns) * share;
+        }
+    })?;
+    let all_s =
+        scope.selected().flat_map(|(row, _)| (0..scope.axis.bins).map(move |bin| scope.alive_s(row, bin))).sum();
+    let total = |(name, (count, times)): (Name, (u64, BTreeMap<u32, f64>))| RegionTotal {
+        name,
+        count,
+        time_s: times.values().sum(),
+        per_rank: Spread::of(times.into_iter().collect(), all_s),
+    };
+    let mut regions: Vec<RegionTotal> = regions.into_iter().map(total).collect();
+    regions.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    Ok(regions)
+}
+
+pub fn values(scope: &Scope) -> Result<Vec<ValueTotal>> {
+    let mut values: BTreeMap<Name, tables::ValueCounter> = BTreeMap::new();
+    scope.dataset.scan(|new: &tables::ValueCounter| {
+        if scope.weigh(new.process, (new.start_ns, new.end_ns)).is_some() {
+            let combine = |old: &mut tables::ValueCounter| {
+                let latest = if new.end_ns > old.end_ns { *new } else { *old };
+                let (count, sum) = (old.count + new.count, old.sum + new.sum);
+                *old =
+                    tables::ValueCounter { count, sum, min: old.min.min(new.min), max: old.max.max(new.max), ..latest };
+            };
+            values.entry(new.name).and_modify(combine).or_insert(*new);
+        }
+    })?;
+    let total = |tables::ValueCounter { name, count, sum, min, max, last, .. }| ValueTotal {
+        name,
+        count,
+        min,
+        mean: sum / count as f64,
+        max,
+        last,
+    };
+    Ok(values.into_values().map(total).collect())
+}

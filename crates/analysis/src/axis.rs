@@ -1,0 +1,121 @@
+//! The stretch of time that a report covers, cut into bins.
+
+/// Start and end, in nanoseconds.
+pub type Span = (i64, i64);
+
+pub fn seconds(nanoseconds: impl TryInto<i64>) -> f64 {
+    nanoseconds.try_into().unwrap_or(i64::MAX) as f64 / 1e9
+}
+
+/// The part of `span` inside `limits`. If there is none, the point of `limits` that is nearest.
+pub fn clip((start, end): Span, (lowest, highest): Span) -> Span {
+    let start = start.clamp(lowest, highest);
+    (start, end.clamp(start, highest))
+}
+
+pub struct Axis {
+    pub span: Span,
+    pub bin_ns: i64,
+    pub bins: usize,
+}
+
+impl Axis {
+    /// Bins have a round length, so that with the default interval none straddles more samples than it must.
+    pub fn new(span: Span, most_bins: usize) -> Self {
+        let length = (span.1 - span.0).max(1) as u64;
+        let least = length.div_ceil(most_bins as u64).max(1000);
+        let decade = 10u64.pow(least.ilog10());
+        let bin_ns = [10, 20, 25, 50, 100]
+            .map(|tenths| decade * tenths / 10)
+            .into_iter()
+            .find(|&bin| bin >= least)
+            .unwrap_or(least);
+        Self { span, bin_ns: bin_ns as i64, bins: length.div_ceil(bin_ns) as usize }
+    }
+
+    pub fn bin(&self, index: usize) -> Span {
+        let start = self.span.0 + index as i64 * self.bin_ns;
+        (start, (start + self.bin_ns).min(self.span.1))
+    }
+
+    /// The share of `span` that is covered. A point counts whole if it is.
+    #[inline]
+    pub fn share(&self, span: Span) -> f64 {
+        let (start, end) = clip(span, self.span);
+        if (start, end) == span { 1.0 } else { (end - start) as f64 / (span.1 - span.0).max(1) as f64 }
+    }
+
+    /// The bins that `span` touches, each with its share of the span.
+    #[inline]
+    pub fn spread(&self, span: Span) -> impl Iterator<Item = (usize, f64)> {
+        let (start, end) = clip(span, self.span);
+        let bin_of = |time: i64| (((time - self.span.0) / self.bin_ns) as usize).min(self.bins - 1);
+        let bins = if self.share(span) > 0.0 { bin_of(start)..bin_of((end - 1).max(start)) + 1 } else { 0..0 };
+        bins.map(move |index| {
+            let (start, end) = clip(span, self.bin(index));
+            (index, if span.0 == span.1 { 1.0 } else { (end - start) as f64 / (span.1 - span.0) as f64 })
+        })
+    }
+}
+
+/// The time-weighted mean of a quantity in each bin.
+#[derive(Clone)]
+pub struct Means(Vec<(f32, f32)>);
+
+impl Means {
+    pub fn new(axis: &Axis) -> Self {
+        Self(vec![(0.0, 0.0); axis.bins])
+    }
+
+    /// Notes a level that held during `span`.
+    pub fn level(&mut self, axis: &Axis, span: Span, value: Option<f64>) {
+        let Some(value) = value else { return };
+        for (bin, share) in axis.spread(span) {
+            let (weight, (sum, time)) = (share * seconds(span.1 - span.0), &mut self.0[bin]);
+            (*sum, *time) = (*sum + (value * weight) as f32, *time + weight as f32);
+        }
+    }
+
+    /// Notes an amount that accrued during `span`, as a rate per second.
+    pub fn rate(&mut self, axis: &Axis, span: Span, amount: Option<f64>) {
+        self.level(axis, span, amount.filter(|_| span.1 > span.0).map(|amount| amount / seconds(span.1 - span.0)));
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = Option<f32>> {
+        self.0.iter().map(|&(sum, time)| (time > 0.0).then(|| sum / time))
+    }
+
+    pub fn overall(&self) -> Option<f64> {
+        let (sum, time) =
+            self.0.iter().fold((0.0, 0.0), |so_far, bin| (so_far.0 + f64::from(bin.0), so_far.1 + f64::from(bin.1)));
+        (time > 0.0).then(|| sum / time)
+    }
+}
+
+/// Adds to a total that is missing until something has been measured.
+pub fn accrue(total: &mut Option<f64>, amount: Option<f64>, share: f64) {
+    if let Some(amount) = amount {
+        *total.get_or_insert(0.0) += amount * share;
+    }
+}
+
+/// A count's share of itself, exact when that is all of it.
+pub fn part_of(count: u64, share: f64) -> u64 {
+    if share == 1.0 { count } else { (count as f64 * share).round() as u64 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_is_shared_out_by_overlap() {
+        let axis = Axis::new((0, 9_500), 10);
+        let spread = |span| axis.spread(span).collect::<Vec<_>>();
+        assert_eq!((axis.bin_ns, axis.bins), (1000, 10));
+        assert_eq!(spread((-1000, 3000)), [(0, 0.25), (1, 0.25), (2, 0.25)]);
+        assert_eq!(spread((9000, 10_000)), [(9, 0.5)]);
+        assert_eq!(spread((9500, 9500)), [(9, 1.0)]);
+        assert_eq!([spread((9600, 9600)), spread((-5, 0))], [[], []]);
+    }
+}

@@ -1,0 +1,162 @@
+//! Calls by function, by site and by size.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::{Name, tables};
+use rustc_hash::FxHashMap;
+
+use crate::activity::Activity;
+use crate::axis::{part_of, seconds};
+use crate::report::{CallCount, FunctionTotal, Rank, SiteTotal, SizeClass};
+use crate::scope::{Role, Scope};
+
+const MOST_SITES: usize = 50;
+
+/// No network is so slow. A receive whose every call took longer was waiting every time.
+fn slowest_plausible_ns(min_bytes: u64) -> u64 {
+    100_000 + min_bytes.saturating_mul(20)
+}
+
+pub struct Sizes {
+    classes: BTreeMap<u64, SizeClass>,
+    /// By row and function: what a call takes on average when it need not wait, in seconds.
+    unhindered_s: FxHashMap<(usize, Name), f64>,
+}
+
+impl Sizes {
+    pub fn read(scope: &Scope) -> Result<Self> {
+        let mut classes: BTreeMap<u64, SizeClass> = BTreeMap::new();
+        let mut shortest: FxHashMap<(Name, u64), u64> = FxHashMap::default();
+        let mut calls: FxHashMap<(usize, Name), BTreeMap<u64, u64>> = FxHashMap::default();
+        scope.dataset.scan(|size: &tables::Size| {
+            let (Some(row), role) = (scope.row(size.process), scope.role(size.function)) else { return };
+            let is_collective = matches!(role, Role::Collective { .. });
+            let limit = if is_collective { u64::MAX } else { slowest_plausible_ns(size.min_bytes) };
+            let least = shortest.entry((size.function, size.min_bytes)).or_insert(limit);
+            *least = size.shortest_ns.unwrap_or(limit).min(*least);
+            *calls.entry((row, size.function)).or_default().entry(size.min_bytes).or_default() += size.calls;
+
+            if let Some((_, share)) = scope.weigh(size.process, (size.start_ns, size.end_ns)) {
+                let class = classes.entry(size.min_bytes).or_default();
+                class.messages += part_of(size.messages, share);
+                class.collectives += if is_collective && size.min_bytes > 0 { part_of(size.calls, share) } else { 0 };
+            }
+        })?;
+        let unhindered = |((row, function), calls): ((usize, Name), BTreeMap<u64, u64>)| {
+            let least =
+                |bytes: &u64| Some(shortest[&(function, *bytes)]).filter(|&ns| ns != u64::MAX).map_or(0.0, seconds);
+            let time: f64 = calls.iter().map(|(bytes, &calls)| calls as f64 * least(bytes)).sum();
+            ((row, function), time / calls.values().sum::<u64>().max(1) as f64)
+        };
+        Ok(Self { classes, unhindered_s: calls.into_iter().map(unhindered).collect() })
+    }
+
+    pub fn histogram(self) -> Vec<SizeClass> {
+        let used = self.classes.into_iter().filter(|(_, class)| class.messages + class.collectives > 0);
+        used.map(|(min_bytes, class)| SizeClass { min_bytes, ..class }).collect()
+    }
+}
+
+/// Returns each row's calls by function, and estimates its waits: a call's time beyond the shortest of its size.
+pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> Result<Vec<BTreeMap<Name, CallCount>>> {
+    let mut counts: Vec<BTreeMap<Name, CallCount>> = vec![BTreeMap::new(); scope.members.len()];
+    scope.dataset.scan(|counter: &tables::Counter| {
+        let (Some(row), role) = (scope.row(counter.process), scope.role(counter.function)) else { return };
+        let (span, time_s) = (scope.within_life(row, (counter.start_ns, counter.end_ns)), seconds(counter.time_ns));
+        if let Some((_, share)) = scope.weigh(counter.process, span) {
+            let count = counts[row].entry(counter.function).or_default();
+            count.count += part_of(counter.calls, share);
+            count.time_s += time_s * share;
+            count.bytes_sent += part_of(counter.bytes_sent, share);
+            count.bytes_received += part_of(counter.bytes_received, share);
+        }
+        if role == Role::Lifecycle {
+            return;
+        }
+        let unhindered_s =
+            sizes.unhindered_s.get(&(row, counter.function)).copied().or(counter.shortest_ns.map(seconds));
+        let wait_s =
+            (time_s - counter.calls.saturating_sub(counter.empty_polls) as f64 * unhindered_s.unwrap_or(0.0)).max(0.0);
+        for (bin, share) in scope.axis.spread(span) {
+            let cell = activity.cell_mut(row, bin);
+            cell.counted_mpi += time_s * share;
+            cell.bytes_sent += counter.bytes_sent as f64 * share;
+            match role {
+                Role::Collective { can_wait: true } => cell.estimated_collective_wait += wait_s * share,
+                Role::PointToPoint { can_wait: true } => cell.estimated_other_wait += wait_s * share,
+                _ => {}
+            }
+        }
+    })?;
+    Ok(counts)
+}
+
+/// Places the single calls in time, and returns their sites.
+pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<Vec<SiteTotal>> {
+    let mut by_site: FxHashMap<(Name, u32), (u64, f64)> = FxHashMap::default();
+    scope.dataset.scan(|call: &tables::Call| {
+        let Some(row) = scope.row(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle) else {
+            return;
+        };
+        let (span, time_s) = ((call.start_ns, call.end_ns), seconds(call.time_ns));
+        scope.axis.spread(span).for_each(|(bin, share)| activity.cell_mut(row, bin).traced_mpi += time_s * share);
+        if let Some((site, (_, share))) = call.site.zip(scope.weigh(call.process, span)) {
+            let (count, time) = by_site.entry((call.function, site)).or_default();
+            (*count, *time) = (*count + part_of(call.count, share), *time + time_s * share);
+        }
+    })?;
+    let places: FxHashMap<u32, String> =
+        scope.dataset.rows()?.iter().map(|site: &tables::Site| (site.site, place(site))).collect();
+    // One line can hold several return addresses.
+    let mut by_place: BTreeMap<(Name, &str), (u64, f64)> = BTreeMap::new();
+    for ((function, site), (count, time_s)) in by_site {
+        let total = by_place.entry((function, places.get(&site).map_or("unknown", String::as_str))).or_default();
+        *total = (total.0 + count, total.1 + time_s);
+    }
+    let total = |((function, place), (count, time_s)): ((Name, &str), _)| SiteTotal {
+        function,
+        r#where: place.into(),
+        count,
+        time_s,
+    };
+    let mut sites: Vec<SiteTotal> = by_place.into_iter().map(total).collect();
+    sites.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    sites.truncate(MOST_SITES);
+    Ok(sites)
+}
+
+fn place(site: &tables::Site) -> String {
+    let file_name = |path: Name| path.0.rsplit('/').next().unwrap_or_default();
+    let location = match site.file.zip(site.line) {
+        Some((file, line)) => format!("{}:{line}", file_name(file)),
+        None => format!("{}+{:#x}", file_name(site.module), site.offset),
+    };
+    // A C++ signature is too long for a table.
+    let symbol = site.symbol.and_then(|symbol| symbol.0.split('(').next()).filter(|symbol| !symbol.is_empty());
+    symbol.map_or(location.clone(), |symbol| format!("{location} ({symbol})"))
+}
+
+/// Over the selected ranks, without the calls that start and end MPI.
+pub fn totals(scope: &Scope, ranks: &[Rank]) -> Vec<FunctionTotal> {
+    let mut totals: BTreeMap<Name, CallCount> = BTreeMap::new();
+    for (&function, count) in
+        ranks.iter().flat_map(|rank| &rank.calls).filter(|(function, _)| scope.role(**function) != Role::Lifecycle)
+    {
+        let total = totals.entry(function).or_default();
+        total.count += count.count;
+        total.time_s += count.time_s;
+        total.bytes_sent += count.bytes_sent;
+        total.bytes_received += count.bytes_received;
+    }
+    let all_s: f64 = totals.values().map(|total| total.time_s).sum();
+    let describe = |(function, total): (Name, CallCount)| FunctionTotal {
+        function,
+        total,
+        mean_s: (total.count > 0).then(|| total.time_s / total.count as f64),
+        share: if all_s > 0.0 { total.time_s / all_s } else { 0.0 },
+    };
+    let mut totals: Vec<FunctionTotal> = totals.into_iter().map(describe).collect();
+    totals.sort_by(|a, b| b.total.time_s.total_cmp(&a.total.time_s));
+    totals
+}

@@ -1,0 +1,85 @@
+//! Point-to-point traffic between ranks.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::tables;
+use rustc_hash::FxHashMap;
+
+use crate::axis::part_of;
+use crate::estimate::Leaders;
+use crate::report::{Matrix, Pair};
+use crate::scope::Scope;
+
+const LARGEST_MATRIX: u32 = 128;
+
+pub struct Traffic {
+    pub pairs: Vec<Pair>,
+    /// The row of the peer that each rank was blocked on longest.
+    pub blocked_on: Leaders<usize>,
+}
+
+/// Keeps the pairs that have a selected rank at either end.
+pub fn read(scope: &Scope) -> Result<Traffic> {
+    let mut blocked_on = Leaders::new(scope);
+    // Messages and bytes, as the sender and as the receiver counted them.
+    let mut totals: FxHashMap<(u32, u32), [(u64, u64); 2]> = FxHashMap::default();
+    scope.dataset.scan(|pair: &tables::Pair| {
+        let Some(row) = scope.row(pair.process) else { return };
+        let span = scope.within_life(row, (pair.start_ns, pair.end_ns));
+        scope.row(pair.peer).inspect(|&peer| blocked_on.offer(scope, row, span, pair.blocked_ns, peer));
+        if scope.selected_row(pair.process).or(scope.selected_row(pair.peer)).is_none() {
+            return;
+        }
+        let ends = [
+            ((pair.process, pair.peer), pair.messages_sent, pair.bytes_sent),
+            ((pair.peer, pair.process), pair.messages_received, pair.bytes_received),
+        ];
+        let share = scope.axis.share(span);
+        for (end, (key, messages, bytes)) in
+            ends.into_iter().enumerate().filter(|(_, end)| end.1 + end.2 > 0 && share > 0.0)
+        {
+            let total = &mut totals.entry(key).or_default()[end];
+            *total = (total.0 + part_of(messages, share), total.1 + part_of(bytes, share));
+        }
+    })?;
+    let pair = |((src, dst), [sent, received]): ((u32, u32), [(u64, u64); 2])| {
+        let (messages, bytes) = if scope.row(src).is_some() { sent } else { received };
+        let (messages_received, bytes_received) = scope.row(dst).map(|_| received).unzip();
+        Pair { src, dst, messages, bytes, messages_received, bytes_received }
+    };
+    let mut pairs: Vec<Pair> = totals.into_iter().map(pair).collect();
+    pairs.sort_by_key(|pair| (pair.src, pair.dst));
+    Ok(Traffic { pairs, blocked_on })
+}
+
+pub fn matrix(scope: &Scope, pairs: &[Pair]) -> Matrix {
+    let ranks = scope.dataset.manifest.ranks;
+    let cells = pairs.iter().map(|pair| (pair.src, pair.dst, pair.messages, pair.bytes)).collect();
+    Matrix { group: 1, size: ranks, cells }.at_most(LARGEST_MATRIX)
+}
+
+impl Matrix {
+    /// The same traffic on a grid of at most `size` rows.
+    pub fn at_most(&self, size: u32) -> Matrix {
+        let factor = self.size.div_ceil(size).max(1);
+        let mut cells: BTreeMap<(u32, u32), (u64, u64)> = BTreeMap::new();
+        for &(row, column, messages, bytes) in &self.cells {
+            let cell = cells.entry((row / factor, column / factor)).or_default();
+            *cell = (cell.0 + messages, cell.1 + bytes);
+        }
+        let cells =
+            cells.into_iter().map(|((row, column), (messages, bytes))| (row, column, messages, bytes)).collect();
+        Matrix { group: self.group * factor, size: self.size.div_ceil(factor), cells }
+    }
+}
+
+impl crate::Report {
+    /// The pairs with the most bytes, and then the most messages.
+    pub fn busiest_pairs(&self, count: usize) -> Vec<&Pair> {
+        let mut pairs: Vec<&Pair> = self.pairs.iter().collect();
+        pairs.sort_by_key(|pair| std::cmp::Reverse((pair.bytes, pair.messages)));
+        pairs.truncate(count);
+        pairs
+    }
+}

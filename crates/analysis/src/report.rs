@@ -1,0 +1,311 @@
+//! The result of the analysis, which is also the JSON report. Fields are only ever added.
+//!
+//! Times are in seconds and shares run from 0 to 1. What was not measured is `None`.
+
+use std::collections::BTreeMap;
+
+use perfmpi_dataset::{JobState, Name};
+use serde::Serialize;
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub job: Job,
+    /// The main points, in sentences.
+    pub summary: Vec<String>,
+    pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub efficiency: Efficiency,
+    pub time: TimeSplit,
+    pub waiting: Waiting,
+    pub steps: Steps,
+    /// Longest first.
+    pub calls: Vec<FunctionTotal>,
+    /// Longest first, from the single calls that were kept.
+    pub sites: Vec<SiteTotal>,
+    pub message_sizes: Vec<SizeClass>,
+    pub regions: Vec<RegionTotal>,
+    pub values: Vec<ValueTotal>,
+    pub hosts: Vec<Host>,
+    pub gpus: Vec<Gpu>,
+    pub ranks: Vec<Rank>,
+    pub pairs: Vec<Pair>,
+    #[serde(skip)]
+    pub matrix: Matrix,
+    #[serde(skip)]
+    pub timeline: Timeline,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Job {
+    pub id: String,
+    pub command: Name,
+    pub mpi: Option<String>,
+    pub ranks: u32,
+    pub ranks_missing: Vec<u32>,
+    pub state: JobState,
+    pub start_unix_s: Option<f64>,
+    /// The length of the time that the report covers.
+    pub duration_s: f64,
+    pub from_s: f64,
+    pub to_s: f64,
+    /// Whether the user chose part of the run or of the ranks.
+    pub narrowed: bool,
+    /// The share of the time for which every call of every rank was kept.
+    pub traced_fraction: f64,
+    /// How far apart the hosts' clocks may still be.
+    pub clock_error_s: Option<f64>,
+}
+
+/// A diagnosed cause of lost time.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub cause: Name,
+    pub severity: Name,
+    pub ranks: Vec<u32>,
+    pub onset_s: Option<f64>,
+    pub lost_fraction: Option<f64>,
+    pub r#where: Option<String>,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub advice: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Efficiency {
+    pub parallel: Option<f64>,
+    pub load_balance: Option<f64>,
+    pub communication: Option<f64>,
+    pub serialisation: Option<f64>,
+    pub transfer: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TimeSplit {
+    pub compute: Spread,
+    pub mpi: Spread,
+    pub wait: Spread,
+    pub transfer: Spread,
+}
+
+/// A time, over the ranks.
+#[derive(Debug, Default, Serialize)]
+pub struct Spread {
+    /// Of all ranks' time together.
+    pub share: f64,
+    pub min_s: f64,
+    pub median_s: f64,
+    pub mean_s: f64,
+    pub max_s: f64,
+    pub max_rank: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Waiting {
+    pub total_s: f64,
+    /// The share that was measured call by call. The rest is estimated from counters.
+    pub measured_fraction: Option<f64>,
+    /// The share that cannot be put down to any one rank.
+    pub unattributed_fraction: Option<f64>,
+    /// The ranks that the others wait for, worst first.
+    pub culprits: Vec<Culprit>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Culprit {
+    pub rank: u32,
+    pub blamed_s: f64,
+    /// Of all waiting.
+    pub share: f64,
+    pub compute_s: f64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Steps {
+    pub count: Option<u64>,
+    pub median_s: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct CallCount {
+    pub count: u64,
+    pub time_s: f64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FunctionTotal {
+    pub function: Name,
+    #[serde(flatten)]
+    pub total: CallCount,
+    pub mean_s: Option<f64>,
+    /// Of the time in all these functions.
+    pub share: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SiteTotal {
+    pub function: Name,
+    pub r#where: String,
+    pub count: u64,
+    pub time_s: f64,
+}
+
+/// Sizes from `min_bytes` up to, but not including, twice that.
+#[derive(Debug, Default, Serialize)]
+pub struct SizeClass {
+    pub min_bytes: u64,
+    pub messages: u64,
+    pub collectives: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RegionTotal {
+    pub name: Name,
+    pub count: u64,
+    pub time_s: f64,
+    pub per_rank: Spread,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ValueTotal {
+    pub name: Name,
+    pub count: u64,
+    pub min: f64,
+    pub mean: f64,
+    pub max: f64,
+    pub last: f64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Host {
+    pub host: Name,
+    pub ranks: Vec<u32>,
+    pub cores: Option<u32>,
+    /// The mean over all cores, other jobs included.
+    pub cpu_busy: Option<f64>,
+    pub cpu_steal: Option<f64>,
+    pub memory_total_bytes: Option<u64>,
+    pub max_memory_used_bytes: Option<u64>,
+    pub max_swap_used_bytes: Option<u64>,
+    pub cgroup_throttled_s: Option<f64>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Gpu {
+    pub host: Name,
+    pub index: u32,
+    pub uuid: Option<Name>,
+    pub name: Option<Name>,
+    /// The ranks that were seen to hold it. In a container the driver may hide them.
+    pub ranks: Vec<u32>,
+    pub utilisation: Option<f64>,
+    pub max_memory_used_bytes: Option<u64>,
+    pub mean_power_w: Option<f64>,
+    pub energy_j: Option<f64>,
+    pub max_temperature_c: Option<u64>,
+    /// The share of time in which heat or the power supply cut its clocks.
+    pub slowed_fraction: Option<f64>,
+    pub kernels: Option<u64>,
+    pub kernel_s: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rank {
+    pub rank: u32,
+    pub host: Name,
+    /// From the return of `MPI_Init` to the call of `MPI_Finalize`.
+    pub wall_s: f64,
+    /// Outside MPI, on a core or not.
+    pub compute_s: f64,
+    pub mpi_s: f64,
+    pub wait_s: f64,
+    pub transfer_s: f64,
+    /// How long others waited for it.
+    pub blamed_s: f64,
+    pub cpu_s: Option<f64>,
+    pub run_delay_s: Option<f64>,
+    pub children_cpu_s: Option<f64>,
+    pub max_rss_bytes: Option<u64>,
+    /// The call that it was in when its recording stopped short.
+    pub last_call: Option<LastCall>,
+    pub calls: BTreeMap<Name, CallCount>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct LastCall {
+    pub function: Name,
+    pub peer: Option<u32>,
+    pub for_s: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pair {
+    pub src: u32,
+    pub dst: u32,
+    /// As the sender counted them, or as the receiver did if the sender is missing.
+    pub messages: u64,
+    pub bytes: u64,
+    pub messages_received: Option<u64>,
+    pub bytes_received: Option<u64>,
+}
+
+/// The pairs on a grid of bounded size: each row and column stands for `group` neighbouring ranks.
+#[derive(Debug, Default, Serialize)]
+pub struct Matrix {
+    pub group: u32,
+    pub size: u32,
+    /// Row, column, messages and bytes of each cell that has traffic.
+    pub cells: Vec<(u32, u32, u64, u64)>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Timeline {
+    pub start_s: f64,
+    pub bin_s: f64,
+    pub bins: usize,
+    /// For each bin, whether its waits were measured rather than estimated.
+    pub traced: Vec<bool>,
+    /// Each has a row of `bins` values for each of the report's ranks.
+    pub layers: Vec<Layer>,
+    pub tracks: Vec<Track>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Share,
+    Ranks,
+    Cores,
+    Bytes,
+    BytesPerSecond,
+    Watts,
+    Celsius,
+    Megahertz,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Layer {
+    pub key: &'static str,
+    pub title: &'static str,
+    pub meaning: &'static str,
+    pub unit: Unit,
+    pub values: Vec<Option<f32>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Track {
+    pub title: &'static str,
+    pub meaning: &'static str,
+    pub unit: Unit,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub label: String,
+    pub values: Vec<Option<f32>>,
+}

@@ -1,0 +1,130 @@
+//! Which ranks and which time a report is about.
+
+use anyhow::{Result, ensure};
+use perfmpi_dataset::{Dataset, Name, tables};
+use rustc_hash::FxHashMap;
+
+use crate::axis::{Axis, Span, clip, seconds};
+use crate::selection::Selection;
+use crate::units;
+
+const MOST_BINS: usize = 480;
+const FEWEST_BINS: usize = 24;
+/// Ranks times bins, which bounds the memory of the analysis and the size of the page.
+const MOST_CELLS: usize = 160_000;
+
+/// A recorded rank of world 0. Its place among them is its "row".
+pub struct Member {
+    pub process: tables::Process,
+    /// From the return of `MPI_Init` to the call of `MPI_Finalize`.
+    pub life: Span,
+    pub selected: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Starts or ends MPI, and so lies outside the run.
+    Lifecycle,
+    Collective {
+        can_wait: bool,
+    },
+    PointToPoint {
+        can_wait: bool,
+    },
+    Other,
+}
+
+pub struct Scope<'a> {
+    pub dataset: &'a Dataset,
+    pub axis: Axis,
+    pub members: Vec<Member>,
+    pub narrowed: bool,
+    rows: Vec<Option<usize>>,
+    roles: FxHashMap<Name, Role>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(dataset: &'a Dataset, selection: &Selection) -> Result<Self> {
+        let member = |process: tables::Process| Member {
+            life: (process.start_ns.unwrap_or(process.end_ns).min(process.end_ns), process.end_ns),
+            selected: selection
+                .ranks
+                .as_ref()
+                .is_none_or(|ranges| ranges.iter().any(|range| range.contains(&process.process))),
+            process,
+        };
+        let processes =
+            dataset.rows::<tables::Process>()?.into_iter().filter(|process| process.process < dataset.manifest.ranks);
+        let members: Vec<Member> = processes.map(member).collect();
+        let last_rank = dataset.manifest.ranks.saturating_sub(1);
+        ensure!(
+            members.iter().any(|member| member.selected),
+            "none of those ranks was recorded; the job has ranks 0 to {last_rank}"
+        );
+        let mut rows = vec![None; dataset.manifest.ranks as usize];
+        members.iter().enumerate().for_each(|(row, member)| rows[member.process.process as usize] = Some(row));
+
+        let end_ns = members.iter().map(|member| member.life.1).max().unwrap_or(0).max(0);
+        let span = (selection.from_ns.unwrap_or(0), selection.to_ns.unwrap_or(end_ns).min(end_ns));
+        let has_times = selection.from_ns.or(selection.to_ns).is_some();
+        ensure!(
+            !has_times || span.0 < span.1,
+            "that range holds none of the run, which lasts {}",
+            units::seconds(seconds(end_ns))
+        );
+        let axis = Axis::new(span, (MOST_CELLS / members.len()).clamp(FEWEST_BINS, MOST_BINS));
+        let roles =
+            dataset.rows::<tables::Function>()?.iter().map(|function| (function.function, role(function))).collect();
+        Ok(Self { dataset, axis, members, narrowed: has_times || selection.ranks.is_some(), rows, roles })
+    }
+
+    #[inline]
+    pub fn row(&self, process: u32) -> Option<usize> {
+        *self.rows.get(process as usize)?
+    }
+
+    #[inline]
+    pub fn selected_row(&self, process: u32) -> Option<usize> {
+        self.row(process).filter(|&row| self.members[row].selected)
+    }
+
+    pub fn selected(&self) -> impl Iterator<Item = (usize, &Member)> {
+        self.members.iter().enumerate().filter(|(_, member)| member.selected)
+    }
+
+    #[inline]
+    pub fn role(&self, function: Name) -> Role {
+        self.roles.get(&function).copied().unwrap_or(Role::Other)
+    }
+
+    /// The part of an interval in which the rank can have made calls.
+    #[inline]
+    pub fn within_life(&self, row: usize, span: Span) -> Span {
+        clip(span, clip(self.members[row].life, (0, i64::MAX)))
+    }
+
+    /// For a selected rank: its row, and how much of what it counted during `span` belongs in the report.
+    #[inline]
+    pub fn weigh(&self, process: u32, span: Span) -> Option<(usize, f64)> {
+        let row = self.selected_row(process)?;
+        Some((row, self.axis.share(self.within_life(row, span)))).filter(|&(_, share)| share > 0.0)
+    }
+
+    /// Seconds of a bin for which the rank was running.
+    pub fn alive_s(&self, row: usize, bin: usize) -> f64 {
+        let (start, end) = clip(self.members[row].life, self.axis.bin(bin));
+        seconds(end - start)
+    }
+}
+
+fn role(function: &tables::Function) -> Role {
+    match function.class.0 {
+        "lifecycle" => Role::Lifecycle,
+        "all_to_all" | "one_to_all" | "all_to_one" | "prefix" | "neighbour" | "communicator" => {
+            Role::Collective { can_wait: function.blocking }
+        }
+        "send" | "receive" | "send_receive" => Role::PointToPoint { can_wait: function.blocking },
+        "probe" | "completion" => Role::PointToPoint { can_wait: true },
+        _ => Role::Other,
+    }
+}

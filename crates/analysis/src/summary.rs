@@ -1,0 +1,82 @@
+//! The few sentences that open every view.
+
+use std::collections::BTreeMap;
+
+use perfmpi_dataset::ranges::name_ranks;
+
+use crate::report::{Culprit, Host, Rank, TimeSplit, Waiting};
+use crate::units::{percent, plural, seconds};
+
+/// Less waiting than this, as a share of all time, is not worth pinning on anyone.
+const NOTABLE_WAIT: f64 = 0.02;
+/// A few ranks that cause this share of the waiting are named together.
+const MOST_OF_IT: f64 = 0.7;
+const NOTABLE_RUN_DELAY: f64 = 0.2;
+/// A call that has lasted this long when the recording stops may be stuck.
+const LONG_CALL_S: f64 = 1.0;
+
+pub fn sentences(ranks: &[Rank], time: &TimeSplit, waiting: &Waiting, hosts: &[Host]) -> Vec<String> {
+    let (mpi, wait, transfer) = (percent(time.mpi.share), percent(time.wait.share), percent(time.transfer.share));
+    let split =
+        format!("{mpi} of the time is spent in MPI: {wait} waiting for other ranks and {transfer} in transfer.");
+    let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| culprits(ranks.len(), time, &waiting.culprits));
+    [last_calls(ranks), Some(split), culprits, crowding(ranks, hosts)].into_iter().flatten().collect()
+}
+
+fn culprits(ranks: usize, time: &TimeSplit, culprits: &[Culprit]) -> String {
+    let share_of = |count: usize| culprits.iter().take(count).map(|culprit| culprit.share).sum::<f64>();
+    let dominant = (1..=(ranks / 2).clamp(1, 8)).find(|&count| share_of(count) >= MOST_OF_IT);
+    let far_beyond_their_part =
+        culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(0.1)).count();
+    let median = seconds(time.compute.median_s);
+    match &culprits[..dominant.unwrap_or(far_beyond_their_part)] {
+        [] => "No rank stands out as the one that the others wait for.".into(),
+        [Culprit { rank, share, compute_s, .. }] => format!(
+            "The others wait for rank {rank}: it causes {} of the waiting, and computes for {} where the median is {median}.",
+            percent(*share),
+            seconds(*compute_s)
+        ),
+        several => format!(
+            "The others wait for {}: together they cause {} of the waiting.",
+            name_ranks(&several.iter().map(|culprit| culprit.rank).collect::<Vec<_>>()),
+            percent(share_of(several.len()))
+        ),
+    }
+}
+
+fn crowding(ranks: &[Rank], hosts: &[Host]) -> Option<String> {
+    let wall_s: f64 = ranks.iter().map(|rank| rank.wall_s).sum();
+    let share = ranks.iter().filter_map(|rank| rank.run_delay_s).sum::<f64>() / wall_s;
+    let crowded =
+        hosts.iter().find_map(|host| Some((host, host.cores.filter(|&cores| host.ranks.len() > cores as usize)?)));
+    let reason = crowded.map(|(host, cores)| {
+        format!(" ({} share {} on {})", plural(host.ranks.len(), "rank"), plural(cores as usize, "core"), host.host)
+    });
+    (share >= NOTABLE_RUN_DELAY).then(|| {
+        format!(
+            "Ranks are runnable but without a core for {} of the time{}, which inflates all other times.",
+            percent(share.min(1.0)),
+            reason.unwrap_or_default()
+        )
+    })
+}
+
+fn last_calls(ranks: &[Rank]) -> Option<String> {
+    let mut groups: BTreeMap<_, (Vec<u32>, f64)> = BTreeMap::new();
+    for (rank, call) in
+        ranks.iter().filter_map(|rank| Some((rank.rank, rank.last_call.filter(|call| call.for_s >= LONG_CALL_S)?)))
+    {
+        let (members, longest_s) = groups.entry(call.function).or_default();
+        members.push(rank);
+        *longest_s = longest_s.max(call.for_s);
+    }
+    let mut parts: Vec<String> = groups
+        .iter()
+        .map(|(function, (ranks, for_s))| format!("{} in {function} for {}", name_ranks(ranks), seconds(*for_s)))
+        .collect();
+    let outside: Vec<u32> = ranks.iter().filter(|rank| rank.last_call.is_none()).map(|rank| rank.rank).collect();
+    if !parts.is_empty() && !outside.is_empty() {
+        parts.push(format!("{} outside MPI", name_ranks(&outside)));
+    }
+    (!parts.is_empty()).then(|| format!("When last seen: {}.", parts.join("; ")))
+}

@@ -1,0 +1,35 @@
+//! `manifest.json`: what holds for the job as a whole.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Rises only when older readers would misread a dataset. A new table or nullable column does not change it.
+pub const VERSION: u32 = 1;
+
+pub(crate) const FILE: &str = "manifest.json";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum JobState {
+    #[default]
+    Finished,
+    Running,
+    Killed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub perfmpi_dataset: u32,
+    pub job: String,
+    pub state: JobState,
+    /// The size of world 0.
+    pub ranks: u32,
+    pub ranks_missing: Vec<u32>,
+    /// The wall-clock time of time 0.
+    pub start_unix_ns: Option<i64>,
+    /// The recorder's version and settings, and the MPI library.
+    pub facts: BTreeMap<String, String>,
+    /// What is missing, and why.
+    pub warnings: Vec<String>,
+}

@@ -1,0 +1,75 @@
+//! Reads a dataset, one row group at a time.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+
+use crate::{Manifest, Row, VERSION, manifest};
+
+pub struct Dataset {
+    folder: PathBuf,
+    pub manifest: Manifest,
+}
+
+pub(crate) fn holds_dataset(folder: &Path) -> bool {
+    version(folder).is_some()
+}
+
+fn version(folder: &Path) -> Option<u64> {
+    let manifest: serde_json::Value = serde_json::from_slice(&fs::read(folder.join(manifest::FILE)).ok()?).ok()?;
+    manifest["perfmpi_dataset"].as_u64()
+}
+
+impl Dataset {
+    /// The dataset that `path` is, or that a merge has written into it.
+    pub fn locate(path: &Path) -> Option<PathBuf> {
+        [path.to_owned(), path.join(crate::FOLDER)].into_iter().find(|folder| folder.join(manifest::FILE).exists())
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        if let Some(version) = version(folder).filter(|&version| version > VERSION.into()) {
+            bail!(
+                "{folder:?} is a version {version} dataset, and this perfmpi reads up to version {VERSION}; upgrade perfmpi"
+            );
+        }
+        let path = folder.join(manifest::FILE);
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        let manifest = read()
+            .with_context(|| format!("{path:?} is no dataset's manifest; run perfmerge on the recording again"))?;
+        Ok(Self { folder: folder.to_owned(), manifest })
+    }
+
+    /// Visits the rows in the order that they were written.
+    pub fn scan<R: Row>(&self, mut visit: impl FnMut(&R)) -> Result<()> {
+        let folder = self.folder.join(R::TABLE);
+        let damaged = |path: &Path| format!("cannot read {path:?}; run perfmerge on the recording again");
+        let entries = fs::read_dir(&folder).with_context(|| damaged(&folder))?;
+        let mut parts = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        parts.retain(|part| part.extension().is_some_and(|extension| extension == "parquet"));
+        parts.sort();
+        let mut rows = Vec::new();
+        for part in parts {
+            let mut read = || {
+                let file = SerializedFileReader::new(File::open(&part)?)?;
+                for group in 0..file.num_row_groups() {
+                    let group = file.get_row_group(group)?;
+                    rows.resize(group.metadata().num_rows().try_into()?, R::default());
+                    R::read(&*group, &mut rows)?;
+                    rows.iter().for_each(&mut visit);
+                }
+                anyhow::Ok(())
+            };
+            read().with_context(|| damaged(&part))?;
+        }
+        Ok(())
+    }
+
+    /// For small tables.
+    pub fn rows<R: Row>(&self) -> Result<Vec<R>> {
+        let mut rows = Vec::new();
+        self.scan(|row| rows.push(*row))?;
+        Ok(rows)
+    }
+}

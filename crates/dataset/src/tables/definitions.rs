@@ -1,0 +1,82 @@
+//! What the ids in other tables mean.
+
+use crate::Name;
+use crate::table::table;
+
+table! {
+    /// One row for each recorded process.
+    Process in "processes" {
+        /// The key that other tables use. In world 0 it equals the rank.
+        process: u32,
+        /// 0 for the job's first `MPI_COMM_WORLD`; spawned worlds follow.
+        world: Option<u32>,
+        rank: Option<u32>,
+        host: Name,
+        pid: Option<u32>,
+        command: Name,
+        /// When `MPI_Init` returned. Null if it never did.
+        start_ns: Option<i64>,
+        /// When `MPI_Finalize` was called, or else the last moment recorded.
+        end_ns: i64,
+        /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `running`, or `unknown` (killed, or the file is cut).
+        ending: Name,
+        /// How far its times may be from those of the first rank's host. Null if there was nothing to go by.
+        clock_error_ns: Option<i64>,
+    }
+}
+
+table! {
+    /// The MPI functions that were called.
+    Function in "functions" {
+        /// A large-count form has the plain name.
+        function: Name,
+        /// `lifecycle`, `send`, `receive`, `send_receive`, `probe`, `completion`, `request`, `all_to_all`,
+        /// `one_to_all`, `all_to_one`, `prefix`, `neighbour`, `communicator`, `datatype`, `file`, `one_sided`,
+        /// `spawn` or `other`.
+        class: Name,
+        /// False for calls that begin, test or poll.
+        blocking: bool,
+    }
+}
+
+table! {
+    /// Communicators, each once however many ranks it has.
+    Communicator in "communicators" {
+        /// 0 is world 0's `MPI_COMM_WORLD`.
+        communicator: u32,
+        /// Both groups of an intercommunicator count.
+        size: u32,
+        /// The processes, such as `0-3,8`. Members in another world are left out.
+        members: Name,
+        is_inter: bool,
+        /// The function that made it. Null for a predefined one.
+        made_by: Option<Name>,
+    }
+}
+
+table! {
+    /// The places that MPI was called from. For Python and Fortran, the place is inside the MPI binding.
+    Site in "sites" {
+        site: u32,
+        /// The executable or library.
+        module: Name,
+        /// The return address, in the module's own addresses.
+        offset: u64,
+        /// The calling function. This and the next two need the module, unchanged, where the merge runs.
+        symbol: Option<Name>,
+        /// Needs debug information (`-g`).
+        file: Option<Name>,
+        line: Option<u32>,
+    }
+}
+
+table! {
+    /// The GPUs of each host.
+    Gpu in "gpus" {
+        host: Name,
+        /// NVML's index, which need not be CUDA's.
+        gpu: u32,
+        uuid: Option<Name>,
+        name: Option<Name>,
+    }
+}

@@ -1,0 +1,28 @@
+//! The tables. Their doc comments are the text of `docs/dataset-tables.md`.
+
+mod counters;
+mod definitions;
+mod detail;
+mod samples;
+
+pub use counters::*;
+pub use definitions::*;
+pub use detail::*;
+pub use samples::*;
+
+use crate::Row;
+
+pub trait TableVisitor {
+    fn visit<R: Row>(&mut self) -> anyhow::Result<()>;
+}
+
+pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
+    macro_rules! visit {
+        ($($row:ident)*) => { $(visitor.visit::<$row>()?;)* };
+    }
+    visit!(Process Function Communicator Site Gpu);
+    visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration Landmark Handles Step RegionCounter ValueCounter);
+    visit!(ProcessSample NodeSample CoreSample GpuSample GpuProcess);
+    visit!(Call Message Collective Wait Region Value Gap);
+    Ok(())
+}

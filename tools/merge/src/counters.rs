@@ -1,0 +1,283 @@
+//! The second pass: counters, and with them the samples, process by process.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use perfmpi_dataset::{Draft, TableWriter, tables};
+use perfmpi_format::frame::Kind;
+use perfmpi_format::readings::Losses;
+use perfmpi_format::records::{FunctionCount, Interval, Landmark, PeerTotals, Record, Traffic, class_floor};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::job::{Job, Process};
+use crate::samples::SampleTables;
+
+/// The processes are shared out over at most this many parts, whatever the number of cores.
+const PARTS: usize = 32;
+
+/// What the later steps need to know of one process's counters.
+#[derive(Default)]
+pub struct Counted {
+    pub calls: u64,
+    pub losses: Losses,
+    pub damaged_bytes: u64,
+    /// The start of the oldest call that was under way in the last interval.
+    pub unfinished_since_ns: Option<i64>,
+    /// Up to when the pair counters go.
+    pub traffic_until_ns: i64,
+    /// The last reading of the wall clock, and the job's time at it.
+    pub wall_clock: Option<(u64, i64)>,
+}
+
+macro_rules! table_set {
+    ($(#[$attribute:meta])* $visibility:vis $set:ident { $($field:ident: $row:ident,)* }) => {
+        $(#[$attribute])*
+        $visibility struct $set {
+            $($field: TableWriter<tables::$row>,)*
+        }
+
+        impl $set {
+            $visibility fn new(draft: &Draft, part: usize) -> Self {
+                Self { $($field: draft.writer(part),)* }
+            }
+
+            $visibility fn finish(self) -> Result<()> {
+                $(self.$field.finish()?;)*
+                Ok(())
+            }
+        }
+    };
+}
+
+pub(crate) use table_set;
+
+table_set!(CounterTables {
+    counters: Counter,
+    open_calls: OpenCall,
+    collectives: CollectiveCounter,
+    durations: CollectiveDuration,
+    landmarks: Landmark,
+    steps: Step,
+    regions: RegionCounter,
+    values: ValueCounter,
+    handles: Handles,
+    pairs: Pair,
+    sizes: Size,
+});
+
+pub fn write_all(job: &Job, draft: &Draft, progress: &ProgressBar) -> Result<Vec<Counted>> {
+    let write_part = |(part, processes): (usize, &[Process])| {
+        let (mut tables, mut samples) = (CounterTables::new(draft, part), SampleTables::new(draft, part));
+        let each = processes.iter().map(|process| {
+            write_process(job, process, &mut tables, &mut samples).inspect(|_| progress.inc(process.file.len))
+        });
+        let counted = each.collect::<Result<Vec<_>>>()?;
+        tables.finish()?;
+        samples.finish()?;
+        Ok(counted)
+    };
+    let parts = job.processes.par_chunks(job.processes.len().div_ceil(PARTS)).enumerate();
+    Ok(parts.map(write_part).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+fn write_process(
+    job: &Job,
+    process: &Process,
+    tables: &mut CounterTables,
+    samples: &mut SampleTables,
+) -> Result<Counted> {
+    let (counted, advances, peers) = Default::default();
+    let mut reader = CounterReader { process, tables, counted, last_end_ns: 0, advances, peers };
+    let mut pending_usage = None;
+    let mut affinity = None;
+    let damage = process.file.records(&[Kind::Counters, Kind::Node], |record| {
+        // A change of affinity follows the sample that found it.
+        if let Record::Affinity(cores) = &record {
+            affinity = Some(perfmpi_dataset::Name::new(cores));
+        }
+        pending_usage.take().map_or(Ok(()), |usage| samples.write(job, process, usage, affinity))?;
+        match record {
+            Record::Interval(interval) => reader.interval(&interval)?,
+            Record::Traffic(traffic) => reader.traffic(&traffic)?,
+            Record::Losses(losses) => reader.counted.losses = losses,
+            Record::Clock { at_ns, unix_ns } => reader.counted.wall_clock = Some((unix_ns, process.clock.at(at_ns))),
+            Record::Usage { .. } => pending_usage = Some(record),
+            record => samples.write(job, process, record, None)?,
+        }
+        Ok(())
+    })?;
+    pending_usage.map_or(Ok(()), |usage| samples.write(job, process, usage, affinity))?;
+    Ok(Counted { damaged_bytes: damage.bytes, ..reader.counted })
+}
+
+struct CounterReader<'a> {
+    process: &'a Process,
+    tables: &'a mut CounterTables,
+    counted: Counted,
+    last_end_ns: u64,
+    /// By function: time that earlier intervals have been given for calls that had not returned yet.
+    advances: BTreeMap<u16, u64>,
+    peers: FxHashMap<u32, PeerTotals>,
+}
+
+impl CounterReader<'_> {
+    fn interval(&mut self, interval: &Interval) -> Result<()> {
+        self.functions(interval)?;
+        let Process { id: process, ref ids, ref clock, world, .. } = *self.process;
+        let (start_ns, end_ns) = clock.span(interval.span);
+        let before_end = |ago_ns: u64| clock.at(interval.span.end_ns.saturating_sub(ago_ns));
+        let times = |mark: &Landmark| (before_end(mark.ago_ns.saturating_add(mark.length_ns)), before_end(mark.ago_ns));
+        let out = &mut *self.tables;
+
+        self.counted.unfinished_since_ns = interval.open_calls.iter().map(|call| before_end(call.elapsed_ns)).min();
+        for call in &interval.open_calls {
+            out.open_calls.push(tables::OpenCall {
+                process,
+                thread: call.thread,
+                at_ns: end_ns,
+                since_ns: before_end(call.elapsed_ns),
+                function: ids.function(call.function).name,
+                site: ids.site(call.site),
+                communicator: ids.communicator(call.communicator),
+                peer: call.peer.and_then(|peer| world.process(peer)),
+                sequence: call.sequence,
+            })?;
+        }
+        for count in &interval.collectives {
+            let Some(communicator) = ids.communicator(count.communicator) else { continue };
+            let function = ids.function(count.function).name;
+            out.collectives.push(tables::CollectiveCounter {
+                process,
+                start_ns,
+                end_ns,
+                communicator,
+                function,
+                calls: count.durations.iter().map(|&(_, calls)| calls).sum(),
+                time_ns: count.time_ns,
+                shortest_ns: count.shortest_ns,
+                last_sequence: count.last_sequence,
+            })?;
+            for &(class, calls) in &count.durations {
+                let min_ns = class_floor(class).saturating_mul(1000);
+                out.durations.push(tables::CollectiveDuration {
+                    process,
+                    end_ns,
+                    communicator,
+                    function,
+                    min_ns,
+                    calls,
+                })?;
+            }
+        }
+        for mark in &interval.landmarks {
+            let Some(communicator) = ids.communicator(mark.communicator) else { continue };
+            let ((start_ns, end_ns), function) = (times(mark), ids.function(mark.function).name);
+            out.landmarks.push(tables::Landmark {
+                process,
+                communicator,
+                sequence: mark.sequence,
+                function,
+                start_ns,
+                end_ns,
+            })?;
+        }
+        for mark in &interval.steps {
+            let (start_ns, end_ns) = times(mark);
+            out.steps.push(tables::Step { process, step: mark.sequence, start_ns, end_ns })?;
+        }
+        for region in &interval.regions {
+            let (name, count, time_ns) = (ids.name(region.name), region.count, region.time_ns);
+            out.regions.push(tables::RegionCounter { process, start_ns, end_ns, name, count, time_ns })?;
+        }
+        for &perfmpi_format::records::ValueSummary { name, count, sum, min, max, last } in &interval.values {
+            let name = ids.name(name);
+            out.values.push(tables::ValueCounter { process, start_ns, end_ns, name, count, sum, min, max, last })?;
+        }
+        let Some(live) = interval.handles else { return Ok(()) };
+        out.handles.push(tables::Handles {
+            process,
+            at_ns: end_ns,
+            requests: live.requests,
+            pending_receives: live.pending_receives,
+            requests_freed: live.requests_freed,
+            receives_cancelled: live.receives_cancelled,
+            communicators: live.communicators,
+            datatypes: live.datatypes,
+            windows: live.windows,
+            files: live.files,
+        })
+    }
+
+    /// The recorder counts a call's time when it returns. Here it goes to the intervals in which it was spent.
+    fn functions(&mut self, interval: &Interval) -> Result<()> {
+        let after_lost_frame =
+            std::mem::replace(&mut self.last_end_ns, interval.span.end_ns) != interval.span.start_ns();
+        let mut rows: BTreeMap<u16, (FunctionCount, u64)> =
+            interval.functions.iter().map(|count| (count.function, (*count, 0))).collect();
+        for call in &interval.open_calls {
+            rows.entry(call.function).or_default().1 += call.elapsed_ns;
+        }
+        if after_lost_frame {
+            let beyond = |(&function, (count, open_ns)): (&u16, &(FunctionCount, u64))| {
+                (function, (count.time_ns + open_ns).saturating_sub(interval.span.length_ns))
+            };
+            self.advances = rows.iter().map(beyond).collect();
+        }
+        let (start_ns, end_ns) = self.process.clock.span(interval.span);
+        for (function, (count, open_ns)) in rows {
+            let advance = self.advances.entry(function).or_default();
+            let time_ns = (count.time_ns + open_ns).saturating_sub(*advance);
+            *advance = *advance + time_ns - count.time_ns;
+            self.counted.calls += count.calls;
+            self.tables.counters.push(tables::Counter {
+                process: self.process.id,
+                start_ns,
+                end_ns,
+                function: self.process.ids.function(function).name,
+                calls: count.calls,
+                empty_polls: count.empty_polls,
+                time_ns,
+                shortest_ns: count.shortest_ns,
+                bytes_sent: count.bytes_sent,
+                bytes_received: count.bytes_received,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn traffic(&mut self, traffic: &Traffic) -> Result<()> {
+        let Process { id: process, ref ids, ref clock, world, .. } = *self.process;
+        let (start_ns, end_ns) = clock.span(traffic.span);
+        self.counted.traffic_until_ns = end_ns;
+        for now in &traffic.peers {
+            let Some(peer) = world.process(now.peer) else { continue };
+            let before = self.peers.insert(peer, *now).unwrap_or_default();
+            let rise = |field: fn(&PeerTotals) -> u64| field(now).saturating_sub(field(&before));
+            self.tables.pairs.push(tables::Pair {
+                process,
+                peer,
+                start_ns,
+                end_ns,
+                messages_sent: rise(|totals| totals.messages_sent),
+                bytes_sent: rise(|totals| totals.bytes_sent),
+                messages_received: rise(|totals| totals.messages_received),
+                bytes_received: rise(|totals| totals.bytes_received),
+                blocked_ns: rise(|totals| totals.blocked_us).saturating_mul(1000),
+            })?;
+        }
+        traffic.sizes.iter().try_for_each(|size| {
+            self.tables.sizes.push(tables::Size {
+                process,
+                start_ns,
+                end_ns,
+                function: ids.function(size.function).name,
+                min_bytes: class_floor(size.class),
+                calls: size.calls,
+                shortest_ns: size.shortest_ns,
+                messages: size.messages,
+            })
+        })
+    }
+}

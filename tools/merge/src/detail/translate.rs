@@ -1,0 +1,291 @@
+//! Turns one process's events into rows, and into its halves of messages and collectives.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use perfmpi_dataset::{Draft, TableWriter, tables};
+use perfmpi_format::detail::{ANY_TAG, Event, Origin, Part, Role, UNNUMBERED, What, peer};
+use perfmpi_format::reader::Frame;
+use perfmpi_format::records::CallClass;
+use rustc_hash::FxHashMap;
+
+use super::collectives::{Participation, Phase};
+use super::coverage::Coverage;
+use super::messages::{Channel, Half, Moment, Received, Sent, Side, restore_posting_order};
+use super::waits::Blocked;
+use super::{Outbox, SHARDS};
+use crate::counters::{Counted, table_set};
+use crate::ids::Function;
+use crate::job::Process;
+
+/// Bounds what a process that leaks receives or probes can make the merge hold.
+const MAX_HELD: usize = 8192;
+
+table_set!(pub DetailTables {
+    calls: Call,
+    regions: Region,
+    values: Value,
+    gaps: Gap,
+});
+
+pub struct Translator<'a> {
+    process: &'a Process,
+    coverage: Coverage,
+    /// By index and thread: calls whose receives have yet to say what they got, and how many of those there are.
+    held: BTreeMap<(u64, u32), (tables::Call, usize)>,
+    /// The calls that found messages which have not been received yet.
+    probes: FxHashMap<(Channel, u64), Blocked>,
+    /// By thread: the start of the empty polls just before the next call, and the time inside them.
+    polls: FxHashMap<u32, (i64, u64)>,
+    receives: Vec<(Channel, u64, Received)>,
+    has_wildcards: bool,
+    has_unnumbered: bool,
+    pub damaged_bytes: u64,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(process: &'a Process) -> Self {
+        let (coverage, held, probes, polls, receives) = Default::default();
+        Self {
+            process,
+            coverage,
+            held,
+            probes,
+            polls,
+            receives,
+            has_wildcards: false,
+            has_unnumbered: false,
+            damaged_bytes: 0,
+        }
+    }
+
+    /// Whether every message that it has sent and received so far has been seen, in a known order.
+    pub fn is_whole(&self) -> bool {
+        !self.coverage.has_gaps && !self.has_unnumbered
+    }
+
+    pub fn translate(&mut self, frames: &[Frame], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
+        if frames.is_empty() {
+            return Ok(());
+        }
+        let file = &self.process.file;
+        let mut reader = file.open()?;
+        for frame in frames {
+            match reader.detail(frame).with_context(|| file.unreadable())? {
+                Ok(detail) => detail.iter().try_for_each(|(event, parts)| self.event(event, parts, out, outbox))?,
+                Err(_) => self.damaged_bytes += frame.header.frame_len(),
+            }
+        }
+        let mut receives = std::mem::take(&mut self.receives);
+        if std::mem::take(&mut self.has_wildcards) {
+            restore_posting_order(&mut receives);
+        }
+        for (channel, ticket, received) in receives {
+            post(outbox, Half { channel, ticket, side: Side::Received(received) });
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, counted: &Counted, out: &mut DetailTables) -> Result<()> {
+        std::mem::take(&mut self.held).into_values().try_for_each(|(row, _)| out.calls.push(unfinished(row)))?;
+        self.coverage.last_gap(self.process, counted).map_or(Ok(()), |gap| out.gaps.push(gap))
+    }
+
+    fn event(&mut self, event: &Event, parts: &[Part], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
+        let Process { id: process, ref ids, ref clock, .. } = *self.process;
+        let Event { thread, index, what, .. } = *event;
+        let (start_ns, end_ns) = (clock.at(event.start_ns), clock.at(event.end_ns));
+        let (function, site, count, time_ns, failed) = match what {
+            What::Call { function, site, failed } => (function, site, 1, event.end_ns - event.start_ns, failed),
+            What::EmptyPolls { function, site, count, busy_ns } => (function, site, count, busy_ns, false),
+            What::Region { .. } | What::Value { .. } => (0, 0, 0, 0, false),
+        };
+        // A region's event is written when it ends, and that is where it stands among the others.
+        let place = if count == 0 { (end_ns, end_ns) } else { (start_ns, end_ns) };
+        if let Some(gap) = self.coverage.see(self.process, thread, index, place, count) {
+            self.polls.remove(&thread);
+            out.gaps.push(gap)?;
+        }
+        let function = ids.function(function);
+        let row = tables::Call {
+            process,
+            thread,
+            call: index,
+            start_ns,
+            end_ns,
+            function: function.name,
+            site: ids.site(site),
+            count,
+            time_ns,
+            failed,
+            bytes_received: Some(0),
+            ..Default::default()
+        };
+        match what {
+            What::Region { name, depth } => {
+                out.regions.push(tables::Region { process, thread, start_ns, end_ns, name: ids.name(name), depth })
+            }
+            What::Value { name, value } => {
+                out.values.push(tables::Value { process, thread, at_ns: end_ns, name: ids.name(name), value })
+            }
+            What::EmptyPolls { .. } => {
+                let (since_ns, busy_ns) = self.polls.entry(thread).or_insert((start_ns, 0));
+                (*since_ns, *busy_ns) = (start_ns.min(*since_ns), *busy_ns + time_ns);
+                out.calls.push(row)
+            }
+            What::Call { .. } => self.call(row, function, parts, out, outbox),
+        }
+    }
+
+    fn call(
+        &mut self,
+        mut row: tables::Call,
+        function: Function,
+        parts: &[Part],
+        out: &mut DetailTables,
+        outbox: &mut Outbox,
+    ) -> Result<()> {
+        let tables::Call { process, thread, call, start_ns, end_ns, time_ns, .. } = row;
+        let polls = if self.polls.is_empty() { None } else { self.polls.remove(&thread) };
+        let ends_polling = matches!(function.class, CallClass::Completion | CallClass::Probe);
+        let (since_ns, polled_ns) = polls.filter(|_| ends_polling).unwrap_or((start_ns, 0));
+        let blocked = Blocked { process, thread, call, start_ns: since_ns, end_ns, busy_ns: time_ns + polled_ns };
+        let here = Moment { thread, call, at_ns: start_ns };
+
+        let mut receives_begun = 0;
+        for part in parts {
+            match part.role {
+                Role::Sent | Role::SendBegun | Role::Collective | Role::CollectiveBegun => {
+                    row.bytes_sent += part.bytes;
+                    add_received(&mut row, part.bytes_received);
+                }
+                Role::ReceiveBegun => receives_begun += 1,
+                Role::Received | Role::ReceivedWildcard | Role::ReceiveAbandoned => match part.origin {
+                    Some(origin) => self.complete_held(origin, part, out)?,
+                    None => add_received(&mut row, part.bytes),
+                },
+                _ => {}
+            }
+            let Some(communicator) = self.process.ids.communicator(part.communicator) else { continue };
+            if let Some(phase) = Phase::of(part.role).filter(|_| part.number != 0) {
+                let (sequence, root) = (part.number, self.process.world.process(part.peer));
+                row.sequence = Some(sequence).filter(|_| parts.len() == 1);
+                let shard = (sequence as usize).wrapping_add(communicator as usize) % SHARDS;
+                outbox.collectives[shard].push(Participation {
+                    communicator,
+                    sequence,
+                    function,
+                    root,
+                    phase,
+                    start_ns,
+                    blocked,
+                });
+            } else if let Some(peer) = self.process.world.process(part.peer) {
+                self.message(part, (communicator, peer), here, blocked, outbox);
+            }
+        }
+        self.describe(&mut row, parts);
+        if receives_begun == 0 {
+            return out.calls.push(row);
+        }
+        self.held.insert((call, thread), (row, receives_begun));
+        match (self.held.len() > MAX_HELD).then(|| self.held.pop_first()).flatten() {
+            Some((_, (oldest, _))) => out.calls.push(unfinished(oldest)),
+            None => Ok(()),
+        }
+    }
+
+    /// Fills in the communicator, peer and tag, where all parts agree on them.
+    fn describe(&self, row: &mut tables::Call, parts: &[Part]) {
+        let Some(first) = parts.first() else { return };
+        let agreed = |same: fn(&Part, &Part) -> bool| parts[1..].iter().all(|part| same(part, first)).then_some(first);
+        row.communicator = agreed(|a, b| a.communicator == b.communicator)
+            .and_then(|part| self.process.ids.communicator(part.communicator));
+        row.peer = agreed(|a, b| a.peer == b.peer).and_then(|part| self.process.world.process(part.peer));
+        let is_tagged = |part: &&Part| Phase::of(part.role).is_none() && part.tag != ANY_TAG && part.peer != peer::NONE;
+        row.tag = agreed(|a, b| a.tag == b.tag).filter(is_tagged).map(|part| part.tag);
+    }
+
+    /// The bytes, and what a wildcard turned out to be, belong to the call that began the receive.
+    fn complete_held(&mut self, origin: Origin, part: &Part, out: &mut DetailTables) -> Result<()> {
+        let key = (origin.index, origin.thread);
+        let Some((mut row, left)) = self.held.remove(&key) else { return Ok(()) };
+        add_received(&mut row, part.bytes);
+        if part.role == Role::ReceivedWildcard && matches!(row.function.0, "MPI_Irecv" | "MPI_Start") {
+            self.describe(&mut row, &[*part]);
+        }
+        if left == 1 {
+            return out.calls.push(row);
+        }
+        self.held.insert(key, (row, left - 1));
+        Ok(())
+    }
+
+    fn message(
+        &mut self,
+        part: &Part,
+        (communicator, peer): (u32, u32),
+        here: Moment,
+        blocked: Blocked,
+        outbox: &mut Outbox,
+    ) {
+        let (me, clock) = (self.process.id, &self.process.clock);
+        let (ticket, bytes, clock_error_ns) = (part.number, part.bytes, clock.error_ns.unwrap_or(i64::MAX / 4));
+        let outgoing = Channel { src: me, dst: peer, communicator, tag: part.tag };
+        let incoming = Channel { src: peer, dst: me, ..outgoing };
+        match part.role {
+            Role::Sent | Role::SendBegun => {
+                let done = (part.role == Role::Sent).then_some(blocked);
+                post(
+                    outbox,
+                    Half {
+                        channel: outgoing,
+                        ticket,
+                        side: Side::Sent(Sent { began: here, bytes, clock_error_ns }, done),
+                    },
+                );
+            }
+            Role::SendDone => post(outbox, Half { channel: outgoing, ticket, side: Side::SendDone(blocked) }),
+            Role::Probed => {
+                if self.probes.len() == MAX_HELD {
+                    self.probes.clear();
+                }
+                self.probes.entry((incoming, ticket)).or_insert(blocked);
+            }
+            Role::ReceiveAbandoned if ticket == UNNUMBERED => {}
+            Role::Received | Role::ReceivedWildcard | Role::ReceiveAbandoned => {
+                let posted = |origin: Origin| Moment {
+                    thread: origin.thread,
+                    call: origin.index,
+                    at_ns: clock.at(origin.start_ns),
+                };
+                let probe = if self.probes.is_empty() { None } else { self.probes.remove(&(incoming, ticket)) };
+                let received = Received {
+                    began: part.origin.map_or(here, posted),
+                    bytes: (part.role != Role::ReceiveAbandoned).then_some(bytes),
+                    end_ns: blocked.end_ns,
+                    // Once a probe has found the message, its sender has arrived and the receive cannot wait for it.
+                    blocked: probe.unwrap_or(blocked),
+                    clock_error_ns,
+                };
+                self.has_wildcards |= part.role == Role::ReceivedWildcard;
+                self.has_unnumbered |= ticket == UNNUMBERED;
+                self.receives.push((incoming, ticket, received));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn post(outbox: &mut Outbox, half: Half) {
+    let Channel { src, dst, .. } = half.channel;
+    outbox.messages[(dst as usize + 3 * src as usize) % SHARDS].push(half);
+}
+
+fn add_received(row: &mut tables::Call, bytes: u64) {
+    row.bytes_received = row.bytes_received.map(|so_far| so_far + bytes);
+}
+
+fn unfinished(row: tables::Call) -> tables::Call {
+    tables::Call { bytes_received: None, ..row }
+}

@@ -1,0 +1,74 @@
+//! One process's file. It is opened read-only, and only while it is being read: there may be thousands.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use perfmpi_format::frame::Kind;
+use perfmpi_format::reader::{Frame, Item, Reader};
+use perfmpi_format::records::Record;
+
+#[derive(Clone, Debug)]
+pub struct RecordingFile {
+    pub path: PathBuf,
+    /// Its length when it was found. What a running job adds later is left for the next merge.
+    pub len: u64,
+}
+
+/// What could not be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Damage {
+    pub truncated: bool,
+    pub bytes: u64,
+}
+
+impl RecordingFile {
+    pub fn open(&self) -> Result<Reader<File>> {
+        File::open(&self.path).and_then(|file| Reader::new(file, self.len)).with_context(|| self.unreadable())
+    }
+
+    pub fn unreadable(&self) -> String {
+        format!("cannot read {:?}", self.path)
+    }
+
+    /// Shows `visit` every frame, with its records if it is of a `wanted` kind and intact. Stops if it returns false.
+    pub fn visit(&self, wanted: &[Kind], mut visit: impl FnMut(&Frame, Vec<Record>) -> Result<bool>) -> Result<Damage> {
+        let (mut reader, mut damage) = (self.open()?, Damage::default());
+        while let Some(item) = reader.next_item().with_context(|| self.unreadable())? {
+            match item {
+                Item::Frame(frame) => {
+                    let mut records = Ok(Vec::new());
+                    if frame.header.kind().is_some_and(|kind| wanted.contains(&kind)) {
+                        records = reader.records(&frame).with_context(|| self.unreadable())?;
+                    }
+                    damage.bytes += if records.is_err() { frame.header.frame_len() } else { 0 };
+                    if !visit(&frame, records.unwrap_or_default())? {
+                        break;
+                    }
+                }
+                Item::Damaged { len, .. } => damage.bytes += len,
+                Item::Truncated { .. } => damage.truncated = true,
+                Item::Newer { version } => bail!(NewerFormat(self.path.clone(), version)),
+            }
+        }
+        Ok(damage)
+    }
+
+    /// Shows `visit` the records of the `wanted` kinds.
+    pub fn records(&self, wanted: &[Kind], mut visit: impl FnMut(Record) -> Result<()>) -> Result<Damage> {
+        self.visit(wanted, |_, records| records.into_iter().try_for_each(&mut visit).map(|()| true))
+    }
+}
+
+#[derive(Debug)]
+pub struct NewerFormat(PathBuf, u8);
+
+impl std::fmt::Display for NewerFormat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self(path, version), newest) = (self, perfmpi_format::VERSION);
+        write!(
+            f,
+            "{path:?} has a newer format (version {version}) than this perfmpi reads (up to {newest}); upgrade perfmpi"
+        )
+    }
+}

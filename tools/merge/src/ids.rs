@@ -1,0 +1,188 @@
+//! Translates each process's own ids for functions, communicators, sites and names into the job's.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::{Draft, Name, ranges, tables};
+use perfmpi_format::detail::peer;
+use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KEY};
+use rustc_hash::FxHashMap;
+
+use crate::sites::SiteTable;
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub name: Name,
+    pub class: CallClass,
+    pub blocking: bool,
+}
+
+/// For an id whose definition was lost.
+const UNKNOWN_FUNCTION: Function = Function { name: Name("unknown"), class: CallClass::Other, blocking: false };
+
+/// A process's definitions, as its file gives them.
+#[derive(Default)]
+pub struct Definitions {
+    pub functions: FxHashMap<u16, Function>,
+    pub communicators: BTreeMap<u32, records::Communicator>,
+    groups: FxHashMap<u32, Vec<RankRun>>,
+    modules: FxHashMap<u32, Module>,
+    sites: BTreeMap<u32, (u32, u64)>,
+    names: FxHashMap<u32, Name>,
+    gpus: BTreeMap<u32, records::Gpu>,
+}
+
+impl Definitions {
+    pub fn add(&mut self, record: Record) {
+        match record {
+            Record::Function { id, name, class, blocking } => {
+                self.functions.insert(id, Function { name: Name::new(&name), class, blocking });
+            }
+            Record::Communicator(communicator) => drop(self.communicators.insert(communicator.id, communicator)),
+            Record::Group { id, ranks } => drop(self.groups.insert(id, ranks)),
+            Record::Module(module) => drop(self.modules.insert(module.id, module)),
+            Record::Site { id, module, offset } => drop(self.sites.insert(id, (module, offset))),
+            Record::Name { id, text } => drop(self.names.insert(id, Name::new(&text))),
+            Record::Gpu(gpu) => drop(self.gpus.insert(gpu.index, gpu)),
+            _ => {}
+        }
+    }
+}
+
+/// The processes of one `MPI_COMM_WORLD` are numbered `first + rank`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct World {
+    pub id: u32,
+    pub first: u32,
+    pub size: u32,
+}
+
+impl World {
+    #[inline]
+    pub fn process(&self, world_rank: u32) -> Option<u32> {
+        peer::rank(world_rank).filter(|&rank| rank < self.size).map(|rank| self.first + rank)
+    }
+}
+
+/// What one process's ids mean in the dataset.
+pub struct Ids {
+    functions: FxHashMap<u16, Function>,
+    communicators: FxHashMap<u32, u32>,
+    sites: FxHashMap<u32, u32>,
+    names: FxHashMap<u32, Name>,
+}
+
+impl Ids {
+    #[inline]
+    pub fn function(&self, id: u16) -> Function {
+        self.functions.get(&id).copied().unwrap_or(UNKNOWN_FUNCTION)
+    }
+
+    #[inline]
+    pub fn communicator(&self, id: u32) -> Option<u32> {
+        self.communicators.get(&id).copied()
+    }
+
+    #[inline]
+    pub fn site(&self, id: u32) -> Option<u32> {
+        self.sites.get(&id).copied()
+    }
+
+    pub fn name(&self, id: u32) -> Name {
+        self.names.get(&id).copied().unwrap_or(Name("unknown"))
+    }
+}
+
+/// The job's definitions.
+#[derive(Default)]
+pub struct JobIds {
+    functions: BTreeMap<Name, Function>,
+    communicator_ids: FxHashMap<(u32, u64), u32>,
+    communicators: Vec<tables::Communicator>,
+    /// How many members of each communicator can have been recorded with it: those in its own world.
+    pub members_in_world: Vec<u32>,
+    sites: SiteTable,
+    gpus: BTreeMap<(Name, u32), tables::Gpu>,
+}
+
+impl JobIds {
+    pub fn adopt(&mut self, definitions: Definitions, world: World, host: Name) -> Ids {
+        self.functions.extend(definitions.functions.values().map(|function| (function.name, *function)));
+        for gpu in definitions.gpus.values() {
+            let (uuid, name) = (gpu.uuid.as_deref().map(Name::new), gpu.name.as_deref().map(Name::new));
+            self.gpus.insert((host, gpu.index), tables::Gpu { host, gpu: gpu.index, uuid, name });
+        }
+        let everyone = [RankRun { first: 0, step: 1, count: world.size }];
+        self.communicator(world, WORLD_KEY, (&everyone, None), None);
+        let communicators = definitions.communicators.values().filter_map(|defined| {
+            let group = |id| definitions.groups.get(&id).map(Vec::as_slice);
+            let made_by = defined.made_by.and_then(|id| definitions.functions.get(&id)).map(|function| function.name);
+            let groups = (group(defined.group)?, defined.remote_group.and_then(group));
+            Some((defined.id, self.communicator(world, defined.key, groups, made_by)))
+        });
+        let communicators = communicators.collect();
+        let sites = definitions.sites.iter();
+        let sites = sites
+            .filter_map(|(&id, (module, offset))| Some((id, self.sites.id(definitions.modules.get(module)?, *offset))));
+        Ids { sites: sites.collect(), communicators, functions: definitions.functions, names: definitions.names }
+    }
+
+    fn communicator(
+        &mut self,
+        world: World,
+        key: u64,
+        groups: (&[RankRun], Option<&[RankRun]>),
+        made_by: Option<Name>,
+    ) -> u32 {
+        *self.communicator_ids.entry((world.id, key)).or_insert_with(|| {
+            let (local, remote) = groups;
+            let ranks: Vec<i32> = RankRun::unpack(local).chain(RankRun::unpack(remote.unwrap_or_default())).collect();
+            let members: Vec<u32> = ranks.iter().filter_map(|&rank| world.process(rank as u32)).collect();
+            let communicator = self.communicators.len() as u32;
+            self.members_in_world.push(members.len() as u32);
+            self.communicators.push(tables::Communicator {
+                communicator,
+                size: ranks.len() as u32,
+                members: Name::new(&ranges::format(members)),
+                is_inter: remote.is_some(),
+                made_by,
+            });
+            communicator
+        })
+    }
+
+    pub fn write(&self, draft: &Draft) -> Result<()> {
+        let row = |&Function { name, class, blocking }| tables::Function {
+            function: name,
+            class: class_name(class),
+            blocking,
+        };
+        draft.write(0, self.functions.values().map(row))?;
+        draft.write(0, self.communicators.iter().copied())?;
+        draft.write(0, self.gpus.values().copied())?;
+        draft.write(0, self.sites.resolve())
+    }
+}
+
+fn class_name(class: CallClass) -> Name {
+    Name(match class {
+        CallClass::Lifecycle => "lifecycle",
+        CallClass::Send => "send",
+        CallClass::Receive => "receive",
+        CallClass::SendReceive => "send_receive",
+        CallClass::Probe => "probe",
+        CallClass::Completion => "completion",
+        CallClass::Request => "request",
+        CallClass::AllToAll => "all_to_all",
+        CallClass::OneToAll => "one_to_all",
+        CallClass::AllToOne => "all_to_one",
+        CallClass::Prefix => "prefix",
+        CallClass::Neighbour => "neighbour",
+        CallClass::Communicator => "communicator",
+        CallClass::Datatype => "datatype",
+        CallClass::File => "file",
+        CallClass::OneSided => "one_sided",
+        CallClass::Spawn => "spawn",
+        CallClass::Other => "other",
+    })
+}

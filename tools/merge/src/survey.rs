@@ -1,0 +1,59 @@
+//! The first pass: each file's definitions, and where its detail lies.
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+use perfmpi_format::frame::Kind;
+use perfmpi_format::reader::Frame;
+use perfmpi_format::records::{Ending, Process, Record, World};
+use rayon::prelude::*;
+
+use crate::file::{Damage, RecordingFile};
+use crate::ids::Definitions;
+
+pub struct Survey {
+    pub file: RecordingFile,
+    pub identity: Process,
+    pub world: Option<World>,
+    pub ending: Option<Ending>,
+    pub definitions: Definitions,
+    pub detail_frames: Vec<Frame>,
+    pub damage: Damage,
+    /// The end of the last interval that it holds.
+    pub last_ns: u64,
+}
+
+impl Survey {
+    /// Rank and world size. Without word from MPI or the launcher, the process is taken to be alone.
+    pub fn place(&self) -> (u32, u32) {
+        let claimed = self.world.map(|world| (world.rank, world.size)).or(self.identity.launched_as);
+        claimed.filter(|&(rank, size)| rank < size && size <= perfmpi_format::MAX_RANKS).unwrap_or((0, 1))
+    }
+}
+
+pub fn survey_all(files: &[RecordingFile], progress: &ProgressBar) -> Result<Vec<Survey>> {
+    files.par_iter().map(|file| survey(file).inspect(|_| progress.inc(file.len))).collect()
+}
+
+fn survey(file: &RecordingFile) -> Result<Survey> {
+    let (mut identity, mut world, mut ending, mut last_ns) = (None, None, None, 0);
+    let (mut definitions, mut detail_frames) = (Definitions::default(), Vec::new());
+    let damage = file.visit(&[Kind::Definitions], |frame, records| {
+        match frame.header.kind() {
+            Some(Kind::Detail) => detail_frames.push(*frame),
+            Some(Kind::Counters) => last_ns = frame.header.end_ns.max(last_ns),
+            _ => {}
+        }
+        for record in records {
+            match record {
+                Record::Process(process) => identity = Some(*process),
+                Record::World(found) => world = Some(found),
+                Record::Ending(found) => ending = Some(found),
+                record => definitions.add(record),
+            }
+        }
+        Ok(true)
+    })?;
+    let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
+    let last_ns = last_ns.max(identity.start_ns);
+    Ok(Survey { file: file.clone(), identity, world, ending, definitions, detail_frames, damage, last_ns })
+}

@@ -1,0 +1,227 @@
+//! How each process and the job ended, and what is missing from the recording.
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use perfmpi_dataset::ranges::name_ranks;
+use perfmpi_dataset::{Draft, JobState, Manifest, Name, tables};
+use perfmpi_format::readings::Losses;
+use perfmpi_format::records::{EndedBy, pid_space, process_signature};
+
+use crate::counters::Counted;
+use crate::detail::Detailed;
+use crate::discover::Recording;
+use crate::job::{Job, Process};
+
+/// A process on another host counts as running while its file is younger than this.
+const SILENT_FOR_NS: i64 = 15_000_000_000;
+
+/// Pair counters this much older than the rest are worth a warning.
+const STALE_PAIRS_NS: i64 = 2_000_000_000;
+
+const MAX_NAMED_FILES: usize = 5;
+
+struct Outcome<'a> {
+    process: &'a Process,
+    counted: &'a Counted,
+    damaged_bytes: u64,
+    running: bool,
+}
+
+impl Outcome<'_> {
+    fn ended_by(&self) -> Option<EndedBy> {
+        self.process.ending.map(|ending| ending.how)
+    }
+
+    fn is_silent(&self) -> bool {
+        self.process.ending.is_none() && !self.running
+    }
+}
+
+/// Writes the table of processes, and returns the manifest.
+pub fn conclude(
+    recording: &Recording,
+    job: &Job,
+    counted: &[Counted],
+    detailed: &Detailed,
+    draft: &Draft,
+) -> Result<Manifest> {
+    let here = pid_space();
+    let outcome = |(at, process): (usize, _)| Outcome {
+        process,
+        counted: &counted[at],
+        // Stretches that are no frame at all were met by both of the first two passes.
+        damaged_bytes: process.damage.bytes.max(counted[at].damaged_bytes) + detailed.damaged_bytes[at],
+        running: is_running(process, &counted[at], here.as_deref()),
+    };
+    let outcomes: Vec<Outcome> = job.processes.iter().enumerate().map(outcome).collect();
+    draft.write(0, outcomes.iter().map(row))?;
+
+    let (main, others) = outcomes.split_at(outcomes.partition_point(|outcome| outcome.process.world.id == 0));
+    let first = main[0].process;
+    let ranks_missing: Vec<u32> = (0..first.world.size).filter(|&rank| job.find(rank).is_none()).collect();
+    let state = state(main);
+    let mut warnings = endings(main, state);
+    if !ranks_missing.is_empty() {
+        let ranks = name_ranks(&ranks_missing);
+        warnings.push(format!("Missing: no readable file for {ranks}. Gather any node-local folders, and check that every host has the library."));
+    }
+    warnings.extend(recording.skipped.iter().take(MAX_NAMED_FILES).map(|why| format!("Skipped: {why}.")));
+    if let Some(more @ 1..) = recording.skipped.len().checked_sub(MAX_NAMED_FILES) {
+        warnings.push(format!("Skipped: {more} more unreadable files."));
+    }
+    warnings.extend(damage(main));
+    warnings.extend(losses(main));
+    if detailed.doubtful_messages > 0 {
+        warnings.push(format!(
+            "{} messages were left unmatched, because their two ends disagree in size or order.",
+            detailed.doubtful_messages
+        ));
+    }
+    warnings.extend(other_worlds(main, others));
+
+    let (start_ns, start_unix_ns) = (first.identity.start_ns, first.identity.start_unix_ns);
+    Ok(Manifest {
+        perfmpi_dataset: perfmpi_dataset::VERSION,
+        job: recording.job.clone(),
+        state,
+        ranks: first.world.size,
+        ranks_missing,
+        start_unix_ns: Some(start_unix_ns as i64 - first.clock.at(start_ns)),
+        facts: first.identity.facts.iter().cloned().collect::<BTreeMap<_, _>>(),
+        warnings,
+    })
+}
+
+fn is_running(process: &Process, counted: &Counted, pid_space: Option<&str>) -> bool {
+    let identity = &process.identity;
+    if process.ending.is_some() {
+        return false;
+    } else if pid_space.is_some_and(|here| identity.signature.starts_with(here)) {
+        return process_signature(identity.pid).is_some_and(|now| now == identity.signature);
+    }
+    let (unix_ns, at_ns) = counted.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
+    let now_ns = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
+    now_ns - (unix_ns as i64 + process.end_ns - at_ns) < SILENT_FOR_NS
+}
+
+fn row(outcome: &Outcome) -> tables::Process {
+    let process = outcome.process;
+    tables::Process {
+        process: process.id,
+        world: Some(process.world.id),
+        rank: Some(process.rank()),
+        host: process.host,
+        pid: Some(process.identity.pid),
+        command: Name::new(&process.identity.command.join(" ")),
+        start_ns: process.start_ns,
+        end_ns: process.end_ns,
+        ending: Name(match outcome.ended_by() {
+            Some(EndedBy::Finalize) => "finalize",
+            Some(EndedBy::Abort { .. }) => "abort",
+            Some(EndedBy::Exit) => "exit",
+            None if outcome.running => "running",
+            None => "unknown",
+        }),
+        clock_error_ns: process.clock.error_ns,
+    }
+}
+
+/// No rank gets through `MPI_Finalize` before all have called it, so one that did speaks for those whose files are cut.
+fn state(outcomes: &[Outcome]) -> JobState {
+    let ended_badly = outcomes.iter().any(|outcome| outcome.ended_by().is_some_and(|how| how != EndedBy::Finalize));
+    if outcomes.iter().any(|outcome| outcome.running) {
+        JobState::Running
+    } else if !ended_badly && outcomes.iter().any(|outcome| outcome.ended_by().is_some()) {
+        JobState::Finished
+    } else {
+        JobState::Killed
+    }
+}
+
+/// The ranks for which `test` holds, named; `None` if there are none.
+fn ranks_where(outcomes: &[Outcome], test: impl Fn(&Outcome) -> bool) -> Option<String> {
+    let ranks: Vec<u32> =
+        outcomes.iter().filter(|outcome| test(outcome)).map(|outcome| outcome.process.rank()).collect();
+    (!ranks.is_empty()).then(|| name_ranks(&ranks))
+}
+
+fn endings(outcomes: &[Outcome], state: JobState) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if state == JobState::Running {
+        warnings.push("The job is still running: this covers what it has written so far.".into());
+    }
+    let abort_code =
+        |outcome: &Outcome| if let Some(EndedBy::Abort { code }) = outcome.ended_by() { Some(code) } else { None };
+    if let Some((ranks, code)) =
+        ranks_where(outcomes, |it| abort_code(it).is_some()).zip(outcomes.iter().find_map(abort_code))
+    {
+        warnings.push(format!("The job was aborted: {ranks} called MPI_Abort with code {code}."));
+    }
+    let exited = ranks_where(outcomes, |outcome| outcome.ended_by() == Some(EndedBy::Exit));
+    warnings.extend(exited.map(|ranks| format!("MPI_Finalize was never called: {ranks} exited without it.")));
+    warnings.extend(ranks_where(outcomes, |outcome| outcome.is_silent()).map(|ranks| match state {
+        JobState::Finished => format!("Truncated: the recording of {ranks} stops before the job did, so its totals are too low."),
+        _ => format!("Killed, or cut off from the disk: {ranks} stopped writing before the end of MPI_Finalize. Up to two seconds before that are missing."),
+    }));
+    let in_init = ranks_where(outcomes, |outcome| outcome.process.start_ns.is_none());
+    warnings.extend(in_init.map(|ranks| format!("The recording of {ranks} ends inside MPI_Init.")));
+    let lag_ns = |outcome: &Outcome| {
+        outcome.process.start_ns.map_or(0, |_| outcome.process.end_ns - outcome.counted.traffic_until_ns)
+    };
+    if let Some(lag_ns) = outcomes.iter().map(lag_ns).max().filter(|&lag_ns| lag_ns > STALE_PAIRS_NS) {
+        warnings.push(format!(
+            "The counters of pairs and message sizes stop up to {:.0} s before the others.",
+            lag_ns as f64 / 1e9
+        ));
+    }
+    warnings
+}
+
+fn damage(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
+    // The last frame of a running job may just be on its way.
+    let cut = ranks_where(outcomes, |outcome| outcome.process.damage.truncated && !outcome.running);
+    let corrupt = ranks_where(outcomes, |outcome| outcome.damaged_bytes > 0);
+    let cut =
+        cut.map(|ranks| format!("Truncated: the file of {ranks} ends in the middle of a frame, which is left out."));
+    cut.into_iter().chain(corrupt.map(|ranks| {
+        format!("Corrupt: the file of {ranks} has damaged frames. They are left out, so totals may be too low.")
+    }))
+}
+
+fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
+    type Field = fn(&Losses) -> Option<u64>;
+    let kinds: [(Field, &str); 4] = [
+        (
+            |it| it.dropped_events,
+            "single calls or parts of them came faster than they could be written. The counters still include them",
+        ),
+        (
+            |it| it.forgotten_requests,
+            "requests were forgotten, because too many were outstanding. What they received is not counted",
+        ),
+        (
+            |it| it.unattributed_messages,
+            "messages are in no pair: their peer is in another world, or their communicator was not tracked",
+        ),
+        (|it| it.dropped_annotations, "regions or values were dropped, past the limits of 1,024 names and 64 levels"),
+    ];
+    kinds.into_iter().filter_map(|(field, what)| {
+        let count = |outcome: &Outcome| field(&outcome.counted.losses).unwrap_or(0);
+        let ranks = ranks_where(outcomes, |outcome| count(outcome) > 0)?;
+        Some(format!("On {ranks}, {} {what}.", outcomes.iter().map(count).sum::<u64>()))
+    })
+}
+
+fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
+    let (worlds, processes) = (others.last()?.process.world.id, others.len());
+    let launched = main[0].process.identity.launched_as.map_or(1, |(_, size)| size);
+    let hint = match main[0].process.world.size == 1 && launched > 1 {
+        true => " Each rank found itself alone: the launcher and the MPI library are probably from different MPIs.",
+        false => "",
+    };
+    Some(format!(
+        "Only the first MPI_COMM_WORLD is reported. The dataset also holds {processes} process(es) in {worlds} other world(s).{hint}"
+    ))
+}

@@ -1,0 +1,54 @@
+//! Results go to stdout or a file, and everything else to stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use perfmpi_analysis::Report;
+
+use crate::Format;
+use crate::text::printable;
+
+const DEFAULT_WIDTH: usize = 80;
+
+pub fn write(report: &Report, format: Format, file: Option<&Path>) -> Result<()> {
+    let to_terminal = file.is_none() && io::stdout().is_terminal();
+    let content =
+        format.render(report, if to_terminal { textwrap::termwidth().clamp(60, 100) } else { DEFAULT_WIDTH })?;
+    match file {
+        Some(file) => replace(file, &content).with_context(|| format!("cannot write {file:?}")),
+        None => match io::stdout().write_all(content.as_bytes()) {
+            // The reader, such as `head`, has seen enough.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result.context("cannot write the report"),
+        },
+    }
+}
+
+/// A plain file is either the old one or the new, never half of one.
+fn replace(file: &Path, content: &str) -> io::Result<()> {
+    if file.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return std::fs::write(file, content);
+    }
+    let folder = file.parent().unwrap_or(Path::new("."));
+    let mut new = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+    new.write_all(content.as_bytes())?;
+    new.persist(file)?;
+    Ok(())
+}
+
+pub fn note(program: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "{program}: {}", printable(message));
+}
+
+pub fn exit_code(program: &str, result: Result<()>) -> ExitCode {
+    result.map_or_else(
+        |error| {
+            note(program, &format!("{error:#}"));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
