@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Gets what `make demo` or `make test` needs and this machine lacks. Python and Node packages stay in the checkout.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+purpose=$1
+
+has() { command -v "$1" >/dev/null; }
+missing=()
+has cc || missing+=(build-essential)
+python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3 python3-venv)
+if [ "$purpose" = demo ]; then
+    has mpirun || missing+=(openmpi-bin)
+else
+    [ -e /usr/include/"$(uname -m)"-linux-gnu/openmpi/mpi.h ] && has mpirun.openmpi || missing+=(openmpi-bin libopenmpi-dev)
+    [ -e /usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ] && has mpirun.mpich || missing+=(mpich libmpich-dev)
+    has c++ || missing+=(g++)
+    has npm || missing+=(npm)
+    # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.
+    has chromium || [ "$(. /etc/os-release && echo "$ID")" != debian ] || missing+=(chromium)
+fi
+
+if [ ${#missing[@]} -gt 0 ]; then
+    has apt-get || { echo "Install your system's equivalents of these, then run make again: ${missing[*]}" >&2; exit 1; }
+    echo "Installing ${missing[*]}" >&2
+    as_root=(env DEBIAN_FRONTEND=noninteractive)
+    [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+fi
+
+requirements=examples/requirements.txt
+[ "$purpose" = demo ] || requirements=tests/requirements.txt
+[ -x build/venv/bin/pip ] || python3 -m venv build/venv
+build/venv/bin/pip install --quiet --disable-pip-version-check -r "$requirements"
+
+# mpi4py's wheel looks for MPICH as libmpi.so.12, which Debian and Ubuntu call libmpich.so.12.
+mkdir -p build/mpich
+for library in /usr/lib/*/libmpich.so.12; do
+    [ ! -e "$library" ] || ln -sf "$library" build/mpich/libmpi.so.12
+done
+
+if [ "$purpose" = test ]; then
+    cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
+    has chromium || build/venv/bin/playwright install --with-deps chromium
+    (cd tools/report/web && { [ node_modules -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; })
+fi

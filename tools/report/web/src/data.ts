@@ -1,0 +1,124 @@
+// The parts of the report that the page reads. crates/analysis/src/report.rs defines them.
+
+export type Maybe = number | null;
+export type Unit = "share" | "ranks" | "cores" | "bytes" | "bytes_per_second" | "watts" | "celsius" | "megahertz";
+
+export interface Spread {
+  share: number;
+  min_s: number;
+  median_s: number;
+  max_s: number;
+  max_rank: number;
+}
+
+export interface Rank {
+  rank: number;
+  host: string;
+  wall_s: number;
+  compute_s: number;
+  mpi_s: number;
+  wait_s: number;
+  transfer_s: number;
+  blamed_s: number;
+  cpu_s: Maybe;
+  run_delay_s: Maybe;
+  max_rss_bytes: Maybe;
+}
+
+export interface Report {
+  job: {
+    id: string;
+    command: string;
+    mpi: string | null;
+    ranks: number;
+    state: string;
+    start_unix_s: Maybe;
+    duration_s: number;
+    from_s: number;
+    to_s: number;
+    narrowed: boolean;
+    clock_error_s: Maybe;
+  };
+  summary: string[];
+  warnings: string[];
+  efficiency: { parallel: Maybe; load_balance: Maybe; communication: Maybe };
+  time: Record<"compute" | "mpi" | "wait" | "transfer", Spread>;
+  waiting: {
+    measured_fraction: Maybe;
+    unattributed_fraction: Maybe;
+    culprits: { rank: number; blamed_s: number; share: number; compute_s: number }[];
+  };
+  steps: { count: Maybe; median_s: Maybe };
+  calls: {
+    function: string;
+    count: number;
+    time_s: number;
+    share: number;
+    mean_s: Maybe;
+    bytes_sent: number;
+    bytes_received: number;
+  }[];
+  sites: { function: string; where: string; count: number; time_s: number }[];
+  message_sizes: { min_bytes: number; messages: number; collectives: number }[];
+  regions: { name: string; count: number; per_rank: Spread }[];
+  values: { name: string; count: number; min: Maybe; mean: Maybe; max: Maybe; last: Maybe }[];
+  hosts: {
+    host: string;
+    ranks: number[];
+    cores: Maybe;
+    cpu_busy: Maybe;
+    memory_total_bytes: Maybe;
+    max_memory_used_bytes: Maybe;
+    max_swap_used_bytes: Maybe;
+    cgroup_throttled_s: Maybe;
+  }[];
+  gpus: {
+    host: string;
+    index: number;
+    name: string | null;
+    ranks: number[];
+    utilisation: Maybe;
+    max_memory_used_bytes: Maybe;
+    mean_power_w: Maybe;
+    max_temperature_c: Maybe;
+    slowed_fraction: Maybe;
+  }[];
+  ranks: Rank[];
+  pairs: { src: number; dst: number; messages: number; bytes: number; messages_received: Maybe }[];
+}
+
+export interface Layer {
+  key: string;
+  title: string;
+  meaning: string;
+  unit: Unit;
+  values: Maybe[];
+}
+
+export interface Track {
+  title: string;
+  meaning: string;
+  unit: Unit;
+  lines: { label: string; values: Maybe[] }[];
+}
+
+export interface Timeline {
+  start_s: number;
+  bin_s: number;
+  bins: number;
+  traced: boolean[];
+  layers: Layer[];
+  tracks: Track[];
+}
+
+export interface Matrix {
+  group: number;
+  size: number;
+  cells: [row: number, column: number, messages: number, bytes: number][];
+}
+
+export interface PageData {
+  report: Report;
+  timeline: Timeline;
+  matrix: Matrix;
+}
