@@ -1,0 +1,48 @@
+"""Annotations, pausing, call sites and the budget."""
+
+import pytest
+from harness import OPEN_MPI, PROGRAMS
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-pic", "-no-pie")], ids=["pie", "no-pie"])
+def test_annotations_pausing_and_call_sites(mpi, tmp_path, flags):
+    program = mpi.program("annotated.c", *flags)
+    bare = mpi.run(tmp_path, 2, program, LD_PRELOAD="")
+    assert (bare.stdout.count("done"), bare.files) == (2, [])
+
+    job = mpi.run(tmp_path, 2, program)
+    assert job.report["steps"]["count"] == 30
+    assert {region["name"]: region["count"] for region in job.report["regions"]} == {"step": 60, "exchange": 60}
+    assert job.report["values"] == [{"name": "loss", "count": 60, "min": 1, "mean": 15.5, "max": 30, "last": 1}]
+    assert {(row["name"], row["depth"]) for row in job.table("regions")} == {("step", 0), ("exchange", 1)}
+
+    assert job.calls(0)["Barrier"] == (30, 0, 0)
+    kept = job.table("calls", process=0, function="MPI_Barrier")
+    assert [call["sequence"] for call in kept] == [*range(1, 11), *range(21, 31)]
+    assert [gap["start_ns"] >= kept[9]["end_ns"] for gap in job.table("gaps", process=0)] == [True]
+
+    line = (PROGRAMS / "annotated.c").read_text().split("/* the barrier */")[0].count("\n") + 1
+    assert [site["where"] for site in job.report["sites"] if site["function"] == "MPI_Barrier"] == [f"annotated.c:{line} (main)"]
+
+
+def test_every_call_of_a_long_run_is_kept_and_matched_on_request(mpi, tmp_path):
+    job = mpi.run(tmp_path, 2, "busy.c", 200_000, PERFMPI_DETAIL="all")
+    matched = job.arrow("messages").drop_null().num_rows
+    assert (job.arrow("calls").num_rows, matched, job.arrow("collectives").num_rows) == (800_004, 400_000, 200_000)
+    assert len(list((job.merged / "dataset/calls").iterdir())) > 2, "the run should span several batches"
+    assert job.report["job"]["traced_fraction"] == 1
+
+
+def test_past_the_budget_counters_stay_exact_and_windows_match(tmp_path):
+    job = OPEN_MPI.run(tmp_path, 2, "busy.c", 300_000, 5, PERFMPI_BUDGET="500 kB")
+    rounds = int(job.stdout)
+    assert job.calls(1)["Allreduce"] == job.calls(1)["Sendrecv_replace"] == (rounds, 4 * rounds, 4 * rounds)
+    assert job.pairs == {(0, 1): (rounds, 4 * rounds), (1, 0): (rounds, 4 * rounds)}
+    assert all(file.stat().st_size < 550_000 for file in job.files)
+
+    kept = [{row["sequence"] for row in job.table("calls", process=rank, function="MPI_Allreduce")} for rank in (0, 1)]
+    starts = [{number for number in numbers if number % 1024 == 0 and number - 1 not in numbers} for numbers in kept]
+    shared = starts[0] & starts[1]
+    assert shared
+    assert set(range(max(shared), min(max(shared) + 33, rounds))) <= kept[0] & kept[1]
+    assert rounds in kept[0], "the last calls are always kept"

@@ -1,0 +1,60 @@
+"""Jobs that are killed, hang, abort, or are still running."""
+
+import contextlib
+import time
+
+from harness import report, wait_until
+
+
+def log(folder, rank):
+    """The rank's pid, and then the time of each of its steps."""
+    path = folder / f"steps.{rank}"
+    return [float(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+@contextlib.contextmanager
+def endless(mpi, folder, steps):
+    with mpi.start(folder, 2, "endless.py") as job:
+        wait_until(lambda: all(len(log(folder, rank)) > steps for rank in (0, 1)))
+        yield job, [int(log(folder, rank)[0]) for rank in (0, 1)]
+
+
+def test_sigkill_of_every_rank_loses_at_most_two_seconds(mpi, tmp_path):
+    with endless(mpi, tmp_path, 170) as (job, pids):
+        killed_at = time.time()
+        job.kill_ranks(pids)
+    assert job.report["job"]["state"] == "killed"
+    assert any(warning.startswith("Killed") for warning in job.report["warnings"])
+    for rank in (0, 1):
+        steps = log(tmp_path, rank)[1:]
+        owed = sum(at < killed_at - 2 for at in steps)
+        assert 0 < owed <= job.calls(rank)["Sendrecv_replace"][0] <= len(steps) + 1
+        assert owed <= len(job.table("calls", process=rank, function="MPI_Sendrecv_replace"))
+        assert owed <= job.pairs[rank, 1 - rank][0]
+
+
+def test_a_running_job_is_reported_and_its_hang_is_on_disk(mpi, tmp_path):
+    def stuck():
+        result = report(job.recording)
+        return (result["ranks"][0]["last_call"] or {"for_s": 0})["for_s"] > 1.5 and result
+
+    with endless(mpi, tmp_path, 5) as (job, pids):
+        (tmp_path / "order").write_text("hang")
+        running = wait_until(stuck)
+        job.kill_ranks(pids)
+    assert running["job"]["state"] == "running"
+    assert "still running" in running["warnings"][0]
+    assert "rank 0 in MPI_Barrier" in job.report["summary"][0]
+    assert "rank 1 outside MPI" in job.report["summary"][0]
+    assert job.report["ranks"][0]["wait_s"] > 1.5
+    assert job.report["waiting"]["culprits"][0]["rank"] == 1
+
+
+def test_an_abort_is_recorded_and_keeps_its_exit_status(mpi, tmp_path):
+    with endless(mpi, tmp_path, 5) as (job, _):
+        (tmp_path / "order").write_text("abort")
+        job.wait()
+    assert job.process.returncode == 7
+    assert job.report["job"]["state"] == "killed"
+    assert "rank 1 called MPI_Abort with code 7" in job.report["warnings"][0]
+    assert job.calls(1)["Sendrecv_replace"][0] == len(log(tmp_path, 1)) - 1

@@ -1,0 +1,61 @@
+"""Whatever goes wrong with recording costs the job one line on stderr."""
+
+import subprocess
+
+import pytest
+from harness import LIBRARY, OPEN_MPI, RELEASE, ROOT, report, tool
+
+
+def test_an_unwritable_folder_costs_one_warning(mpi, tmp_path):
+    (tmp_path / "recording").write_text("a file, where a folder would have to be")
+    job = mpi.run(tmp_path, 4, "busy.c", 10)
+    assert job.stdout == "10\n"
+    assert len(job.warnings) == 1
+    assert "PERFMPI_DIR" in job.warnings[0]
+
+
+def test_a_disk_that_fills_costs_one_warning_and_what_fitted_merges(mpi, tmp_path):
+    disk = tmp_path / "recording"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", disk], check=False).returncode != 0:
+        pytest.skip("only root can mount a small disk")
+    try:
+        job = mpi.run(tmp_path, 2, "busy.c", 200_000, PERFMPI_DETAIL="all")
+        assert job.stdout == "200000\n"
+        assert len(job.warnings) == 1
+        assert "No space left" in job.warnings[0]
+        assert any("cut off from the disk" in warning for warning in job.report["warnings"])
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
+def test_a_bad_setting_is_named_once_and_the_job_is_recorded(mpi, tmp_path):
+    job = mpi.run(tmp_path, 3, "busy.c", 10, PERFMPI_INTERVAL="fast")
+    assert [warning.split()[1] for warning in job.warnings] == ['PERFMPI_INTERVAL="fast"']
+    assert job.calls(2)["Allreduce"] == (10, 40, 40)
+
+
+def test_nothing_happens_without_mpi_or_when_disabled(tmp_path):
+    listing = subprocess.run(["ls"], env={"LD_PRELOAD": str(LIBRARY)}, cwd=tmp_path, capture_output=True, check=True)
+    assert listing.stdout + listing.stderr == b""
+    assert OPEN_MPI.run(tmp_path, 2, "busy.c", 10, PERFMPI_DISABLE="1").warnings == []
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("preloaded_in", ["launcher", "ranks"])
+def test_two_jobs_in_one_folder_stay_apart(mpi, tmp_path, preloaded_in):
+    program, settings = mpi.program("busy.c"), {}
+    if preloaded_in == "ranks":
+        program, settings = [RELEASE / "perfmpi", "run", "--", *program], {"LD_PRELOAD": ""}
+    first = mpi.run(tmp_path, 2, program, 3, **settings).files[0].parent.name
+    recording = mpi.run(tmp_path, 2, program, 5, **settings).recording
+    assert first in tool("perfmerge", recording).stderr
+    for choice, rounds in [([], 5), (["--job", first], 3)]:
+        assert [rank["calls"]["MPI_Allreduce"]["count"] for rank in report(recording, *choice)["ranks"]] == [rounds] * 2
+
+
+def test_an_installed_perfmpi_finds_its_library_and_passes_on_the_exit_status(tmp_path):
+    subprocess.run(["make", "-s", "-C", ROOT, "install", f"DESTDIR={tmp_path}", "PREFIX=/p"], check=True)
+    command = [tmp_path / "p/bin/perfmpi", "run", "--", "sh", "-c", "echo $LD_PRELOAD; exit 9"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout) == (9, f"{tmp_path}/p/lib/libperfmpi.so\n")
