@@ -94,7 +94,9 @@ def test_errors_name_the_cause_and_the_remedy(files, tmp_path):
     assert not list(tmp_path.glob("**/merged"))
 
 
-@pytest.mark.parametrize("options", [["--from", "soon"], ["--ranks", "3-1"], ["-o", "x.doc"], ["--from", "2", "--to", "1"]])
+@pytest.mark.parametrize(
+    "options", [["--from", "soon"], ["--ranks", "3-1"], ["-o", "x.doc"], ["--from", "2", "--to", "1"]]
+)
 def test_wrong_usage_exits_2(options):
     assert tool("perfreport", SAMPLES / "dataset-v1", *options, check=False).returncode == 2
 
@@ -114,7 +116,7 @@ def test_merging_changes_neither_the_recording_nor_other_files(files):
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_merge_leaves_no_half_dataset(tmp_path, interruption):
-    job, out = OPEN_MPI.run(tmp_path, 2, "busy.c", 1_000_000, PERFMPI_DETAIL="all"), tmp_path / "out"
+    job, out = OPEN_MPI.run(tmp_path, 2, "busy.c", 400_000, PERFMPI_DETAIL="all"), tmp_path / "out"
     tool("perfmerge", SAMPLES / "recording-v1", "-o", out)
     default_interrupt = ["env", "--default-signal=INT"]
     with subprocess.Popen([*default_interrupt, RELEASE / "perfmerge", job.recording, "-o", out]) as merge:

@@ -18,6 +18,7 @@ def assert_detail_agrees_with_counters(job):
         assert totals == job.calls(rank)
     messages = job.table("messages")
     assert len(messages) == sum(count for count, _ in job.pairs.values())
+    assert all(None not in message.values() for message in messages)
     assert all(message["send_start_ns"] <= message["receive_end_ns"] for message in messages)
     assert all(pair["bytes"] == pair["bytes_received"] for pair in job.report["pairs"])
     sizes = {row["communicator"]: row["size"] for row in job.table("communicators")}
@@ -66,7 +67,12 @@ def test_point_to_point(mpi, tmp_path):
     assert len(job.table("calls", function="MPI_Iprobe")) < 50
     assert len(job.table("calls", failed=True)) == 1
     live = job.table("handles", process=1)[-1]
-    assert [live[name] for name in ["requests", "pending_receives", "receives_cancelled", "communicators"]] == [0, 0, 1, 0]
+    assert [live[name] for name in ["requests", "pending_receives", "receives_cancelled", "communicators"]] == [
+        0,
+        0,
+        1,
+        0,
+    ]
 
 
 def collective_ints(rank):

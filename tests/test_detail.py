@@ -22,7 +22,9 @@ def test_annotations_pausing_and_call_sites(mpi, tmp_path, flags):
     assert [gap["start_ns"] >= kept[9]["end_ns"] for gap in job.table("gaps", process=0)] == [True]
 
     line = (PROGRAMS / "annotated.c").read_text().split("/* the barrier */")[0].count("\n") + 1
-    assert [site["where"] for site in job.report["sites"] if site["function"] == "MPI_Barrier"] == [f"annotated.c:{line} (main)"]
+    assert [site["where"] for site in job.report["sites"] if site["function"] == "MPI_Barrier"] == [
+        f"annotated.c:{line} (main)"
+    ]
 
 
 def test_every_call_of_a_long_run_is_kept_and_matched_on_request(mpi, tmp_path):

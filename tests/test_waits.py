@@ -25,7 +25,9 @@ def test_efficiency_follows_its_formulas_and_a_report_can_be_narrowed(mpi, tmp_p
     assert efficiency["load_balance"] == pytest.approx(sum(compute) / 2 / max(compute))
     assert efficiency["communication"] == pytest.approx(max(compute) / duration_s)
     assert efficiency["parallel"] == pytest.approx(efficiency["load_balance"] * efficiency["communication"])
-    assert job.report["ranks"][0]["wait_s"] == pytest.approx(sum(row["wait_ns"] for row in job.table("waits", process=0)) / 1e9)
+    assert job.report["ranks"][0]["wait_s"] == pytest.approx(
+        sum(row["wait_ns"] for row in job.table("waits", process=0)) / 1e9
+    )
     assert "The others wait for rank 1" in job.text
     assert max(map(len, job.text.splitlines())) <= 80
 
@@ -35,7 +37,14 @@ def test_efficiency_follows_its_formulas_and_a_report_can_be_narrowed(mpi, tmp_p
 
 
 def test_hosts_whose_clocks_are_seconds_apart_are_put_on_one(tmp_path):
-    shifted = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), "--time", "--monotonic", "5000", "--fork"]
+    shifted = [
+        "unshare",
+        *([] if os.geteuid() == 0 else ["--map-root-user"]),
+        "--time",
+        "--monotonic",
+        "5000",
+        "--fork",
+    ]
     if subprocess.run([*shifted, "true"], check=False).returncode != 0:
         pytest.skip("this machine does not allow time namespaces")
     program = [*OPEN_MPI.program("straggler.py"), "buffers", "1"]

@@ -18,6 +18,9 @@ const WAYS: usize = 4;
 /// The overflow holds two generations of this many requests; then the older one is forgotten.
 const GENERATION: usize = 57_000;
 
+/// A send or collective has been counted already, and past this many loses only the detail of its completion.
+const ROOM_FOR_COUNTED: usize = 14_000;
+
 // No MPI uses these as handles.
 const EMPTY: u64 = 0;
 const BUSY: u64 = u64::MAX;
@@ -82,6 +85,12 @@ pub struct Pending {
     pub function: u16,
     pub persistent: bool,
     pub active: bool,
+}
+
+impl Pending {
+    fn has_bytes_to_count(&self) -> bool {
+        self.persistent || self.transfer.role == Role::ReceiveBegun
+    }
 }
 
 #[derive(Default)]
@@ -157,10 +166,10 @@ impl Requests {
             Some(Some((at, Some(evicted)))) => (victim, at, evicted),
             _ => (handle, at, pending),
         };
-        // Anything else has been counted already, and loses only the detail of its completion.
-        if pending.persistent || pending.transfer.role == Role::ReceiveBegun {
+        if pending.has_bytes_to_count() || young.len() < ROOM_FOR_COUNTED {
             if young.len() == GENERATION {
-                self.forgotten.fetch_add(old.len() as u64, Relaxed);
+                let uncounted = old.values().filter(|(_, pending)| pending.has_bytes_to_count());
+                self.forgotten.fetch_add(uncounted.count() as u64, Relaxed);
                 *old = std::mem::take(young);
             }
             young.insert(handle, (at, pending));
