@@ -36,11 +36,11 @@ def test_every_call_of_a_long_run_is_kept_and_matched_on_request(mpi, tmp_path):
 
 
 def test_past_the_budget_counters_stay_exact_and_windows_match(tmp_path):
-    job = OPEN_MPI.run(tmp_path, 2, "busy.c", 300_000, 5, PERFMPI_BUDGET="500 kB")
+    job = OPEN_MPI.run(tmp_path, 2, "busy.c", 400_000, 8, PERFMPI_BUDGET="2 MB")
     rounds = int(job.stdout)
     assert job.calls(1)["Allreduce"] == job.calls(1)["Sendrecv_replace"] == (rounds, 4 * rounds, 4 * rounds)
     assert job.pairs == {(0, 1): (rounds, 4 * rounds), (1, 0): (rounds, 4 * rounds)}
-    assert all(file.stat().st_size < 550_000 for file in job.files)
+    assert all(file.stat().st_size < 2_000_000 for file in job.files)
 
     kept = [{row["sequence"] for row in job.table("calls", process=rank, function="MPI_Allreduce")} for rank in (0, 1)]
     starts = [{number for number in numbers if number % 1024 == 0 and number - 1 not in numbers} for numbers in kept]

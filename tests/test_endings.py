@@ -3,7 +3,8 @@
 import contextlib
 import time
 
-from harness import report, wait_until
+import pyarrow.parquet
+from harness import OPEN_MPI, report, tool, wait_until
 
 
 def log(folder, rank):
@@ -58,3 +59,17 @@ def test_an_abort_is_recorded_and_keeps_its_exit_status(mpi, tmp_path):
     assert job.report["job"]["state"] == "killed"
     assert "rank 1 called MPI_Abort with code 7" in job.report["warnings"][0]
     assert job.calls(1)["Sendrecv_replace"][0] == len(log(tmp_path, 1)) - 1
+
+
+def test_the_calls_before_a_stall_are_kept_past_the_budget(tmp_path):
+    def last_call_is_on_disk():
+        tool("perfmerge", job.recording, "-o", tmp_path / "now", check=False)
+        calls = tmp_path / "now/dataset/calls"
+        return calls.exists() and "MPI_Scan" in pyarrow.parquet.read_table(calls)["function"].to_pylist()
+
+    with OPEN_MPI.start(tmp_path, 1, "stall.py", PERFMPI_BUDGET="400kB") as job:
+        wait_until(last_call_is_on_disk)
+        job.kill_ranks([int(job.files[0].name.split(".")[-2])])
+    (scan,) = job.table("calls", function="MPI_Scan")
+    assert 0 < min(gap["start_ns"] for gap in job.table("gaps")) < scan["start_ns"]
+    assert job.files[0].stat().st_size > 200_000, "the half of the credit that keeps everything should be spent"

@@ -4,7 +4,7 @@ import ctypes.util
 import os
 
 import pytest
-from harness import OPEN_MPI, nvml_stand_in
+from harness import MPICH, OPEN_MPI, nvml_stand_in
 
 
 def total(rows, *columns):
@@ -59,3 +59,11 @@ def test_gpus_through_the_nvml_stand_in(mpi, tmp_path):
     assert full["energy_j"] == pytest.approx(6 * limited["energy_j"], rel=0.1)
     assert full["ranks"] == sorted({row["process"] for row in job.table("gpu_processes")}) != []
     assert (limited["utilisation"], limited["ranks"], limited["mean_power_w"]) == (None, [], pytest.approx(50))
+
+
+def test_another_rank_samples_the_node_when_the_sampler_dies(tmp_path):
+    job = MPICH.run(tmp_path, 2, "sampler_dies.py", launcher_options=["-disable-auto-cleanup"], check=False)
+    first_end_ns = min(row["end_ns"] for row in job.table("processes"))
+    samples = job.table("node_samples")
+    assert any(row["end_ns"] <= first_end_ns for row in samples)
+    assert any(row["start_ns"] > first_end_ns + 1e9 for row in samples)

@@ -128,13 +128,15 @@ pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<Vec<S
 
 fn place(site: &tables::Site) -> String {
     let file_name = |path: Name| path.0.rsplit('/').next().unwrap_or_default();
-    let location = match site.file.zip(site.line) {
-        Some((file, line)) => format!("{}:{line}", file_name(file)),
-        None => format!("{}+{:#x}", file_name(site.module), site.offset),
-    };
     // A C++ signature is too long for a table.
     let symbol = site.symbol.and_then(|symbol| symbol.0.split('(').next()).filter(|symbol| !symbol.is_empty());
-    symbol.map_or(location.clone(), |symbol| format!("{location} ({symbol})"))
+    let address = format!("{}+{:#x}", file_name(site.module), site.offset);
+    match (site.file.zip(site.line), symbol) {
+        (Some((file, line)), Some(symbol)) => format!("{}:{line} ({symbol})", file_name(file)),
+        (Some((file, line)), None) => format!("{}:{line}", file_name(file)),
+        (None, Some(symbol)) => format!("{symbol} ({address})"),
+        (None, None) => address,
+    }
 }
 
 /// Over the selected ranks, without the calls that start and end MPI.

@@ -6,11 +6,19 @@ import { bar, type Child, element, key, largest, section } from "./dom";
 import { numeric, table, text } from "./table";
 import { binaryBytes, bytes, count, formats, number, percent, ranges, seconds } from "./units";
 
+const SHOWN_RANKS = 16;
+
 export function waitingSection({ waiting }: Report): Child {
-  const explanation =
-    "A rank waits until its last partner arrives. If that partner was itself waiting, the blame passes on. " +
-    `${percent(waiting.measured_fraction)} of the waiting was measured call by call, and the rest estimated from counters; ` +
-    `${percent(waiting.unattributed_fraction)} belongs to no single rank.`;
+  const { measured_fraction: measured, unattributed_fraction: unattributed } = waiting;
+  const explanation = [
+    "A rank waits until its last partner arrives. If that partner was itself waiting, the blame passes on.",
+    "The time is summed over all the ranks that waited.",
+    (measured ?? 1) < 0.995 &&
+      `${percent(measured)} of it was measured call by call, and the rest estimated from counters.`,
+    (unattributed ?? 0) >= 0.01 && `${percent(unattributed)} belongs to no single rank.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
   return (
     waiting.culprits.length > 0 &&
     section(
@@ -39,12 +47,14 @@ export function ranksSection({ ranks, job }: Report): Child {
     ...["Compute", "Waiting", "Transfer"].map((label, at) => key(SERIES[at], label)),
   );
   const explanation = "Compute is all time outside MPI. MPI time is waiting plus transfer. Click a heading to sort.";
+  // Where the table is cut short, the ranks that matter come first.
+  const ordered = ranks.length > SHOWN_RANKS ? [...ranks].sort((a, b) => b.blamed_s - a.blamed_s) : ranks;
   return section(
     "Ranks",
     explanation,
     legend,
     table(
-      ranks,
+      ordered,
       [
         numeric("Rank", (rank) => rank.rank, String),
         text("Host", (rank) => rank.host),
@@ -60,7 +70,7 @@ export function ranksSection({ ranks, job }: Report): Child {
         numeric("No core", (rank) => rank.run_delay_s, seconds),
         numeric("Peak memory", (rank) => rank.max_rss_bytes, bytes),
       ],
-      16,
+      SHOWN_RANKS,
     ),
   );
 }

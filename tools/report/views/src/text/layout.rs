@@ -2,6 +2,8 @@
 
 use textwrap::core::display_width;
 
+const UNITS: [&str; 7] = [" %", " s ", " s.", " s,", " s;", " ms", " µs"];
+
 /// No column is squeezed below this.
 const NARROWEST: usize = 8;
 
@@ -39,7 +41,8 @@ impl Page {
     pub fn paragraph(&mut self, lead: &str, text: &str) {
         let indent = " ".repeat(lead.len());
         // A number stays with its unit.
-        let text = printable(text).replace(" %", "\u{a0}%");
+        let text =
+            UNITS.iter().fold(printable(text), |text, unit| text.replace(unit, &unit.replacen(' ', "\u{a0}", 1)));
         let options = textwrap::Options::new(self.width).initial_indent(lead).subsequent_indent(&indent);
         for line in textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)) {
             self.line(&line.replace('\u{a0}', " "));

@@ -55,7 +55,7 @@ fn opening(page: &mut Page, report: &Report) {
         ),
         false => format!("{ranks} on {hosts}, {}", seconds(job.duration_s)),
     };
-    let facts = [Some(extent), Some(state), job.mpi.clone(), Some(format!("job {}", job.id))];
+    let facts = [Some(extent), Some(state), job.mpi.clone(), Some(format!("job\u{a0}{}", job.id))];
     page.paragraph("", &facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     page.line("");
     report.summary.iter().for_each(|sentence| page.paragraph("", sentence));
@@ -103,7 +103,7 @@ fn culprits(page: &mut Page, report: &Report) {
     let unnamed = unnamed.map(|share| {
         ["no single rank".into(), seconds(share * waiting.total_s), percent(share), pictures::bar(share, 20)]
     });
-    page.table(["<", "", "", "<"], named.chain(unnamed));
+    page.table(["<", "others' waiting, summed", "share", "<"], named.chain(unnamed));
 }
 
 fn time(page: &mut Page, report: &Report) {
