@@ -121,8 +121,8 @@ def test_collectives(mpi, tmp_path, form):
 @pytest.mark.parametrize("binding", ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro"])
 def test_large_counts_count_under_the_plain_name(tmp_path, binding):
     job = MPICH.run(tmp_path, 3, MPICH.program("collectives.c", "-DLARGE", binding))
-    persistent = {"Allreduce_init": (1, 0, 0), "Start": (2, 200, 200), "Wait": (19, 0, 0)}
-    assert [job.calls(rank) for rank in range(3)] == [collective_calls(rank) | persistent for rank in range(3)]
+    new = {"Allreduce_init": (1, 0, 0), "Start": (2, 200, 200), "Isendrecv": (1, 12, 12), "Wait": (20, 0, 0)}
+    assert [job.calls(rank) for rank in range(3)] == [collective_calls(rank) | new for rank in range(3)]
     assert_detail_agrees_with_counters(job)
 
 

@@ -1,5 +1,6 @@
 /* Every collective on three ranks: blocking, nonblocking, and with the first argument "in-place" in that form.
- * Built with -DLARGE, it makes MPI 4's large-count calls. Arguments that MPI ignores are null. */
+ * Built with -DLARGE, it makes MPI 4's large-count calls, and its new ones.
+ * Arguments that MPI ignores are null. */
 #include <mpi.h>
 
 #ifdef LARGE
@@ -59,6 +60,8 @@ int main(int argc, char **argv) {
 #ifdef LARGE
     MPI_Allreduce_init_c(out, in, 25, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
     for (int round = 0; round < 2; round++) MPI_Start(&request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Isendrecv_c(out, 3, MPI_INT, (rank + 1) % 3, 0, in, 3, MPI_INT, (rank + 2) % 3, 0, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 #endif
     return MPI_Finalize();
 }

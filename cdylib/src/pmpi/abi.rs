@@ -110,6 +110,11 @@ impl Abi {
         if self.family == Family::Mpich { request >> 30 == BUILTIN } else { request == self.request_empty }
     }
 
+    /// MPICH 4.0 completes `MPI_Isendrecv` with whatever its request last held.
+    pub fn fills_isendrecv_status(&self) -> bool {
+        self.family != Family::Mpich
+    }
+
     /// MPICH keeps an error's class in its low bits; Open MPI returns the class itself.
     pub fn error_class(&self, code: c_int) -> c_int {
         if self.family == Family::Mpich { code & 0x7F } else { code }

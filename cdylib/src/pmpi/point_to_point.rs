@@ -25,7 +25,13 @@ pub fn transfer(call: &mut Call, arguments: &Arguments, route: Route) {
         Some(status) if peer != peer::NONE => call.receive(route, status.arrival),
         Some(_) => call.mention(route, peer, ANY_TAG),
         None => {
-            carry_out(call, arguments, &Transfer::receive(route, peer, arguments.int(Param::Rtag).unwrap_or(ANY_TAG)))
+            let mut receive = Transfer::receive(route, peer, arguments.int(Param::Rtag).unwrap_or(ANY_TAG));
+            if arguments.spec.has(Param::Dest) && !arguments.abi().fills_isendrecv_status() && peer != peer::NONE {
+                let count = arguments.count(Param::Rcount).or(arguments.count(Param::Scount));
+                let datatype = arguments.handle(Param::Rtype).or(arguments.handle(Param::Stype));
+                receive = receive.blind(arguments.bytes(call, count, datatype));
+            }
+            carry_out(call, arguments, &receive);
         }
     }
 }

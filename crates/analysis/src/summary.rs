@@ -9,8 +9,9 @@ use crate::units::{percent, plural, seconds};
 
 /// Less waiting than this, as a share of all time, is not worth pinning on anyone.
 const NOTABLE_WAIT: f64 = 0.02;
-/// A few ranks that cause this share of the waiting are named together.
+/// A few ranks that cause this share of the waiting that has a culprit are named together.
 const MOST_OF_IT: f64 = 0.7;
+const NOTABLE_BLAME: f64 = 0.1;
 const NOTABLE_RUN_DELAY: f64 = 0.2;
 /// A call that has lasted this long when the recording stops may be stuck.
 const LONG_CALL_S: f64 = 1.0;
@@ -19,15 +20,17 @@ pub fn sentences(ranks: &[Rank], time: &TimeSplit, waiting: &Waiting, hosts: &[H
     let (mpi, wait, transfer) = (percent(time.mpi.share), percent(time.wait.share), percent(time.transfer.share));
     let split =
         format!("{mpi} of the time is spent in MPI: {wait} waiting for other ranks and {transfer} in transfer.");
-    let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| culprits(ranks.len(), time, &waiting.culprits));
+    let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| culprits(ranks.len(), time, waiting));
     [last_calls(ranks), Some(split), culprits, crowding(ranks, hosts)].into_iter().flatten().collect()
 }
 
-fn culprits(ranks: usize, time: &TimeSplit, culprits: &[Culprit]) -> String {
+fn culprits(ranks: usize, time: &TimeSplit, waiting: &Waiting) -> String {
+    let culprits = &waiting.culprits;
+    let enough = (MOST_OF_IT * (1.0 - waiting.unattributed_fraction.unwrap_or(0.0))).max(NOTABLE_BLAME);
     let share_of = |count: usize| culprits.iter().take(count).map(|culprit| culprit.share).sum::<f64>();
-    let dominant = (1..=(ranks / 2).clamp(1, 8)).find(|&count| share_of(count) >= MOST_OF_IT);
+    let dominant = (1..=(ranks / 2).clamp(1, 8)).find(|&count| share_of(count) >= enough);
     let far_beyond_their_part =
-        culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(0.1)).count();
+        culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(NOTABLE_BLAME)).count();
     let median = seconds(time.compute.median_s);
     match &culprits[..dominant.unwrap_or(far_beyond_their_part)] {
         [] => "No rank stands out as the one that the others wait for.".into(),

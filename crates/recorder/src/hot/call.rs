@@ -209,6 +209,9 @@ impl Call<'_> {
         match (transfer.role, outcome) {
             (Role::ReceiveBegun, _) => self.complete_receive(&pending, outcome),
             (_, Outcome::Lost) => self.thread.tally(Tally::RequestsFreed, 1),
+            (Role::SendBegun, Outcome::Cancelled) => {
+                self.series(Direction::Out, &transfer).inspect(|series| series.give_back(number, self.end));
+            }
             (Role::SendBegun, _) => {
                 self.bytes += transfer.bytes;
                 self.push(done(Role::SendDone));
@@ -232,7 +235,7 @@ impl Call<'_> {
                 message.part(Role::ReceivedWildcard, self.draw(Direction::In, &message))
             }
             Outcome::Done(Arrival { bytes, .. }) => {
-                let message = Transfer { bytes, ..posted };
+                let message = if posted.blind { posted } else { Transfer { bytes, ..posted } };
                 let doubtful =
                     self.thread.recorder.tickets.get().is_some_and(|tickets| tickets.is_doubtful(origin.start_ns));
                 self.count_receive(function, &message);
@@ -243,11 +246,11 @@ impl Call<'_> {
                 if let Some(series) = self.series(Direction::In, &posted).filter(|_| !posted.is_wildcard()) {
                     series.give_back(number, self.end);
                 }
-                posted.part(Role::ReceiveAbandoned, UNNUMBERED)
+                Part { bytes: 0, ..posted.part(Role::ReceiveAbandoned, UNNUMBERED) }
             }
             Outcome::Lost => {
                 self.thread.tally(Tally::RequestsFreed, 1);
-                posted.part(Role::ReceiveAbandoned, number)
+                Part { bytes: 0, ..posted.part(Role::ReceiveAbandoned, number) }
             }
         };
         self.push(Part { origin: Some(origin), ..part });

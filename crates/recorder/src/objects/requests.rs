@@ -35,22 +35,39 @@ pub struct Transfer {
     pub(crate) tag: i32,
     pub(crate) bytes: u64,
     pub(crate) bytes_received: u64,
+    /// For a receive: its status cannot be trusted, so `bytes` stands in for it.
+    pub(crate) blind: bool,
 }
 
 impl Transfer {
     #[inline]
     pub fn send(route: Route, peer: u32, tag: i32, bytes: u64) -> Self {
-        Self { role: Role::SendBegun, route, peer, tag, bytes, bytes_received: 0 }
+        Self { role: Role::SendBegun, route, peer, tag, bytes, bytes_received: 0, blind: false }
     }
 
     #[inline]
     pub fn receive(route: Route, peer: u32, tag: i32) -> Self {
-        Self { role: Role::ReceiveBegun, route, peer, tag, bytes: 0, bytes_received: 0 }
+        Self { role: Role::ReceiveBegun, route, peer, tag, bytes: 0, bytes_received: 0, blind: false }
+    }
+
+    /// A receive of which MPI will tell nothing. It is taken to fill its buffer, and a wildcard stays unresolved.
+    pub fn blind(self, bytes: u64) -> Self {
+        let known =
+            if self.is_wildcard() && !self.is_void() { Self { peer: peer::UNKNOWN, tag: 0, ..self } } else { self };
+        Self { bytes, blind: true, ..known }
     }
 
     #[inline]
     pub fn collective(route: Route, root: u32, sent: u64, received: u64) -> Self {
-        Self { role: Role::CollectiveBegun, route, peer: root, tag: 0, bytes: sent, bytes_received: received }
+        Self {
+            role: Role::CollectiveBegun,
+            route,
+            peer: root,
+            tag: 0,
+            bytes: sent,
+            bytes_received: received,
+            blind: false,
+        }
     }
 
     #[inline]
