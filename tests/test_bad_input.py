@@ -111,6 +111,8 @@ def test_merging_changes_neither_the_recording_nor_other_files(files):
     assert sorted(path.name for path in (folder / "merged").iterdir()) == ["dataset", "notes.txt", "report.html"]
 
     (folder / "dataset").mkdir()
+    (folder / "dataset/manifest.json").write_text('{"images": 3}')
+    assert barriers(report(folder)) == {0: 30, 1: 30, 2: 30}
     assert "left alone" in tool("perfmerge", *files, "-o", folder, check=False).stderr
 
 

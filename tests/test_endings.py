@@ -4,6 +4,7 @@ import contextlib
 import time
 
 import pyarrow.parquet
+import pytest
 from harness import OPEN_MPI, report, tool, wait_until
 
 
@@ -34,19 +35,22 @@ def test_sigkill_of_every_rank_loses_at_most_two_seconds(mpi, tmp_path):
         assert owed <= job.pairs[rank, 1 - rank][0]
 
 
-def test_a_running_job_is_reported_and_its_hang_is_on_disk(mpi, tmp_path):
+@pytest.mark.parametrize(("order", "place"), [("hang", "outside MPI"), ("raise", "in MPI_Finalize")])
+def test_a_running_job_is_reported_and_its_hang_is_on_disk(tmp_path, order, place):
     def stuck():
         result = report(job.recording)
-        return (result["ranks"][0]["last_call"] or {"for_s": 0})["for_s"] > 1.5 and result
+        return (result["ranks"][0]["last_call"] or {"for_s": 0})["for_s"] > 2.5 and result
 
-    with endless(mpi, tmp_path, 5) as (job, pids):
-        (tmp_path / "order").write_text("hang")
+    with endless(OPEN_MPI, tmp_path, 5) as (job, pids):
+        (tmp_path / "order").write_text(order)
         running = wait_until(stuck)
         job.kill_ranks(pids)
     assert running["job"]["state"] == "running"
     assert "still running" in running["warnings"][0]
     assert "rank 0 in MPI_Barrier" in job.report["summary"][0]
-    assert "rank 1 outside MPI" in job.report["summary"][0]
+    assert f"rank 1 {place}" in job.report["summary"][0]
+    stuck_rank, late_rank = job.report["ranks"]
+    assert (late_rank["wall_s"] < stuck_rank["wall_s"] - 1) == (order == "raise")
     assert job.report["ranks"][0]["wait_s"] > 1.5
     assert job.report["waiting"]["culprits"][0]["rank"] == 1
 

@@ -1,4 +1,4 @@
-"""Notes each step in a file until told otherwise by the file `order`: hang, abort or stop."""
+"""Notes each step in a file until told otherwise by the file `order`: hang, raise or abort."""
 
 import os
 import time
@@ -18,4 +18,6 @@ if world.rank == 1 and told == "abort":
     world.Abort(7)
 if world.rank == 1 and told == "hang":
     time.sleep(600)
+if world.rank == 1 and told == "raise":
+    raise RuntimeError(told)
 world.Barrier()

@@ -11,8 +11,9 @@ use perfmpi_dataset::{Name, ranges, tables};
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
+use crate::axis::{clip, seconds};
 use crate::pairs::Traffic;
-use crate::scope::Scope;
+use crate::scope::{Member, Scope};
 
 /// For each row and bin, the candidate that took the most time.
 pub struct Leaders<T> {
@@ -54,9 +55,12 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
         }
     })?;
     let mut peers = Leaders::new(scope);
+    let ended_itself = |member: &Member| matches!(member.process.ending.0, "finalize" | "abort" | "exit");
+    let mut has_left: Vec<bool> = scope.members.iter().map(ended_itself).collect();
     scope.dataset.scan(|call: &tables::OpenCall| {
         let Some(row) = scope.row(call.process) else { return };
         let (span, time_ns) = ((call.since_ns, call.at_ns), (call.at_ns - call.since_ns) as u64);
+        has_left[row] |= call.function.0 == "MPI_Finalize";
         // A call that never returns is in no other table.
         if call.at_ns >= scope.members[row].life.1 {
             call.sequence
@@ -70,6 +74,12 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
     let mut parsed: FxHashMap<Name, Vec<RangeInclusive<u32>>> = FxHashMap::default();
     for bin in (0..scope.axis.bins).filter(|&bin| !activity.traced[bin]).collect::<Vec<_>>() {
         let splits: Vec<_> = (0..scope.members.len()).map(|row| activity.split(scope, row, bin)).collect();
+        // A rank that has left the job keeps the others waiting just as one that computes does.
+        let gone_s = |row: usize| {
+            let (start, end) = clip((scope.members[row].life.1, i64::MAX), scope.axis.bin(bin));
+            if has_left[row] { seconds(end - start) } else { 0.0 }
+        };
+        let away: Vec<f64> = splits.iter().enumerate().map(|(row, split)| split.compute() + gone_s(row)).collect();
         let mut busiest: FxHashMap<Name, Option<usize>> = FxHashMap::default();
         let mut partner = |row: usize| {
             let member = groups.get(row, bin).and_then(|members| {
@@ -77,7 +87,7 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
                     let processes =
                         parsed.entry(members).or_insert_with(|| ranges::parse(members.0).unwrap_or_default());
                     let rows = processes.iter().cloned().flatten().filter_map(|process| scope.row(process));
-                    rows.max_by(|&a, &b| splits[a].compute().total_cmp(&splits[b].compute()))
+                    rows.max_by(|&a, &b| away[a].total_cmp(&away[b]))
                 })
             });
             let (peer, cell) = (peers.get(row, bin).or(traffic.blocked_on.get(row, bin)), activity.cell(row, bin));
@@ -86,18 +96,17 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
             } else {
                 [peer, member]
             };
-            by_importance.into_iter().flatten().find(|&next| splits[next].compute() > splits[row].compute())
+            by_importance.into_iter().flatten().find(|&next| away[next] > away[row])
         };
         let partners: Vec<Option<usize>> = (0..splits.len()).map(&mut partner).collect();
         // Each link leads to a busier rank, so going from the busiest down finds every chain's end in one step.
         let mut order: Vec<usize> = (0..splits.len()).collect();
-        order.sort_by(|&a, &b| splits[b].compute().total_cmp(&splits[a].compute()));
+        order.sort_by(|&a, &b| away[b].total_cmp(&away[a]));
         let mut ends: Vec<usize> = (0..splits.len()).collect();
         for row in order {
             ends[row] = partners[row].map_or(row, |next| ends[next]);
             if scope.members[row].selected {
-                activity.cell_mut(ends[row], bin).blamed +=
-                    splits[row].wait.min(splits[ends[row]].compute() - splits[row].compute());
+                activity.cell_mut(ends[row], bin).blamed += splits[row].wait.min(away[ends[row]] - away[row]);
             }
         }
     }

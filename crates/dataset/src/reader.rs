@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
+use crate::tables::Process;
 use crate::{Manifest, Row, VERSION, manifest};
 
 pub struct Dataset {
@@ -25,7 +26,11 @@ fn version(folder: &Path) -> Option<u64> {
 impl Dataset {
     /// The dataset that `path` is, or that a merge has written into it.
     pub fn locate(path: &Path) -> Option<PathBuf> {
-        [path.to_owned(), path.join(crate::FOLDER)].into_iter().find(|folder| folder.join(manifest::FILE).exists())
+        // Training data often has a manifest of its own. One of ours may be damaged, which `open` then says.
+        let is_ours = |folder: &PathBuf| {
+            holds_dataset(folder) || folder.join(Process::TABLE).join("part-000000.parquet").exists()
+        };
+        [path.to_owned(), path.join(crate::FOLDER)].into_iter().find(is_ours)
     }
 
     pub fn open(folder: &Path) -> Result<Self> {

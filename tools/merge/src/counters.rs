@@ -25,6 +25,8 @@ pub struct Counted {
     pub damaged_bytes: u64,
     /// The start of the oldest call that was under way in the last interval.
     pub unfinished_since_ns: Option<i64>,
+    /// When it called `MPI_Finalize`, if it was seen waiting in that.
+    pub finalizing_since_ns: Option<i64>,
     /// Up to when the pair counters go.
     pub traffic_until_ns: i64,
     /// The last reading of the wall clock, and the job's time at it.
@@ -133,6 +135,9 @@ impl CounterReader<'_> {
 
         self.counted.unfinished_since_ns = interval.open_calls.iter().map(|call| before_end(call.elapsed_ns)).min();
         for call in &interval.open_calls {
+            if ids.function(call.function).name.0 == "MPI_Finalize" {
+                self.counted.finalizing_since_ns = Some(before_end(call.elapsed_ns));
+            }
             out.open_calls.push(tables::OpenCall {
                 process,
                 thread: call.thread,

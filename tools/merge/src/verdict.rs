@@ -116,7 +116,7 @@ fn row(outcome: &Outcome) -> tables::Process {
         pid: Some(process.identity.pid),
         command: Name::new(&process.identity.command.join(" ")),
         start_ns: process.start_ns,
-        end_ns: process.end_ns,
+        end_ns: outcome.counted.finalizing_since_ns.unwrap_or(process.end_ns),
         ending: Name(match outcome.ended_by() {
             Some(EndedBy::Finalize) => "finalize",
             Some(EndedBy::Abort { .. }) => "abort",
