@@ -52,6 +52,7 @@ def test_a_missing_rank_is_named(files):
     result = report(files[0].parent)
     assert (result["job"]["ranks_missing"], barriers(result)) == ([1], {0: 30, 2: 30})
     assert "no readable file for rank 1" in result["warnings"][0]
+    assert any("rank 1" in sentence and "not on record" in sentence for sentence in result["summary"])
 
 
 def test_a_file_cut_anywhere_gives_a_report_that_says_so(files):
@@ -95,10 +96,24 @@ def test_errors_name_the_cause_and_the_remedy(files, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [["--from", "soon"], ["--ranks", "3-1"], ["-o", "x.doc"], ["--from", "2", "--to", "1"]]
+    ("options", "cause"),
+    [
+        (["--from", "soon"], "expected a time"),
+        (["--ranks", "3-1"], "rising range"),
+        (["-o", "x.doc"], "choose text, json or html"),
+        (["--from", "2", "--to", "1"], "must come before"),
+    ],
 )
-def test_wrong_usage_exits_2(options):
-    assert tool("perfreport", SAMPLES / "dataset-v1", *options, check=False).returncode == 2
+def test_wrong_usage_exits_2(options, cause):
+    result = tool("perfreport", SAMPLES / "dataset-v1", *options, check=False)
+    assert result.returncode == 2
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(("name", "start"), [("r.json", "{"), ("r.HTML", "<!doctype"), ("r.txt", "perfmpi:")])
+def test_the_format_follows_the_extension(tmp_path, name, start):
+    assert tool("perfreport", SAMPLES / "dataset-v1", "-o", name, cwd=tmp_path).stdout == ""
+    assert (tmp_path / name).read_text().startswith(start)
 
 
 def test_merging_changes_neither_the_recording_nor_other_files(files):

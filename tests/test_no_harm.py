@@ -29,6 +29,14 @@ def test_a_disk_that_fills_costs_one_warning_and_what_fitted_merges(mpi, tmp_pat
         subprocess.run(["umount", disk], check=True)
 
 
+def test_errors_reach_the_program_although_its_ignored_statuses_are_read(mpi, tmp_path):
+    bare = mpi.run(tmp_path, 2, "truncated.c", LD_PRELOAD="")
+    job = mpi.run(tmp_path, 2, "truncated.c")
+    assert job.stdout == bare.stdout
+    assert "1: error 0" not in bare.stdout
+    assert job.calls(1)["Irecv"] == (4, 0, 0)
+
+
 def test_a_bad_setting_is_named_once_and_the_job_is_recorded(mpi, tmp_path):
     job = mpi.run(tmp_path, 3, "busy.c", 10, PERFMPI_INTERVAL="fast")
     assert [warning.split()[1] for warning in job.warnings] == ['PERFMPI_INTERVAL="fast"']

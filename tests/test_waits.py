@@ -18,6 +18,11 @@ def test_the_late_rank_is_named(tmp_path, pattern, late, detail):
         assert rank["rank"] == late or rank["wait_s"] > rank["transfer_s"]
 
 
+def test_a_listener_thread_is_pointed_out(tmp_path):
+    result = OPEN_MPI.run(tmp_path, 2, "straggler.py", "listener", 1).report
+    assert any("several threads were in MPI at once" in sentence for sentence in result["summary"])
+
+
 def test_efficiency_follows_its_formulas_and_a_report_can_be_narrowed(mpi, tmp_path):
     job = mpi.run(tmp_path, 2, "straggler.py", "buffers", 1)
     compute = [rank["wall_s"] - rank["mpi_s"] for rank in job.report["ranks"]]
@@ -29,6 +34,7 @@ def test_efficiency_follows_its_formulas_and_a_report_can_be_narrowed(mpi, tmp_p
         sum(row["wait_ns"] for row in job.table("waits", process=0)) / 1e9
     )
     assert "The others wait for rank 1" in job.text
+    assert "threads" not in job.text
     assert max(map(len, job.text.splitlines())) <= 80
 
     halves = [report(job.merged, "--ranks", "0", *limit) for limit in [("--to", "600 ms"), ("--from", "0.6")]]

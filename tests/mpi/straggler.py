@@ -1,6 +1,7 @@
 """One rank is late for every step: straggler.py PATTERN LATE_RANK [STEPS]."""
 
 import sys
+import threading
 import time
 
 from mpi4py import MPI
@@ -8,9 +9,12 @@ from mpi4py import MPI
 world = MPI.COMM_WORLD
 rank, size = world.rank, world.size
 pattern, late = sys.argv[1], int(sys.argv[2])
+if pattern == "listener":
+    listener = threading.Thread(target=world.Recv, args=(bytearray(0), rank))
+    listener.start()
 for _ in range(int(sys.argv[3]) if len(sys.argv) > 3 else 8):
     time.sleep(0.15 if rank == late else 0)
-    if pattern == "buffers":
+    if pattern in ("buffers", "listener"):
         world.Allreduce(MPI.IN_PLACE, [bytearray(80), MPI.INT])
     elif pattern == "objects":
         world.allreduce(rank)
@@ -21,3 +25,6 @@ for _ in range(int(sys.argv[3]) if len(sys.argv) > 3 else 8):
         request = world.Ibarrier()
         while not request.Test():
             pass
+if pattern == "listener":
+    world.Send(bytearray(0), rank)
+    listener.join()

@@ -1,6 +1,6 @@
 //! How the two families of MPI lay out handles, statuses and constants.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_char, c_int};
 
 use perfmpi_recorder::Arrival;
 
@@ -10,6 +10,8 @@ enum Family {
     /// MPICH and those that keep its ABI.
     Mpich,
 }
+
+type RaiseRequestError = unsafe extern "C-unwind" fn(c_int, usize, *const c_char) -> c_int;
 
 pub struct Abi {
     family: Family,
@@ -31,6 +33,8 @@ pub struct Abi {
     pub topology_graph: c_int,
     pub err_truncate: c_int,
     pub err_in_status: c_int,
+    /// Open MPI's own way to raise the error of a failed request: count, requests and the function's name.
+    pub raise_request_error: Option<RaiseRequestError>,
 }
 
 pub struct Status {
@@ -61,6 +65,9 @@ impl Abi {
             topology_graph: 2,
             err_truncate: 15,
             err_in_status: 18,
+            // SAFETY: this is the function's signature in Open MPI.
+            raise_request_error: address_of(c"ompi_errhandler_request_invoke")
+                .map(|address| unsafe { std::mem::transmute::<usize, RaiseRequestError>(address) }),
         })
     }
 
@@ -82,6 +89,7 @@ impl Abi {
         topology_graph: 1,
         err_truncate: 14,
         err_in_status: 17,
+        raise_request_error: None,
     };
 
     /// A handle that was passed in a register, whose upper half is undefined if the handle is an `int`.
@@ -108,6 +116,11 @@ impl Abi {
     pub fn is_shared_request(&self, request: u64) -> bool {
         const BUILTIN: u64 = 1;
         if self.family == Family::Mpich { request >> 30 == BUILTIN } else { request == self.request_empty }
+    }
+
+    /// Whether an array of statuses has its error fields set also by a call that succeeds.
+    pub fn always_sets_status_errors(&self) -> bool {
+        self.family == Family::OpenMpi
     }
 
     /// MPICH 4.0 completes `MPI_Isendrecv` with whatever its request last held.

@@ -44,6 +44,7 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
     let mut arguments = unsafe { Arguments::new(spec, mpi, words) };
 
     let mut status = [0; 4];
+    let ignores_statuses = arguments.word(Param::Statuses) == Some(mpi.abi.status_ignore);
     let entered = unnoticed(|| {
         forget_freed_handle(&arguments);
         let mut thread = Thread::enter()?;
@@ -56,6 +57,7 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
         return pass_on(arguments.words());
     }
     let result = pass_on(arguments.words());
+    let result = if ignores_statuses { requests::raise_hidden_error(&arguments, result) } else { result };
     let end = ticks();
     unnoticed(|| {
         account(&mut thread, &arguments, &before, result, end);

@@ -31,6 +31,24 @@ pub fn prepare(thread: &mut Thread, arguments: &mut Arguments) {
     }
 }
 
+/// Open MPI 4's `MPI_Waitall` raises the error of a persistent request only when statuses are ignored. Having given it
+/// statuses, we must raise the error in its place. This may run the program's error handler.
+#[inline]
+pub fn raise_hidden_error(arguments: &Arguments, result: c_int) -> c_int {
+    let (abi, spec) = (arguments.abi(), arguments.spec);
+    let is_waitall = !spec.has(Param::Flag) && !spec.has(Param::Outcount);
+    let has_failed = |at| arguments.status_at(at).is_some_and(|status| status.error != SUCCESS);
+    let count = request_count(arguments);
+    match abi.raise_request_error.zip(arguments.word(Param::Requests)) {
+        Some((raise, requests)) if result == SUCCESS && is_waitall && (0..count).any(has_failed) => {
+            // SAFETY: this is the call that `MPI_Waitall` makes, with the program's own array.
+            let raised = unsafe { raise(count as c_int, requests, c"MPI_Waitall".as_ptr()) };
+            if raised == SUCCESS { SUCCESS } else { abi.err_in_status }
+        }
+        _ => result,
+    }
+}
+
 pub fn start(call: &mut Call, arguments: &Arguments) {
     for request in (0..request_count(arguments)).filter_map(|index| arguments.handle_at(Param::Requests, index)) {
         call.restart(request);
@@ -66,10 +84,11 @@ fn complete_one(call: &mut Call, arguments: &Arguments, result: c_int, index: us
     let abi = arguments.abi();
     let request = call.thread.scratch().handles[index];
     let released = arguments.handle_at(Param::Requests, index) == Some(abi.request_null);
+    let has_error_field = result != SUCCESS || (abi.always_sets_status_errors() && arguments.spec.has(Param::Statuses));
     let status =
-        status.and_then(|at| arguments.status_at(at)).filter(|status| result == SUCCESS || status.error == SUCCESS);
+        status.and_then(|at| arguments.status_at(at)).filter(|status| !has_error_field || status.error == SUCCESS);
     // After an error, a request that has no good status and still has its handle is still pending.
-    if request == abi.request_null || (status.is_none() && !released) {
+    if request == abi.request_null || (status.is_none() && !released && result != SUCCESS) {
         return;
     }
     call.thread.tally(Tally::Requests, -i64::from(released));

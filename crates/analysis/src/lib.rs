@@ -43,7 +43,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         (ranks::job(&scope, &activity), ranks::time_split(&ranks), ranks::waiting(&scope, &activity));
     Ok(Report {
         schema: report::SCHEMA,
-        summary: summary::sentences(&ranks, &time, &waiting, &nodes.hosts),
+        summary: summary::sentences(&scope, &ranks, &time, &waiting, &nodes.hosts),
         efficiency: ranks::efficiency(&ranks, job.duration_s),
         calls: calls::totals(&scope, &ranks),
         matrix: pairs::matrix(&scope, &traffic.pairs),

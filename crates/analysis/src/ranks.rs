@@ -145,5 +145,7 @@ pub fn waiting(scope: &Scope, activity: &Activity) -> Waiting {
     let unattributed_fraction = share(total_s - culprits.iter().map(|culprit| culprit.blamed_s).sum::<f64>());
     culprits.sort_by(|a, b| b.blamed_s.total_cmp(&a.blamed_s));
     culprits.truncate(MOST_CULPRITS);
-    Waiting { total_s, measured_fraction: share(measured_s), unattributed_fraction, culprits }
+    let compute = (0..scope.members.len()).map(|row| (row as u32, activity.total(scope, row).compute()));
+    let median_compute_s = Spread::of(compute.collect(), 0.0).median_s;
+    Waiting { total_s, median_compute_s, measured_fraction: share(measured_s), unattributed_fraction, culprits }
 }

@@ -109,6 +109,8 @@ pub struct Waiting {
     pub measured_fraction: Option<f64>,
     /// The share that cannot be put down to any one rank.
     pub unattributed_fraction: Option<f64>,
+    /// Over all ranks, selected or not, to compare a culprit with.
+    pub median_compute_s: f64,
     /// The ranks that the others wait for, worst first.
     pub culprits: Vec<Culprit>,
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use perfmpi_dataset::JobState;
 use perfmpi_dataset::ranges::name_ranks;
 
 use crate::report::{Culprit, Host, Rank, TimeSplit, Waiting};
+use crate::scope::{Role, Scope};
 use crate::units::{percent, plural, seconds};
 
 /// Less waiting than this, as a share of all time, is not worth pinning on anyone.
@@ -16,24 +18,62 @@ const NOTABLE_RUN_DELAY: f64 = 0.2;
 /// A call that has lasted this long when the recording stops may be stuck.
 const LONG_CALL_S: f64 = 1.0;
 
-pub fn sentences(ranks: &[Rank], time: &TimeSplit, waiting: &Waiting, hosts: &[Host]) -> Vec<String> {
+pub fn sentences(scope: &Scope, ranks: &[Rank], time: &TimeSplit, waiting: &Waiting, hosts: &[Host]) -> Vec<String> {
     let (mpi, wait, transfer) = (percent(time.mpi.share), percent(time.wait.share), percent(time.transfer.share));
     let split =
         format!("{mpi} of the time is spent in MPI: {wait} waiting for other ranks and {transfer} in transfer.");
-    let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| culprits(ranks.len(), time, waiting));
-    [last_calls(ranks), Some(split), culprits, crowding(ranks, hosts)].into_iter().flatten().collect()
+    let absent = absent_ranks(scope);
+    let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| {
+        culprits(scope.members.len(), waiting)
+            .or_else(|| absent.is_none().then(|| "No rank stands out as the one that the others wait for.".into()))
+    });
+    let sentences = [
+        last_calls(ranks),
+        Some(split),
+        overlapping_threads(scope, ranks),
+        culprits.flatten(),
+        absent,
+        crowding(ranks, hosts),
+    ];
+    sentences.into_iter().flatten().collect()
 }
 
-fn culprits(ranks: usize, time: &TimeSplit, waiting: &Waiting) -> String {
+fn absent_ranks(scope: &Scope) -> Option<String> {
+    let manifest = &scope.dataset.manifest;
+    let cut_short = scope
+        .members
+        .iter()
+        .filter(|member| manifest.state == JobState::Finished && member.process.ending.0 == "unknown");
+    let absent: Vec<u32> =
+        cut_short.map(|member| member.process.process).chain(manifest.ranks_missing.iter().copied()).collect();
+    (!absent.is_empty()).then(|| {
+        format!("All or part of {} is not on record. The others may be waiting for it, and the efficiencies cover only what is.", name_ranks(&absent))
+    })
+}
+
+fn overlapping_threads(scope: &Scope, ranks: &[Rank]) -> Option<String> {
+    let overlaps = |rank: &&Rank| {
+        let inside_the_run = rank.calls.iter().filter(|(function, _)| scope.role(**function) != Role::Lifecycle);
+        inside_the_run.map(|(_, count)| count.time_s).sum::<f64>() > rank.mpi_s + NOTABLE_WAIT * rank.wall_s
+    };
+    // The edges of a narrowed report share counters out by time, which can look the same.
+    let whole_run = !scope.narrowed;
+    let overlapping: Vec<u32> = ranks.iter().filter(overlaps).map(|rank| rank.rank).collect();
+    (whole_run && !overlapping.is_empty()).then(|| {
+        format!("On {}, several threads were in MPI at once. A rank counts as in MPI while any thread is, so a listener thread hides computing.", name_ranks(&overlapping))
+    })
+}
+
+fn culprits(ranks: usize, waiting: &Waiting) -> Option<String> {
     let culprits = &waiting.culprits;
     let enough = (MOST_OF_IT * (1.0 - waiting.unattributed_fraction.unwrap_or(0.0))).max(NOTABLE_BLAME);
     let share_of = |count: usize| culprits.iter().take(count).map(|culprit| culprit.share).sum::<f64>();
     let dominant = (1..=(ranks / 2).clamp(1, 8)).find(|&count| share_of(count) >= enough);
     let far_beyond_their_part =
         culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(NOTABLE_BLAME)).count();
-    let median = seconds(time.compute.median_s);
-    match &culprits[..dominant.unwrap_or(far_beyond_their_part)] {
-        [] => "No rank stands out as the one that the others wait for.".into(),
+    let median = seconds(waiting.median_compute_s);
+    Some(match &culprits[..dominant.unwrap_or(far_beyond_their_part)] {
+        [] => return None,
         [Culprit { rank, share, compute_s, .. }] => format!(
             "The others wait for rank {rank}: it causes {} of the waiting, and computes for {} where the median is {median}.",
             percent(*share),
@@ -44,7 +84,7 @@ fn culprits(ranks: usize, time: &TimeSplit, waiting: &Waiting) -> String {
             name_ranks(&several.iter().map(|culprit| culprit.rank).collect::<Vec<_>>()),
             percent(share_of(several.len()))
         ),
-    }
+    })
 }
 
 fn crowding(ranks: &[Rank], hosts: &[Host]) -> Option<String> {

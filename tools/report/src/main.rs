@@ -26,7 +26,7 @@ struct Options {
     #[arg(long)]
     format: Option<Format>,
     /// Write to this file instead of stdout
-    #[arg(short, long = "output", value_name = "FILE")]
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
     file: Option<PathBuf>,
     /// Start here, counting from the first return of MPI_Init: 90s, 21h 04m, 1:30:00
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
