@@ -13,6 +13,8 @@ use crate::units::{percent, plural, seconds};
 const NOTABLE_WAIT: f64 = 0.02;
 /// A few ranks that cause this share of the waiting that has a culprit are named together.
 const MOST_OF_IT: f64 = 0.7;
+/// A rank with less than this share of the worst one's blame is not named beside it.
+const COMPARABLE: f64 = 0.25;
 const NOTABLE_BLAME: f64 = 0.1;
 const NOTABLE_RUN_DELAY: f64 = 0.2;
 /// A call that has lasted this long when the recording stops may be stuck.
@@ -72,7 +74,8 @@ fn culprits(ranks: usize, waiting: &Waiting) -> Option<String> {
     let far_beyond_their_part =
         culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(NOTABLE_BLAME)).count();
     let median = seconds(waiting.median_compute_s);
-    Some(match &culprits[..dominant.unwrap_or(far_beyond_their_part)] {
+    let comparable = culprits.iter().take_while(|culprit| culprit.share >= culprits[0].share * COMPARABLE).count();
+    Some(match &culprits[..dominant.unwrap_or(far_beyond_their_part).min(comparable)] {
         [] => return None,
         [Culprit { rank, share, compute_s, .. }] => format!(
             "The others wait for rank {rank}: it causes {} of the waiting, and computes for {} where the median is {median}.",
@@ -122,4 +125,28 @@ fn last_calls(ranks: &[Rank]) -> Option<String> {
         parts.push(format!("{} outside MPI", name_ranks(&outside)));
     }
     (!parts.is_empty()).then(|| format!("When last seen: {}.", parts.join("; ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named(ranks: usize, shares: &[f64]) -> Option<String> {
+        let culprit = |(rank, &share)| Culprit { rank, blamed_s: share, share, compute_s: 2.0 };
+        let waiting = Waiting {
+            total_s: 1.0,
+            measured_fraction: Some(1.0),
+            unattributed_fraction: Some(0.0),
+            median_compute_s: 1.0,
+            culprits: (0..).zip(shares).map(culprit).collect(),
+        };
+        Some(culprits(ranks, &waiting)?.strip_prefix("The others wait for ")?.split_once(':')?.0.to_owned())
+    }
+
+    #[test]
+    fn only_the_ranks_that_stand_out_are_named() {
+        assert_eq!(named(86, &[0.48, 0.05, 0.05, 0.04, 0.03, 0.03, 0.03, 0.02]).as_deref(), Some("rank 0"));
+        assert_eq!(named(8, &[0.45, 0.4, 0.05]).as_deref(), Some("ranks 0-1"));
+        assert_eq!(named(4, &[0.27, 0.26, 0.24, 0.23]), None);
+    }
 }
