@@ -1,10 +1,10 @@
 //! How many bytes a collective sends and receives: those of the buffers that matter on this rank, in place or not.
 
 use perfmpi_format::detail::peer;
-use perfmpi_recorder::{Call, Communicator, Route, Transfer};
+use perfmpi_recorder::{Call, Communicator, Transfer};
 
 use super::arguments::Arguments;
-use super::communicators::{Shape, neighbours};
+use super::communicators::{Shape, neighbours, route_of};
 use super::spec::{Param, Pattern};
 
 /// The parameters that describe one of the two buffers. A function has either the single or the plural of each.
@@ -80,7 +80,7 @@ pub fn transfer(
     communicator: Option<Communicator>,
 ) -> Transfer {
     let handle = arguments.handle(Param::Comm).unwrap_or_default();
-    let route = communicator.map_or(Route::UNKNOWN, |communicator| communicator.route);
+    let route = route_of(communicator);
     let shape = communicator.as_ref().map_or_else(|| Shape::ask(arguments.mpi, handle), Shape::of);
     let mut sizes = Sizes { call, arguments, shape };
 

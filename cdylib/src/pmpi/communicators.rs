@@ -2,11 +2,16 @@
 
 use std::ffi::c_int;
 
-use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, recorder};
+use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, recorder};
 
 use super::arguments::Arguments;
 use super::library::Mpi;
 use super::spec::{Action, Param};
+
+#[inline]
+pub fn route_of(communicator: Option<Communicator>) -> Route {
+    communicator.map_or(Route::UNKNOWN, |communicator| communicator.route)
+}
 
 /// This rank's place in a communicator.
 #[derive(Clone, Copy)]

@@ -6,6 +6,7 @@ use perfmpi_format::detail::{ANY_TAG, peer};
 use perfmpi_recorder::{Begun, Call, Communicator, Route, Tally, Thread, Transfer, recorder, ticks};
 
 use super::arguments::Arguments;
+use super::communicators::route_of;
 use super::spec::{Action, Param};
 use super::table::SPECS;
 use super::{collectives, communicators, library, lifecycle, point_to_point, rebind, requests};
@@ -107,11 +108,6 @@ fn prepare(thread: &mut Thread, arguments: &mut Arguments, site: u64, status: &m
     let sequence = communicator.filter(|_| spec.is_collective()).map_or(0, |communicator| communicator.next_sequence());
     let peer = arguments.int(Param::Source).or(arguments.int(Param::Dest)).map(|rank| arguments.peer(route, rank));
     Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator, message }
-}
-
-#[inline]
-fn route_of(communicator: Option<Communicator>) -> Route {
-    communicator.map_or(Route::UNKNOWN, |communicator| communicator.route)
 }
 
 #[inline]

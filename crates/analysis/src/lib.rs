@@ -44,7 +44,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
     Ok(Report {
         schema: report::SCHEMA,
         summary: summary::sentences(&scope, &ranks, &time, &waiting, &nodes.hosts),
-        efficiency: ranks::efficiency(&ranks, job.duration_s),
+        efficiency: ranks::efficiency(&time.compute, job.duration_s),
         calls: calls::totals(&scope, &ranks),
         matrix: pairs::matrix(&scope, &traffic.pairs),
         timeline: timeline::build(&scope, &activity, &usage, nodes.tracks),

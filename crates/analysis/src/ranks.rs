@@ -115,8 +115,8 @@ pub fn time_split(ranks: &[Rank]) -> TimeSplit {
 }
 
 /// The POP metrics. Serialisation and transfer need a replay on an ideal network, and are not computed.
-pub fn efficiency(ranks: &[Rank], duration_s: f64) -> Efficiency {
-    let Spread { mean_s, max_s, .. } = time_split(ranks).compute;
+pub fn efficiency(compute: &Spread, duration_s: f64) -> Efficiency {
+    let Spread { mean_s, max_s, .. } = *compute;
     let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| (part / whole).min(1.0));
     Efficiency {
         parallel: ratio(mean_s, duration_s),
