@@ -12,6 +12,7 @@ struct Function {
     has_large_form: bool,
     in_every_mpi: bool,
     persistent: bool,
+    by_whole_group: bool,
 }
 
 fn main() {
@@ -38,6 +39,7 @@ fn parse(table: &str) -> Vec<Function> {
             has_large_form: forms.contains('c'),
             in_every_mpi: !forms.contains('4'),
             persistent: *action == "prepare",
+            by_whole_group: forms.contains('g'),
         };
         let with =
             |more: &[&str]| plain.parameters.iter().cloned().chain(more.iter().map(|more| more.to_string())).collect();
@@ -65,7 +67,7 @@ fn generate(functions: &[Function]) -> Result<String, std::fmt::Error> {
     let (mut described, mut specs, mut stubs, mut late) = (String::new(), String::new(), String::new(), String::new());
     let mut entry = 0;
     for (id, function) in functions.iter().enumerate() {
-        let Function { name, class, persistent, parameters, .. } = function;
+        let Function { name, class, persistent, by_whole_group, parameters, .. } = function;
         let blocking = !parameters.iter().any(|parameter| parameter == "request" || parameter == "flag")
             && !name.starts_with("Test");
         writeln!(described, r#"Function {{ name: "MPI_{name}", class: CallClass::{class}, blocking: {blocking} }},"#)?;
@@ -75,9 +77,9 @@ fn generate(functions: &[Function]) -> Result<String, std::fmt::Error> {
                 format!("Collective(Pattern::{})", camel_case(pattern))
             }
             (_, "prepare") => "Transfer".into(),
-            ("Datatype", action @ "make") => format!("{}(Tally::Datatypes)", camel_case(action)),
-            ("File", action @ ("make" | "release")) => format!("{}(Tally::Files)", camel_case(action)),
-            ("OneSided", action @ ("make" | "release")) => format!("{}(Tally::Windows)", camel_case(action)),
+            ("Datatype", "make") => "MakeDatatype".into(),
+            ("File", action @ ("open" | "close")) => format!("{}(Tally::Files)", camel_case(action)),
+            ("OneSided", action @ ("open" | "close")) => format!("{}(Tally::Windows)", camel_case(action)),
             (_, action) => camel_case(action),
         };
         let meaning = |parameter: &String| {
@@ -87,11 +89,18 @@ fn generate(functions: &[Function]) -> Result<String, std::fmt::Error> {
 
         for suffix in ["", "_c"].into_iter().take(1 + usize::from(function.has_large_form)) {
             let large = !suffix.is_empty();
-            writeln!(specs, "Spec::new({id}, Action::{action}, {large}, {persistent}, &[{meanings}]),")?;
+            writeln!(
+                specs,
+                "Spec::new({id}, Action::{action}, {large}, {persistent}, {by_whole_group}, &[{meanings}]),"
+            )?;
             for symbol in [format!("MPI_{name}{suffix}"), format!("PMPI_{name}{suffix}")] {
                 let exported = function.in_every_mpi && !large;
                 let attribute = if exported { "#[unsafe(no_mangle)]" } else { "" };
-                writeln!(stubs, "entry_stub!({attribute} {symbol}, {entry}, wrappers::with_{});", parameters.len())?;
+                writeln!(
+                    stubs,
+                    "perfmpi_arch::entry_stub!({attribute} {symbol}, {entry}, wrappers::with_{});",
+                    parameters.len()
+                )?;
                 if !exported {
                     writeln!(late, "({entry}, {symbol}),")?;
                 }

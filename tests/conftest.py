@@ -1,7 +1,25 @@
 import pytest
-from harness import MPICH, OPEN_MPI
+
+pytest.register_assert_rewrite("harness")
+
+import mpis  # noqa: E402
+
+pytest_plugins = ["support_table"]
 
 
-@pytest.fixture(params=[OPEN_MPI, MPICH], ids=lambda mpi: mpi.name)
-def mpi(request):
-    return request.param
+def pytest_addoption(parser):
+    parser.addoption("--conformance", action="store_true", help="run under every MPI, and the long checks too")
+
+
+def pytest_generate_tests(metafunc):
+    """A test takes `mpi` to run under the system's two, and `any_mpi` to run under the wheels as well."""
+    everywhere = metafunc.config.getoption("conformance")
+    for name, chosen in [("mpi", mpis.SYSTEM), ("any_mpi", mpis.SYSTEM + mpis.WHEELS)]:
+        if name in metafunc.fixturenames:
+            is_in_table = everywhere and metafunc.definition.get_closest_marker("supports")
+            metafunc.parametrize(name, mpis.ALL if is_in_table else chosen, ids=lambda mpi: mpi.name)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("conformance"):
+        items[:] = [item for item in items if not item.get_closest_marker("long")]

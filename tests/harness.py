@@ -1,12 +1,13 @@
-"""Runs real jobs under the built library, and reads what comes of them."""
+"""Builds test programs, runs the tools, and reads what comes of a job."""
 
 import contextlib
 import functools
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -17,7 +18,7 @@ RELEASE = ROOT / "target/release"
 LIBRARY = RELEASE / "libperfmpi.so"
 PROGRAMS = ROOT / "tests/mpi"
 BUILT = ROOT / "build/tests"
-TIMEOUT_S = 180
+TIMEOUT_S = 25
 
 
 def tool(name, *arguments, check=True, **options):
@@ -40,69 +41,27 @@ def wait_until(condition):
 
 
 @functools.cache
-def compiled(compiler, source, *flags):
-    output = BUILT / "".join([Path(source).stem, ".", compiler, *flags])
-    BUILT.mkdir(parents=True, exist_ok=True)
-    common = ["-g", "-O1", "-Wall", "-Werror", "-pthread", f"-I{ROOT / 'include'}"]
-    subprocess.run([compiler, *common, *flags, ROOT / "tests" / source, "-o", output], check=True)
+def compiled(compiler, source, *flags, label="plain", variables=()):
+    output = BUILT / label / re.sub(r"[^\w.-]", "_", "".join([Path(source).stem, *map(str, flags)]))[-100:]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    # MPICH's MPI_STATUSES_IGNORE sets off the warning of overflow.
+    strict = [] if source.endswith(".F90") else ["-Wall", "-Werror", "-Wno-stringop-overflow"]
+    command = [compiler, "-g", "-O1", *strict, "-pthread", f"-I{ROOT / 'include'}", ROOT / "tests" / source, *flags]
+    subprocess.run([*command, "-o", output], check=True, env=os.environ | dict(variables), cwd=output.parent)
     return output
 
 
+def shared_library(source):
+    return compiled("cc", source, "-shared", "-fPIC")
+
+
 @functools.cache
-def nvml_stand_in():
+def nvml_stand_in(mpi):
     """Settings that put the stand-in for NVIDIA's library on the loader's path."""
     folder = BUILT / "nvml"
     folder.mkdir(parents=True, exist_ok=True)
-    compiled("cc", "nvml_stand_in.c", "-shared", "-fPIC").replace(folder / "libnvidia-ml.so.1")
-    return {"LD_LIBRARY_PATH": f"{folder}:{ROOT / 'build/mpich'}"}
-
-
-class Mpi:
-    def __init__(self, name):
-        self.name = name
-
-    def program(self, name, *flags):
-        if name.endswith(".py"):
-            return [sys.executable, PROGRAMS / name]
-        return [compiled(f"mpicc.{self.name}", f"mpi/{name}", *flags)]
-
-    def launcher(self, ranks):
-        return [f"mpirun.{self.name}", "-n", str(ranks), *(["--oversubscribe"] if self.name == "openmpi" else [])]
-
-    def environment(self, folder, **settings):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PERFMPI_")}
-        return inherited | {
-            "OMPI_ALLOW_RUN_AS_ROOT": "1",
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-            "MPI4PY_MPIABI": self.name,
-            "LD_LIBRARY_PATH": str(ROOT / "build/mpich"),
-            "LD_PRELOAD": str(LIBRARY),
-            "PERFMPI_DIR": str(folder / "recording"),
-            **settings,
-        }
-
-    @contextlib.contextmanager
-    def start(self, folder, ranks, program, *arguments, launcher_options=(), **settings):
-        command = self.program(program) if isinstance(program, str) else program
-        with subprocess.Popen(
-            [*self.launcher(ranks), *launcher_options, *command, *map(str, arguments)],
-            env=self.environment(folder, **settings),
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as process:
-            try:
-                yield Job(folder, process)
-            finally:
-                process.terminate()
-
-    def run(self, folder, ranks, program, *arguments, check=True, **settings):
-        with self.start(folder, ranks, program, *arguments, **settings) as job:
-            job.wait()
-        assert not check or job.process.returncode == 0, job.stdout + job.stderr
-        return job
+    shutil.copy(shared_library("stand_ins/nvml.c"), folder / "libnvidia-ml.so.1")
+    return {"LD_LIBRARY_PATH": f"{folder}:{mpi.variables['LD_LIBRARY_PATH']}"}
 
 
 class Job:
@@ -148,8 +107,33 @@ class Job:
         return {name[4:]: (call["count"], call["bytes_sent"], call["bytes_received"]) for name, call in calls}
 
     @property
+    def longest_wait(self):
+        """The function, who waited in it, and for whom."""
+        wait = max(self.table("waits"), key=lambda wait: wait["wait_ns"])
+        (call,) = self.table("calls", process=wait["process"], thread=wait["thread"], call=wait["call"])
+        return call["function"], wait["process"], wait["late_process"]
+
+    @property
     def pairs(self):
         return {(pair["src"], pair["dst"]): (pair["messages"], pair["bytes"]) for pair in self.report["pairs"]}
 
 
-OPEN_MPI, MPICH = Mpi("openmpi"), Mpi("mpich")
+def assert_detail_agrees_with_counters(job):
+    assert job.report["warnings"] == []
+    for rank in range(job.report["job"]["ranks"]):
+        totals = {}
+        for call in job.table("calls", process=rank):
+            count, sent, received = totals.get(call["function"][4:], (0, 0, 0))
+            totals[call["function"][4:]] = (
+                count + call["count"],
+                sent + call["bytes_sent"],
+                received + call["bytes_received"],
+            )
+        assert totals == job.calls(rank)
+    messages = job.table("messages")
+    assert len(messages) == sum(count for count, _ in job.pairs.values())
+    assert all(None not in message.values() for message in messages)
+    assert all(message["send_start_ns"] <= message["receive_end_ns"] for message in messages)
+    assert all(pair["bytes"] == pair["bytes_received"] for pair in job.report["pairs"])
+    sizes = {row["communicator"]: row["size"] for row in job.table("communicators")}
+    assert all(row["members_seen"] == sizes[row["communicator"]] for row in job.table("collectives"))

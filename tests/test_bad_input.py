@@ -8,7 +8,8 @@ import zlib
 
 import pyarrow.parquet
 import pytest
-from harness import OPEN_MPI, RELEASE, ROOT, report, tool, wait_until
+from harness import RELEASE, ROOT, report, tool, wait_until
+from mpis import OPEN_MPI
 
 SAMPLES = ROOT / "tests/samples"
 

@@ -1,32 +1,12 @@
-"""Programs whose calls and bytes are known get exactly those, under both MPIs."""
+"""Programs whose calls and bytes are known get exactly those, under every MPI."""
 
 import pytest
-from harness import MPICH
+from harness import assert_detail_agrees_with_counters
 
 
-def assert_detail_agrees_with_counters(job):
-    assert job.report["warnings"] == []
-    for rank in range(job.report["job"]["ranks"]):
-        totals = {}
-        for call in job.table("calls", process=rank):
-            count, sent, received = totals.get(call["function"][4:], (0, 0, 0))
-            totals[call["function"][4:]] = (
-                count + call["count"],
-                sent + call["bytes_sent"],
-                received + call["bytes_received"],
-            )
-        assert totals == job.calls(rank)
-    messages = job.table("messages")
-    assert len(messages) == sum(count for count, _ in job.pairs.values())
-    assert all(None not in message.values() for message in messages)
-    assert all(message["send_start_ns"] <= message["receive_end_ns"] for message in messages)
-    assert all(pair["bytes"] == pair["bytes_received"] for pair in job.report["pairs"])
-    sizes = {row["communicator"]: row["size"] for row in job.table("communicators")}
-    assert all(row["members_seen"] == sizes[row["communicator"]] for row in job.table("collectives"))
-
-
-def test_point_to_point(mpi, tmp_path):
-    job = mpi.run(tmp_path, 2, "point_to_point.c", PERFMPI_DETAIL="all")
+@pytest.mark.supports("C")
+def test_point_to_point(any_mpi, tmp_path):
+    job = any_mpi.run(tmp_path, 2, "point_to_point.c", PERFMPI_DETAIL="all")
     both = dict.fromkeys(["Init", "Finalize", "Barrier", "Comm_split", "Comm_free", "Request_free"], (1, 0, 0))
     both["Sendrecv_replace"] = (1, 120, 120)
     assert job.calls(0) == both | {
@@ -109,25 +89,29 @@ def collective_calls(rank):
     return calls
 
 
+@pytest.mark.supports("C")
 @pytest.mark.parametrize("form", [[], ["in-place"]], ids=["apart", "in-place"])
-def test_collectives(mpi, tmp_path, form):
-    job = mpi.run(tmp_path, 3, "collectives.c", *form)
+def test_collectives(any_mpi, tmp_path, form):
+    job = any_mpi.run(tmp_path, 3, "collectives.c", *form)
     assert [job.calls(rank) for rank in range(3)] == [collective_calls(rank) for rank in range(3)]
     assert job.pairs == {}
     assert len(job.table("collectives")) == 37
     assert_detail_agrees_with_counters(job)
 
 
+@pytest.mark.supports("Large counts")
 @pytest.mark.parametrize("binding", ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro"])
-def test_large_counts_count_under_the_plain_name(tmp_path, binding):
-    job = MPICH.run(tmp_path, 3, MPICH.program("collectives.c", "-DLARGE", binding))
+def test_large_counts_count_under_the_plain_name(any_mpi, tmp_path, binding):
+    any_mpi.needs("large")
+    job = any_mpi.run(tmp_path, 3, any_mpi.program("collectives.c", "-DLARGE", binding))
     new = {"Allreduce_init": (1, 0, 0), "Start": (2, 200, 200), "Isendrecv": (1, 12, 12), "Wait": (20, 0, 0)}
     assert [job.calls(rank) for rank in range(3)] == [collective_calls(rank) | new for rank in range(3)]
     assert_detail_agrees_with_counters(job)
 
 
-def test_mpi4py_buffers_pickles_and_threads(mpi, tmp_path):
-    job = mpi.run(tmp_path, 2, "python_calls.py")
+@pytest.mark.supports("mpi4py")
+def test_mpi4py_buffers_pickles_and_threads(any_mpi, tmp_path):
+    job = any_mpi.run(tmp_path, 2, "python_calls.py")
     pickled = int(job.stdout[:3])
     both = {
         "Init_thread": (1, 0, 0),
@@ -156,10 +140,12 @@ def test_mpi4py_buffers_pickles_and_threads(mpi, tmp_path):
     assert_detail_agrees_with_counters(job)
 
 
+@pytest.mark.supports("mpi4py")
 def test_calls_that_mpi_makes_to_itself_do_not_count(mpi, tmp_path):
     job = mpi.run(tmp_path, 2, "inner_calls.py")
-    timed = "Init_thread Finalize File_open File_write_at_all File_close Win_allocate Put Win_free Intercomm_create"
+    timed = "Init_thread Finalize File_open File_close Win_allocate Win_free Intercomm_create"
     both = dict.fromkeys(timed.split(), (1, 0, 0)) | {"Win_fence": (2, 0, 0), "Sendrecv": (1, 5, 5)}
+    both |= {"File_write_at_all": (1, 8, 0), "Put": (1, 8, 0)}
     assert [job.calls(0), job.calls(1)] == [both | {"Bcast": (1, 0, 7)}, both | {"Bcast": (1, 7, 0)}]
     assert job.pairs == {(0, 1): (1, 5), (1, 0): (1, 5)}
     assert_detail_agrees_with_counters(job)

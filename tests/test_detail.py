@@ -1,7 +1,8 @@
 """Annotations, pausing, call sites and the budget."""
 
 import pytest
-from harness import OPEN_MPI, PROGRAMS
+from harness import PROGRAMS
+from mpis import OPEN_MPI
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-pic", "-no-pie")], ids=["pie", "no-pie"])

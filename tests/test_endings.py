@@ -5,7 +5,8 @@ import time
 
 import pyarrow.parquet
 import pytest
-from harness import OPEN_MPI, report, tool, wait_until
+from harness import report, tool, wait_until
+from mpis import OPEN_MPI
 
 
 def log(folder, rank):

@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from harness import LIBRARY, OPEN_MPI, RELEASE, ROOT, report, tool
+from harness import LIBRARY, ROOT, report, tool
+from mpis import OPEN_MPI
 
 
 def test_an_unwritable_folder_costs_one_warning(mpi, tmp_path):
@@ -29,9 +30,10 @@ def test_a_disk_that_fills_costs_one_warning_and_what_fitted_merges(mpi, tmp_pat
         subprocess.run(["umount", disk], check=True)
 
 
-def test_errors_reach_the_program_although_its_ignored_statuses_are_read(mpi, tmp_path):
-    bare = mpi.run(tmp_path, 2, "truncated.c", LD_PRELOAD="")
-    job = mpi.run(tmp_path, 2, "truncated.c")
+@pytest.mark.supports("C")
+def test_errors_reach_the_program_although_its_ignored_statuses_are_read(any_mpi, tmp_path):
+    bare = any_mpi.run(tmp_path, 2, "truncated.c", LD_PRELOAD="")
+    job = any_mpi.run(tmp_path, 2, "truncated.c")
     assert job.stdout == bare.stdout
     assert "1: error 0" not in bare.stdout
     assert job.calls(1)["Irecv"] == (4, 0, 0)
@@ -50,13 +52,9 @@ def test_nothing_happens_without_mpi_or_when_disabled(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("preloaded_in", ["launcher", "ranks"])
-def test_two_jobs_in_one_folder_stay_apart(mpi, tmp_path, preloaded_in):
-    program, settings = mpi.program("busy.c"), {}
-    if preloaded_in == "ranks":
-        program, settings = [RELEASE / "perfmpi", "run", "--", *program], {"LD_PRELOAD": ""}
-    first = mpi.run(tmp_path, 2, program, 3, **settings).files[0].parent.name
-    recording = mpi.run(tmp_path, 2, program, 5, **settings).recording
+def test_of_two_jobs_in_one_folder_the_newer_is_reported(tmp_path):
+    first = OPEN_MPI.run(tmp_path, 2, "busy.c", 3).files[0].parent.name
+    recording = OPEN_MPI.run(tmp_path, 2, "busy.c", 5).recording
     assert first in tool("perfmerge", recording).stderr
     for choice, rounds in [([], 5), (["--job", first], 3)]:
         assert [rank["calls"]["MPI_Allreduce"]["count"] for rank in report(recording, *choice)["ranks"]] == [rounds] * 2

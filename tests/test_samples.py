@@ -4,7 +4,8 @@ import ctypes.util
 import os
 
 import pytest
-from harness import MPICH, OPEN_MPI, nvml_stand_in
+from harness import nvml_stand_in
+from mpis import MPICH, OPEN_MPI
 
 
 def total(rows, *columns):
@@ -41,7 +42,7 @@ def test_one_sampler_covers_the_node_however_many_ranks(tmp_path):
 
 
 def test_gpus_through_the_nvml_stand_in(mpi, tmp_path):
-    job = mpi.run(tmp_path, 2, "straggler.py", "buffers", 0, **nvml_stand_in())
+    job = mpi.run(tmp_path, 2, "straggler.py", "buffers", 0, **nvml_stand_in(mpi))
     full, limited = job.report["gpus"]
     sample = job.table("gpu_samples", gpu=0)[0]
     assert sample == sample | {

@@ -4,7 +4,8 @@ import os
 import subprocess
 
 import pytest
-from harness import OPEN_MPI, report
+from harness import report
+from mpis import OPEN_MPI
 
 
 @pytest.mark.parametrize("detail", ["all", "off"])

@@ -34,5 +34,6 @@ extern "C" fn perfmpi_record_step() {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn perfmpi_record_value(name: *const c_char, value: f64) {
     // SAFETY: the header asks for a C string.
-    annotate(|thread| thread.note_value(unsafe { bytes(name) }, value));
+    let name = unsafe { bytes(name) };
+    annotate(|thread| perfmpi_arch::with_default_floats(|| thread.note_value(name, value)));
 }

@@ -1,15 +1,36 @@
-//! `libperfmpi.so`: the symbols that a preloaded process sees. It links no MPI and does nothing until `MPI_Init`.
+//! `libperfmpi.so`: the symbols that a preloaded process sees. It links no MPI and records nothing until MPI is started.
 
 mod annotations;
 mod pmpi;
 
-#[ctor::ctor(unsafe)]
-fn on_load() {
-    // SAFETY: a preloaded library's constructor runs before the program has started any thread.
-    perfmpi_recorder::contain(|| unsafe { perfmpi_recorder::job::on_load() });
+use std::ffi::{c_char, c_int};
+
+use perfmpi_arch::with_default_floats;
+
+/// glibc passes constructors the command line.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: unsafe extern "C" fn(c_int, *mut *const c_char) = on_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = on_unload;
+
+unsafe extern "C" fn on_load(count: c_int, arguments: *mut *const c_char) {
+    // SAFETY: the arguments are those of `main`, and a preloaded library's constructor runs before any other thread.
+    let prepare = || unsafe {
+        perfmpi_recorder::launcher::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
+        pmpi::on_load();
+    };
+    unnoticed(|| with_default_floats(prepare));
+}
+
+extern "C" fn on_unload() {
+    unnoticed(|| with_default_floats(pmpi::on_unload));
 }
 
 /// Runs bookkeeping so that neither a panic in it nor its `errno` reaches the program.
+/// Work that computes with floats needs `with_default_floats` as well; that of an ordinary call does not.
 #[inline]
 fn unnoticed<T>(work: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: glibc returns the address of this thread's own `errno`.

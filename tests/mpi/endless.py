@@ -1,4 +1,4 @@
-"""Notes each step in a file until told otherwise by the file `order`: hang, raise or abort."""
+"""Notes each step in a file until told otherwise by the file `order`: hang, raise, abort or finish."""
 
 import os
 import time

@@ -2,7 +2,6 @@
 #include <assert.h>
 #include <mpi.h>
 #include <stdlib.h>
-#pragma GCC diagnostic ignored "-Wstringop-overflow" /* MPICH's MPI_STATUSES_IGNORE sets it off. */
 
 #define WORLD MPI_COMM_WORLD
 #define MANY 6000

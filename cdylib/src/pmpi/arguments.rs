@@ -5,12 +5,21 @@
 
 use std::ffi::c_int;
 
-use perfmpi_format::detail::peer;
-use perfmpi_recorder::{Call, Route};
+use perfmpi_abi::{Abi, Status};
+use perfmpi_format::detail::{ANY_TAG, peer};
+use perfmpi_recorder::{Arrival, Call, Route};
 
-use super::abi::{Abi, Status};
 use super::library::Mpi;
 use super::spec::{Param, Spec};
+
+// Windows and files share the table of communicators, under keys that no communicator's handle has.
+const WINDOW_KEY: u64 = 1 << 63;
+const FILE_KEY: u64 = 1 << 62;
+
+#[inline]
+pub fn arrival(Status { source, tag, bytes, .. }: Status) -> Arrival {
+    Arrival { source, tag, bytes }
+}
 
 pub struct Arguments<'a> {
     pub spec: &'static Spec,
@@ -66,6 +75,35 @@ impl<'a> Arguments<'a> {
     pub fn handle_at(&self, array: Param, index: usize) -> Option<u64> {
         // SAFETY: see `new`.
         self.pointer(array).map(|array| unsafe { self.abi().handle_at(array, index) })
+    }
+
+    /// The key of the communicator, window or file that the call is made on.
+    #[inline]
+    pub fn scope(&self) -> Option<u64> {
+        self.handle(Param::Comm).or_else(|| {
+            let window = self.handle(Param::Win).map(|window| window | WINDOW_KEY);
+            let file = self.word(Param::File).map(|file| file as u64 | FILE_KEY);
+            window.or(file).or_else(|| self.scope_at(Param::WinAt, Param::FileAt))
+        })
+    }
+
+    /// The key of the window or file whose handle one of the two parameters points to.
+    #[inline]
+    pub fn scope_at(&self, window: Param, file: Param) -> Option<u64> {
+        // SAFETY: see `new`. A file's handle is a pointer in every ABI.
+        let file = self.pointer(file).map(|file| unsafe { (file as *const u64).read_unaligned() } | FILE_KEY);
+        file.or_else(|| Some(self.handle_at(window, 0)? | WINDOW_KEY))
+    }
+
+    /// The count of all partitions together.
+    pub fn partitioned_count(&self) -> Option<u64> {
+        let each = (self.word(Param::PartitionCount)? as i64).max(0) as u64;
+        Some(each.saturating_mul(self.int(Param::Partitions)?.max(0) as u64))
+    }
+
+    #[inline]
+    pub fn receive_tag(&self) -> i32 {
+        self.int(Param::Rtag).filter(|&tag| tag != self.abi().any_tag).unwrap_or(ANY_TAG)
     }
 
     #[inline]
@@ -135,6 +173,6 @@ impl<'a> Arguments<'a> {
     pub fn new_request(&self) -> Option<u64> {
         let abi = self.abi();
         self.handle_at(Param::Request, 0)
-            .filter(|&request| request != abi.request_null && !abi.is_shared_request(request))
+            .filter(|&request| request != abi.request_null && !self.mpi.is_shared_request(request))
     }
 }

@@ -1,12 +1,15 @@
 //! Asks MPI who is in a communicator. Every handle given here is one that MPI has just made or accepted.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use perfmpi_abi::Family;
 use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, recorder};
 
 use super::arguments::Arguments;
 use super::library::Mpi;
 use super::spec::{Action, Param};
+use super::world;
 
 #[inline]
 pub fn route_of(communicator: Option<Communicator>) -> Route {
@@ -39,50 +42,47 @@ impl Shape {
     }
 }
 
-fn ask<T: Default>(query: unsafe extern "C-unwind" fn(u64, &mut T) -> c_int, handle: u64) -> T {
+pub fn ask<T: Default>(query: unsafe extern "C-unwind" fn(u64, &mut T) -> c_int, handle: u64) -> T {
     let mut answer = T::default();
     // SAFETY: the handle is valid, as this module's heading says.
     unsafe { query(handle, &mut answer) };
     answer
 }
 
-/// Frees `group`. A process outside the world gets `MPI_UNDEFINED`, which is negative.
-fn world_ranks(mpi: &Mpi, mut group: u64, size: usize) -> Vec<c_int> {
-    let mut world = ask(mpi.comm_group, mpi.abi.comm_world);
-    let ranks: Vec<c_int> = (0..size as c_int).collect();
-    let mut translated = vec![-1; size];
-    // SAFETY: both groups were just obtained, and both arrays hold `size` ranks.
-    unsafe {
-        (mpi.group_translate_ranks)(group, size as c_int, ranks.as_ptr(), world, translated.as_mut_ptr());
-        (mpi.group_free)(&mut group);
-        (mpi.group_free)(&mut world);
-    }
-    translated.iter().map(|&rank| rank.max(-1)).collect()
-}
-
-fn add(recorder: &Recorder, mpi: &Mpi, handle: u64, lineage: Lineage) -> Option<Communicator> {
+/// `None` past the limits, and while there is no telling who is who in the world.
+pub fn add(recorder: &Recorder, mpi: &Mpi, handle: u64, lineage: Lineage) -> Option<Communicator> {
     let shape = Shape::ask(mpi, handle);
+    learn_finished_send(mpi, handle);
     let local = match lineage {
         Lineage::World => (0..shape.local_size as c_int).collect(),
-        _ => world_ranks(mpi, ask(mpi.comm_group, handle), shape.local_size),
+        _ => world::ranks_of(mpi, ask(mpi.comm_group, handle), shape.local_size)?,
     };
-    let remote = shape.is_inter.then(|| world_ranks(mpi, ask(mpi.comm_remote_group, handle), shape.peers));
+    let remote = match shape.is_inter {
+        true => Some(world::ranks_of(mpi, ask(mpi.comm_remote_group, handle), shape.peers)?),
+        false => None,
+    };
     let members = Membership::Listed { rank: shape.rank as u32, local: &local, remote: remote.as_deref() };
     recorder.add_communicator(handle, members, lineage)
 }
 
-/// Returns the rank, the size of the world, and whether it was spawned.
-pub fn add_predefined(recorder: &Recorder, mpi: &Mpi) -> (u32, u32, bool) {
-    let mut parent = 0;
-    // SAFETY: MPI has been initialised.
-    unsafe { (mpi.comm_get_parent)(&mut parent) };
-    let spawned = parent != mpi.abi.comm_null;
-    add(recorder, mpi, mpi.abi.comm_world, Lineage::World);
-    for handle in [mpi.abi.comm_self].into_iter().chain(spawned.then_some(parent)) {
-        add(recorder, mpi, handle, Lineage::Unrelated { function: None });
+/// Under the standard ABI, sends to the null process show whether finished sends share a handle. They move nothing.
+fn learn_finished_send(mpi: &Mpi, communicator: u64) {
+    static LEARNT: AtomicBool = AtomicBool::new(false);
+    let (abi, mut requests) = (&mpi.abi, [mpi.abi.request_null; 2]);
+    if abi.family != Family::Standard || LEARNT.swap(true, Relaxed) {
+        return;
     }
-    let world = Shape::ask(mpi, mpi.abi.comm_world);
-    (world.rank as u32, world.local_size as u32, spawned)
+    for request in &mut requests {
+        // SAFETY: a valid communicator, and an empty message.
+        unsafe { (mpi.isend)(0, 0, abi.byte, abi.proc_null, 0, communicator, request) };
+    }
+    if requests[0] == requests[1] {
+        mpi.finished_send.store(requests[0], Relaxed);
+    }
+    for request in &mut requests {
+        // SAFETY: the request was made above, and is complete.
+        unsafe { (mpi.wait)(request, abi.status_ignore) };
+    }
 }
 
 /// The call's communicator, if it was made by a call that was not seen.
@@ -93,18 +93,20 @@ pub fn discover(arguments: &Arguments) -> Option<Communicator> {
     add(recorder, arguments.mpi, handle, Lineage::Unrelated { function: None })
 }
 
-/// Returns whether the call gave this rank a communicator.
+/// Returns whether the call gave this rank a communicator, window or file.
 pub fn add_new(arguments: &Arguments, parent: Option<Communicator>, sequence: u64) -> bool {
     let made = arguments.handle_at(Param::Newcomm, 0).filter(|&handle| handle != arguments.abi().comm_null);
+    let made = made.or_else(|| arguments.scope_at(Param::Newwin, Param::Newfile));
     let Some((recorder, handle)) = recorder().zip(made) else { return false };
     let (function, action) = (arguments.spec.function, arguments.spec.action);
     let child = |parent: Communicator| Lineage::Child { function, parent_key: parent.key, sequence };
     match (action, parent) {
-        (Action::Duplicate, Some(parent)) => {
+        (Action::Duplicate | Action::Open(_), Some(parent)) => {
             recorder.add_communicator(handle, Membership::SameAs(&parent), child(parent))
         }
         // It may not be asked about until its request has completed.
         (Action::Duplicate, None) if arguments.spec.has(Param::Request) => None,
+        (Action::Open(_), None) => None,
         (Action::Derive, Some(parent)) => add(recorder, arguments.mpi, handle, child(parent)),
         _ => add(recorder, arguments.mpi, handle, Lineage::Unrelated { function: Some(function) }),
     };

@@ -3,19 +3,19 @@
 use std::ffi::c_int;
 
 use perfmpi_format::detail::{ANY_TAG, peer};
-use perfmpi_recorder::{Begun, Call, Communicator, Route, Tally, Thread, Transfer, recorder, ticks};
+use perfmpi_recorder::{Begun, Call, Communicator, Route, Tally, Thread, Transfer, panic_if_asked, recorder, ticks};
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, arrival};
 use super::communicators::route_of;
 use super::spec::{Action, Param};
 use super::table::SPECS;
-use super::{collectives, communicators, library, lifecycle, point_to_point, rebind, requests};
+use super::{access, collectives, communicators, library, lifecycle, point_to_point, rebind, requests, world};
 use crate::unnoticed;
 
 pub const SUCCESS: c_int = 0;
 
-/// What a wrapper returns when no MPI is loaded. It is an error in every ABI.
-const NO_MPI: c_int = 16;
+/// An error in every ABI.
+const SOME_ERROR: c_int = 16;
 
 pub type Invoke = unsafe fn(function: usize, words: &[usize]) -> c_int;
 
@@ -25,6 +25,22 @@ struct Before {
     communicator: Option<Communicator>,
     /// MPI overwrites the handle of a matched message.
     message: Option<u64>,
+    /// Likewise that of a window or file that it frees.
+    scope: Option<u64>,
+}
+
+/// A call that MPI is carrying out. If an error handler throws out of it, it counts as failed.
+struct UnderWay<'a> {
+    thread: &'a mut Thread,
+    arguments: &'a Arguments<'a>,
+    before: &'a Before,
+}
+
+impl Drop for UnderWay<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        unnoticed(|| account(self.thread, self.arguments, self.before, SOME_ERROR, ticks()));
+    }
 }
 
 /// # Safety
@@ -33,14 +49,15 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
     let spec = &SPECS[entry / 2];
     let Some(next) = library::next(entry) else {
         unnoticed(|| perfmpi_recorder::warn("no MPI", "an MPI function was called, but no MPI library is loaded"));
-        return NO_MPI;
+        return SOME_ERROR;
     };
     // SAFETY: the caller's promise. The call is never inside `unnoticed`: an exception from it is the program's.
     let pass_on = |words: &[usize]| unsafe { invoke(next, words) };
-    if matches!(spec.action, Action::Init) {
-        unnoticed(lifecycle::start);
+    if lifecycle::is_unstarted() {
+        unnoticed(|| lifecycle::start(spec));
     }
-    let (Some(mpi), Some(_)) = (library::mpi(), recorder()) else { return pass_on(words) };
+    let is_counted = !matches!(spec.action, Action::Notice);
+    let (Some(mpi), Some(_), true) = (library::mpi(), recorder(), is_counted) else { return pass_on(words) };
     // SAFETY: the caller's promise.
     let mut arguments = unsafe { Arguments::new(spec, mpi, words) };
 
@@ -57,9 +74,11 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
         unnoticed(|| lifecycle::abort(&mut thread, &arguments, before.begun));
         return pass_on(arguments.words());
     }
+    let under_way = UnderWay { thread: &mut thread, arguments: &arguments, before: &before };
     let result = pass_on(arguments.words());
     let result = if ignores_statuses { requests::raise_hidden_error(&arguments, result) } else { result };
     let end = ticks();
+    std::mem::forget(under_way);
     unnoticed(|| {
         account(&mut thread, &arguments, &before, result, end);
         rebind::keep_up(end);
@@ -75,7 +94,10 @@ fn forget_freed_handle(arguments: &Arguments) {
         Action::FreeDatatype => {
             freed().into_iter().for_each(|(recorder, handle)| recorder.update_datatype(handle, None))
         }
+        Action::CloseSession => world::before_closing(arguments.mpi, arguments.handle_at(Param::Handle, 0)),
+        Action::Finalize => world::before_closing(arguments.mpi, None),
         Action::FreeCommunicator => {
+            panic_if_asked("before-call");
             let abi = arguments.abi();
             if let Some((recorder, handle)) =
                 freed().filter(|(_, handle)| ![abi.comm_world, abi.comm_self].contains(handle))
@@ -92,7 +114,7 @@ fn prepare(thread: &mut Thread, arguments: &mut Arguments, site: u64, status: &m
     let spec = arguments.spec;
     let mut message = None;
     match spec.action {
-        Action::Transfer | Action::Probe | Action::ReceiveMatched => {
+        Action::Transfer | Action::Probe | Action::ReceiveMatched | Action::Access => {
             if matches!(spec.action, Action::ReceiveMatched) {
                 message = arguments.handle_at(Param::Message, 0);
             }
@@ -103,11 +125,12 @@ fn prepare(thread: &mut Thread, arguments: &mut Arguments, site: u64, status: &m
         Action::Complete | Action::FreeRequest => requests::prepare(thread, arguments),
         _ => {}
     }
-    let communicator = arguments.handle(Param::Comm).and_then(|handle| thread.communicator(handle));
+    let scope = arguments.scope();
+    let communicator = scope.and_then(|handle| thread.communicator(handle));
     let route = route_of(communicator);
-    let sequence = communicator.filter(|_| spec.is_collective()).map_or(0, |communicator| communicator.next_sequence());
+    let sequence = communicator.filter(|_| spec.is_collective).map_or(0, |communicator| communicator.next_sequence());
     let peer = arguments.int(Param::Source).or(arguments.int(Param::Dest)).map(|rank| arguments.peer(route, rank));
-    Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator, message }
+    Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator, message, scope }
 }
 
 #[inline]
@@ -131,7 +154,8 @@ fn account(thread: &mut Thread, arguments: &Arguments, before: &Before, result: 
             let transfer = collectives::transfer(&mut call, arguments, pattern, communicator);
             point_to_point::carry_out(&mut call, arguments, &transfer);
         }
-        _ => account_rare(&mut call, arguments, communicator),
+        Action::Access | Action::Atomic => access::account(&mut call, arguments, route),
+        _ => account_rare(&mut call, arguments, communicator, before.scope),
     }
     if succeeded
         && arguments.handle_at(Param::Request, 0).is_some_and(|request| request != arguments.abi().request_null)
@@ -140,8 +164,9 @@ fn account(thread: &mut Thread, arguments: &Arguments, before: &Before, result: 
     }
     call.commit(!succeeded);
     match spec.action {
-        Action::Init if succeeded => lifecycle::join_world(thread, arguments.mpi, before.begun, end),
-        Action::Finalize => lifecycle::finalize(thread, before.begun, end),
+        Action::Init if succeeded => world::join(thread.recorder, arguments.mpi, before.begun.start(), end),
+        Action::OpenSession if succeeded => lifecycle::open_session(thread, arguments, end),
+        Action::Finalize | Action::CloseSession => lifecycle::close(thread, arguments, before.begun, end),
         _ => {}
     }
 }
@@ -153,7 +178,7 @@ fn account_failure(call: &mut Call, arguments: &Arguments, route: Route, result:
     match arguments.status_at(0).filter(|_| truncated) {
         Some(status) => {
             point_to_point::send(call, arguments, route);
-            call.discard(route, status.arrival);
+            call.discard(route, arrival(status));
         }
         None if route.id != 0 => call.mention(route, peer::NONE, ANY_TAG),
         None => {}
@@ -161,7 +186,8 @@ fn account_failure(call: &mut Call, arguments: &Arguments, route: Route, result:
 }
 
 #[cold]
-fn account_rare(call: &mut Call, arguments: &Arguments, communicator: Option<Communicator>) {
+fn account_rare(call: &mut Call, arguments: &Arguments, communicator: Option<Communicator>, scope: Option<u64>) {
+    panic_if_asked("after-call");
     let (recorder, sequence) = (call.thread.recorder, call.sequence());
     if sequence != 0 {
         point_to_point::carry_out(call, arguments, &Transfer::collective(route_of(communicator), peer::NONE, 0, 0));
@@ -178,8 +204,15 @@ fn account_rare(call: &mut Call, arguments: &Arguments, communicator: Option<Com
             }
         }
         Action::FreeDatatype => call.thread.tally(Tally::Datatypes, -1),
-        Action::Make(tally) => call.thread.tally(tally, 1),
-        Action::Release(tally) => call.thread.tally(tally, -1),
+        Action::MakeDatatype => call.thread.tally(Tally::Datatypes, 1),
+        Action::Open(tally) => {
+            communicators::add_new(arguments, communicator.filter(|_| sequence != 0), sequence);
+            call.thread.tally(tally, 1);
+        }
+        Action::Close(tally) => {
+            scope.zip(communicator).inspect(|(handle, freed)| recorder.forget_freed(*handle, freed));
+            call.thread.tally(tally, -1);
+        }
         // Level 2 asks for a flush, and the standard leaves higher ones to the tool.
         Action::Control => match arguments.int(Param::Code) {
             Some(0) => recorder.pause_detail(true),

@@ -1,11 +1,11 @@
 //! Finds the MPI library, also where Python has loaded it privately, and the functions that calls are passed on to.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
+use perfmpi_abi::{Abi, Identity};
 
-use super::abi::Abi;
 use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
 
 /// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
@@ -66,7 +66,7 @@ impl Drop for Pin {
     }
 }
 
-fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
+pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: `scope` is a live handle or one of the loader's pseudo-handles.
     let address = unsafe { libc::dlsym(scope, name.as_ptr()) } as usize;
     if address == 0 {
@@ -77,18 +77,34 @@ fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
 }
 
 /// A symbol of the MPI library itself.
-fn mpi_symbol(name: &CStr) -> Option<usize> {
+pub fn mpi_symbol(name: &CStr) -> Option<usize> {
     if LIBRARY.load(Relaxed) == 0 {
         let address = objects().iter().find_map(|object| symbol(Pin::new(&object.name)?.0, TELLTALE))?;
-        // SAFETY: zeroes are a valid `Dl_info`. On success its file name is a C string that lives as long as the library.
-        let library = unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address as *const c_void, &mut info) != 0)
-                .then(|| Pin::new(CStr::from_ptr(info.dli_fname)))??
-        };
+        // SAFETY: the file's name is a C string that lives as long as the library.
+        let library = Pin::new(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })?;
         LIBRARY.store(std::mem::ManuallyDrop::new(library).0 as usize, Relaxed);
     }
     symbol(LIBRARY.load(Relaxed) as *mut c_void, name)
+}
+
+/// A symbol of a privately loaded library that offers some of MPI without its profiling interface, as serial stubs do.
+fn imitation_symbol(name: &CStr) -> Option<usize> {
+    let base_of = |address| Some(describe(address)?.dli_fbase);
+    objects().iter().find_map(|object| {
+        let pin = Pin::new(&object.name)?;
+        let address = symbol(pin.0, name).filter(|&address| base_of(address) != base_of(TELLTALE.as_ptr() as usize))?;
+        std::mem::forget(pin);
+        Some(address)
+    })
+}
+
+/// The object that holds an address.
+fn describe(address: usize) -> Option<libc::Dl_info> {
+    // SAFETY: zeroes are a valid `Dl_info`, and the pointer is to a live local.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(info)
+    }
 }
 
 pub fn symbol_name(entry: usize) -> String {
@@ -107,8 +123,9 @@ pub fn next(entry: usize) -> Option<usize> {
 fn find_next(entry: usize) -> Option<usize> {
     let name = CString::new(symbol_name(entry)).ok()?;
     let exported = UNEXPORTED.iter().all(|&(unexported, _)| unexported != entry);
-    let address =
-        symbol(if exported { libc::RTLD_NEXT } else { libc::RTLD_DEFAULT }, &name).or_else(|| mpi_symbol(&name))?;
+    let address = symbol(if exported { libc::RTLD_NEXT } else { libc::RTLD_DEFAULT }, &name)
+        .or_else(|| mpi_symbol(&name))
+        .or_else(|| exported.then(|| imitation_symbol(&name))?)?;
     NEXT[entry].store(address, Relaxed);
     Some(address)
 }
@@ -118,6 +135,8 @@ macro_rules! queries {
         /// The MPI in use, and the local queries that the wrappers make of it. None of them communicates.
         pub struct Mpi {
             pub abi: Abi,
+            /// Where the ABI does not say: the handle that this library gives to sends that are complete from the start.
+            pub finished_send: AtomicU64,
             $(pub $field: unsafe extern "C-unwind" fn($($parameter),*) -> c_int,)*
         }
 
@@ -126,7 +145,7 @@ macro_rules! queries {
                 type Word = usize;
                 // SAFETY: the signatures are the standard's, with each handle widened to a word.
                 Some(unsafe {
-                    Self { abi, $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
+                    Self { abi, finished_send: AtomicU64::new(0), $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
                 })
             }
         }
@@ -136,6 +155,12 @@ macro_rules! queries {
 // A handle comes back in a zeroed `u64`, which on a little-endian machine also suits one that is an `int`.
 queries! {
     type_size: c"PMPI_Type_size_x" (u64, &mut i64),
+    initialized: c"PMPI_Initialized" (&mut c_int),
+    finalized: c"PMPI_Finalized" (&mut c_int),
+    isend: c"PMPI_Isend" (usize, c_int, u64, c_int, c_int, u64, &mut u64),
+    wait: c"PMPI_Wait" (&mut u64, usize),
+    group_rank: c"PMPI_Group_rank" (u64, &mut c_int),
+    group_size: c"PMPI_Group_size" (u64, &mut c_int),
     comm_rank: c"PMPI_Comm_rank" (u64, &mut c_int),
     comm_size: c"PMPI_Comm_size" (u64, &mut c_int),
     comm_remote_size: c"PMPI_Comm_remote_size" (u64, &mut c_int),
@@ -152,7 +177,15 @@ queries! {
     dist_graph_neighbors_count: c"PMPI_Dist_graph_neighbors_count" (u64, &mut c_int, &mut c_int, &mut c_int),
 }
 
-/// Known from the first call of `MPI_Init` on.
+impl Mpi {
+    /// Whether many requests have this handle, because each was complete when it was made.
+    #[inline]
+    pub fn is_shared_request(&self, request: u64) -> bool {
+        self.abi.is_shared_request(request) || request == self.finished_send.load(Relaxed)
+    }
+}
+
+/// Known once recording has been started.
 #[inline]
 pub fn mpi() -> Option<&'static Mpi> {
     MPI.get()
@@ -160,38 +193,27 @@ pub fn mpi() -> Option<&'static Mpi> {
 
 /// Works out the ABI. Returns the library's name for itself, as an error if the ABI is unknown.
 pub fn identify() -> Result<String, String> {
-    let version = library_version().unwrap_or_else(|| "no name".into());
-    let has_mpich_abi = ["MPICH", "Intel(R) MPI"].iter().any(|name| version.contains(name)) && !has_standard_abi();
-    // An executable that names a predefined handle has its own copy, which is then the one in use.
-    let open_mpi = Abi::open_mpi(|name| mpi_symbol(name).map(|own| symbol(libc::RTLD_DEFAULT, name).unwrap_or(own)));
-    let name = version.split(['\n', ',']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
-    let Some(mpi) = open_mpi.or(has_mpich_abi.then_some(Abi::MPICH)).and_then(Mpi::bind) else { return Err(name) };
+    // An executable that names one of Open MPI's predefined handles has its own copy, which is then the one in use.
+    let copy = |name: &CStr| name.to_bytes().starts_with(b"ompi_").then(|| symbol(libc::RTLD_DEFAULT, name))?;
+    // SAFETY: `mpi_symbol` pins the library.
+    let Identity { name, abi } =
+        unsafe { perfmpi_abi::identify(|name| mpi_symbol(name).map(|own| copy(name).unwrap_or(own))) };
+    let Some(mpi) = abi.and_then(Mpi::bind) else { return Err(name) };
     MPI.get_or_init(|| Box::new(mpi));
-    Ok(name.replace(" Version:", ""))
+    Ok(name)
 }
 
-fn library_version() -> Option<String> {
-    const LONGEST_IN_ANY_MPI: usize = 8192;
-    let (mut text, mut length) = (vec![0u8; 2 * LONGEST_IN_ANY_MPI], 0);
-    let function = mpi_symbol(c"PMPI_Get_library_version")?;
-    // SAFETY: the standard's signature, a buffer larger than any MPI asks for, and a call allowed before `MPI_Init`.
-    unsafe {
-        let function = std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_char, &mut c_int) -> c_int>(function);
-        function(text.as_mut_ptr().cast(), &mut length);
-    }
-    Some(CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into_owned())
-}
-
-/// MPICH 5 also comes with the ABI of MPI 5, which is not its own.
-fn has_standard_abi() -> bool {
-    let (mut major, mut minor) = (0, 0);
-    if let Some(function) = mpi_symbol(c"PMPI_Abi_get_version") {
-        // SAFETY: the standard's signature, and a call allowed before `MPI_Init`.
-        unsafe {
-            std::mem::transmute::<usize, unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int>(function)(
-                &mut major, &mut minor,
-            )
-        };
-    }
-    major > 0
+/// Whether an MPI library says that it was started. This runs at exit, when letting go of a library is not safe, and in
+/// every process, so it touches only libraries that have MPI's usual name.
+pub fn was_initialized() -> bool {
+    let is_named_mpi = |object: &&Object| object.name.to_string_lossy().contains("libmpi");
+    objects().iter().filter(is_named_mpi).any(|object| {
+        let pin = Pin::new(&object.name).map(std::mem::ManuallyDrop::new);
+        pin.and_then(|pin| symbol(pin.0, c"PMPI_Initialized")).is_some_and(|function| {
+            let mut answer = 0;
+            // SAFETY: the standard's signature, and a call that is allowed at any time.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(&mut c_int) -> c_int>(function)(&mut answer) };
+            answer != 0
+        })
+    })
 }

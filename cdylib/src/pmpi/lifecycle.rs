@@ -3,38 +3,90 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_format::records::EndedBy;
-use perfmpi_recorder::{Begun, Thread};
+use perfmpi_recorder::{Begun, Thread, is_disabled, recorder, ticks, warn, warn_in_first_rank};
 
 use super::arguments::Arguments;
-use super::library::{self, Mpi};
-use super::spec::Param;
-use super::{communicators, rebind, table};
+use super::library;
+use super::spec::{Action, Param, Spec};
+use super::{rebind, table, world};
 
-/// Runs on entry to `MPI_Init`, so that a job that hangs in it leaves a recording too.
-pub fn start() {
-    static STARTED: AtomicBool = AtomicBool::new(false);
-    if STARTED.swap(true, Relaxed) || perfmpi_recorder::is_disabled() {
+const STARTED_UNSEEN: &str = "MPI was started through a handle of its library, which bypasses perfmpi. \
+                              Other calls that are made that way are missing too.";
+const SESSION_UNSEEN: &str = "The session was opened by a module that was loaded late, such as mpi4py, \
+                              so the calls up to its first communicator are missing.";
+
+static STARTED: AtomicBool = AtomicBool::new(false);
+
+/// # Safety
+/// No other thread is loading or unloading libraries.
+pub unsafe fn on_load() {
+    // SAFETY: the caller's promise.
+    unsafe { rebind::catch_sessions() };
+}
+
+/// A job that ends with nothing recorded should at least say why.
+pub fn on_unload() {
+    if is_unstarted() && library::was_initialized() && !is_disabled() {
+        warn_in_first_rank(
+            "nothing was recorded: this program calls MPI through a handle of its library (dlopen and dlsym), \
+             which bypasses LD_PRELOAD. Look the functions up with RTLD_DEFAULT instead.",
+        );
+    }
+}
+
+#[inline]
+pub fn is_unstarted() -> bool {
+    !STARTED.load(Relaxed)
+}
+
+/// Runs on entry to the call that starts MPI, so that a job that hangs in it leaves a recording too.
+/// Where that call was not seen, the first that shows MPI to be running takes its place.
+#[cold]
+pub fn start(call: &Spec) {
+    let is_opening = matches!(call.action, Action::Init | Action::OpenSession);
+    let is_running = call.has(Param::Comm) || matches!(call.action, Action::Notice | Action::FreeCommunicator);
+    if !(is_opening || is_running) || STARTED.swap(true, Relaxed) {
         return;
     }
-    match library::identify() {
-        Ok(name) => {
+    perfmpi_arch::with_default_floats(|| match (!is_disabled()).then(library::identify) {
+        Some(Ok(name)) => {
             perfmpi_recorder::start(&table::FUNCTIONS, &name);
             rebind::start();
         }
-        Err(name) => perfmpi_recorder::warn(
+        Some(Err(name)) => warn(
             "failure",
-            &format!("this MPI ({name:?}) has neither Open MPI's nor MPICH's ABI. The job goes on unrecorded."),
+            &format!(
+                "this MPI ({name:?}) has neither Open MPI's, MPICH's nor the standard ABI. The job goes on unrecorded."
+            ),
         ),
+        None => {}
+    });
+    if let Some((recorder, mpi)) = recorder().zip(library::mpi()).filter(|_| !is_opening) {
+        let now = ticks();
+        if world::is_initialized(mpi) {
+            world::join(recorder, mpi, now, now);
+            recorder.note(STARTED_UNSEEN);
+        } else {
+            world::join_as_launched(recorder, now);
+            recorder.note(SESSION_UNSEEN);
+        }
     }
 }
 
-pub fn join_world(thread: &Thread, mpi: &Mpi, init: Begun, end: u64) {
-    let (rank, size, spawned) = communicators::add_predefined(thread.recorder, mpi);
-    thread.recorder.joined_world(rank, size, spawned, init.start(), end);
+pub fn open_session(thread: &Thread, arguments: &Arguments, end: u64) {
+    thread.recorder.set_finalized(None);
+    if let Some(session) = arguments.handle_at(Param::Handle, 0) {
+        world::join_through_session(thread.recorder, arguments.mpi, session, end);
+    }
 }
 
-pub fn finalize(thread: &Thread, call: Begun, end: u64) {
-    thread.recorder.stop(EndedBy::Finalize, call.start(), end);
+/// After `MPI_Finalize` or `MPI_Session_finalize`.
+pub fn close(thread: &Thread, arguments: &Arguments, call: Begun, end: u64) {
+    match arguments.spec.action {
+        _ if world::is_open() => {}
+        Action::Finalize => thread.recorder.stop(EndedBy::Finalize, call.start(), end),
+        _ => thread.recorder.set_finalized(Some((call.start(), end))),
+    }
 }
 
 /// The call never returns, so it is accounted for, and the recording closed, before it is made.

@@ -1,9 +1,7 @@
 //! Wraps MPI without being built for any: every argument is passed on as a machine word, and the few that matter
 //! are read by the rules of the ABI that turns out to be loaded.
 
-mod abi;
-#[macro_use]
-mod arch;
+mod access;
 mod arguments;
 mod collectives;
 mod communicators;
@@ -14,7 +12,10 @@ mod point_to_point;
 mod rebind;
 mod requests;
 mod spec;
+mod world;
 mod wrappers;
+
+pub use lifecycle::{on_load, on_unload};
 
 /// Generated from `mpi_functions.txt`. Entry `2n` is `MPI_` and entry `2n + 1` is `PMPI_` for spec `n`.
 #[allow(non_snake_case)]

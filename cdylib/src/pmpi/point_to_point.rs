@@ -3,7 +3,7 @@
 use perfmpi_format::detail::{ANY_TAG, peer};
 use perfmpi_recorder::{Call, Route, Transfer};
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, arrival};
 use super::spec::Param;
 
 /// Blocking, nonblocking or persistent, as the function's parameters say.
@@ -22,12 +22,16 @@ pub fn transfer(call: &mut Call, arguments: &Arguments, route: Route) {
     let Some(source) = arguments.int(Param::Source) else { return };
     let peer = arguments.peer(route, source);
     match arguments.status_at(0) {
-        Some(status) if peer != peer::NONE => call.receive(route, status.arrival),
+        Some(status) if peer != peer::NONE => call.receive(route, arrival(status)),
         Some(_) => call.mention(route, peer, ANY_TAG),
         None => {
-            let mut receive = Transfer::receive(route, peer, arguments.int(Param::Rtag).unwrap_or(ANY_TAG));
-            if arguments.spec.has(Param::Dest) && !arguments.abi().fills_isendrecv_status() && peer != peer::NONE {
-                let count = arguments.count(Param::Rcount).or(arguments.count(Param::Scount));
+            let mut receive = Transfer::receive(route, peer, arguments.receive_tag());
+            // A partitioned receive must be as large as its send.
+            let is_blind = arguments.spec.has(Param::Partitions)
+                || (arguments.spec.has(Param::Dest) && !arguments.abi().fills_isendrecv_status());
+            if is_blind && peer != peer::NONE {
+                let count =
+                    arguments.count(Param::Rcount).or(arguments.count(Param::Scount)).or(arguments.partitioned_count());
                 let datatype = arguments.handle(Param::Rtype).or(arguments.handle(Param::Stype));
                 receive = receive.blind(arguments.bytes(call, count, datatype));
             }
@@ -41,7 +45,7 @@ pub fn transfer(call: &mut Call, arguments: &Arguments, route: Route) {
 pub fn send(call: &mut Call, arguments: &Arguments, route: Route) {
     let Some(destination) = arguments.int(Param::Dest) else { return };
     let peer = arguments.peer(route, destination);
-    let count = arguments.count(Param::Scount).filter(|_| peer != peer::NONE);
+    let count = arguments.count(Param::Scount).or_else(|| arguments.partitioned_count()).filter(|_| peer != peer::NONE);
     let bytes = arguments.bytes(call, count, arguments.handle(Param::Stype));
     let message = Transfer::send(route, peer, arguments.int(Param::Stag).unwrap_or_default(), bytes);
     if arguments.spec.has(Param::Source) && arguments.spec.has(Param::Request) {
@@ -54,7 +58,7 @@ pub fn send(call: &mut Call, arguments: &Arguments, route: Route) {
 
 pub fn probe(call: &mut Call, arguments: &Arguments, route: Route) {
     match arguments.status_at(0).filter(|_| arguments.int(Param::Source) != Some(arguments.abi().proc_null)) {
-        Some(status) => call.probe(route, status.arrival, arguments.handle_at(Param::Message, 0)),
+        Some(status) => call.probe(route, arrival(status), arguments.handle_at(Param::Message, 0)),
         None => call.mention(route, peer::NONE, ANY_TAG),
     }
 }
@@ -62,7 +66,7 @@ pub fn probe(call: &mut Call, arguments: &Arguments, route: Route) {
 pub fn receive_matched(call: &mut Call, arguments: &Arguments, message: Option<u64>) {
     let Some(message) = message.filter(|&message| message != arguments.abi().message_no_proc) else { return };
     if let Some(status) = arguments.status_at(0) {
-        call.receive_matched(message, status.arrival.bytes);
+        call.receive_matched(message, status.bytes);
     } else if let Some(request) = arguments.new_request() {
         call.begin_matched(message, request);
     }

@@ -10,10 +10,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use libc::{Elf64_Phdr, Elf64_Sym};
+use perfmpi_arch::ADDRESS_RELOCATIONS;
 
-use super::arch::ADDRESS_RELOCATIONS;
 use super::library::{self, Object, Pin};
-use super::table::UNEXPORTED;
+use super::spec::Action;
+use super::table::{SPECS, UNEXPORTED};
 
 /// About a tenth of a second.
 const TICKS_BETWEEN_CHECKS: u64 = 1 << 28;
@@ -28,10 +29,27 @@ struct State {
     scanned: HashSet<usize>,
 }
 
+/// A program that uses sessions may never call `MPI_Init`, so their start is bound as soon as the program is loaded.
+///
+/// # Safety
+/// No other thread is loading or unloading libraries.
+pub unsafe fn catch_sessions() {
+    if library::symbol(libc::RTLD_DEFAULT, c"PMPI_Session_init").is_some() {
+        let opening = UNEXPORTED.iter().filter(|(entry, _)| matches!(SPECS[entry / 2].action, Action::OpenSession));
+        let stubs = by_name(opening);
+        for object in library::objects() {
+            // SAFETY: the caller's promise, and constructors run after all relocation.
+            unsafe { rebind(&object, &stubs) };
+        }
+    }
+}
+
+fn by_name<'a>(stubs: impl Iterator<Item = &'a (usize, unsafe extern "C" fn())>) -> HashMap<Vec<u8>, usize> {
+    stubs.map(|&(entry, stub)| (library::symbol_name(entry).into_bytes(), stub as usize)).collect()
+}
+
 pub fn start() {
-    let available = UNEXPORTED.iter().filter(|&&(entry, _)| library::next(entry).is_some());
-    let stubs: HashMap<_, _> =
-        available.map(|&(entry, stub)| (library::symbol_name(entry).into_bytes(), stub as usize)).collect();
+    let stubs = by_name(UNEXPORTED.iter().filter(|&&(entry, _)| library::next(entry).is_some()));
     if let (false, Ok(mut state)) = (stubs.is_empty(), STATE.lock()) {
         *state = Some(State { stubs, loads: (0, 0), scanned: HashSet::new() });
         drop(state);

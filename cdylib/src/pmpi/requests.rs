@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use perfmpi_recorder::{Call, Outcome, Tally, Thread};
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, arrival};
 use super::intercept::SUCCESS;
 use super::spec::Param;
 
@@ -92,10 +92,10 @@ fn complete_one(call: &mut Call, arguments: &Arguments, result: c_int, index: us
         return;
     }
     call.thread.tally(Tally::Requests, -i64::from(released));
-    if !abi.is_shared_request(request) {
+    if !arguments.mpi.is_shared_request(request) {
         let outcome = match status {
             Some(status) if status.cancelled => Outcome::Cancelled,
-            Some(status) => Outcome::Done(status.arrival),
+            Some(status) => Outcome::Done(arrival(status)),
             None => Outcome::Lost,
         };
         call.complete(request, outcome, released);

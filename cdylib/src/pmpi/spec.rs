@@ -7,6 +7,10 @@ pub enum Action {
     Init,
     Finalize,
     Abort,
+    OpenSession,
+    CloseSession,
+    /// Is not counted, but shows that MPI is in use where its start was not seen.
+    Notice,
     Control,
     /// Sends, receives or both, as its parameters say.
     Transfer,
@@ -25,8 +29,14 @@ pub enum Action {
     FreeCommunicator,
     CommitDatatype,
     FreeDatatype,
-    Make(Tally),
-    Release(Tally),
+    MakeDatatype,
+    /// Makes a window or a file, which is tracked as a communicator with the members of `comm`.
+    Open(Tally),
+    Close(Tally),
+    /// Reads or writes a window or a file.
+    Access,
+    /// Changes one element of a window, and fetches what it was.
+    Atomic,
     Time,
 }
 
@@ -66,6 +76,15 @@ pub enum Param {
     Root,
     Comm,
     Newcomm,
+    Win,
+    Newwin,
+    WinAt,
+    File,
+    Newfile,
+    FileAt,
+    Partitions,
+    PartitionCount,
+    Op,
     Request,
     N,
     Requests,
@@ -89,18 +108,29 @@ pub struct Spec {
     pub action: Action,
     pub large: bool,
     pub persistent: bool,
+    /// Whether every member of its communicator, window or file makes this call, in the same order.
+    pub is_collective: bool,
     positions: [u8; Param::Unread as usize + 1],
 }
 
 impl Spec {
-    pub const fn new(function: u16, action: Action, large: bool, persistent: bool, parameters: &[Param]) -> Self {
+    pub const fn new(
+        function: u16,
+        action: Action,
+        large: bool,
+        persistent: bool,
+        by_whole_group: bool,
+        parameters: &[Param],
+    ) -> Self {
         let mut positions = [ABSENT; Param::Unread as usize + 1];
         let mut position = 0;
         while position < parameters.len() {
             positions[parameters[position] as usize] = position as u8;
             position += 1;
         }
-        Self { function, action, large, persistent, positions }
+        let has_communicator = positions[Param::Comm as usize] != ABSENT;
+        let is_collective = by_whole_group || (has_communicator && !matches!(action, Action::Transfer | Action::Probe));
+        Self { function, action, large, persistent, is_collective, positions }
     }
 
     /// Past the end of any argument list if the function has no such parameter.
@@ -112,11 +142,5 @@ impl Spec {
     #[inline]
     pub fn has(&self, parameter: Param) -> bool {
         self.positions[parameter as usize] != ABSENT
-    }
-
-    /// Whether every member of its communicator makes this call, in the same order.
-    #[inline]
-    pub fn is_collective(&self) -> bool {
-        self.has(Param::Comm) && !matches!(self.action, Action::Transfer | Action::Probe)
     }
 }

@@ -52,10 +52,10 @@ pub fn steps(scope: &Scope) -> Result<Steps> {
 pub fn regions(scope: &Scope) -> Result<Vec<RegionTotal>> {
     let mut regions: BTreeMap<Name, (u64, BTreeMap<u32, f64>)> = BTreeMap::new();
     scope.dataset.scan(|region: &tables::RegionCounter| {
-        if let Some((_, share)) = scope.weigh(region.process, (region.start_ns, region.end_ns)) {
+        if let Some((row, share)) = scope.weigh(region.process, (region.start_ns, region.end_ns)) {
             let (count, times) = regions.entry(region.name).or_default();
             *count += part_of(region.count, share);
-            *times.entry(region.process).or_default() += seconds(region.time_ns) * share;
+            *times.entry(scope.members[row].rank).or_default() += seconds(region.time_ns) * share;
         }
     })?;
     let all_s =

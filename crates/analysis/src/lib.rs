@@ -16,6 +16,7 @@ mod timeline;
 mod traced;
 pub mod units;
 mod usage;
+mod worlds;
 
 use anyhow::Result;
 use perfmpi_dataset::Dataset;
@@ -55,6 +56,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         pairs: traffic.pairs,
         hosts: nodes.hosts,
         gpus: nodes.gpus,
+        worlds: worlds::totals(&scope)?,
         findings: Vec::new(),
         warnings: dataset.manifest.warnings.clone(),
         job,

@@ -75,7 +75,7 @@ fn read_hosts(scope: &Scope) -> Result<Vec<Device<Host>>> {
     for (_, member) in scope.selected() {
         let host = member.process.host;
         let fresh = || Device::new(scope, Host { host, ..Host::default() }, host.to_string(), &HOST_TRACKS);
-        hosts.entry(host).or_insert_with(fresh).totals.ranks.push(member.process.process);
+        hosts.entry(host).or_insert_with(fresh).totals.ranks.push(member.rank);
     }
     scope.dataset.scan(|sample: &tables::NodeSample| {
         let span = (sample.start_ns, sample.end_ns);
@@ -144,7 +144,7 @@ fn read_gpus(scope: &Scope, hosts: &[Device<Host>]) -> Result<Vec<Device<Gpu>>> 
     })?;
     scope.dataset.scan(|holder: &tables::GpuProcess| {
         if let Some((gpu, rank)) =
-            gpus.get_mut(&(holder.host, holder.gpu)).zip(holder.process.filter(|&it| scope.row(it).is_some()))
+            gpus.get_mut(&(holder.host, holder.gpu)).zip(holder.process.and_then(|it| scope.world.rank_of(it)))
             && let Err(at) = gpu.totals.ranks.binary_search(&rank)
         {
             gpu.totals.ranks.insert(at, rank);

@@ -46,6 +46,7 @@ pub fn read(scope: &Scope) -> Result<Traffic> {
     let pair = |((src, dst), [sent, received]): ((u32, u32), [(u64, u64); 2])| {
         let (messages, bytes) = if scope.row(src).is_some() { sent } else { received };
         let (messages_received, bytes_received) = scope.row(dst).map(|_| received).unzip();
+        let [src, dst] = [src, dst].map(|process| scope.world.rank_of(process).unwrap_or(process));
         Pair { src, dst, messages, bytes, messages_received, bytes_received }
     };
     let mut pairs: Vec<Pair> = totals.into_iter().map(pair).collect();
@@ -54,7 +55,7 @@ pub fn read(scope: &Scope) -> Result<Traffic> {
 }
 
 pub fn matrix(scope: &Scope, pairs: &[Pair]) -> Matrix {
-    let ranks = scope.dataset.manifest.ranks;
+    let ranks = scope.world.size;
     let cells = pairs.iter().map(|pair| (pair.src, pair.dst, pair.messages, pair.bytes)).collect();
     Matrix { group: 1, size: ranks, cells }.at_most(LARGEST_MATRIX)
 }

@@ -23,7 +23,7 @@ pub fn describe(
     let rank = |(row, member): (usize, &crate::scope::Member)| {
         let (total, usage) = (activity.total(scope, row), &usage[row]);
         Rank {
-            rank: member.process.process,
+            rank: member.rank,
             host: member.process.host,
             wall_s: total.alive,
             compute_s: total.compute().max(0.0),
@@ -53,7 +53,11 @@ fn last_calls(scope: &Scope) -> Result<Vec<Option<LastCall>>> {
                 scope.row(call.process).filter(|&row| is_unfinished(row) && call.at_ns >= scope.members[row].life.1)
                 && last_calls[row].is_none_or(|other| other.for_s < for_s)
             {
-                last_calls[row] = Some(LastCall { function: call.function, peer: call.peer, for_s });
+                last_calls[row] = Some(LastCall {
+                    function: call.function,
+                    peer: call.peer.and_then(|peer| scope.world.rank_of(peer)),
+                    for_s,
+                });
             }
         })?;
     }
@@ -72,8 +76,9 @@ pub fn job(scope: &Scope, activity: &Activity) -> Job {
         id: manifest.job.clone(),
         command: scope.members[0].process.command,
         mpi: manifest.facts.get("mpi").cloned(),
-        ranks: manifest.ranks,
-        ranks_missing: manifest.ranks_missing.clone(),
+        world: scope.world.id,
+        ranks: scope.world.size,
+        ranks_missing: scope.ranks_missing(),
         state: manifest.state,
         start_unix_s: manifest.start_unix_ns.map(seconds),
         duration_s: seconds(axis.span.1 - axis.span.0),
@@ -135,7 +140,7 @@ pub fn waiting(scope: &Scope, activity: &Activity) -> Waiting {
     let culprit = |(row, member): (usize, &crate::scope::Member)| {
         let blamed_s = Some(activity.blamed(row)).filter(|&blamed_s| blamed_s > 0.0)?;
         Some(Culprit {
-            rank: member.process.process,
+            rank: member.rank,
             blamed_s,
             share: share(blamed_s)?,
             compute_s: activity.total(scope, row).compute(),

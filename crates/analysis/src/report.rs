@@ -30,6 +30,8 @@ pub struct Report {
     pub values: Vec<ValueTotal>,
     pub hosts: Vec<Host>,
     pub gpus: Vec<Gpu>,
+    /// Empty unless the job has several. They cover the whole run, however the report is narrowed.
+    pub worlds: Vec<WorldTotal>,
     pub ranks: Vec<Rank>,
     pub pairs: Vec<Pair>,
     #[serde(skip)]
@@ -43,6 +45,8 @@ pub struct Job {
     pub id: String,
     pub command: Name,
     pub mpi: Option<String>,
+    /// The world that the report covers: 0 for the one that was launched.
+    pub world: u32,
     pub ranks: u32,
     pub ranks_missing: Vec<u32>,
     pub state: JobState,
@@ -57,6 +61,18 @@ pub struct Job {
     pub traced_fraction: f64,
     /// How far apart the hosts' clocks may still be.
     pub clock_error_s: Option<f64>,
+}
+
+/// One `MPI_COMM_WORLD`. Times and bytes are summed over its ranks.
+#[derive(Debug, Default, Serialize)]
+pub struct WorldTotal {
+    pub world: u32,
+    pub ranks: u32,
+    pub command: Name,
+    pub wall_s: f64,
+    pub mpi_s: f64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
 }
 
 /// A diagnosed cause of lost time.

@@ -1,21 +1,23 @@
 //! Which ranks and which time a report is about.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use perfmpi_dataset::{Dataset, Name, tables};
 use rustc_hash::FxHashMap;
 
 use crate::axis::{Axis, Span, clip, seconds};
 use crate::selection::Selection;
 use crate::units;
+use crate::worlds::{self, World};
 
 const MOST_BINS: usize = 480;
 const FEWEST_BINS: usize = 24;
 /// Ranks times bins, which bounds the memory of the analysis and the size of the page.
 const MOST_CELLS: usize = 160_000;
 
-/// A recorded rank of world 0. Its place among them is its "row".
+/// A recorded rank of the chosen world. Its place among them is its "row".
 pub struct Member {
     pub process: tables::Process,
+    pub rank: u32,
     /// From the return of `MPI_Init` to the call of `MPI_Finalize`.
     pub life: Span,
     pub selected: bool,
@@ -39,33 +41,38 @@ pub struct Scope<'a> {
     pub axis: Axis,
     pub members: Vec<Member>,
     pub narrowed: bool,
+    pub world: World,
+    pub worlds: Vec<World>,
     rows: Vec<Option<usize>>,
     roles: FxHashMap<Name, Role>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(dataset: &'a Dataset, selection: &Selection) -> Result<Self> {
-        let member = |process: tables::Process| Member {
+        let processes = dataset.rows::<tables::Process>()?;
+        let worlds = worlds::read(dataset, &processes)?;
+        let world = *worlds.get(selection.world as usize).with_context(|| {
+            format!("the job has no world {}; its worlds are 0 to {}", selection.world, worlds.len() - 1)
+        })?;
+        let member = |(rank, process): (u32, tables::Process)| Member {
+            rank,
             life: (process.start_ns.unwrap_or(process.end_ns).min(process.end_ns), process.end_ns),
-            selected: selection
-                .ranks
-                .as_ref()
-                .is_none_or(|ranges| ranges.iter().any(|range| range.contains(&process.process))),
+            selected: selection.ranks.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&rank))),
             process,
         };
-        let processes =
-            dataset.rows::<tables::Process>()?.into_iter().filter(|process| process.process < dataset.manifest.ranks);
-        let members: Vec<Member> = processes.map(member).collect();
-        let last_rank = dataset.manifest.ranks.saturating_sub(1);
+        let in_world = processes.into_iter().filter_map(|process| Some((world.rank_of(process.process)?, process)));
+        let members: Vec<Member> = in_world.map(member).collect();
+        let last_rank = world.size.saturating_sub(1);
         ensure!(
             members.iter().any(|member| member.selected),
             "none of those ranks was recorded; the job has ranks 0 to {last_rank}"
         );
-        let mut rows = vec![None; dataset.manifest.ranks as usize];
-        members.iter().enumerate().for_each(|(row, member)| rows[member.process.process as usize] = Some(row));
+        let mut rows = vec![None; world.size as usize];
+        members.iter().enumerate().for_each(|(row, member)| rows[member.rank as usize] = Some(row));
 
         let end_ns = members.iter().map(|member| member.life.1).max().unwrap_or(0).max(0);
-        let span = (selection.from_ns.unwrap_or(0), selection.to_ns.unwrap_or(end_ns).min(end_ns));
+        let spawned_ns = members.iter().map(|member| member.life.0).min().filter(|_| world.id > 0);
+        let span = (selection.from_ns.or(spawned_ns).unwrap_or(0), selection.to_ns.unwrap_or(end_ns).min(end_ns));
         let has_times = selection.from_ns.or(selection.to_ns).is_some();
         ensure!(
             !has_times || span.0 < span.1,
@@ -75,12 +82,21 @@ impl<'a> Scope<'a> {
         let axis = Axis::new(span, (MOST_CELLS / members.len()).clamp(FEWEST_BINS, MOST_BINS));
         let roles =
             dataset.rows::<tables::Function>()?.iter().map(|function| (function.function, role(function))).collect();
-        Ok(Self { dataset, axis, members, narrowed: has_times || selection.ranks.is_some(), rows, roles })
+        Ok(Self {
+            dataset,
+            axis,
+            members,
+            narrowed: has_times || selection.ranks.is_some(),
+            world,
+            worlds,
+            rows,
+            roles,
+        })
     }
 
     #[inline]
     pub fn row(&self, process: u32) -> Option<usize> {
-        *self.rows.get(process as usize)?
+        self.rows[self.world.rank_of(process)? as usize]
     }
 
     #[inline]
@@ -90,6 +106,10 @@ impl<'a> Scope<'a> {
 
     pub fn selected(&self) -> impl Iterator<Item = (usize, &Member)> {
         self.members.iter().enumerate().filter(|(_, member)| member.selected)
+    }
+
+    pub fn ranks_missing(&self) -> Vec<u32> {
+        (0..self.world.size).filter(|&rank| self.rows[rank as usize].is_none()).collect()
     }
 
     #[inline]
@@ -125,6 +145,8 @@ fn role(function: &tables::Function) -> Role {
         }
         "send" | "receive" | "send_receive" => Role::PointToPoint { can_wait: function.blocking },
         "probe" | "completion" => Role::PointToPoint { can_wait: true },
+        // The time of other calls on windows and files varies with the work that they do.
+        _ if function.function.0 == "MPI_Win_fence" => Role::Collective { can_wait: true },
         _ => Role::Other,
     }
 }

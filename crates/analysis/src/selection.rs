@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
+    /// 0 is the job's first `MPI_COMM_WORLD`.
+    pub world: u32,
     pub from_ns: Option<i64>,
     pub to_ns: Option<i64>,
     pub ranks: Option<Vec<RangeInclusive<u32>>>,

@@ -46,8 +46,7 @@ fn absent_ranks(scope: &Scope) -> Option<String> {
         .members
         .iter()
         .filter(|member| manifest.state == JobState::Finished && member.process.ending.0 == "unknown");
-    let absent: Vec<u32> =
-        cut_short.map(|member| member.process.process).chain(manifest.ranks_missing.iter().copied()).collect();
+    let absent: Vec<u32> = cut_short.map(|member| member.rank).chain(scope.ranks_missing()).collect();
     (!absent.is_empty()).then(|| {
         format!("All or part of {} is not on record. The others may be waiting for it, and the efficiencies cover only what is.", name_ranks(&absent))
     })

@@ -64,6 +64,8 @@ pub enum Record {
         usage: Box<GpuUsage>,
         processes: Option<Vec<GpuProcess>>,
     },
+    /// In a definition frame: something that the recording lacks, as a sentence for the report.
+    Note(String),
 }
 
 /// A stretch of time. The length is stored because it takes fewer bytes than the start.

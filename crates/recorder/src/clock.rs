@@ -9,19 +9,22 @@ static USE_CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
 const HISTORY: usize = 2048;
 
 /// Uses the cycle counter only where the kernel does, having checked that it is steady and the same on all cores.
-pub fn choose() {
-    let source = crate::sample::procfs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    USE_CYCLE_COUNTER.store(source.is_some_and(|source| source.trim() == "tsc"), Relaxed);
+/// Returns whether it does.
+pub fn choose() -> bool {
+    let is_steady = source().is_some_and(|source| source == "tsc") && perfmpi_arch::cycle_counter().is_some();
+    USE_CYCLE_COUNTER.store(is_steady, Relaxed);
+    is_steady
+}
+
+/// The kernel's name for the clock that it uses.
+pub fn source() -> Option<String> {
+    let source = crate::sample::procfs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource")?;
+    Some(source.trim().to_owned())
 }
 
 #[inline]
 pub fn ticks() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    if USE_CYCLE_COUNTER.load(Relaxed) {
-        // SAFETY: every x86-64 processor has the instruction.
-        return unsafe { std::arch::x86_64::_rdtsc() };
-    }
-    now_ns()
+    USE_CYCLE_COUNTER.load(Relaxed).then(perfmpi_arch::cycle_counter).flatten().unwrap_or_else(now_ns)
 }
 
 /// The raw monotonic clock: NTP neither steps nor slews it, so it stays proportional to the cycle counter.

@@ -1,43 +1,28 @@
 //! Which job a process belongs to, and where its recording goes, worked out without any communication.
 
 use std::hash::BuildHasher;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use once_cell::race::OnceBox;
+use perfmpi_format::records::process_signature;
 
-use crate::clock;
+use crate::sample::procfs;
+use crate::settings;
 
 /// Open MPI sends variables with this prefix to other hosts unasked; other launchers send them all.
-const JOB_VARIABLE: &str = "OMPI_PERFMPI_JOB";
-const FOLDER_VARIABLE: &str = "PERFMPI_DIR";
+pub(crate) const JOB_VARIABLE: &str = "OMPI_PERFMPI_JOB";
+pub(crate) const FOLDER_VARIABLE: &str = "PERFMPI_DIR";
 
 static START_FOLDER: OnceBox<PathBuf> = OnceBox::new();
 
-/// Runs when the library is loaded, before `main`.
-///
-/// # Safety
-/// No other thread may be using the environment.
-pub unsafe fn on_load() {
-    // A script may change folder before it starts MPI; the user meant the one they stood in.
+/// A script may change folder before it starts MPI; the user meant the one they stood in.
+pub(crate) fn note_start_folder() {
     START_FOLDER.get_or_init(|| Box::new(std::env::current_dir().unwrap_or_default()));
-    if std::env::current_exe().is_ok_and(|program| is_launcher(&program)) && !crate::is_disabled() {
-        // SAFETY: the caller's promise.
-        unsafe {
-            std::env::set_var(JOB_VARIABLE, fresh_id());
-            std::env::set_var(FOLDER_VARIABLE, folder());
-        }
-    }
-}
-
-fn is_launcher(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default();
-    ["mpirun", "mpiexec", "orterun", "prterun", "prte"].contains(&stem)
 }
 
 /// The folder that holds a folder for each job.
-pub(crate) fn folder() -> PathBuf {
-    let folder = perfmpi_format::folder_from_setting(std::env::var_os(FOLDER_VARIABLE));
+pub fn folder() -> PathBuf {
+    let folder = perfmpi_format::folder_from_setting(settings::variable(FOLDER_VARIABLE));
     START_FOLDER.get().map_or(folder.clone(), |start| start.join(folder))
 }
 
@@ -49,9 +34,12 @@ pub(crate) fn id() -> String {
         let nonce = variable("OMPI_MCA_orte_precondition_transports")?;
         Some(format!("ompi-{}", digest(&nonce)))
     };
-    let hydra = || Some(format!("hydra-{}", digest(&hydra_option("--control-port")?)));
+    let hydra = || {
+        let intel = || variable("I_MPI_HYDRA_UUID");
+        Some(format!("hydra-{}", digest(&hydra_option("--control-port").or_else(intel)?)))
+    };
     let slurm = || Some(format!("slurm-{}.{}", variable("SLURM_JOB_ID")?, variable("SLURM_STEP_ID")?));
-    let pmix = || Some(format!("pmix-{}", digest(&variable("PMIX_NAMESPACE")?)));
+    let pmix = || Some(format!("pmix-{}", digest(variable("PMIX_NAMESPACE")?.split('@').next()?)));
     let launched_by_slurm = || slurm().filter(|_| variable("OMPI_COMM_WORLD_RANK").is_none());
     file_name(
         &from_launcher
@@ -59,7 +47,7 @@ pub(crate) fn id() -> String {
             .or_else(launched_by_slurm)
             .or_else(open_mpi)
             .or_else(pmix)
-            .unwrap_or_else(fresh_id),
+            .unwrap_or_else(|| id_of_process(std::process::id())),
     )
 }
 
@@ -69,7 +57,7 @@ pub(crate) fn world() -> String {
 }
 
 /// Rank and size as the launcher gives them, which is all there is to go by if `MPI_Init` never returns.
-pub(crate) fn launched_as() -> Option<(u32, u32)> {
+pub fn launched_as() -> Option<(u32, u32)> {
     [
         ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
         ("PMI_RANK", "PMI_SIZE"),
@@ -79,8 +67,14 @@ pub(crate) fn launched_as() -> Option<(u32, u32)> {
     .find_map(|(rank, size)| Some((variable(rank)?.parse().ok()?, variable(size)?.parse().ok()?)))
 }
 
+/// True also where the launcher does not say.
+pub(crate) fn is_first_on_node() -> bool {
+    let local_rank = ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"].into_iter().find_map(variable);
+    local_rank.is_none_or(|rank| rank == "0")
+}
+
 pub(crate) fn host() -> String {
-    crate::sample::procfs::read("/proc/sys/kernel/hostname").map_or("unknown".into(), |name| name.trim().to_owned())
+    procfs::read("/proc/sys/kernel/hostname").map_or("unknown".into(), |name| name.trim().to_owned())
 }
 
 pub(crate) fn file_name(text: &str) -> String {
@@ -98,7 +92,6 @@ pub(crate) fn digest(text: &str) -> String {
 
 /// Hydra puts no job id in the environment, but its proxy, an ancestor of every rank, has one on its command line.
 fn hydra_option(option: &str) -> Option<String> {
-    use crate::sample::procfs;
     variable("PMI_RANK")?;
     let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| procfs::parent_of(pid));
     ancestors.take(8).find_map(|pid| {
@@ -109,16 +102,20 @@ fn hydra_option(option: &str) -> Option<String> {
     })
 }
 
-/// The time in UTC, so that folders sort by age, and a random suffix.
-fn fresh_id() -> String {
-    let now = (clock::unix_ns() / 1_000_000_000) as libc::time_t;
+/// Names a job after its first process, so that a child of that process can work the name out too.
+/// It is the time of its start in UTC, so that folders sort by age, and a suffix.
+pub(crate) fn id_of_process(pid: u32) -> String {
+    let booted_s = procfs::read("/proc/stat").and_then(|stat| procfs::number(&stat, "btime"));
+    let since_boot_us = procfs::Stat::of(pid).and_then(|stat| stat.field(22)).map(procfs::jiffies_to_us);
+    let started_s = booted_s.zip(since_boot_us).map(|(booted_s, since_boot_us)| booted_s + since_boot_us / 1_000_000);
+    let started = started_s.unwrap_or(crate::clock::unix_ns() / 1_000_000_000) as libc::time_t;
     // SAFETY: zeroes are a valid `tm`, and both pointers are to live locals.
     let time = unsafe {
         let mut time: libc::tm = std::mem::zeroed();
-        libc::gmtime_r(&now, &mut time);
+        libc::gmtime_r(&started, &mut time);
         time
     };
     let (year, month, day) = (time.tm_year + 1900, time.tm_mon + 1, time.tm_mday);
-    let suffix = std::hash::RandomState::new().hash_one(std::process::id()) >> 40;
-    format!("{year}{month:02}{day:02}-{:02}{:02}{:02}-{suffix:06x}", time.tm_hour, time.tm_min, time.tm_sec)
+    let suffix = &digest(&format!("{pid} {:?}", process_signature(pid)))[..6];
+    format!("{year}{month:02}{day:02}-{:02}{:02}{:02}-{suffix}", time.tm_hour, time.tm_min, time.tm_sec)
 }

@@ -5,11 +5,14 @@
 
 mod clock;
 mod collector;
+mod faults;
 mod hot;
-pub mod job;
+mod job;
+pub mod launcher;
 mod lifecycle;
 mod node_claim;
 mod objects;
+pub mod probe;
 mod sample;
 mod schedule;
 mod settings;
@@ -17,10 +20,12 @@ mod threads;
 mod writer;
 
 pub use clock::ticks;
+pub use faults::panic_if_asked;
 pub use hot::call::{Arrival, Call, Outcome};
 pub use hot::counters::Tally;
 pub use hot::thread::{Begun, Scratch, Thread};
-pub use lifecycle::{Function, Recorder, contain, recorder, start, warn};
+pub use job::launched_as;
+pub use lifecycle::{Function, Recorder, contain, recorder, start, warn, warn_in_first_rank};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
 pub use settings::is_disabled;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
@@ -28,6 +28,9 @@ use crate::{job, node_claim, writer};
 /// How long the end of a job waits for the last write.
 const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
 
+/// With fewer descriptors left at the start, the handful that recording takes could be those that MPI needs.
+const SPARE_DESCRIPTORS: u64 = 48;
+
 static RECORDER: OnceBox<Recorder> = OnceBox::new();
 static RECORDING: AtomicBool = AtomicBool::new(false);
 static JOB: OnceBox<String> = OnceBox::new();
@@ -43,6 +46,7 @@ pub struct Function {
 pub(crate) enum News {
     Joined { rank: u32, size: u32, spawned: bool, start: u64, end: u64 },
     Ended { how: EndedBy, start: u64, end: u64 },
+    Note(&'static str),
 }
 
 pub struct Recorder {
@@ -63,6 +67,8 @@ pub struct Recorder {
     /// A run of empty polls is cut after this many ticks, so that a long one reaches the disk.
     pub(crate) longest_poll_run: AtomicU64,
     pub(crate) news: Mutex<Vec<News>>,
+    /// The call that closed the last session, unless another has been opened since.
+    finalized: Mutex<Option<(u64, u64)>>,
     collector: OnceBox<std::thread::Thread>,
     written: Mutex<Option<Receiver<()>>>,
 }
@@ -79,15 +85,30 @@ pub fn start(functions: &'static [Function], mpi_library: &str) {
     if settings.disabled || RECORDER.get().is_some() {
         return;
     }
+    if let Some(limit) = scarce_descriptors() {
+        return warn_in_first_rank(&format!(
+            "the limit of {limit} open files leaves none to spare; raise it with `ulimit -n`. The job goes on unrecorded."
+        ));
+    }
     // This hook belongs to the library's own copy of std. `contain` reports a panic in one line instead.
     panic::set_hook(Box::new(|_| ()));
     for complaint in &settings.complaints {
         warn(complaint, complaint);
     }
     clock::choose();
+    crate::faults::arm();
     if let Err(error) = start_threads(functions, settings, mpi_library) {
         fail(&format!("cannot start: {error}"));
     }
+}
+
+/// The limit on open files, if it is too near.
+pub fn scarce_descriptors() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+    // SAFETY: the pointer is to a live local.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    let open = crate::sample::procfs::ids_in("/proc/self/fd").count() as u64;
+    Some(limit.rlim_cur).filter(|&limit| limit < open + SPARE_DESCRIPTORS)
 }
 
 fn start_threads(functions: &'static [Function], settings: Settings, mpi_library: &str) -> io::Result<()> {
@@ -111,6 +132,7 @@ fn start_threads(functions: &'static [Function], settings: Settings, mpi_library
             names: Names::default(),
             longest_poll_run: AtomicU64::new(u64::MAX),
             news: Mutex::default(),
+            finalized: Mutex::default(),
             collector: OnceBox::new(),
             written: Mutex::default(),
         })
@@ -157,8 +179,12 @@ pub(crate) fn job_id() -> &'static str {
 }
 
 impl Recorder {
-    /// `MPI_Init` ran from tick `start` to tick `end`.
+    /// From tick `start` to tick `end` the process was in a call that all ranks leave together: `MPI_Init`.
+    /// The two are equal if it joined in another way. Only the first joining counts.
     pub fn joined_world(&self, rank: u32, size: u32, spawned: bool, start: u64, end: u64) {
+        if self.tickets.get().is_some() {
+            return;
+        }
         if size > perfmpi_format::MAX_RANKS {
             return fail(&format!("{size} ranks are more than the {} that can be recorded", perfmpi_format::MAX_RANKS));
         }
@@ -171,10 +197,24 @@ impl Recorder {
     pub fn stop(&self, how: EndedBy, start: u64, end: u64) {
         if RECORDING.swap(false, Relaxed) {
             self.tell(News::Ended { how, start, end });
-            if let Some(written) = lock(&self.written).take() {
-                let _ = written.recv_timeout(LAST_WRITE_PATIENCE);
+            let written = lock(&self.written).take();
+            if written.is_some_and(|it| it.recv_timeout(LAST_WRITE_PATIENCE) == Err(RecvTimeoutError::Timeout)) {
+                warn(
+                    "failure",
+                    &format!("the disk of {:?} does not answer, so the recording is incomplete", job::folder()),
+                );
             }
         }
+    }
+
+    /// Notes the ticks of the call that closed the last session. Recording goes on, since another may be opened.
+    pub fn set_finalized(&self, call: Option<(u64, u64)>) {
+        *lock(&self.finalized) = call;
+    }
+
+    /// Has the report say that the recording lacks something.
+    pub fn note(&self, sentence: &'static str) {
+        self.tell(News::Note(sentence));
     }
 
     /// Pauses or resumes detail. Counters go on.
@@ -193,6 +233,11 @@ impl Recorder {
     /// Forgets a communicator that the program has freed.
     pub fn forget_communicator(&self, handle: u64) {
         self.communicators.forget(handle, self.gate.keeps_any());
+    }
+
+    /// Forgets a window or a file that has been freed, unless its handle has been given to another by now.
+    pub fn forget_freed(&self, handle: u64, freed: &Communicator) {
+        self.communicators.forget_if(handle, self.gate.keeps_any(), |live| live.route.id == freed.route.id);
     }
 
     /// Notes that a datatype was freed, or committed with a size.
@@ -229,8 +274,19 @@ pub(crate) fn has_failed() -> bool {
 /// Prints one line, unless another of the job's processes on this node has spoken on the topic.
 pub fn warn(topic: &str, message: &str) {
     if !matches!(node_claim::claim(job_id(), topic), Ok(None)) {
-        let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
+        say(message);
     }
+}
+
+/// The same for what befalls every rank alike. It takes no descriptor, and the ranks need not be alive at once.
+pub fn warn_in_first_rank(message: &str) {
+    if job::is_first_on_node() {
+        say(message);
+    }
+}
+
+fn say(message: &str) {
+    let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
 }
 
 /// Runs bookkeeping. If it panics, the recording stops and the job goes on.
@@ -256,7 +312,9 @@ extern "C" fn at_exit() {
         if let Some(mut thread) = crate::Thread::enter() {
             thread.close_poll_runs();
         }
-        let now = clock::ticks();
-        recorder().inspect(|recorder| recorder.stop(EndedBy::Exit, now, now));
+        let Some(recorder) = recorder() else { return };
+        let (now, finalized) = (clock::ticks(), *lock(&recorder.finalized));
+        let (start, end) = finalized.unwrap_or((now, now));
+        recorder.stop(if finalized.is_some() { EndedBy::Finalize } else { EndedBy::Exit }, start, end);
     });
 }

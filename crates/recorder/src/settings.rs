@@ -1,6 +1,10 @@
 //! The `PERFMPI_*` variables. Case and spaces do not matter, and a bad value gives a warning and the default.
 
+use std::ffi::OsString;
 use std::time::Duration;
+
+/// A launcher copies each setting to a name with this prefix, which Open MPI passes on to other hosts.
+pub const CARRIER_PREFIX: &str = "OMPI_";
 
 const SHORTEST_INTERVAL_S: f64 = 0.01;
 const LONGEST_INTERVAL_S: f64 = 3600.0;
@@ -23,6 +27,10 @@ pub struct Settings {
     pub complaints: Vec<String>,
 }
 
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).or_else(|| std::env::var_os(format!("{CARRIER_PREFIX}{name}")))
+}
+
 /// Whether the user has switched recording off.
 pub fn is_disabled() -> bool {
     Settings::from_environment().disabled
@@ -30,7 +38,7 @@ pub fn is_disabled() -> bool {
 
 impl Settings {
     pub fn from_environment() -> Self {
-        Self::read(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+        Self::read(|name| variable(name).map(|value| value.to_string_lossy().into_owned()))
     }
 
     fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {

@@ -12,7 +12,8 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thr
         // SAFETY: the call takes no arguments and cannot fail.
         let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         lock(&OURS).push(id);
-        crate::contain(work);
+        // The thread inherits the program's floating-point traps, and one of those would end the process.
+        perfmpi_arch::with_default_floats(|| crate::contain(work));
         lock(&OURS).retain(|&ours| ours != id);
     };
     // SAFETY: zeroes are a valid signal set, and the pointers are to live locals.

@@ -2,8 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::time::{Duration, Instant};
 
 use perfmpi_format::frame::{FrameWriter, Kind};
 use perfmpi_format::records::{Record, Span};
@@ -18,6 +20,9 @@ const BACKLOG_LIMIT: usize = 256 << 10;
 
 /// Keeps a frame of records far below the format's limit.
 const RECORDS_PER_FRAME: usize = 512;
+
+/// Asking a shared file system about a file is not cheap.
+const CHECK_FILE_EVERY: Duration = Duration::from_secs(20);
 
 enum Message {
     Append(Vec<u8>),
@@ -40,11 +45,22 @@ pub fn spawn(folder: PathBuf, stem: String) -> io::Result<(Output, Receiver<()>)
 fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = create(folder, stem)?;
+    let counts_links = file.metadata()?.nlink() > 0;
+    // A deleted file would go on filling the disk unseen.
+    let check = |file: &File| match counts_links && file.metadata().is_ok_and(|metadata| metadata.nlink() == 0) {
+        true => Err(io::Error::other("the recording was deleted")),
+        false => Ok(Instant::now()),
+    };
+    let mut checked = Instant::now();
     while let Ok(Message::Append(bytes)) = messages.recv() {
+        crate::panic_if_asked("writer");
         procfs::note_own_write(bytes.len());
         file.write_all(&bytes)?;
+        if checked.elapsed() > CHECK_FILE_EVERY {
+            checked = check(&file)?;
+        }
     }
-    Ok(())
+    check(&file).map(drop)
 }
 
 /// Ranks in separate containers can share a host name and a pid.

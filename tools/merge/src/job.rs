@@ -1,16 +1,15 @@
 //! Gives each surveyed process its place in the job: a world, a number, a clock and the job's ids.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use perfmpi_dataset::{Draft, Name};
 use perfmpi_format::reader::Frame;
 use perfmpi_format::records::{self, Ending};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::clocks::{self, Clock};
+use crate::clocks::{Alignment, Clock};
 use crate::file::{Damage, RecordingFile};
 use crate::ids::{Ids, JobIds, World};
 use crate::survey::Survey;
@@ -26,15 +25,24 @@ pub struct Process {
     pub ending: Option<Ending>,
     pub detail_frames: Vec<Frame>,
     pub damage: Damage,
-    /// When `MPI_Init` returned.
-    pub start_ns: Option<i64>,
-    /// When the call that ended the recording began, or else the end of the last interval.
-    pub end_ns: i64,
+    pub notes: BTreeSet<String>,
+    pub joined_local_ns: Option<u64>,
+    last_local_ns: u64,
 }
 
 impl Process {
     pub fn rank(&self) -> u32 {
         self.id - self.world.first
+    }
+
+    /// When `MPI_Init` returned.
+    pub fn start_ns(&self) -> Option<i64> {
+        self.joined_local_ns.map(|joined_ns| self.clock.at(joined_ns))
+    }
+
+    /// When the call that ended the recording began, or else the end of the last interval.
+    pub fn end_ns(&self) -> i64 {
+        self.clock.at(self.ending.map_or(self.last_local_ns, |ending| ending.span.start_ns()))
     }
 }
 
@@ -49,26 +57,28 @@ impl Job {
     /// Also writes the tables of definitions.
     pub fn assemble(surveys: Vec<Survey>, draft: &Draft) -> Result<Self> {
         let placed = sort_into_worlds(surveys);
-        let clocks = align_clocks(&placed)?;
+        let (alignment, clocks) = Alignment::guess(&placed.iter().map(|(_, survey)| survey).collect::<Vec<_>>())?;
         let mut job_ids = JobIds::default();
-        let process = |(world, survey): (World, Survey)| {
-            let (host, clock) = (Name::new(&survey.identity.host), Arc::clone(&clocks[&survey.identity.clock_id]));
+        let process = |((world, survey), clock): ((World, Survey), Arc<Clock>)| {
+            let host = Name::new(&survey.identity.host);
             Process {
                 id: world.first + survey.place().0,
                 world,
                 host,
                 ids: job_ids.adopt(survey.definitions, world, host),
-                start_ns: survey.world.map(|world| clock.at(world.init.end_ns)),
-                end_ns: clock.at(survey.ending.map_or(survey.last_ns, |ending| ending.span.start_ns())),
+                joined_local_ns: survey.world.map(|world| world.init.end_ns),
+                last_local_ns: survey.last_ns,
                 clock,
                 file: survey.file,
                 identity: survey.identity,
                 ending: survey.ending,
                 detail_frames: survey.detail_frames,
                 damage: survey.damage,
+                notes: survey.notes,
             }
         };
-        let processes: Vec<Process> = placed.into_iter().map(process).collect();
+        let mut processes: Vec<Process> = placed.into_iter().zip(clocks).map(process).collect();
+        alignment.settle(&mut processes)?;
         job_ids.write(draft)?;
         let by_pid = processes.iter().map(|process| ((process.host, process.identity.pid), process.id)).collect();
         Ok(Self { processes, members_in_world: job_ids.members_in_world, by_pid })
@@ -101,23 +111,4 @@ fn sort_into_worlds(mut surveys: Vec<Survey>) -> Vec<(World, Survey)> {
         first += world.size;
     }
     placed
-}
-
-/// A clock for each clock id. Time 0 is the first return from `MPI_Init`.
-fn align_clocks(placed: &[(World, Survey)]) -> Result<BTreeMap<String, Arc<Clock>>> {
-    let reference = &placed[0].1;
-    let mut others: BTreeMap<&String, &Survey> =
-        placed.iter().rev().map(|(_, survey)| (&survey.identity.clock_id, survey)).collect();
-    others.remove(&reference.identity.clock_id);
-    let known = if others.is_empty() { clocks::Landmarks::new() } else { clocks::landmarks(reference)? };
-    let align = |(id, other): (&String, &Survey)| Ok((id.clone(), Clock::between(reference, &known, other)?));
-    let mut clocks: BTreeMap<String, Clock> = others.into_par_iter().map(align).collect::<Result<_>>()?;
-    clocks.insert(reference.identity.clock_id.clone(), Clock::reference());
-
-    let earliest = |time: fn(&Survey) -> Option<u64>| {
-        placed.iter().filter_map(|(_, survey)| Some(clocks[&survey.identity.clock_id].at(time(survey)?))).min()
-    };
-    let zero = earliest(|survey| Some(survey.world?.init.end_ns)).or(earliest(|survey| Some(survey.identity.start_ns)));
-    clocks.values_mut().for_each(|clock| clock.start_at(zero.unwrap_or_default()));
-    Ok(clocks.into_iter().map(|(id, clock)| (id, Arc::new(clock))).collect())
 }

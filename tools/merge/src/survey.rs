@@ -1,5 +1,7 @@
 //! The first pass: each file's definitions, and where its detail lies.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use perfmpi_format::frame::Kind;
@@ -10,6 +12,8 @@ use rayon::prelude::*;
 use crate::file::{Damage, RecordingFile};
 use crate::ids::Definitions;
 
+const MAX_NOTES: usize = 8;
+
 pub struct Survey {
     pub file: RecordingFile,
     pub identity: Process,
@@ -18,6 +22,7 @@ pub struct Survey {
     pub definitions: Definitions,
     pub detail_frames: Vec<Frame>,
     pub damage: Damage,
+    pub notes: BTreeSet<String>,
     /// The end of the last interval that it holds.
     pub last_ns: u64,
 }
@@ -36,7 +41,7 @@ pub fn survey_all(files: &[RecordingFile], progress: &ProgressBar) -> Result<Vec
 
 fn survey(file: &RecordingFile) -> Result<Survey> {
     let (mut identity, mut world, mut ending, mut last_ns) = (None, None, None, 0);
-    let (mut definitions, mut detail_frames) = (Definitions::default(), Vec::new());
+    let (mut definitions, mut detail_frames, mut notes) = (Definitions::default(), Vec::new(), BTreeSet::new());
     let damage = file.visit(&[Kind::Definitions], |frame, records| {
         match frame.header.kind() {
             Some(Kind::Detail) => detail_frames.push(*frame),
@@ -48,6 +53,7 @@ fn survey(file: &RecordingFile) -> Result<Survey> {
                 Record::Process(process) => identity = Some(*process),
                 Record::World(found) => world = Some(found),
                 Record::Ending(found) => ending = Some(found),
+                Record::Note(note) if notes.len() < MAX_NOTES => drop(notes.insert(note)),
                 record => definitions.add(record),
             }
         }
@@ -55,5 +61,5 @@ fn survey(file: &RecordingFile) -> Result<Survey> {
     })?;
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
-    Ok(Survey { file: file.clone(), identity, world, ending, definitions, detail_frames, damage, last_ns })
+    Ok(Survey { file: file.clone(), identity, world, ending, definitions, detail_frames, damage, notes, last_ns })
 }

@@ -1,6 +1,6 @@
 //! How each process and the job ended, and what is missing from the recording.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
@@ -73,6 +73,7 @@ pub fn conclude(
     }
     warnings.extend(damage(main));
     warnings.extend(losses(main));
+    warnings.extend(notes(main));
     if detailed.doubtful_messages > 0 {
         warnings.push(format!(
             "{} messages were left unmatched, because their two ends disagree in size or order.",
@@ -103,7 +104,7 @@ fn is_running(process: &Process, counted: &Counted, pid_space: Option<&str>) -> 
     }
     let (unix_ns, at_ns) = counted.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
     let now_ns = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
-    now_ns - (unix_ns as i64 + process.end_ns - at_ns) < SILENT_FOR_NS
+    now_ns - (unix_ns as i64 + process.end_ns() - at_ns) < SILENT_FOR_NS
 }
 
 fn row(outcome: &Outcome) -> tables::Process {
@@ -115,8 +116,8 @@ fn row(outcome: &Outcome) -> tables::Process {
         host: process.host,
         pid: Some(process.identity.pid),
         command: Name::new(&process.identity.command.join(" ")),
-        start_ns: process.start_ns,
-        end_ns: outcome.counted.finalizing_since_ns.unwrap_or(process.end_ns),
+        start_ns: process.start_ns(),
+        end_ns: outcome.counted.finalizing_since_ns.unwrap_or(process.end_ns()),
         ending: Name(match outcome.ended_by() {
             Some(EndedBy::Finalize) => "finalize",
             Some(EndedBy::Abort { .. }) => "abort",
@@ -125,6 +126,7 @@ fn row(outcome: &Outcome) -> tables::Process {
             None => "unknown",
         }),
         clock_error_ns: process.clock.error_ns,
+        world_size: Some(process.world.size),
     }
 }
 
@@ -165,10 +167,10 @@ fn endings(outcomes: &[Outcome], state: JobState) -> Vec<String> {
         JobState::Finished => format!("Truncated: the recording of {ranks} stops before the job did, so its totals are too low."),
         _ => format!("Killed, or cut off from the disk: {ranks} stopped writing before the end of MPI_Finalize. Up to two seconds before that are missing."),
     }));
-    let in_init = ranks_where(outcomes, |outcome| outcome.process.start_ns.is_none());
+    let in_init = ranks_where(outcomes, |outcome| outcome.process.start_ns().is_none());
     warnings.extend(in_init.map(|ranks| format!("The recording of {ranks} ends inside MPI_Init.")));
     let lag_ns = |outcome: &Outcome| {
-        outcome.process.start_ns.map_or(0, |_| outcome.process.end_ns - outcome.counted.traffic_until_ns)
+        outcome.process.start_ns().map_or(0, |_| outcome.process.end_ns() - outcome.counted.traffic_until_ns)
     };
     if let Some(lag_ns) = outcomes.iter().map(lag_ns).max().filter(|&lag_ns| lag_ns > STALE_PAIRS_NS) {
         warnings.push(format!(
@@ -214,6 +216,13 @@ fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
     })
 }
 
+fn notes(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
+    let notes: BTreeSet<&String> = outcomes.iter().flat_map(|outcome| &outcome.process.notes).collect();
+    notes.into_iter().filter_map(|note| {
+        Some(format!("Noted by {}: {note}", ranks_where(outcomes, |outcome| outcome.process.notes.contains(note))?))
+    })
+}
+
 fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
     let (worlds, processes) = (others.last()?.process.world.id, others.len());
     let launched = main[0].process.identity.launched_as.map_or(1, |(_, size)| size);
@@ -221,7 +230,14 @@ fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
         true => " Each rank found itself alone: the launcher and the MPI library are probably from different MPIs.",
         false => "",
     };
+    let unfinished = others.iter().filter(|outcome| outcome.is_silent() || outcome.damaged_bytes > 0).count();
+    let partial = if unfinished > 0 {
+        format!(" {unfinished} of them were killed or have damaged files.")
+    } else {
+        String::new()
+    };
     Some(format!(
-        "Only the first MPI_COMM_WORLD is reported. The dataset also holds {processes} process(es) in {worlds} other world(s).{hint}"
+        "The job has {processes} more process(es) in {worlds} other world(s).{partial} A report covers one world, and \
+         its warnings the first; `perfreport --world 1` shows the next.{hint}"
     ))
 }

@@ -37,6 +37,9 @@ struct Options {
     /// Only these ranks, such as 0-3,8
     #[arg(long, value_name = "LIST", value_parser = ranges::parse)]
     ranks: Option<RankList>,
+    /// Of a job that spawned processes, report on this world; 0 is the one that was launched
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    world: u32,
     /// Of several recorded jobs, take the one whose id contains this, not the newest
     #[arg(long, value_name = "ID")]
     job: Option<String>,
@@ -60,7 +63,8 @@ fn main() -> ExitCode {
 }
 
 fn analyse(options: &Options) -> Result<Report> {
-    let selection = Selection { from_ns: options.from, to_ns: options.to, ranks: options.ranks.clone() };
+    let selection =
+        Selection { world: options.world, from_ns: options.from, to_ns: options.to, ranks: options.ranks.clone() };
     let runs = if options.runs.is_empty() { vec![perfmpi_merge::default_input()] } else { options.runs.clone() };
     if let Some(folder) = runs.iter().find_map(|run| Dataset::locate(run)) {
         ensure!(runs.len() == 1, "{folder:?} is a dataset, and a report covers one; name it alone");

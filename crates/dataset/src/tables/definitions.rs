@@ -14,7 +14,7 @@ table! {
         host: Name,
         pid: Option<u32>,
         command: Name,
-        /// When `MPI_Init` returned. Null if it never did.
+        /// When `MPI_Init` returned, or its first session was open. Null if it never did.
         start_ns: Option<i64>,
         /// When `MPI_Finalize` was called, or else the last moment recorded.
         end_ns: i64,
@@ -22,6 +22,8 @@ table! {
         ending: Name,
         /// How far its times may be from those of the first rank's host. Null if there was nothing to go by.
         clock_error_ns: Option<i64>,
+        /// How many ranks its world has, recorded or not.
+        world_size: Option<u32>,
     }
 }
 
@@ -40,7 +42,7 @@ table! {
 }
 
 table! {
-    /// Communicators, each once however many ranks it has.
+    /// Communicators, each once however many ranks it has. A window or a file counts as one.
     Communicator in "communicators" {
         /// 0 is world 0's `MPI_COMM_WORLD`.
         communicator: u32,

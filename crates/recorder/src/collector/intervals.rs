@@ -8,12 +8,12 @@ use perfmpi_format::records::{FunctionCount, Interval, Landmark, OpenCall, Regio
 
 use super::Context;
 use super::budget::Pace;
-use crate::hot::cells::least;
 use crate::hot::counters::Tally;
 use crate::hot::landmarks::Mark;
 use crate::hot::thread::ThreadState;
 use crate::schedule::EARLY_NS;
 use crate::threads::lock;
+use perfmpi_handover::least;
 
 /// Steps are kept one by one until there have been this many.
 const WHOLE_STEPS: usize = 50_000;

@@ -32,6 +32,7 @@ const SECOND_NS: u64 = 1_000_000_000;
 /// Frames go out about once a second, so a kill costs less than two.
 const FLUSH_AFTER_NS: u64 = 850_000_000;
 
+const STUCK_AFTER_NS: u64 = 20 * SECOND_NS;
 const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
 const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
 
@@ -174,6 +175,7 @@ impl Collector {
                     self.context.definitions.push(Record::World(World { rank, size, spawned, init }));
                     self.detail.set_world_size(size);
                 }
+                News::Note(sentence) => self.context.definitions.push(Record::Note(sentence.into())),
                 News::Ended { how, start, end } => return Some(Ending { how, span: self.context.span(start, end) }),
             }
         }
@@ -181,7 +183,9 @@ impl Collector {
     }
 
     fn tick(&mut self, urgent: bool) -> io::Result<()> {
+        crate::panic_if_asked("collector");
         if !self.context.output.is_backed_up() {
+            self.context.definitions.extend(self.node_duty.newly_stuck(STUCK_AFTER_NS));
             let now = self.sample(urgent);
             self.detail.keep_calls_before_stalls(&mut self.context, now)?;
             if urgent || now - self.flushed_ns >= FLUSH_AFTER_NS {
@@ -243,7 +247,8 @@ impl Collector {
         self.detail.keep_last_calls(&mut self.context)?;
         self.flush(now, true)?;
         self.context.output.send();
-        self.node_duty.resign();
+        let notes = self.node_duty.resign();
+        self.context.output.add(Kind::Definitions, ending.span, &notes)?;
         // Last of all, so that a file with an ending is known to be whole.
         self.context.output.add(Kind::Definitions, ending.span, &[Record::Ending(ending)])?;
         self.context.output.close();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use perfmpi_format::records::{PeerTotals, Record, SizeCount, Span, Traffic};
 
 use super::{Context, SECOND_NS};
-use crate::hot::cells::least;
+use perfmpi_handover::least;
 
 /// A run this young has them written with every flush.
 const YOUNG_NS: u64 = 120 * SECOND_NS;

@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use perfmpi_format::detail::{ANY_TAG, MAX_PARTS, Origin, Part, Role, UNNUMBERED, peer};
 
-use super::cells::Paged;
 use super::counters::{OpenCall, PeerCounters, Tally};
 use super::gate::Destination;
 use super::landmarks::Mark;
@@ -13,6 +12,7 @@ use super::thread::{Begun, Thread};
 use super::tickets::{Direction, Series};
 use crate::objects::communicators::{Communicator, Route};
 use crate::objects::requests::{Pending, Transfer};
+use perfmpi_handover::Paged;
 
 /// Each start of a persistent collective gets a sequence number of its own, outside the ordinary range.
 const PERSISTENT_SEQUENCE: u64 = 1 << 62;

@@ -1,11 +1,8 @@
 //! The exact counters of one thread. Times are in ticks.
 
-use std::sync::atomic::{AtomicU64, Ordering, fence};
-
 use once_cell::race::OnceBox;
 use perfmpi_format::records::log_class;
-
-use super::cells::{Count, Least, Paged};
+use perfmpi_handover::{Count, Least, Notice, Paged};
 
 /// The last class takes every size from 64 TiB up.
 const SIZE_CLASSES: usize = 48;
@@ -109,39 +106,24 @@ pub struct OpenCall {
 
 /// Shows the collector which call a thread is in.
 #[derive(Default)]
-pub struct OpenCallCell {
-    /// 0 outside a call.
-    start: AtomicU64,
-    words: [AtomicU64; 3],
-}
+pub struct OpenCallCell(Notice);
 
 impl OpenCallCell {
     #[inline]
     pub fn set(&self, call: &OpenCall) {
-        fence(Ordering::Release);
-        self.words[0].store(call.site, Ordering::Relaxed);
-        self.words[1].store(u64::from(call.communicator) << 32 | u64::from(call.peer), Ordering::Relaxed);
-        self.words[2].store(call.sequence << 16 | u64::from(call.function), Ordering::Relaxed);
-        self.start.store(call.start, Ordering::Release);
+        let route = u64::from(call.communicator) << 32 | u64::from(call.peer);
+        self.0.post(call.start, [call.site, route, call.sequence << 16 | u64::from(call.function)]);
     }
 
     #[inline]
     pub fn clear(&self) {
-        self.start.store(0, Ordering::Release);
+        self.0.clear();
     }
 
     /// `None` also if the call ended while it was being read.
     pub fn get(&self) -> Option<OpenCall> {
-        let start = self.start.load(Ordering::Acquire);
-        let [site, route, what] = self.words.each_ref().map(|word| word.load(Ordering::Relaxed));
-        fence(Ordering::Acquire);
-        (start != 0 && self.start.load(Ordering::Relaxed) == start).then_some(OpenCall {
-            function: what as u16,
-            site,
-            start,
-            communicator: (route >> 32) as u32,
-            peer: route as u32,
-            sequence: what >> 16,
-        })
+        let (start, [site, route, what]) = self.0.read()?;
+        let (communicator, peer) = ((route >> 32) as u32, route as u32);
+        Some(OpenCall { function: what as u16, site, start, communicator, peer, sequence: what >> 16 })
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod annotations;
 pub mod call;
-pub mod cells;
 pub mod counters;
 pub mod gate;
 pub mod landmarks;

@@ -1,7 +1,5 @@
 //! Carries events from one of the program's threads to the collector, in fixed slots. Times are in ticks.
 
-use std::sync::atomic::{AtomicU64, Ordering, fence};
-
 use perfmpi_format::detail::{Origin, Part, Role};
 
 const WORDS: usize = 6;
@@ -87,78 +85,38 @@ impl Slot {
     }
 }
 
-#[repr(align(64))]
-#[derive(Default)]
-struct OwnCacheLine(AtomicU64);
-
-/// One producer, one consumer.
-pub struct Ring {
-    words: Box<[AtomicU64]>,
-    capacity: u64,
-    head: OwnCacheLine,
-    tail: OwnCacheLine,
-}
+pub struct Ring(perfmpi_handover::Ring<WORDS>);
 
 impl Ring {
     /// `capacity` is a power of two. Memory is touched only as it is used.
     pub fn new(capacity: u64) -> Self {
-        let zeroes = vec![0u64; capacity as usize * WORDS].into_boxed_slice();
-        // SAFETY: on 64-bit targets `AtomicU64` has the layout of `u64`.
-        let words = unsafe { Box::from_raw(Box::into_raw(zeroes) as *mut [AtomicU64]) };
-        Self { words, capacity, head: OwnCacheLine::default(), tail: OwnCacheLine::default() }
-    }
-
-    #[inline]
-    fn cells(&self, position: u64) -> &[AtomicU64] {
-        &self.words[(position & (self.capacity - 1)) as usize * WORDS..][..WORDS]
-    }
-
-    fn read(&self, position: u64) -> [u64; WORDS] {
-        let cells = self.cells(position);
-        std::array::from_fn(|i| cells[i].load(Ordering::Relaxed))
+        Self(perfmpi_handover::Ring::new(capacity))
     }
 
     #[inline]
     pub fn room(&self) -> u64 {
-        self.capacity - (self.head.0.load(Ordering::Relaxed) - self.tail.0.load(Ordering::Acquire))
+        self.0.room()
     }
 
     /// Overwrites the oldest slot if there is no room. Returns true at every eighth of the ring.
     #[inline]
     pub fn push(&self, slot: &Slot) -> bool {
-        let head = self.head.0.load(Ordering::Relaxed);
-        fence(Ordering::Release);
-        for (cell, word) in self.cells(head).iter().zip(slot.pack()) {
-            cell.store(word, Ordering::Relaxed);
-        }
-        self.head.0.store(head + 1, Ordering::Release);
-        (head + 1) & (self.capacity / 8 - 1) == 0
+        self.0.push(slot.pack())
     }
 
-    /// How many slots have ever been pushed.
     pub fn head(&self) -> u64 {
-        self.head.0.load(Ordering::Acquire)
+        self.0.head()
     }
 
-    /// The oldest slot before position `until`. For a ring whose producer respects [`Ring::room`].
     pub fn pop(&self, until: u64) -> Option<Slot> {
-        let tail = self.tail.0.load(Ordering::Relaxed);
-        (tail < until).then(|| {
-            let words = self.read(tail);
-            self.tail.0.store(tail + 1, Ordering::Release);
-            Slot::unpack(words)
-        })
+        self.0.pop(until).map(Slot::unpack)
     }
 
-    /// The whole events that have not been overwritten, with their parts. For a ring whose producer never waits.
+    /// The whole events that have not been overwritten, with their parts.
     pub fn snapshot(&self) -> Vec<Slot> {
-        let head = self.head();
-        let first = head.saturating_sub(self.capacity);
-        let copies: Vec<_> = (first..head).map(|position| self.read(position)).collect();
-        fence(Ordering::Acquire);
-        let intact_from = (self.head() + 1).saturating_sub(self.capacity);
-        let mut slots = copies.into_iter().skip((intact_from - first) as usize).map(Slot::unpack);
-        if intact_from > 0 {
+        let (first, slots) = self.0.snapshot();
+        let mut slots = slots.into_iter().map(Slot::unpack);
+        if first > 0 {
             // The oldest call may have lost some of its parts.
             slots.find(|slot| matches!(slot, Slot::Event(_)));
         }

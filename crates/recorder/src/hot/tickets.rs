@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use perfmpi_format::detail::TICKET_COUNT_BITS;
 
-use super::cells::Paged;
+use perfmpi_handover::Paged;
 
 #[derive(Clone, Copy)]
 pub enum Direction {

@@ -1,5 +1,7 @@
 //! A thread's copy of the entries that it uses from a shared table, so that the usual call takes no lock.
 
+use perfmpi_handover::slot_of;
+
 /// `N` is a power of two.
 pub struct HandleCache<T, const N: usize>([Option<(u64, u64, T)>; N]);
 
@@ -7,12 +9,6 @@ impl<T: Copy, const N: usize> Default for HandleCache<T, N> {
     fn default() -> Self {
         Self([None; N])
     }
-}
-
-/// Spreads handles, be they small integers or aligned pointers, over `slots`, a power of two.
-#[inline]
-pub fn slot_of(handle: u64, slots: usize) -> usize {
-    (handle.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize & (slots - 1)
 }
 
 impl<T: Copy, const N: usize> HandleCache<T, N> {

@@ -1,4 +1,4 @@
-//! The live communicators, and the keys by which all members know each one without talking.
+//! The live communicators, among which windows and files count, and the keys by which all members know each one without talking.
 
 use std::hash::{BuildHasher, Hash};
 use std::sync::Mutex;
@@ -196,7 +196,14 @@ impl Communicators {
     /// A communicator that came and went within one interval leaves no trace unless detail may refer to it:
     /// a program that makes one per step would otherwise fill the disk with definitions.
     pub fn forget(&self, handle: u64, in_detail: bool) {
+        self.forget_if(handle, in_detail, |_| true);
+    }
+
+    pub fn forget_if(&self, handle: u64, in_detail: bool, is_meant: impl Fn(&Communicator) -> bool) {
         let table = &mut *lock(&self.table);
+        if !table.live.get(&handle).is_some_and(|entry| is_meant(&entry.communicator)) {
+            return;
+        }
         let Some(Entry { communicator, unwritten }) = table.live.remove(&handle) else { return };
         self.version.fetch_add(1, Ordering::Release);
         let counts: Vec<_> = take_counts(&communicator).collect();

@@ -2,6 +2,7 @@
 
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::enums::device::UsedGpuMemory;
+use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 use perfmpi_format::readings::GpuUsage;
 use perfmpi_format::records::{Gpu, GpuProcess, Record, Span};
@@ -21,12 +22,16 @@ pub struct GpuSampler {
 impl GpuSampler {
     /// `None` on a node without NVML or without GPUs.
     pub fn new() -> Option<Self> {
+        Self::open().ok().filter(|sampler| !sampler.devices.is_empty())
+    }
+
+    pub fn open() -> Result<Self, NvmlError> {
         // Never shut down: the program may be using the same library.
-        let nvml = &*Box::leak(Box::new(Nvml::init().ok()?));
+        let nvml = &*Box::leak(Box::new(Nvml::init()?));
         let device = |index| nvml.device_by_index(index).ok().map(|device| (index, read(&device), device));
-        let devices = (0..nvml.device_count().ok()?).filter_map(device);
+        let devices = (0..nvml.device_count()?).filter_map(device);
         let devices: Vec<_> = devices.map(|(index, usage, device)| (index, device, usage)).collect();
-        (!devices.is_empty()).then(|| Self { devices, last_ns: now_ns(), samples: 0 })
+        Ok(Self { devices, last_ns: now_ns(), samples: 0 })
     }
 }
 

@@ -2,8 +2,8 @@
 
 mod cgroup;
 mod children;
-mod gpu;
-mod node;
+pub mod gpu;
+pub mod node;
 pub mod node_duty;
 pub mod process;
 pub mod procfs;

@@ -1,6 +1,8 @@
 //! One process per node samples the node and its GPUs, each on a thread of its own. If it dies, another takes over.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
@@ -31,9 +33,18 @@ pub trait Sampler {
 
 /// Dropping `stop` ends the thread, which then drops the other end of `stopped`.
 struct Running {
-    stop: Sender<()>,
+    stop: Option<Sender<()>>,
     stopped: Receiver<()>,
+    /// When it asked the kernel or the driver a question that is still open; `IDLE` if there is none.
+    busy_since_ns: Arc<AtomicU64>,
+    /// What the report is to say if it hangs.
+    note: Option<&'static str>,
 }
+
+const IDLE: u64 = u64::MAX;
+
+const NODE_STUCK: &str = "Reading the node's counters hung, so its samples have a gap.";
+const GPU_STUCK: &str = "A call to NVML hung, so the GPU samples of this node have a gap or are missing.";
 
 pub struct NodeDuty {
     schedule: Schedule,
@@ -52,54 +63,92 @@ impl NodeDuty {
             self.next_try_ns = now_ns() + RETRY_NS;
             self.claim = node_claim::claim(job_id(), "sampler").ok().flatten();
             if self.claim.is_some() {
-                self.spawn("perfmpi-node", output, || Some(NodeSampler::new("/".into())))?;
-                self.spawn("perfmpi-gpu", output, GpuSampler::new)?;
+                self.spawn("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
+                self.spawn("gpu", GPU_STUCK, output, GpuSampler::new)?;
             }
         }
         Ok(())
     }
 
-    fn spawn<S: Sampler + 'static>(&mut self, name: &str, output: &Output, make: fn() -> Option<S>) -> io::Result<()> {
+    fn spawn<S: Sampler + 'static>(
+        &mut self,
+        name: &'static str,
+        note: &'static str,
+        output: &Output,
+        make: fn() -> Option<S>,
+    ) -> io::Result<()> {
         let ((stop, on_stop), (running, stopped)) = (channel(), channel::<()>());
-        let (schedule, output) = (self.schedule, output.another()?);
-        crate::threads::spawn(name, move || {
-            if let Some(Err(error)) = make().map(|sampler| run(sampler, schedule, output, &on_stop)) {
+        let busy_since_ns = Arc::new(AtomicU64::new(IDLE));
+        let duty = Duty {
+            name,
+            schedule: self.schedule,
+            output: output.another()?,
+            on_stop,
+            busy_since_ns: busy_since_ns.clone(),
+        };
+        crate::threads::spawn(&format!("perfmpi-{name}"), move || {
+            if let Some(Err(error)) = duty.watched(make).map(|sampler| duty.run(sampler)) {
                 fail(&error.to_string());
             }
             drop(running);
         })?;
-        self.samplers.push(Running { stop, stopped });
+        self.samplers.push(Running { stop: Some(stop), stopped, busy_since_ns, note: Some(note) });
         Ok(())
     }
 
-    /// Takes the last samples and leaves the duty to any process that is still running.
-    pub fn resign(&mut self) {
-        let (stops, stopped): (Vec<_>, Vec<_>) =
-            self.samplers.drain(..).map(|sampler| (sampler.stop, sampler.stopped)).unzip();
-        drop(stops);
-        for stopped in stopped {
-            let _ = stopped.recv_timeout(LAST_SAMPLE_PATIENCE);
+    /// A note for each sampler that has been waiting so long for an answer, and has had no note yet.
+    pub fn newly_stuck(&mut self, for_ns: u64) -> Vec<Record> {
+        let is_stuck = |sampler: &&mut Running| sampler.busy_since_ns.load(Relaxed).saturating_add(for_ns) <= now_ns();
+        let notes = self.samplers.iter_mut().filter(is_stuck).filter_map(|sampler| sampler.note.take());
+        notes.map(|note| Record::Note(note.into())).collect()
+    }
+
+    /// Takes the last samples and leaves the duty to any process that is still running. Returns notes of what hung.
+    pub fn resign(&mut self) -> Vec<Record> {
+        self.samplers.iter_mut().for_each(|sampler| sampler.stop = None);
+        for sampler in &self.samplers {
+            let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_PATIENCE);
         }
         self.claim.take().into_iter().for_each(Claim::release);
+        self.newly_stuck(LAST_SAMPLE_PATIENCE.as_nanos() as u64 / 2)
     }
 }
 
-fn run(mut sampler: impl Sampler, schedule: Schedule, mut output: Output, on_stop: &Receiver<()>) -> io::Result<()> {
-    let mut last_ns = now_ns();
-    output.add(Kind::Definitions, Span::between(last_ns, last_ns), &sampler.definitions())?;
-    loop {
-        let pause = Duration::from_nanos(until_next(schedule.period_ns(now_ns())));
-        let stopping = on_stop.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
-        if !output.is_backed_up() {
-            let records = sampler.sample();
-            let span = Span::between(last_ns, now_ns());
-            output.add(Kind::Node, span, &records)?;
-            last_ns = span.end_ns;
+/// A sampler thread's own end.
+struct Duty {
+    name: &'static str,
+    schedule: Schedule,
+    output: Output,
+    on_stop: Receiver<()>,
+    busy_since_ns: Arc<AtomicU64>,
+}
+
+impl Duty {
+    fn watched<T>(&self, ask: impl FnOnce() -> T) -> T {
+        crate::panic_if_asked(self.name);
+        self.busy_since_ns.store(now_ns(), Relaxed);
+        let answer = ask();
+        self.busy_since_ns.store(IDLE, Relaxed);
+        answer
+    }
+
+    fn run(mut self, mut sampler: impl Sampler) -> io::Result<()> {
+        let (mut last_ns, definitions) = (now_ns(), self.watched(|| sampler.definitions()));
+        self.output.add(Kind::Definitions, Span::between(last_ns, last_ns), &definitions)?;
+        loop {
+            let pause = Duration::from_nanos(until_next(self.schedule.period_ns(now_ns())));
+            let stopping = self.on_stop.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
+            if !self.output.is_backed_up() {
+                let records = self.watched(|| sampler.sample());
+                let span = Span::between(last_ns, now_ns());
+                self.output.add(Kind::Node, span, &records)?;
+                last_ns = span.end_ns;
+            }
+            if stopping {
+                self.output.send();
+                return Ok(());
+            }
+            self.output.try_send();
         }
-        if stopping {
-            output.send();
-            return Ok(());
-        }
-        output.try_send();
     }
 }

@@ -26,7 +26,7 @@ impl Coverage {
         (start_ns, end_ns): (i64, i64),
         calls: u64,
     ) -> Option<Gap> {
-        let last = self.threads.entry(thread).or_insert((0, process.start_ns.unwrap_or(0)));
+        let last = self.threads.entry(thread).or_insert((0, process.start_ns().unwrap_or(0)));
         let (expected, last_end_ns) = std::mem::replace(last, (index.wrapping_add(1), end_ns));
         self.calls += calls;
         self.has_gaps |= index != expected;
@@ -35,9 +35,9 @@ impl Coverage {
 
     /// The gap after the last event: calls that only the counters know of, or one that never returned.
     pub fn last_gap(&self, process: &Process, counted: &Counted) -> Option<Gap> {
-        let kept_until = self.threads.values().map(|&(_, end_ns)| end_ns).min().or(process.start_ns);
+        let kept_until = self.threads.values().map(|&(_, end_ns)| end_ns).min().or(process.start_ns());
         let uncounted = kept_until.filter(|_| counted.calls > self.calls);
         let start_ns = uncounted.into_iter().chain(counted.unfinished_since_ns).min()?;
-        (start_ns < process.end_ns).then_some(Gap { process: process.id, start_ns, end_ns: process.end_ns })
+        (start_ns < process.end_ns()).then_some(Gap { process: process.id, start_ns, end_ns: process.end_ns() })
     }
 }

@@ -12,8 +12,8 @@ use super::waits::{Blocked, Delay, Kind};
 /// Open messages per shard.
 const MAX_OPEN: usize = 50_000;
 
-/// Times on one host agree to within their rounding and the translation of the cycle counter.
-const SAME_HOST_ERROR_NS: i64 = 32 * TIME_UNIT_NS as i64;
+/// Two processes' times agree to within their rounding and the translation of the cycle counter.
+const ROUNDING_NS: i64 = 32 * TIME_UNIT_NS as i64;
 
 /// Messages on one channel cannot overtake each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +35,6 @@ pub struct Moment {
 pub struct Sent {
     pub began: Moment,
     pub bytes: u64,
-    pub clock_error_ns: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +44,6 @@ pub struct Received {
     pub bytes: Option<u64>,
     pub end_ns: i64,
     pub blocked: Blocked,
-    pub clock_error_ns: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -107,8 +105,7 @@ impl Open {
     /// Both ends, if they are there and can be one message.
     fn pair(&self) -> Option<(Sent, Received)> {
         self.sent.zip(self.received).filter(|(sent, received)| {
-            let slack_ns = sent.clock_error_ns + received.clock_error_ns + SAME_HOST_ERROR_NS;
-            received.bytes == Some(sent.bytes) && sent.began.at_ns <= received.end_ns.saturating_add(slack_ns)
+            received.bytes == Some(sent.bytes) && sent.began.at_ns <= received.end_ns.saturating_add(ROUNDING_NS)
         })
     }
 
@@ -222,7 +219,8 @@ impl MessageMatcher {
             receive_thread: received.map(|received| received.began.thread),
             receive_call: received.map(|received| received.began.call),
             receive_start_ns: received.map(|received| received.began.at_ns),
-            receive_end_ns: received.map(|received| received.end_ns),
+            receive_end_ns: received
+                .map(|received| received.end_ns.max(open.sent.map_or(i64::MIN, |sent| sent.began.at_ns))),
         });
     }
 }
@@ -241,12 +239,12 @@ mod tests {
 
     fn send(ticket: u64, bytes: u64, start_ms: i64, end_ms: i64) -> Half {
         let (began, blocked) = call(0, start_ms, end_ms);
-        Half { channel: CHANNEL, ticket, side: Side::Sent(Sent { began, bytes, clock_error_ns: 0 }, Some(blocked)) }
+        Half { channel: CHANNEL, ticket, side: Side::Sent(Sent { began, bytes }, Some(blocked)) }
     }
 
     fn receive(ticket: u64, bytes: u64, start_ms: i64, end_ms: i64) -> Half {
         let (began, blocked) = call(1, start_ms, end_ms);
-        let received = Received { began, bytes: Some(bytes), end_ns: blocked.end_ns, blocked, clock_error_ns: 0 };
+        let received = Received { began, bytes: Some(bytes), end_ns: blocked.end_ns, blocked };
         Half { channel: CHANNEL, ticket, side: Side::Received(received) }
     }
 

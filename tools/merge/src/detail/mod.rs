@@ -20,7 +20,7 @@ use self::messages::{Half, MessageMatcher};
 use self::translate::{DetailTables, Translator};
 use self::waits::Waits;
 use crate::counters::Counted;
-use crate::job::Job;
+use crate::job::{Job, Process};
 
 /// Decompressed bytes in a batch: about half a million calls.
 const BATCH_BYTES: u64 = 8 << 20;
@@ -42,16 +42,16 @@ pub struct Outbox {
     collectives: [Vec<Participation>; SHARDS],
 }
 
-struct Batch {
+pub struct Batch {
     /// By index of the process, and then in the order of its file.
-    frames: Vec<(usize, Frame)>,
+    pub frames: Vec<(usize, Frame)>,
     /// No event of a later batch starts before this.
     horizon_ns: i64,
 }
 
-fn plan_batches(job: &Job) -> Vec<Batch> {
+pub fn plan_batches(processes: &[Process]) -> Vec<Batch> {
     let mut frames = Vec::new();
-    for (at, process) in job.processes.iter().enumerate() {
+    for (at, process) in processes.iter().enumerate() {
         let mut latest = i64::MIN;
         frames.extend(process.detail_frames.iter().map(|frame| {
             latest = latest.max(process.clock.at(frame.header.end_ns));
@@ -64,7 +64,7 @@ fn plan_batches(job: &Job) -> Vec<Batch> {
         let (mut batch, mut bytes) = (Batch { frames: Vec::new(), horizon_ns }, 0);
         while let Some((_, at, frame)) = frames.pop_if(|_| bytes < BATCH_BYTES) {
             bytes += u64::from(frame.header.raw_len);
-            horizon_ns = horizon_ns.min(job.processes[at].clock.at(frame.header.start_ns));
+            horizon_ns = horizon_ns.min(processes[at].clock.at(frame.header.start_ns));
             batch.frames.push((at, frame));
         }
         batch.frames.sort_by_key(|&(at, frame)| (at, frame.offset));
@@ -81,7 +81,7 @@ pub fn write_all(job: &Job, counted: &[Counted], draft: &Draft, progress: &Progr
     let mut waits = Waits::new(draft);
     let group_size = translators.len().div_ceil(SHARDS);
 
-    for (number, batch) in plan_batches(job).iter().enumerate() {
+    for (number, batch) in plan_batches(&job.processes).iter().enumerate() {
         let is_last = batch.horizon_ns == i64::MAX;
         let translate = |(group, translators): (usize, &mut [Translator])| {
             let (mut tables, mut outbox) = (DetailTables::new(draft, number * SHARDS + group), Outbox::default());

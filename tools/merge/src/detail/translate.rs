@@ -230,20 +230,13 @@ impl<'a> Translator<'a> {
         outbox: &mut Outbox,
     ) {
         let (me, clock) = (self.process.id, &self.process.clock);
-        let (ticket, bytes, clock_error_ns) = (part.number, part.bytes, clock.error_ns.unwrap_or(i64::MAX / 4));
+        let (ticket, bytes) = (part.number, part.bytes);
         let outgoing = Channel { src: me, dst: peer, communicator, tag: part.tag };
         let incoming = Channel { src: peer, dst: me, ..outgoing };
         match part.role {
             Role::Sent | Role::SendBegun => {
                 let done = (part.role == Role::Sent).then_some(blocked);
-                post(
-                    outbox,
-                    Half {
-                        channel: outgoing,
-                        ticket,
-                        side: Side::Sent(Sent { began: here, bytes, clock_error_ns }, done),
-                    },
-                );
+                post(outbox, Half { channel: outgoing, ticket, side: Side::Sent(Sent { began: here, bytes }, done) });
             }
             Role::SendDone => post(outbox, Half { channel: outgoing, ticket, side: Side::SendDone(blocked) }),
             Role::Probed => {
@@ -266,7 +259,6 @@ impl<'a> Translator<'a> {
                     end_ns: blocked.end_ns,
                     // Once a probe has found the message, its sender has arrived and the receive cannot wait for it.
                     blocked: probe.unwrap_or(blocked),
-                    clock_error_ns,
                 };
                 self.has_wildcards |= part.role == Role::ReceivedWildcard;
                 self.has_unnumbered |= ticket == UNNUMBERED;

@@ -30,6 +30,7 @@ export interface Report {
     id: string;
     command: string;
     mpi: string | null;
+    world: number;
     ranks: number;
     state: string;
     start_unix_s: Maybe;
@@ -62,6 +63,15 @@ export interface Report {
   message_sizes: { min_bytes: number; messages: number; collectives: number }[];
   regions: { name: string; count: number; per_rank: Spread }[];
   values: { name: string; count: number; min: Maybe; mean: Maybe; max: Maybe; last: Maybe }[];
+  worlds: {
+    world: number;
+    ranks: number;
+    command: string;
+    wall_s: number;
+    mpi_s: number;
+    bytes_sent: number;
+    bytes_received: number;
+  }[];
   hosts: {
     host: string;
     ranks: number[];

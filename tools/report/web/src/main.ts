@@ -22,6 +22,7 @@ document.body.append(
     matrixSection(report, matrix),
     tables.regionsSection(report),
     tables.valuesSection(report),
+    tables.worldsSection(report),
     tables.hostsSection(report),
     tables.gpusSection(report),
   ),

@@ -176,6 +176,24 @@ export function valuesSection({ values }: Report): Child {
   );
 }
 
+export function worldsSection({ worlds, job }: Report): Child {
+  return (
+    worlds.length > 0 &&
+    section(
+      "Worlds",
+      `Each spawn starts a world with ranks of its own. This page covers world ${job.world}; perfreport --world chooses another.`,
+      table(worlds, [
+        numeric("World", (world) => world.world, String),
+        numeric("Ranks", (world) => world.ranks, count),
+        numeric("In MPI", (world) => (world.wall_s > 0 ? Math.min(1, world.mpi_s / world.wall_s) : null), percent),
+        numeric("Sent", (world) => world.bytes_sent, bytes),
+        numeric("Received", (world) => world.bytes_received, bytes),
+        text("Command", (world) => world.command),
+      ]),
+    )
+  );
+}
+
 export function hostsSection({ hosts, job }: Report): Child {
   const error = job.clock_error_s === null ? "an unknown error" : `within ${seconds(job.clock_error_s)}`;
   const clocks = job.clock_error_s === 0 ? "" : ` Their clocks are aligned to ${error}.`;

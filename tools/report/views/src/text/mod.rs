@@ -28,6 +28,7 @@ pub fn render(report: &Report, width: usize) -> String {
     sizes(page, report);
     pictures::matrix(page, report);
     annotations(page, report);
+    worlds(page, report);
     machines(page, report);
     std::mem::take(&mut page.text)
 }
@@ -227,6 +228,21 @@ fn annotations(page: &mut Page, report: &Report) {
             [value.name.to_string(), count(value.count), min, mean, max, last]
         });
         page.table(["<name", "count", "least", "mean", "most", "last"], rows);
+    }
+}
+
+fn worlds(page: &mut Page, report: &Report) {
+    if !report.worlds.is_empty() {
+        page.heading(&top(
+            &format!("Worlds, of which this report covers number {}", report.job.world),
+            report.worlds.len(),
+        ));
+        let rows = report.worlds.iter().take(MOST_ROWS).map(|world| {
+            let in_mpi = or_dash((world.wall_s > 0.0).then(|| (world.mpi_s / world.wall_s).min(1.0)), percent);
+            let [sent, received] = [world.bytes_sent, world.bytes_received].map(bytes);
+            [world.world.to_string(), world.ranks.to_string(), in_mpi, sent, received, world.command.to_string()]
+        });
+        page.table(["world", "ranks", "in MPI", "sent", "received", "<command"], rows);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Counters with one writer and one reader, which therefore need no locked instructions.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use once_cell::race::OnceBox;
+
+use crate::sync::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
 pub struct Count {
@@ -38,7 +38,7 @@ impl Least {
     #[inline]
     pub fn offer(&self, value: u64) {
         if !value > self.0.load(Relaxed) {
-            self.0.store(!value, Relaxed);
+            self.0.fetch_max(!value, Relaxed);
         }
     }
 
@@ -69,5 +69,31 @@ impl<T: Default, const PAGE: usize> Paged<T, PAGE> {
     pub fn used(&self) -> impl Iterator<Item = (usize, &T)> {
         let pages = self.0.iter().enumerate().filter_map(|(number, page)| Some((number * PAGE, page.get()?)));
         pages.flat_map(|(first, page)| (first..).zip(page))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sync::race;
+
+    #[test]
+    fn a_count_is_taken_once_whenever_it_is_read() {
+        race(
+            Count::default,
+            |count| [3, 1 << 40].into_iter().for_each(|amount| count.add(amount)),
+            |count| count.take() + count.take(),
+            |count, (), early| assert_eq!(early + count.take(), (1 << 40) + 3),
+        );
+    }
+
+    #[test]
+    fn the_least_value_reaches_one_reading_or_the_next() {
+        race(
+            Least::default,
+            |shortest| [5, 2, 9].into_iter().for_each(|value| shortest.offer(value)),
+            Least::take,
+            |shortest, (), early| assert_eq!(least(early, shortest.take()), Some(2)),
+        );
     }
 }

@@ -1,6 +1,9 @@
 /* A stand-in for NVIDIA's libnvidia-ml.so.1, for tests on machines without a GPU. It reports two GPUs.
- * GPU 0 answers everything and is held by the calling process. GPU 1 supports little, as under MIG. */
+ * GPU 0 answers everything and is held by the calling process. GPU 1 supports little, as under MIG.
+ * With NVML_HANGS_IN=init or NVML_HANGS_IN=power, that call never returns. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,13 +16,18 @@ static unsigned devices[2] = {0, 1};
     statement; \
     return SUCCESS
 
-int nvmlInit_v2(void) { return SUCCESS; }
+static int answer(const char *call) {
+    while (getenv("NVML_HANGS_IN") && !strcmp(getenv("NVML_HANGS_IN"), call)) pause();
+    return SUCCESS;
+}
+
+int nvmlInit_v2(void) { return answer("init"); }
 int nvmlShutdown(void) { return SUCCESS; }
 int nvmlDeviceGetCount_v2(unsigned *count) { return *count = 2, SUCCESS; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *device) { return *device = &devices[index], SUCCESS; }
 int nvmlDeviceGetUUID(Device device, char *text, unsigned size) { return snprintf(text, size, "GPU-%u", *device), SUCCESS; }
 int nvmlDeviceGetName(Device device, char *text, unsigned size) { return snprintf(text, size, "Stand-in"), SUCCESS; }
-int nvmlDeviceGetPowerUsage(Device device, unsigned *mw) { return *mw = *device ? 50000 : 300000, SUCCESS; }
+int nvmlDeviceGetPowerUsage(Device device, unsigned *mw) { return *mw = *device ? 50000 : 300000, answer("power"); }
 int nvmlDeviceGetUtilizationRates(Device device, unsigned *rates) { ONLY_ON_GPU_0((rates[0] = 42, rates[1] = 17)); }
 int nvmlDeviceGetTemperature(Device device, int sensor, unsigned *celsius) { ONLY_ON_GPU_0(*celsius = 83); }
 int nvmlDeviceGetClockInfo(Device device, int clock, unsigned *mhz) { ONLY_ON_GPU_0(*mhz = clock == 1 ? 1410 : 1593); }

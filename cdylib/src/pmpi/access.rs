@@ -1,0 +1,29 @@
+//! Accounts for reads and writes of windows and files that have succeeded. Only the caller takes part, so they are in
+//! no pair: what it writes counts as sent, and what it reads as received.
+
+use perfmpi_format::detail::peer;
+use perfmpi_recorder::{Call, Route, Transfer};
+
+use super::arguments::Arguments;
+use super::point_to_point::carry_out;
+use super::spec::{Action, Param};
+
+pub fn account(call: &mut Call, arguments: &Arguments, route: Route) {
+    let target = arguments.int(Param::Dest).map(|rank| arguments.peer(route, rank));
+    let (sent, received) = if target == Some(peer::NONE) { (0, 0) } else { bytes(call, arguments) };
+    carry_out(call, arguments, &Transfer::collective(route, target.unwrap_or(peer::NONE), sent, received));
+}
+
+fn bytes(call: &mut Call, arguments: &Arguments) -> (u64, u64) {
+    // With `MPI_NO_OP`, MPI ignores the buffer to be sent.
+    let sends = arguments.handle(Param::Op) != Some(arguments.abi().no_op);
+    if matches!(arguments.spec.action, Action::Atomic) {
+        let element = arguments.bytes(call, Some(1), arguments.handle(Param::Stype));
+        // A swap sends the value to compare with as well.
+        return (element * if arguments.spec.has(Param::Op) { sends.into() } else { 2 }, element);
+    }
+    let sent = arguments.bytes(call, arguments.count(Param::Scount).filter(|_| sends), arguments.handle(Param::Stype));
+    let wanted = arguments.bytes(call, arguments.count(Param::Rcount), arguments.handle(Param::Rtype));
+    // A read ends early at the end of its file.
+    (sent, arguments.status_at(0).map_or(wanted, |status| status.bytes.min(wanted)))
+}

@@ -1,0 +1,119 @@
+//! Who is who in the job: by `MPI_COMM_WORLD`, or in a program that has only sessions, by the process set `mpi://WORLD`.
+
+use std::ffi::{c_char, c_int};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use perfmpi_recorder::{Lineage, Recorder, launched_as};
+
+use super::communicators::{Shape, add, ask};
+use super::intercept::SUCCESS;
+use super::library::{Mpi, mpi_symbol};
+
+/// The ways to the world's group.
+struct Sources {
+    has_comm_world: bool,
+    sessions: Vec<u64>,
+    /// For a session whose handle was never seen: the group of its first communicator that holds every rank.
+    stand_in: Option<u64>,
+}
+
+fn sources() -> MutexGuard<'static, Sources> {
+    static SOURCES: Mutex<Sources> =
+        Mutex::new(Sources { has_comm_world: false, sessions: Vec::new(), stand_in: None });
+    SOURCES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn is_initialized(mpi: &Mpi) -> bool {
+    let (mut initialized, mut finalized) = (0, 0);
+    // SAFETY: both calls are allowed at any time.
+    unsafe {
+        (mpi.initialized)(&mut initialized);
+        (mpi.finalized)(&mut finalized);
+    }
+    initialized != 0 && finalized == 0
+}
+
+/// After `MPI_Init`, which ran from tick `start` to tick `end`.
+pub fn join(recorder: &Recorder, mpi: &Mpi, start: u64, end: u64) {
+    sources().has_comm_world = true;
+    recorder.set_finalized(None);
+    let mut parent = 0;
+    // SAFETY: MPI has been initialised.
+    unsafe { (mpi.comm_get_parent)(&mut parent) };
+    let spawned = parent != mpi.abi.comm_null;
+    add(recorder, mpi, mpi.abi.comm_world, Lineage::World);
+    for handle in [mpi.abi.comm_self].into_iter().chain(spawned.then_some(parent)) {
+        add(recorder, mpi, handle, Lineage::Unrelated { function: None });
+    }
+    let world = Shape::ask(mpi, mpi.abi.comm_world);
+    recorder.joined_world(world.rank as u32, world.local_size as u32, spawned, start, end);
+}
+
+pub fn join_through_session(recorder: &Recorder, mpi: &Mpi, session: u64, now: u64) {
+    let mut sources = sources();
+    sources.sessions.push(session);
+    if let Some(group) = session_group(session).filter(|_| !sources.has_comm_world) {
+        recorder.joined_world(ask(mpi.group_rank, group) as u32, ask(mpi.group_size, group) as u32, false, now, now);
+        free(mpi, group);
+    }
+}
+
+pub fn join_as_launched(recorder: &Recorder, now: u64) {
+    let (rank, size) = launched_place();
+    recorder.joined_world(rank, size, false, now, now);
+}
+
+fn launched_place() -> (u32, u32) {
+    launched_as().unwrap_or((0, 1))
+}
+
+/// Before `MPI_Session_finalize`, or without a session, before `MPI_Finalize`.
+pub fn before_closing(mpi: &Mpi, session: Option<u64>) {
+    let mut sources = sources();
+    sources.has_comm_world &= session.is_some();
+    sources.sessions.retain(|&open| Some(open) != session);
+    // MPICH refuses to close a session that has a group left.
+    sources.stand_in.take().into_iter().for_each(|group| free(mpi, group));
+}
+
+pub fn is_open() -> bool {
+    let sources = sources();
+    sources.has_comm_world || !sources.sessions.is_empty()
+}
+
+/// The world ranks of a group that MPI has just given, which is freed. A process outside the world gets -1.
+pub fn ranks_of(mpi: &Mpi, group: u64, size: usize) -> Option<Vec<c_int>> {
+    let mut sources = sources();
+    let ranks: Vec<c_int> = (0..size as c_int).collect();
+    let asked = match sources.has_comm_world {
+        true => Some(ask(mpi.comm_group, mpi.abi.comm_world)),
+        false => sources.sessions.first().copied().filter(|_| sources.stand_in.is_none()).and_then(session_group),
+    };
+    let world = asked.or(sources.stand_in);
+    if world.is_none() && launched_place() == (ask(mpi.group_rank, group) as u32, size as u32) {
+        sources.stand_in = Some(group);
+        return Some(ranks);
+    }
+    let translated = world.map(|world| {
+        let mut translated = vec![-1; size];
+        // SAFETY: both groups are live, and both arrays hold `size` ranks.
+        unsafe { (mpi.group_translate_ranks)(group, size as c_int, ranks.as_ptr(), world, translated.as_mut_ptr()) };
+        translated.iter().map(|&rank| rank.max(-1)).collect()
+    });
+    asked.into_iter().chain([group]).for_each(|group| free(mpi, group));
+    translated
+}
+
+fn session_group(session: u64) -> Option<u64> {
+    type GroupFromSet = unsafe extern "C-unwind" fn(u64, *const c_char, &mut u64) -> c_int;
+    let (function, mut group) = (mpi_symbol(c"PMPI_Group_from_session_pset")?, 0);
+    // SAFETY: the standard's signature, an open session, and a set that every MPI must have. The call is local.
+    let result =
+        unsafe { std::mem::transmute::<usize, GroupFromSet>(function)(session, c"mpi://WORLD".as_ptr(), &mut group) };
+    (result == SUCCESS).then_some(group)
+}
+
+fn free(mpi: &Mpi, mut group: u64) {
+    // SAFETY: the group was asked for in this module or handed to it, and is not used again.
+    unsafe { (mpi.group_free)(&mut group) };
+}

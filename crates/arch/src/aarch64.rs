@@ -1,0 +1,39 @@
+use std::arch::asm;
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! stub_body {
+    () => {
+        "fmov d0, x30\nmov x16, #{entry}\nfmov d1, x16\nb {wrapper}"
+    };
+}
+
+/// The relocations that store a function's address: absolute, in the GOT, and for the PLT.
+pub const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, 1026];
+
+/// The generic timer is no finer than the kernel's clock, which is used instead.
+#[inline]
+pub fn cycle_counter() -> Option<u64> {
+    None
+}
+
+pub struct FloatState {
+    control: u64,
+    status: u64,
+}
+
+impl FloatState {
+    pub const DEFAULT: Self = Self { control: 0, status: 0 };
+
+    pub fn get() -> Self {
+        let (control, status);
+        // SAFETY: only reads two registers that every process may read.
+        unsafe { asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) control, out(reg) status, options(nostack)) };
+        Self { control, status }
+    }
+
+    pub fn set(&self) {
+        // SAFETY: the values are the defaults or were read from the registers.
+        unsafe { asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) self.control, in(reg) self.status, options(nostack)) };
+    }
+}

@@ -1,0 +1,38 @@
+//! All that depends on the processor: entry stubs, relocation types, the cycle counter and the floating-point state.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod processor;
+
+pub use processor::{ADDRESS_RELOCATIONS, cycle_counter};
+
+/// Defines a function that puts its caller's address and the number `entry` in the first two floating-point argument
+/// registers, which no MPI function uses, and jumps to `wrapper`. The real arguments stay where they are, on the stack too.
+#[macro_export]
+macro_rules! entry_stub {
+    ($(#[$attribute:meta])? $symbol:ident, $entry:literal, $wrapper:path) => {
+        $(#[$attribute])?
+        #[unsafe(naked)]
+        unsafe extern "C" fn $symbol() {
+            std::arch::naked_asm!($crate::stub_body!(), entry = const $entry, wrapper = sym $wrapper)
+        }
+    };
+}
+
+/// Runs `work` without the program's floating-point traps and rounding, and hides the flags that it raises.
+pub fn with_default_floats<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(processor::FloatState);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            self.0.set();
+        }
+    }
+    // Arithmetic has no side effect that the compiler knows of, so only a call keeps it between the two switches.
+    #[inline(never)]
+    fn apart<T>(work: impl FnOnce() -> T) -> T {
+        std::hint::black_box(work())
+    }
+    let _restore = Restore(processor::FloatState::get());
+    processor::FloatState::DEFAULT.set();
+    apart(work)
+}

@@ -1,0 +1,60 @@
+//! Tries once what a recording would do here, with the same code, for `perfmpi doctor`.
+
+use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
+use perfmpi_format::records::{Gpu, Record};
+
+pub use crate::job::folder;
+pub use crate::lifecycle::scarce_descriptors;
+use crate::sample::gpu::GpuSampler;
+use crate::sample::node::NodeSampler;
+use crate::sample::node_duty::Sampler;
+use crate::sample::{process, procfs};
+use crate::settings::Settings;
+use crate::{clock, job, node_claim};
+
+pub struct Clock {
+    /// The kernel's name for its own.
+    pub source: Option<String>,
+    pub uses_cycle_counter: bool,
+    pub read_ns: f64,
+}
+
+pub fn clock() -> Clock {
+    const READS: u32 = 20_000;
+    let (uses_cycle_counter, start_ns) = (clock::choose(), clock::now_ns());
+    (0..READS).for_each(|_| _ = std::hint::black_box(clock::ticks()));
+    let read_ns = (clock::now_ns() - start_ns) as f64 / f64::from(READS);
+    Clock { source: clock::source(), uses_cycle_counter, read_ns }
+}
+
+pub fn process() -> Usage {
+    process::from_files("self", &procfs::read("/proc/self/status").unwrap_or_default())
+}
+
+pub fn node() -> NodeUsage {
+    match NodeSampler::new("/".into()).sample().pop() {
+        Some(Record::Node { usage, .. }) => *usage,
+        _ => NodeUsage::default(),
+    }
+}
+
+/// Whether the ranks of a node can agree on who samples it.
+pub fn claim() -> std::io::Result<()> {
+    node_claim::claim(&job::id_of_process(std::process::id()), "probe")
+        .map(|claim| claim.into_iter().for_each(|it| it.release()))
+}
+
+/// Each GPU with its readings, and whether it lists its processes. It may never return.
+pub fn gpus() -> Result<Vec<(Gpu, GpuUsage, bool)>, String> {
+    let mut sampler = GpuSampler::open().map_err(|error| error.to_string())?;
+    let readings = sampler.definitions().into_iter().zip(sampler.sample()).filter_map(|records| match records {
+        (Record::Gpu(gpu), Record::GpuSample { usage, processes, .. }) => Some((gpu, *usage, processes.is_some())),
+        _ => None,
+    });
+    Ok(readings.collect())
+}
+
+/// What is wrong with the `PERFMPI_*` variables.
+pub fn complaints() -> Vec<String> {
+    Settings::from_environment().complaints
+}

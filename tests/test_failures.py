@@ -1,0 +1,87 @@
+"""Whatever goes wrong in the recorder, or around it, the job's result is the same."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import LIBRARY, nvml_stand_in, shared_library, wait_until
+from mpis import MPICH, OPEN_MPI
+
+
+def limited(option, limit, program):
+    return ["sh", "-c", f'ulimit {option} {limit} && exec "$@"', "sh", *program]
+
+
+@pytest.mark.parametrize("place", ["before-call", "after-call", "collector", "writer", "node", "gpu"])
+def test_a_panic_costs_one_warning(mpi, tmp_path, place):
+    job = mpi.run(tmp_path, 2, "point_to_point.c", PERFMPI_PANIC_IN=place, PERFMPI_DETAIL="all")
+    # Each node has one voice only while the rank that has spoken lives, and a rank may fail after the other has ended.
+    assert 1 <= len(job.warnings) == len(job.stderr.splitlines())
+    assert set(job.warnings) == {f"perfmpi: internal error (PERFMPI_PANIC_IN={place}). The job goes on unrecorded."}
+
+
+def test_a_disk_that_stalls_costs_data_and_one_warning(tmp_path):
+    preload = f"{LIBRARY}:{shared_library('stand_ins/stalling_disk.c')}"
+    job = OPEN_MPI.run(tmp_path, 2, "busy.c", 300_000, LD_PRELOAD=preload)
+    assert (job.stdout, ["does not answer" in warning for warning in job.warnings]) == ("300000\n", [True])
+    assert any("cut off from the disk" in warning for warning in job.report["warnings"])
+
+
+def test_a_file_system_that_never_answers_does_not_hold_the_job(tmp_path):
+    """A FUSE mount with nobody behind it blocks every call, as a lost file server does."""
+    (disk := tmp_path / "recording").mkdir()
+    if not os.access("/dev/fuse", os.W_OK) or os.geteuid() != 0:
+        pytest.skip("only root can mount FUSE without a helper")
+    with open("/dev/fuse", "r+b", buffering=0) as device:
+        options = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0"
+        subprocess.run(
+            ["mount", "-i", "-t", "fuse", "-o", options, "lost", disk], pass_fds=[device.fileno()], check=True
+        )
+        try:
+            job = MPICH.run(tmp_path, 2, "busy.c", 1000)
+        finally:
+            device.close()
+            subprocess.run(["umount", "-i", "-c", "-l", disk], check=True)
+    assert (job.stdout, ["does not answer" in warning for warning in job.warnings]) == ("1000\n", [True])
+
+
+def test_a_deleted_folder_costs_one_warning(mpi, tmp_path):
+    with mpi.start(tmp_path, 2, "endless.py") as job:
+        wait_until(lambda: len(job.files) == 2 and all(file.stat().st_size for file in job.files))
+        shutil.rmtree(job.recording)
+        (tmp_path / "order").write_text("finish")
+        job.wait()
+    assert (job.process.returncode, job.recording.exists()) == (0, False)
+    assert {"was deleted" in warning for warning in job.warnings} == {True}
+
+
+def test_a_job_that_just_fits_the_limit_on_open_files_still_does(mpi, tmp_path):
+    def run(limit, **settings):
+        return mpi.run(tmp_path, 1, limited("-n", limit, mpi.program("descriptors.c")), **settings)
+
+    needed = 200 - int(run(200, LD_PRELOAD="").stdout) + 8
+    bare, job = run(needed, LD_PRELOAD=""), run(needed)
+    assert job.stdout == bare.stdout
+    assert (job.files, ["ulimit -n" in warning for warning in job.warnings]) == ([], [True])
+
+
+def test_a_program_that_uses_up_its_descriptors_is_still_recorded(mpi, tmp_path):
+    job = mpi.run(tmp_path, 1, limited("-n", 200, mpi.program("descriptors.c")))
+    assert (job.calls(0)["Barrier"][0], job.report["job"]["state"], job.warnings) == (20, "finished", [])
+
+
+def test_a_limit_on_file_size_costs_one_warning(tmp_path):
+    program = limited("-f", 64, OPEN_MPI.program("busy.c"))
+    # The limit would stop the file of Open MPI's shared memory too.
+    job = OPEN_MPI.run(tmp_path, 1, program, 500_000, OMPI_MCA_btl="self", PERFMPI_DETAIL="all")
+    assert (job.stdout, ["File too large" in warning for warning in job.warnings]) == ("500000\n", [True])
+
+
+@pytest.mark.parametrize("call", ["init", "power"])
+def test_nvml_that_never_returns_costs_the_gpu_samples_only(mpi, tmp_path, call):
+    job = mpi.run(tmp_path, 2, "busy.c", 1, 0.6, NVML_HANGS_IN=call, **nvml_stand_in(mpi))
+    assert job.calls(1)["Allreduce"][0] == int(job.stdout)
+    assert (job.report["job"]["state"], job.report["gpus"]) == ("finished", [])
+    assert job.report["hosts"][0]["cores"]
+    assert ["NVML hung" in warning for warning in job.report["warnings"]] == [True]

@@ -1,0 +1,144 @@
+"""Jobs on several hosts. Each host is a set of namespaces behind a stand-in for ssh."""
+
+import shutil
+import statistics
+import subprocess
+
+import pytest
+from harness import LIBRARY, RELEASE, ROOT, report, shared_library
+from mpis import OPEN_MPI, WHEELS
+
+REACHED = "Several hosts"
+
+
+def hosts(mpi, folder, **setups):
+    """The launcher's options for one rank on each host. Each keyword is a host, with the shell code that sets it up."""
+    ssh = shutil.copy(ROOT / "tests/stand_ins/ssh.sh", folder)
+    for host, setup in setups.items():
+        (folder / f"{host}.sh").write_text(setup)
+    if subprocess.run([ssh, next(iter(setups)), "true"], check=False).returncode != 0:
+        pytest.skip("this machine does not allow the namespaces")
+    if mpi.family == "openmpi":
+        loopback = ["--mca", "btl_tcp_if_include", "lo"]
+        agent = ["--mca", "plm_rsh_agent", ssh, "--mca", "btl", "tcp,self", "--bind-to", "none"]
+        return [*agent, *loopback, "--host", ",".join(setups)]
+    launcher = "-bootstrap" if mpi.name.startswith("intel") else "-launcher"
+    return [
+        launcher,
+        "ssh",
+        f"{launcher}-exec",
+        ssh,
+        "-localhost",
+        "127.0.0.1",
+        "-ppn",
+        "1",
+        "-hosts",
+        ",".join(setups),
+    ]
+
+
+def telling(mpi, *variables):
+    """A job in which each rank prints some variables."""
+    return [
+        "sh",
+        "-c",
+        f'echo "has {" ".join("$" + name for name in variables)}"; exec "$0" 10',
+        *mpi.program("busy.c"),
+    ]
+
+
+@pytest.mark.supports(REACHED)
+@pytest.mark.parametrize("how", ["preload", "run"])
+def test_the_library_and_its_settings_reach_other_hosts(any_mpi, tmp_path, how):
+    folder = tmp_path / "a 'folder' $with=much; in it"
+    settings = {"PERFMPI_DIR": folder.name, "LD_PRELOAD": LIBRARY.name}
+    settings["LD_LIBRARY_PATH"] = f"{RELEASE}:{any_mpi.variables['LD_LIBRARY_PATH']}"
+    if how == "run":
+        settings = {"before": [RELEASE / "perfmpi", "run", "-o", folder.name, "--"], "LD_PRELOAD": ""}
+    options = hosts(any_mpi, tmp_path, north="", south="")
+    job = any_mpi.run(tmp_path, 2, "busy.c", 10, launcher_options=options, PERFMPI_DETAIL=" Off", **settings)
+    result = report(folder)
+    assert [(rank["host"], rank["calls"]["MPI_Allreduce"]["count"]) for rank in result["ranks"]] == [
+        ("north", 10),
+        ("south", 10),
+    ]
+    assert (result["job"]["traced_fraction"], result["warnings"], job.warnings) == (0, [], [])
+    assert all(host["cores"] for host in result["hosts"])
+
+
+@pytest.mark.supports(REACHED)
+def test_the_users_own_variables_and_preloads_stay(any_mpi, tmp_path):
+    own = (
+        ["-x", "OWN", "-x", "LD_PRELOAD=libm.so.6"]
+        if any_mpi.family == "openmpi"
+        else ["-genv", "LD_PRELOAD", "libm.so.6"]
+    )
+    options = [*hosts(any_mpi, tmp_path, north="", south=""), *own]
+    job = any_mpi.run(tmp_path, 2, telling(any_mpi, "OWN", "LD_PRELOAD"), launcher_options=options, OWN="kept")
+    assert job.stdout.count(f"has kept {LIBRARY}:libm.so.6\n") == 2
+    assert job.pairs == {(0, 1): (10, 40), (1, 0): (10, 40)}
+
+
+@pytest.mark.parametrize("open_mpi", [OPEN_MPI, WHEELS[0]], ids=lambda mpi: mpi.name)
+def test_open_mpis_other_ways_to_start_ranks_still_work(open_mpi, tmp_path):
+    """A list of variables, two programs, one that is found in the current folder, and hosts that start other hosts."""
+    shutil.copy(*open_mpi.program("busy.c"), tmp_path / "app")
+    chain = ["--mca", "routed_radix", "1", "--mca", "mca_base_env_list", "OWN"]
+    options = [*hosts(open_mpi, tmp_path, north="", south="", west=""), *chain]
+    command = ["app", "10", ":", "-n", "1", *telling(open_mpi, "OWN")]
+    job = open_mpi.run(tmp_path, 2, command, launcher_options=options, OWN="kept", PRTE_MCA_rml_base_radix=1)
+    assert "has kept" in job.stdout
+    assert sorted(rank["host"] for rank in job.report["ranks"]) == ["north", "south", "west"]
+
+
+@pytest.mark.parametrize("place", ["option", "variable", "file"])
+def test_the_users_own_launch_agent_stays(tmp_path, place):
+    agent = "env OWN=kept orted"
+    options = hosts(OPEN_MPI, tmp_path, north="", south="") + ["--launch-agent", agent] * (place == "option")
+    (tmp_path / ".openmpi").mkdir()
+    (tmp_path / ".openmpi/mca-params.conf").write_text(f"orte_launch_agent = {agent}\n" * (place == "file"))
+    settings = {"OMPI_MCA_orte_launch_agent": agent} if place == "variable" else {}
+    job = OPEN_MPI.run(tmp_path, 2, telling(OPEN_MPI, "OWN"), launcher_options=options, HOME=tmp_path, **settings)
+    assert (job.stdout.count("has kept"), len(job.files)) == (2, 2)
+
+
+@pytest.mark.supports(REACHED)
+def test_a_host_without_the_library_runs_and_node_local_folders_merge(any_mpi, tmp_path):
+    for folder in ["lib", "recording", "gathered/north", "gathered/west"]:
+        (tmp_path / folder).mkdir(parents=True)
+    own_disk = {host: f"mount --bind {tmp_path}/gathered/{host} {tmp_path}/recording" for host in ("north", "west")}
+    options = hosts(
+        any_mpi, tmp_path, north=own_disk["north"], south=f"mount -t tmpfs none {tmp_path}/lib", west=own_disk["west"]
+    )
+    job = any_mpi.run(
+        tmp_path, 3, "busy.c", 10, launcher_options=options, LD_PRELOAD=shutil.copy(LIBRARY, tmp_path / "lib")
+    )
+    assert (job.stdout, job.files) == ("10\n", [])
+    for inputs in [[tmp_path / "gathered"], [tmp_path / "gathered/west", tmp_path / "gathered/north"]]:
+        result = report(*inputs)
+        assert ([rank["host"] for rank in result["ranks"]], result["job"]["ranks_missing"]) == (["north", "west"], [1])
+        assert "rank 1" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("step_s", [-3600, 3600])
+def test_no_message_arrives_before_it_was_sent_whatever_the_clocks_do(tmp_path, step_s):
+    stepping = f"export CLOCK_PPM=90 WALL_STEP_S={step_s} WALL_STEP_WHEN={tmp_path}/halfway"
+    options = hosts(OPEN_MPI, tmp_path, north="", south=f"# seconds ahead: 7\n{stepping}")
+    preload = f"{LIBRARY}:{shared_library('stand_ins/bad_clock.c')}"
+    job = OPEN_MPI.run(tmp_path, 2, "relay.c", 3, launcher_options=options, LD_PRELOAD=preload)
+    true_s = [[float(line) for line in (tmp_path / f"sends.{rank}").read_text().split()] for rank in (0, 1)]
+
+    messages = job.table("messages")
+    assert len(messages) == 2 * len(true_s[0])
+    assert all(message["send_start_ns"] <= message["receive_end_ns"] for message in messages)
+    assert (job.report["warnings"], job.report["job"]["state"]) == ([], "finished")
+    assert job.report["job"]["duration_s"] < 1000
+    assert all(0 <= row["end_ns"] - row["start_ns"] < 1000e9 for row in job.table("counters"))
+
+    def offsets_s(rank):
+        sends = job.table("calls", process=rank, function="MPI_Send")
+        return [call["start_ns"] / 1e9 - at_s for call, at_s in zip(sends, true_s[rank])]
+
+    errors_s = [abs(far - near) for near, far in zip(offsets_s(0), offsets_s(1))]
+    assert statistics.median(errors_s) < job.report["job"]["clock_error_s"] < 1
+    assert "clocks are aligned to within" in job.text

@@ -1,0 +1,50 @@
+//! `perfmpi run`. Once the library is in a launcher, it finds its own way to the other hosts.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+
+pub const LIBRARY: &str = "libperfmpi.so";
+
+pub fn run(folder: Option<PathBuf>, command: &[OsString]) -> ExitCode {
+    let mut process = Command::new(&command[0]);
+    process.args(&command[1..]);
+    if let Err(error) = preload(&mut process, folder) {
+        eprintln!("perfmpi: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    // The command takes this process's place, so it gets the signals and gives the exit status itself.
+    let error = process.exec();
+    eprintln!("perfmpi: cannot run {:?}: {error}", command[0]);
+    ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+}
+
+pub fn find_library() -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    let candidates = [program.with_file_name(LIBRARY), program.with_file_name("../lib").join(LIBRARY)];
+    let library = candidates.iter().find_map(|path| path.canonicalize().ok());
+    let library = library
+        .with_context(|| format!("{LIBRARY} is neither beside {program:?} nor in ../lib; run `make install`"))?;
+    ensure!(
+        !library.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
+        "LD_PRELOAD cannot name {library:?}; install perfmpi in a path without spaces or colons"
+    );
+    Ok(library)
+}
+
+fn preload(process: &mut Command, folder: Option<PathBuf>) -> Result<()> {
+    let mut list = find_library()?.into_os_string();
+    if let Some(earlier) = std::env::var_os("LD_PRELOAD").filter(|earlier| !earlier.is_empty()) {
+        list.extend([":".into(), earlier]);
+    }
+    process.env("LD_PRELOAD", list);
+    if let Some(folder) = folder {
+        process.env("PERFMPI_DIR", std::path::absolute(folder)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! A first estimate of a host's offset. No member can leave a synchronising collective before every other has entered,
+//! and all leave at nearly the same moment. The recorded landmarks show that all through the run, so drift is followed.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_format::frame::Kind;
+use perfmpi_format::records::{Record, Span};
+
+use super::STRETCH_BITS;
+use crate::survey::Survey;
+
+const SYNCHRONISING: [&str; 4] = ["MPI_Barrier", "MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall"];
+
+pub struct Guess {
+    /// Local times, and what to add at each.
+    offsets: Vec<(u64, i64)>,
+    /// The collectives that the host shares with the reference, on the reference's clock and on its own.
+    pub collectives: Vec<(Span, Span)>,
+}
+
+impl Guess {
+    pub fn none() -> Self {
+        Self { offsets: vec![(0, 0)], collectives: Vec::new() }
+    }
+
+    pub fn offset_at(&self, local_ns: u64) -> i64 {
+        let next = self.offsets.partition_point(|&(at, _)| at <= local_ns);
+        let (from, before) = self.offsets[next.saturating_sub(1)];
+        let drift = match self.offsets.get(next) {
+            Some(&(to, after)) if next > 0 => {
+                after.wrapping_sub(before) as f64 * (local_ns - from) as f64 / (to - from) as f64
+            }
+            _ => 0.0,
+        };
+        before.wrapping_add(drift as i64)
+    }
+
+    /// For `other`'s host, against that of `reference`, whose [`landmarks`] are given.
+    pub fn between(reference: &Survey, known: &Landmarks, other: &Survey) -> Result<Self> {
+        let same_world = reference.identity.world == other.identity.world;
+        let shared = landmarks(other)?.into_iter().filter(|_| same_world);
+        let mut collectives: Vec<_> = shared.filter_map(|(key, span)| Some((*known.get(&key)?, span))).collect();
+        let wall_clock = |survey: &Survey| difference(survey.identity.start_unix_ns, survey.identity.start_ns);
+        let by_wall_clocks = wall_clock(other).wrapping_sub(wall_clock(reference));
+        // A process that joined through a session has an empty span, and waited for nobody.
+        let init = |survey: &Survey| Some(survey.world?.init).filter(|init| init.length_ns > 0 && same_world);
+        let init = init(reference).zip(init(other));
+        let offsets = match collectives.is_empty() {
+            true => vec![(0, from_start(by_wall_clocks, init))],
+            false => from_collectives(&mut collectives),
+        };
+        collectives.extend(init);
+        Ok(Self { offsets, collectives })
+    }
+}
+
+fn from_collectives(pairs: &mut [(Span, Span)]) -> Vec<(u64, i64)> {
+    pairs.sort_by_key(|(_, local)| local.end_ns);
+    let estimate = |stretch: &[(Span, Span)]| {
+        let lowest = stretch.iter().map(|&pair| bounds(pair).0).max()?;
+        let highest = stretch.iter().map(|&pair| bounds(pair).1).min()?;
+        let mut exits: Vec<i64> =
+            stretch.iter().map(|(reference, local)| difference(reference.end_ns, local.end_ns)).collect();
+        exits.sort_unstable();
+        // Drift within the stretch can make the bounds cross.
+        let offset =
+            if lowest <= highest { exits[exits.len() / 2].clamp(lowest, highest) } else { exits[exits.len() / 2] };
+        Some((stretch[stretch.len() / 2].1.end_ns, offset))
+    };
+    pairs.chunk_by(|(_, a), (_, b)| a.end_ns >> STRETCH_BITS == b.end_ns >> STRETCH_BITS).filter_map(estimate).collect()
+}
+
+/// Without collectives: the wall clocks, unless `MPI_Init`, which all ranks leave together, proves them wrong.
+fn from_start(by_wall_clocks: i64, init: Option<(Span, Span)>) -> i64 {
+    let refuted = init.filter(|&init| !(bounds(init).0..=bounds(init).1).contains(&by_wall_clocks));
+    refuted.map_or(by_wall_clocks, |(reference, local)| difference(reference.end_ns, local.end_ns))
+}
+
+fn difference(a: u64, b: u64) -> i64 {
+    a.wrapping_sub(b) as i64
+}
+
+fn bounds((reference, local): (Span, Span)) -> (i64, i64) {
+    (difference(reference.start_ns(), local.end_ns), difference(reference.end_ns, local.start_ns()))
+}
+
+/// Synchronising collectives, by communicator key and sequence number.
+pub type Landmarks = BTreeMap<(u64, u64), Span>;
+
+pub fn landmarks(survey: &Survey) -> Result<Landmarks> {
+    let (mut found, definitions) = (Landmarks::new(), &survey.definitions);
+    survey.file.records(&[Kind::Counters], |record| {
+        let Record::Interval(interval) = record else { return Ok(()) };
+        found.extend(interval.landmarks.iter().filter_map(|mark| {
+            definitions.functions.get(&mark.function).filter(|function| SYNCHRONISING.contains(&function.name.0))?;
+            let span = Span { end_ns: interval.span.end_ns.checked_sub(mark.ago_ns)?, length_ns: mark.length_ns };
+            // On an intercommunicator, a member waits for the other side only.
+            let communicator =
+                definitions.communicators.get(&mark.communicator).filter(|it| it.remote_group.is_none())?;
+            Some(((communicator.key, mark.sequence), span))
+        }));
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: u64 = 1_000_000_000;
+
+    #[test]
+    fn offset_and_drift_are_followed_while_one_side_always_waits() {
+        // The other host is 7 s ahead and runs 50 ppm fast. It waits 10 ms in each collective, which takes 20 µs.
+        let local = |true_ns: u64| true_ns + 7 * SECOND + true_ns / 20_000;
+        let collective =
+            |end: u64| (Span::between(end - 20_000, end), Span::between(local(end - 10_000_000), local(end)));
+        let mut collectives: Vec<_> = (1..3600).map(|second| collective(second * SECOND)).collect();
+        let guess = Guess { offsets: from_collectives(&mut collectives), collectives };
+        for true_ns in (0..3600).map(|second| second * SECOND + 123_456) {
+            let error = (local(true_ns) as i64 + guess.offset_at(local(true_ns)) - true_ns as i64).abs();
+            assert!(error <= 200_000, "{error} ns at {true_ns}");
+        }
+    }
+
+    #[test]
+    fn wall_clocks_are_believed_unless_init_refutes_them() {
+        let init = Some((Span::between(100, 200), Span::between(1120, 1205)));
+        assert_eq!([from_start(-1000, init), from_start(5000, init), from_start(5000, None)], [-1000, -1005, 5000]);
+    }
+}
