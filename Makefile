@@ -2,8 +2,11 @@ PREFIX ?= /usr/local
 VENV := build/venv/bin
 WEB := tools/report/web
 BUNDLE := npm run --silent --prefix $(WEB) bundle
+FUZZ_SECONDS ?= 300
+FUZZ_CASES ?= 5000
+COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
 
-.PHONY: build demo test lint install generated setup-demo setup-test
+.PHONY: build demo test conformance fuzz lint install generated setup-demo setup-test setup-conformance
 .NOTPARALLEL:
 
 build:
@@ -16,8 +19,19 @@ test: setup-test lint build
 	cargo test --workspace --locked
 	$(VENV)/pytest
 
+# The tests of the support table under every MPI, and the long checks. It rewrites that table.
+conformance: setup-conformance build
+	$(VENV)/pytest --conformance -m 'supports or long'
+
+fuzz: setup-test build
+	$(VENV)/python tests/frames.py build/corpus
+	RUSTFLAGS="$(COVERAGE)" cargo run --release --locked --manifest-path fuzz/Cargo.toml --target-dir build/fuzz \
+		--target "$$(rustc --print host-tuple)" -- -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/ build/corpus
+	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/test_nonsense.py
+
 lint: setup-test
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/src/main.rs tests/rust_job/src/main.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
@@ -28,6 +42,7 @@ lint: setup-test
 # The page's bundle is committed so that `cargo build` needs no Node.
 generated: setup-test
 	$(BUNDLE) > $(WEB)/dist/page.js
+	$(VENV)/python tests/function_table.py
 	UPDATE_DOCS=1 cargo test --workspace the_table_reference_is_fresh
 
 # Builds only if there is nothing to install, since root often has no cargo.
@@ -38,5 +53,5 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/perfmpi.h
 	@test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || ldconfig
 
-setup-demo setup-test: setup-%:
+setup-demo setup-test setup-conformance: setup-%:
 	@scripts/setup.sh $*

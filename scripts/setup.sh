@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets what `make demo` or `make test` needs and this machine lacks. Python and Node packages stay in the checkout.
+# Gets what `make demo`, `make test` or `make conformance` needs and this machine lacks. Python and Node packages stay in the checkout.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=$1
@@ -14,9 +14,18 @@ else
     [ -e /usr/include/"$(uname -m)"-linux-gnu/openmpi/mpi.h ] && has mpirun.openmpi || missing+=(openmpi-bin libopenmpi-dev)
     [ -e /usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ] && has mpirun.mpich || missing+=(mpich libmpich-dev)
     has c++ || missing+=(g++)
+    has gfortran || missing+=(gfortran)
     has npm || missing+=(npm)
     # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.
     has chromium || [ "$(. /etc/os-release && echo "$ID")" != debian ] || missing+=(chromium)
+fi
+if [ "$purpose" = conformance ]; then
+    has hpcc || missing+=(hpcc)
+    [ -d /usr/share/lammps/examples ] && has lmp || missing+=(lammps lammps-examples)
+    has valgrind || missing+=(valgrind)
+    has qemu-aarch64 || missing+=(qemu-user)
+    has aarch64-linux-gnu-g++ || missing+=(g++-aarch64-linux-gnu)
+    compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || missing+=(libclang-dev)
 fi
 
 if [ ${#missing[@]} -gt 0 ]; then
@@ -39,7 +48,12 @@ for library in /usr/lib/*/libmpich.so.12; do
     [ ! -e "$library" ] || ln -sf "$library" build/mpich/libmpi.so.12
 done
 
-if [ "$purpose" = test ]; then
+if [ "$purpose" = conformance ]; then
+    scripts/get.sh openmpi-wheel mpich-wheel intel-wheel openmpi-conda mpich-conda mvapich-conda mpi4py-abi \
+        mpich-aarch64 rust-aarch64
+fi
+if [ "$purpose" != demo ]; then
+    scripts/get.sh openmpi-wheel mpich-wheel mpi4py-source
     cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
     has chromium || build/venv/bin/playwright install --with-deps chromium
     (cd tools/report/web && { [ node_modules -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; })

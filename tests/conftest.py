@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-import mpis  # noqa: E402
+import mpis
 
 pytest_plugins = ["support_table"]
 

@@ -69,13 +69,13 @@ def functions():
 
 def coverage_page():
     counted = [function for function in functions() if function.recorded != "nothing"]
+    large = sum(function.has_large_form for function in counted)
     lines = [
         "# Coverage of MPI",
         "",
         "<!-- Written by `make generated`, from cdylib/mpi_functions.txt. -->",
         "",
-        f"perfmpi counts and times these {len(counted)} functions, and the large-count (`_c`) forms of"
-        f" {sum(function.has_large_form for function in counted)} of them.",
+        f"perfmpi counts and times these {len(counted)} functions, and the large-count (`_c`) forms of {large} of them.",
         "*Partners* means that the call is matched with those of other ranks, so that waiting is told from transfer.",
         "A star marks a function of MPI 4 or later. [Recording](recording.md) says how bytes count.",
         "",

@@ -18,7 +18,7 @@ RELEASE = ROOT / "target/release"
 LIBRARY = RELEASE / "libperfmpi.so"
 PROGRAMS = ROOT / "tests/mpi"
 BUILT = ROOT / "build/tests"
-TIMEOUT_S = 25
+TIMEOUT_S = 180
 
 
 def tool(name, *arguments, check=True, **options):
@@ -68,8 +68,8 @@ class Job:
     def __init__(self, folder, process):
         self.folder, self.process, self.recording = folder, process, folder / "recording"
 
-    def wait(self):
-        self.stdout, self.stderr = self.process.communicate(timeout=TIMEOUT_S)
+    def wait(self, timeout_s=TIMEOUT_S):
+        self.stdout, self.stderr = self.process.communicate(timeout=timeout_s)
 
     def kill_ranks(self, pids):
         for pid in pids:

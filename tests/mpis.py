@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, PROGRAMS, ROOT, Job, compiled
+from harness import LIBRARY, PROGRAMS, ROOT, TIMEOUT_S, Job, compiled
 
 INSTALLED = ROOT / "build/mpi"
 COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".F90": "mpif90"}
@@ -56,12 +56,14 @@ class Mpi:
         wrapper = self.command(COMPILERS[Path(source).suffix])
         return compiled(wrapper, source, *self.flags, *flags, label=self.name, variables=tuple(variables.items()))
 
+    @property
+    def python(self):
+        if self.abi == "standard" and not (INSTALLED / "mpi4py-abi/.complete").exists():
+            pytest.skip("only `make conformance` builds mpi4py for the standard ABI")
+        return sys.executable
+
     def program(self, name, *flags):
-        if name.endswith(".py"):
-            if self.abi == "standard" and not (INSTALLED / "mpi4py-abi/.complete").exists():
-                pytest.skip("only `make conformance` builds mpi4py for the standard ABI")
-            return [sys.executable, PROGRAMS / name]
-        return [self.compiled(f"mpi/{name}", *flags)]
+        return [self.python, PROGRAMS / name] if name.endswith(".py") else [self.compiled(f"mpi/{name}", *flags)]
 
     def launcher(self, ranks):
         return [self.command("mpirun"), *(["--oversubscribe"] if self.family == "openmpi" else []), "-n", str(ranks)]
@@ -93,9 +95,9 @@ class Mpi:
                     process.wait(10)
                 process.kill()
 
-    def run(self, folder, ranks, program, *arguments, check=True, **settings):
+    def run(self, folder, ranks, program, *arguments, check=True, timeout_s=TIMEOUT_S, **settings):
         with self.start(folder, ranks, program, *arguments, **settings) as job:
-            job.wait()
+            job.wait(timeout_s)
         assert not check or job.process.returncode == 0, job.stdout + job.stderr
         return job
 
@@ -116,7 +118,14 @@ ALL = [
     Mpi("openmpi-conda", "Open MPI 5, conda-forge", "openmpi", "openmpi-conda", lacks="large"),
     Mpi("mpich-conda", "MPICH 5, conda-forge", "mpich", "mpich-conda"),
     Mpi("mpich-conda-abi", "MPICH 5 standard ABI, conda-forge", "mpich", "mpich-conda", ("-mpi-abi",), lacks="fortran"),
-    Mpi("intel", "Intel MPI, wheel", "mpich", "intel-wheel", lacks="f08"),
-    Mpi("intel-abi", "Intel MPI standard ABI, wheel", "mpich", "intel-wheel", ("-mpi-abi",), lacks="fortran"),
+    Mpi("intel", "Intel MPI, wheel", "mpich", "intel-wheel", lacks="f08 sessions-beside-init spawn"),
+    Mpi(
+        "intel-abi",
+        "Intel MPI standard ABI, wheel",
+        "mpich",
+        "intel-wheel",
+        ("-mpi-abi",),
+        lacks="fortran sessions-beside-init spawn",
+    ),
     Mpi("mvapich-conda", "MVAPICH 4, conda-forge", "mpich", "mvapich-conda"),
 ]

@@ -8,25 +8,15 @@ import zlib
 
 import pyarrow.parquet
 import pytest
-from harness import RELEASE, ROOT, report, tool, wait_until
+from frames import SAMPLES, extents
+from harness import RELEASE, report, tool, wait_until
 from mpis import OPEN_MPI
-
-SAMPLES = ROOT / "tests/samples"
 
 
 @pytest.fixture
 def files(tmp_path):
     """The sample's files, by rank."""
     return sorted(shutil.copytree(SAMPLES / "recording-v1", tmp_path / "job").iterdir())
-
-
-def frames(file):
-    """The kind, start and end of each frame, read as docs/recording-format.md describes."""
-    data, start = file.read_bytes(), 0
-    while start < len(data):
-        end = start + 38 + int.from_bytes(data[start + 6 : start + 10], "little")
-        yield data[start + 5], start, end
-        start = end
 
 
 def barriers(result):
@@ -59,7 +49,7 @@ def test_a_missing_rank_is_named(files):
 def test_a_file_cut_anywhere_gives_a_report_that_says_so(files):
     whole = files[2].read_bytes()
     # Without its very last frame, a second copy of the ending, a file is still whole.
-    for length in set(range(0, len(whole), 97)) - {list(frames(files[2]))[-1][1]}:
+    for length in set(range(0, len(whole), 97)) - {list(extents(files[2].read_bytes()))[-1][1]}:
         files[2].write_bytes(whole[:length])
         result = report(files[0].parent)
         assert barriers(result)[0] == 30
@@ -68,7 +58,7 @@ def test_a_file_cut_anywhere_gives_a_report_that_says_so(files):
 
 def test_a_changed_byte_loses_its_frame_and_no_more(files):
     whole = files[1].read_bytes()
-    for kind, start, end in list(frames(files[1])):
+    for kind, start, end in list(extents(files[1].read_bytes())):
         for at in (start + 7, end - 1):
             files[1].write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
             result = report(files[0].parent)

@@ -9,7 +9,6 @@ from function_table import COVERAGE, LOCAL, coverage_page, functions
 from harness import LIBRARY, ROOT
 from mpis import OPEN_MPI
 
-
 TYPES = {
     "sbuf rbuf": {"void*"},
     "dest stag source rtag root n code partitions": {"int"},

@@ -66,7 +66,7 @@ def test_persistent_collectives(any_mpi, tmp_path):
 
 @pytest.mark.supports("Partitioned messages")
 def test_partitioned(any_mpi, tmp_path):
-    any_mpi.needs("mpi4", "partitions")
+    any_mpi.needs("mpi4")
     job = any_mpi.run(tmp_path, 2, any_mpi.program("persistent.c", "-DPARTITIONED"))
     both, twice = once("Cart_create Request_free") | {"Wait": (2, 0, 0)}, (2, 0, 0)
     readying = dict.fromkeys(["Pready", "Pready_range", "Pready_list"], twice)
@@ -95,7 +95,7 @@ def test_intercommunicators_and_graphs(any_mpi, tmp_path):
 @pytest.mark.supports("Sessions")
 @pytest.mark.parametrize("with_init", [[], ["init"]], ids=["alone", "around-init"])
 def test_sessions(any_mpi, tmp_path, with_init):
-    any_mpi.needs("mpi4", "sessions", *["mixing"] * len(with_init))
+    any_mpi.needs("mpi4", *["sessions-beside-init"] * len(with_init))
     job = any_mpi.run(tmp_path, 2, "sessions.c", *with_init)
     names = "Session_init Comm_create_from_group Comm_free Session_finalize" + " Init Finalize" * len(with_init)
     both = dict.fromkeys(names.split(), (1, 0, 0)) | {"Allreduce": (1, 4, 4)}
@@ -106,19 +106,19 @@ def test_sessions(any_mpi, tmp_path, with_init):
 
 @pytest.mark.supports("Sessions")
 def test_a_session_of_mpi4py_is_recorded_from_its_first_communicator(any_mpi, tmp_path):
-    any_mpi.needs("mpi4", "sessions")
+    any_mpi.needs("mpi4")
     job = any_mpi.run(tmp_path, 2, "session.py")
     assert [job.calls(1)[name] for name in ("Allreduce", "Sendrecv")] == [(1, 8, 8), (1, 4, 3)]
     assert (job.pairs, job.report["job"]["state"]) == ({(0, 1): (1, 3), (1, 0): (1, 4)}, "finished")
-    assert ["first communicator" in warning for warning in job.report["warnings"]] == [True]
+    assert ["started unseen" in warning for warning in job.report["warnings"]] == [True]
 
 
 @pytest.mark.supports("Spawn, `mpi4py.futures`")
 @pytest.mark.parametrize("ranks", [1, None], ids=["launched", "singleton"])
 def test_spawned_workers_are_a_world_of_the_same_job(mpi, tmp_path, ranks):
-    mpi.needs("spawn", *["singleton-spawn"] * (not ranks))
+    mpi.needs("spawn")
     crowding = {"OMPI_MCA_rmaps_base_oversubscribe": 1, "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
-    job = mpi.run(tmp_path, ranks, "futures.py", **crowding)
+    job = mpi.run(tmp_path, ranks, "futures.py", OMPI_MCA_btl_tcp_if_include="lo", **crowding)
     assert job.stdout == "45\n"
     assert len({file.parent for file in job.files}) == 1
     manager, workers = job.report["worlds"]

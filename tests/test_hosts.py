@@ -22,19 +22,11 @@ def hosts(mpi, folder, **setups):
         loopback = ["--mca", "btl_tcp_if_include", "lo"]
         agent = ["--mca", "plm_rsh_agent", ssh, "--mca", "btl", "tcp,self", "--bind-to", "none"]
         return [*agent, *loopback, "--host", ",".join(setups)]
+    # Over UCX, MPICH 5 hangs on these hosts in one run of six, without perfmpi too.
+    network = ["-genv", "MPIR_CVAR_CH4_NETMOD", "ofi"] * mpi.name.startswith("mpich-")
     launcher = "-bootstrap" if mpi.name.startswith("intel") else "-launcher"
-    return [
-        launcher,
-        "ssh",
-        f"{launcher}-exec",
-        ssh,
-        "-localhost",
-        "127.0.0.1",
-        "-ppn",
-        "1",
-        "-hosts",
-        ",".join(setups),
-    ]
+    agent = [launcher, "ssh", f"{launcher}-exec", ssh, "-localhost", "127.0.0.1"]
+    return [*agent, *network, "-ppn", "1", "-hosts", ",".join(setups)]
 
 
 def telling(mpi, *variables):
@@ -86,9 +78,10 @@ def test_open_mpis_other_ways_to_start_ranks_still_work(open_mpi, tmp_path):
     chain = ["--mca", "routed_radix", "1", "--mca", "mca_base_env_list", "OWN"]
     options = [*hosts(open_mpi, tmp_path, north="", south="", west=""), *chain]
     command = ["app", "10", ":", "-n", "1", *telling(open_mpi, "OWN")]
-    job = open_mpi.run(tmp_path, 2, command, launcher_options=options, OWN="kept", PRTE_MCA_rml_base_radix=1)
+    job = open_mpi.run(tmp_path, 3, command, launcher_options=options, OWN="kept", PRTE_MCA_rml_base_radix=1)
     assert "has kept" in job.stdout
-    assert sorted(rank["host"] for rank in job.report["ranks"]) == ["north", "south", "west"]
+    assert len(job.files) == 4
+    assert {rank["host"] for rank in job.report["ranks"]} == {"north", "south", "west"}
 
 
 @pytest.mark.parametrize("place", ["option", "variable", "file"])

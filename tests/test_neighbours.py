@@ -1,9 +1,11 @@
 """What else may be in the process or the job: threads, children, other tools, other programs, other MPIs."""
 
 import subprocess
+import sys
 
 import pytest
 from harness import LIBRARY, RELEASE, assert_detail_agrees_with_counters, compiled, report, shared_library
+from mpis import WHEELS
 
 
 @pytest.mark.supports("Threads")
@@ -56,7 +58,7 @@ def test_ranks_without_the_library_run_and_are_named(mpi, tmp_path):
 @pytest.mark.supports("MPMD; the library on some ranks only")
 def test_two_programs_in_one_job(mpi, tmp_path):
     script = "from mpi4py import MPI; w = MPI.COMM_WORLD; b = [bytearray(4), MPI.INT]; w.Sendrecv_replace(b, 0); "
-    python = [mpi.program("stall.py")[0], "-c", script + "w.Allreduce(MPI.IN_PLACE, [bytearray(4), MPI.INT], MPI.MAX)"]
+    python = [mpi.python, "-c", script + "w.Allreduce(MPI.IN_PLACE, [bytearray(4), MPI.INT], MPI.MAX)"]
     job = mpi.run(tmp_path, 1, [*mpi.program("busy.c"), "1", ":", "-n", "1", *python])
     assert job.pairs == {(0, 1): (1, 4), (1, 0): (1, 4)}
     assert ["python" in row["command"].split()[0] for row in job.table("processes")] == [False, True]
@@ -90,12 +92,27 @@ def test_calls_through_a_library_handle_are_not_missed_in_silence(any_mpi, tmp_p
 
 @pytest.mark.parametrize("bind_now", ["", "1"], ids=["lazy", "now"])
 @pytest.mark.parametrize(
-    ("has_mpi", "result", "cause"), [(True, "506\n", "neither Open MPI's"), (False, "0\n", "no MPI library is loaded")]
+    ("loaded", "result", "cause"),
+    [
+        ("globally", "506\n", "neither Open MPI's"),
+        ("privately", "506\n", "does not know"),
+        ("", "0\n", "no MPI library"),
+    ],
 )
-def test_an_unknown_mpi_or_none_costs_one_warning(tmp_path, has_mpi, result, cause, bind_now):
-    command = [compiled("cc", "mpi/unknown_mpi.c", "-DMAIN"), *[shared_library("mpi/unknown_mpi.c")] * has_mpi]
+def test_an_unknown_mpi_or_none_costs_one_warning(tmp_path, loaded, result, cause, bind_now):
+    command = [
+        compiled("cc", "mpi/unknown_mpi.c", "-DMAIN"),
+        *[shared_library("mpi/unknown_mpi.c"), loaded] * bool(loaded),
+    ]
     for preload, warnings in [("", []), (LIBRARY, [True])]:
         variables = {"LD_PRELOAD": preload, "LD_BIND_NOW": bind_now}
         run = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert (run.stdout, [cause in line for line in run.stderr.splitlines()]) == (result, warnings)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_solvers_imitation_of_mpi_lives_beside_the_real_one(tmp_path):
+    start_solver = f"assert ctypes.CDLL('{shared_library('mpi/unknown_mpi.c')}').start() == 1"
+    script = f"import ctypes; {start_solver}; from mpi4py import MPI; {start_solver}; MPI.COMM_WORLD.Barrier()"
+    job = WHEELS[1].run(tmp_path, 2, [sys.executable, "-c", script])
+    assert job.calls(1) == dict.fromkeys(["Init_thread", "Barrier", "Finalize"], (1, 0, 0))

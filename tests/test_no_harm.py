@@ -34,8 +34,14 @@ def test_a_disk_that_fills_costs_one_warning_and_what_fitted_merges(mpi, tmp_pat
 def test_errors_reach_the_program_although_its_ignored_statuses_are_read(any_mpi, tmp_path):
     bare = any_mpi.run(tmp_path, 2, "truncated.c", LD_PRELOAD="")
     job = any_mpi.run(tmp_path, 2, "truncated.c")
-    assert job.stdout == bare.stdout
-    assert "1: error 0" not in bare.stdout
+    expected = bare.stdout
+    if any_mpi.family == "openmpi" and any_mpi is not OPEN_MPI:
+        # The one known change, which docs/support.md describes: Open MPI 5's Waitall drops the error unless given statuses.
+        expected = expected.replace("0: error 0, released 0", "0: error 18, released 1").replace(
+            "1: error 0", "1: error 18"
+        )
+    assert job.stdout == expected
+    assert "error 0" not in expected
     assert job.calls(1)["Irecv"] == (4, 0, 0)
 
 

@@ -27,7 +27,7 @@ def opened(file):
 
 
 def test_the_page_shows_the_report_with_its_timeline_and_tracks(tmp_path):
-    job = OPEN_MPI.run(tmp_path, 4, "straggler.py", "objects", 3, **nvml_stand_in(mpi))
+    job = OPEN_MPI.run(tmp_path, 4, "straggler.py", "objects", 3, **nvml_stand_in(OPEN_MPI))
     with opened(job.merged / "report.html") as page:
         assert page.locator(".summary").all_text_contents() == job.report["summary"]
         assert page.locator("#who-the-others-wait-for td").first.text_content() == "3"

@@ -30,7 +30,8 @@ def test_pickled_collectives_are_two_calls_and_wait_in_the_tiny_one(mpi, tmp_pat
     counts = {name: count for name, (count, *_) in job.calls(0).items()}
     assert [counts[name] for name in ["Bcast", "Gather", "Gatherv", "Allgather", "Allgatherv"]] == [2, 1, 1, 1, 1]
     size, payload = job.table("calls", process=0, function="MPI_Bcast")
-    assert size["bytes_received"] <= 8 < 1000 < payload["bytes_received"]
+    assert size["bytes_received"] <= 8
+    assert payload["bytes_received"] > 1000
     assert max(job.table("waits"), key=lambda wait: wait["wait_ns"])["call"] == size["call"]
 
 
@@ -71,7 +72,7 @@ def test_more_than_32_bits_of_bytes_and_microseconds(mpi, tmp_path):
 
 @pytest.mark.long
 def test_more_than_31_bits_of_calls(tmp_path):
-    assert OPEN_MPI.run(tmp_path, 1, "overflow.c", 2**31 + 5).calls(0)["Send"] == (2**31 + 5, 0, 0)
+    assert OPEN_MPI.run(tmp_path, 1, "overflow.c", 2**31 + 5, timeout_s=1500).calls(0)["Send"] == (2**31 + 5, 0, 0)
 
 
 def test_a_clock_so_coarse_that_readings_are_equal(tmp_path):

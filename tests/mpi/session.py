@@ -3,7 +3,7 @@
 import mpi4py
 
 mpi4py.rc.initialize = False
-from mpi4py import MPI  # noqa: E402
+from mpi4py import MPI
 
 session = MPI.Session.Init()
 group = MPI.Group.Create_from_session_pset(session, "mpi://WORLD")

@@ -1,7 +1,6 @@
 /* Completes a receive that is too short in every way, ignoring statuses, and prints what comes of it. */
 #include <mpi.h>
 #include <stdio.h>
-#pragma GCC diagnostic ignored "-Wstringop-overflow" /* MPICH's MPI_STATUSES_IGNORE sets it off. */
 
 int main(int argc, char **argv) {
     int rank, data[10] = {0}, done, index, result;

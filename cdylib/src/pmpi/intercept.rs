@@ -1,15 +1,21 @@
 //! The path of every call: note what is needed before it, pass it on, and account for it after.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_format::detail::{ANY_TAG, peer};
-use perfmpi_recorder::{Begun, Call, Communicator, Route, Tally, Thread, Transfer, panic_if_asked, recorder, ticks};
+use perfmpi_recorder::{
+    Begun, Call, Communicator, Route, Tally, Thread, Transfer, is_disabled, panic_if_asked, recorder, ticks,
+    warn_in_first_rank,
+};
 
 use super::arguments::{Arguments, arrival};
 use super::communicators::route_of;
 use super::spec::{Action, Param};
 use super::table::SPECS;
-use super::{access, collectives, communicators, library, lifecycle, point_to_point, rebind, requests, world};
+use super::{
+    access, collectives, communicators, imitation, library, lifecycle, point_to_point, rebind, requests, world,
+};
 use crate::unnoticed;
 
 pub const SUCCESS: c_int = 0;
@@ -47,9 +53,13 @@ impl Drop for UnderWay<'_> {
 /// `words` are the arguments of the function that `entry` stands for, and `invoke` calls a function with that many.
 pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: Invoke) -> c_int {
     let spec = &SPECS[entry / 2];
-    let Some(next) = library::next(entry) else {
-        unnoticed(|| perfmpi_recorder::warn("no MPI", "an MPI function was called, but no MPI library is loaded"));
-        return SOME_ERROR;
+    let imitated = match spec.action {
+        Action::Init | Action::Finalize | Action::Abort => unnoticed(|| imitation::of_caller(entry, site)).flatten(),
+        _ => None,
+    };
+    let Some(next) = library::next(entry).filter(|_| imitated.is_none()) else {
+        // SAFETY: the caller's promise.
+        return unnoticed(|| without_mpi(entry, site)).flatten().map_or(SOME_ERROR, |it| unsafe { invoke(it, words) });
     };
     // SAFETY: the caller's promise. The call is never inside `unnoticed`: an exception from it is the program's.
     let pass_on = |words: &[usize]| unsafe { invoke(next, words) };
@@ -84,6 +94,22 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
         rebind::keep_up(end);
     });
     result
+}
+
+/// The imitation that takes a call for which there is no real MPI.
+#[cold]
+fn without_mpi(entry: usize, site: u64) -> Option<usize> {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    let function = imitation::of_caller(entry, site).or_else(|| imitation::any(entry));
+    if lifecycle::is_unstarted() && !HAS_WARNED.swap(true, Relaxed) && !is_disabled() {
+        warn_in_first_rank(match function {
+            Some(_) => {
+                "a library in this program has an MPI of its own that perfmpi does not know. Its calls go unrecorded."
+            }
+            None => "an MPI function was called, but no MPI library is loaded",
+        });
+    }
+    function
 }
 
 /// Done before the call, after which another thread may be given the same handle, and done for nested calls too.

@@ -10,10 +10,8 @@ use super::library;
 use super::spec::{Action, Param, Spec};
 use super::{rebind, table, world};
 
-const STARTED_UNSEEN: &str = "MPI was started through a handle of its library, which bypasses perfmpi. \
-                              Other calls that are made that way are missing too.";
-const SESSION_UNSEEN: &str = "The session was opened by a module that was loaded late, such as mpi4py, \
-                              so the calls up to its first communicator are missing.";
+const STARTED_UNSEEN: &str = "MPI was started unseen: through a handle of its library, or as a session of a module that \
+                              was loaded late, such as mpi4py. The first calls are missing, and any through such a handle.";
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 
@@ -65,11 +63,10 @@ pub fn start(call: &Spec) {
         let now = ticks();
         if world::is_initialized(mpi) {
             world::join(recorder, mpi, now, now);
-            recorder.note(STARTED_UNSEEN);
         } else {
             world::join_as_launched(recorder, now);
-            recorder.note(SESSION_UNSEEN);
         }
+        recorder.note(STARTED_UNSEEN);
     }
 }
 
@@ -83,7 +80,7 @@ pub fn open_session(thread: &Thread, arguments: &Arguments, end: u64) {
 /// After `MPI_Finalize` or `MPI_Session_finalize`.
 pub fn close(thread: &Thread, arguments: &Arguments, call: Begun, end: u64) {
     match arguments.spec.action {
-        _ if world::is_open() => {}
+        _ if world::is_open(arguments.mpi) => {}
         Action::Finalize => thread.recorder.stop(EndedBy::Finalize, call.start(), end),
         _ => thread.recorder.set_finalized(Some((call.start(), end))),
     }

@@ -12,7 +12,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use libc::{Elf64_Phdr, Elf64_Sym};
 use perfmpi_arch::ADDRESS_RELOCATIONS;
 
-use super::library::{self, Object, Pin};
+use super::library;
+use super::loader::{self, Object, Pin};
 use super::spec::Action;
 use super::table::{SPECS, UNEXPORTED};
 
@@ -34,10 +35,10 @@ struct State {
 /// # Safety
 /// No other thread is loading or unloading libraries.
 pub unsafe fn catch_sessions() {
-    if library::symbol(libc::RTLD_DEFAULT, c"PMPI_Session_init").is_some() {
+    if loader::symbol(libc::RTLD_DEFAULT, c"PMPI_Session_init").is_some() {
         let opening = UNEXPORTED.iter().filter(|(entry, _)| matches!(SPECS[entry / 2].action, Action::OpenSession));
         let stubs = by_name(opening);
-        for object in library::objects() {
+        for object in loader::objects() {
             // SAFETY: the caller's promise, and constructors run after all relocation.
             unsafe { rebind(&object, &stubs) };
         }
@@ -71,7 +72,7 @@ fn check(now: u64) {
     let Ok(mut state) = STATE.try_lock() else { return };
     let Some(state) = state.as_mut() else { return };
     let mut loads = state.loads;
-    library::visit_objects(|info| {
+    loader::visit_objects(|info| {
         loads = (info.dlpi_adds, info.dlpi_subs);
         false
     });
@@ -83,12 +84,12 @@ fn check(now: u64) {
         state.scanned.clear();
     }
     let fresh = |objects: Vec<Object>| objects.into_iter().filter(|object| !state.scanned.contains(&object.base));
-    let pins: HashMap<_, _> = fresh(library::objects())
+    let pins: HashMap<_, _> = fresh(loader::objects())
         .filter_map(|object| Some((Pin::new(&object.name)?, object.name)))
         .map(|(pin, name)| (name, pin))
         .collect();
     // Listed again, since until it was pinned an object could have been unloaded, or loaded elsewhere.
-    for object in fresh(library::objects()).filter(|object| pins.contains_key(&object.name)).collect::<Vec<_>>() {
+    for object in fresh(loader::objects()).filter(|object| pins.contains_key(&object.name)).collect::<Vec<_>>() {
         // SAFETY: the object is pinned.
         unsafe { rebind(&object, &state.stubs) };
         state.scanned.insert(object.base);

@@ -76,8 +76,10 @@ pub fn before_closing(mpi: &Mpi, session: Option<u64>) {
     sources.stand_in.take().into_iter().for_each(|group| free(mpi, group));
 }
 
-pub fn is_open() -> bool {
-    let sources = sources();
+/// In Intel MPI a session also starts and ends `MPI_COMM_WORLD`, so MPI has the last word on that.
+pub fn is_open(mpi: &Mpi) -> bool {
+    let mut sources = sources();
+    sources.has_comm_world &= is_initialized(mpi);
     sources.has_comm_world || !sources.sessions.is_empty()
 }
 

@@ -41,6 +41,20 @@ pub struct Header {
 }
 
 impl Header {
+    /// For a payload of `raw_len` bytes that is `stored` like this.
+    pub fn new(kind: Kind, (start_ns, end_ns): (u64, u64), raw_len: usize, stored: &[u8]) -> Self {
+        let (stored_len, payload_crc) = (stored.len() as u32, crc32fast::hash(stored));
+        Self {
+            version: crate::VERSION,
+            kind: kind as u8,
+            stored_len,
+            raw_len: raw_len as u32,
+            start_ns,
+            end_ns,
+            payload_crc,
+        }
+    }
+
     pub fn kind(&self) -> Option<Kind> {
         [Kind::Definitions, Kind::Counters, Kind::Detail, Kind::Node].into_iter().find(|&kind| kind as u8 == self.kind)
     }
@@ -103,7 +117,7 @@ impl FrameWriter {
     pub(crate) fn sections(
         &mut self,
         kind: Kind,
-        (start_ns, end_ns): (u64, u64),
+        span: (u64, u64),
         sections: &[&[u8]],
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
@@ -128,16 +142,7 @@ impl FrameWriter {
         if self.zstd.finish(&mut output, true)? != 0 {
             return Err(io::Error::other("zstd overran its own size bound"));
         }
-        let header = Header {
-            version: crate::VERSION,
-            kind: kind as u8,
-            stored_len: stored.len() as u32,
-            raw_len: raw_len as u32,
-            start_ns,
-            end_ns,
-            payload_crc: crc32fast::hash(&stored),
-        };
-        out.extend(header.to_bytes());
+        out.extend(Header::new(kind, span, raw_len, &stored).to_bytes());
         out.extend(stored);
         Ok(())
     }

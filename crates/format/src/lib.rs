@@ -20,6 +20,12 @@ pub const DEFAULT_FOLDER: &str = "perfmpi-out";
 /// The largest world that can be recorded.
 pub const MAX_RANKS: u32 = 1 << 20;
 
+/// The longest name of a job, host, function, region, value or GPU, in bytes. A frame with a longer one is damage.
+pub const MAX_NAME: usize = 1024;
+
+/// Likewise for any other text: a command, a path, a list of cores, a note.
+pub const MAX_TEXT: usize = 128 << 10;
+
 /// The folder of recordings, given the value of `PERFMPI_DIR`.
 pub fn folder_from_setting(value: Option<std::ffi::OsString>) -> std::path::PathBuf {
     use std::os::unix::ffi::OsStrExt;

@@ -82,7 +82,9 @@ impl<R: Read + Seek> Reader<R> {
 
     /// The records of any frame but a detail frame.
     pub fn records(&mut self, frame: &Frame) -> io::Result<Result<Vec<Record>, Malformed>> {
-        Ok(self.payload(frame)?.and_then(|payload| postcard::from_bytes(&payload).map_err(|_| Malformed)))
+        let decode = |payload: Vec<u8>| postcard::from_bytes::<Vec<Record>>(&payload).ok();
+        let records = self.payload(frame)?.ok().and_then(decode);
+        Ok(records.filter(|records| records.iter().all(Record::is_within_limits)).ok_or(Malformed))
     }
 
     pub fn detail(&mut self, frame: &Frame) -> io::Result<Result<Detail, Malformed>> {

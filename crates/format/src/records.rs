@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::readings::{GpuUsage, Handles, Losses, NodeUsage, Usage};
+use crate::{MAX_NAME, MAX_TEXT};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Record {
@@ -66,6 +67,25 @@ pub enum Record {
     },
     /// In a definition frame: something that the recording lacks, as a sentence for the report.
     Note(String),
+}
+
+impl Record {
+    pub(crate) fn is_within_limits(&self) -> bool {
+        let are_names = |texts: &[&str]| texts.iter().all(|text| text.len() <= MAX_NAME);
+        match self {
+            Record::Process(process) => {
+                let facts = process.facts.iter().flat_map(|(name, value)| [name, value]);
+                are_names(&[&process.job, &process.world, &process.host])
+                    && process.command.iter().chain(facts).map(|text| text.len() + 1).sum::<usize>() <= MAX_TEXT
+            }
+            Record::Function { name, .. } | Record::Name { text: name, .. } => are_names(&[name]),
+            Record::Gpu(Gpu { uuid, name, .. }) => are_names(&[uuid, name].map(|it| it.as_deref().unwrap_or_default())),
+            Record::Module(Module { path: text, .. }) | Record::Affinity(text) | Record::Note(text) => {
+                text.len() <= MAX_TEXT
+            }
+            _ => true,
+        }
+    }
 }
 
 /// A stretch of time. The length is stored because it takes fewer bytes than the start.

@@ -103,7 +103,7 @@ mod tests {
                 ring.push([1, 1]);
                 ring
             },
-            |ring| (2..=3).map(|n| ring.push([n, n])).count(),
+            |ring| [2, 3].map(|n| ring.push([n, n])),
             Ring::snapshot,
             |_, _, (first, slots)| assert!((first + 1..).zip(&slots).all(|(n, slot)| *slot == [n, n]), "{slots:?}"),
         );

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use perfmpi_dataset::{Draft, Name};
 use perfmpi_format::reader::Frame;
 use perfmpi_format::records::{self, Ending};
@@ -13,6 +13,9 @@ use crate::clocks::{Alignment, Clock};
 use crate::file::{Damage, RecordingFile};
 use crate::ids::{Ids, JobIds, World};
 use crate::survey::Survey;
+
+/// In all worlds together.
+const MOST_PROCESSES: u32 = 16 * perfmpi_format::MAX_RANKS;
 
 pub struct Process {
     pub id: u32,
@@ -56,7 +59,7 @@ pub struct Job {
 impl Job {
     /// Also writes the tables of definitions.
     pub fn assemble(surveys: Vec<Survey>, draft: &Draft) -> Result<Self> {
-        let placed = sort_into_worlds(surveys);
+        let placed = sort_into_worlds(surveys)?;
         let (alignment, clocks) = Alignment::guess(&placed.iter().map(|(_, survey)| survey).collect::<Vec<_>>())?;
         let mut job_ids = JobIds::default();
         let process = |((world, survey), clock): ((World, Survey), Arc<Clock>)| {
@@ -90,7 +93,7 @@ impl Job {
 }
 
 /// Two processes that claim one rank are in different worlds, whatever the launcher said.
-fn sort_into_worlds(mut surveys: Vec<Survey>) -> Vec<(World, Survey)> {
+fn sort_into_worlds(mut surveys: Vec<Survey>) -> Result<Vec<(World, Survey)>> {
     surveys.sort_by_key(|survey| survey.identity.start_unix_ns);
     let mut claims: FxHashMap<(String, (u32, u32)), u32> = FxHashMap::default();
     let mut worlds: BTreeMap<(String, u32, u32), Vec<Survey>> = BTreeMap::new();
@@ -109,6 +112,10 @@ fn sort_into_worlds(mut surveys: Vec<Survey>) -> Vec<(World, Survey)> {
         members.sort_by_key(Survey::place);
         placed.extend(members.into_iter().map(|survey| (world, survey)));
         first += world.size;
+        ensure!(
+            first <= MOST_PROCESSES,
+            "the job's worlds have more than the {MOST_PROCESSES} ranks that can be merged"
+        );
     }
-    placed
+    Ok(placed)
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
+use perfmpi_format::MAX_RANKS;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::reader::Frame;
 use perfmpi_format::records::{Ending, Process, Record, World};
@@ -31,7 +32,7 @@ impl Survey {
     /// Rank and world size. Without word from MPI or the launcher, the process is taken to be alone.
     pub fn place(&self) -> (u32, u32) {
         let claimed = self.world.map(|world| (world.rank, world.size)).or(self.identity.launched_as);
-        claimed.filter(|&(rank, size)| rank < size && size <= perfmpi_format::MAX_RANKS).unwrap_or((0, 1))
+        claimed.filter(|&(rank, size)| rank < size).unwrap_or((0, 1))
     }
 }
 
@@ -61,5 +62,13 @@ fn survey(file: &RecordingFile) -> Result<Survey> {
     })?;
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
-    Ok(Survey { file: file.clone(), identity, world, ending, definitions, detail_frames, damage, notes, last_ns })
+    let survey =
+        Survey { file: file.clone(), identity, world, ending, definitions, detail_frames, damage, notes, last_ns };
+    let ranks = survey.place().1;
+    ensure!(
+        ranks <= MAX_RANKS,
+        "{:?} is of a job of {ranks} ranks, more than the {MAX_RANKS} that can be merged",
+        file.path
+    );
+    Ok(survey)
 }

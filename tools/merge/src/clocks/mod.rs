@@ -26,6 +26,9 @@ const STRETCH_BITS: u32 = 32;
 /// Past 13 days, a clock's stretches are made longer rather than more.
 const MOST_STRETCHES: u64 = 1 << 18;
 
+/// 36 years. Times stay within it whatever a file says, so that no difference of two overflows.
+const FARTHEST_NS: i64 = 1 << 60;
+
 /// Translates one host's times.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clock {
@@ -62,7 +65,8 @@ impl Clock {
     pub fn at(&self, local_ns: u64) -> i64 {
         let (stretch, share) = self.place(local_ns);
         let (before, after) = (self.offsets[stretch], self.offsets[stretch + 1]);
-        (local_ns as i64).wrapping_add(before).wrapping_add((after.wrapping_sub(before) as f64 * share) as i64)
+        let offset = before.wrapping_add((after.wrapping_sub(before) as f64 * share) as i64);
+        (local_ns as i64).wrapping_add(offset).clamp(-FARTHEST_NS, FARTHEST_NS)
     }
 
     pub fn span(&self, span: Span) -> (i64, i64) {

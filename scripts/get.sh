@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs MPIs beside the system's, and mpi4py's source, each in build/mpi/NAME: get-mpis.sh NAME...
+# Installs what the tests need beyond the system's packages, each in build/mpi/NAME: get.sh NAME...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -23,7 +23,8 @@ for name in "$@"; do
         openmpi-conda) conda openmpi=5 ;;
         # Its Fortran modules are too new for the system's compiler.
         mpich-conda) conda mpich=5 gfortran ;;
-        mvapich-conda) conda mvapich ;;
+        # mpi4py's wheel looks for it under MPICH's name.
+        mvapich-conda) conda mvapich && ln -s libmpi.so "$prefix/lib/libmpi.so.12" ;;
         # No wheel of mpi4py uses the standard ABI. This one serves every library that has it.
         mpi4py-abi)
             MPI4PY_BUILD_MPICC=$PWD/build/mpi/mpich-wheel/bin/mpicc_abi CFLAGS='-O0 -g0' build/venv/bin/pip install \
@@ -31,6 +32,12 @@ for name in "$@"; do
         mpi4py-source)
             build/venv/bin/pip download --quiet --disable-pip-version-check --no-deps --no-binary mpi4py -d "$prefix" "$mpi4py"
             tar -C "$prefix" --strip-components 1 -xf "$prefix"/*.tar.gz ;;
+        mpich-aarch64)
+            build/venv/bin/pip download --quiet --disable-pip-version-check --only-binary :all: -d "$prefix" \
+                --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 'mpich>=5,<6'
+            python3 -m zipfile --extract "$prefix"/*.whl "$prefix"
+            mv "$prefix"/*.data/data/* "$prefix" ;;
+        rust-aarch64) conda rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0 ;;
         *) echo "Nothing is called $name." >&2; exit 2 ;;
     esac
     touch "$prefix/.complete"

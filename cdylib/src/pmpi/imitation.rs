@@ -1,0 +1,31 @@
+//! Serial solvers ship a few MPI functions that do nothing. Loaded privately, as by Python, such an imitation gets only
+//! its own library's calls, even beside a real MPI. Preloading catches those calls too, and must hand them back.
+
+use std::ffi::{CStr, CString};
+
+use super::library::{self, TELLTALE};
+use super::loader::{Pin, describe, objects, symbol};
+
+/// The function that the code at `site` would have reached without perfmpi, if that is a private imitation's.
+#[cold]
+pub fn of_caller(entry: usize, site: u64) -> Option<usize> {
+    let name = CString::new(library::symbol_name(entry)).ok()?;
+    if symbol(libc::RTLD_NEXT, &name).is_some() {
+        return None;
+    }
+    // SAFETY: the file's name is a C string, and the caller is loaded while it calls.
+    within(&Pin::new(unsafe { CStr::from_ptr(describe(site as usize)?.dli_fname) })?, &name)
+}
+
+/// For a call that no real MPI can take, and whose caller a tail call may have hidden.
+#[cold]
+pub fn any(entry: usize) -> Option<usize> {
+    let name = CString::new(library::symbol_name(entry)).ok()?;
+    objects().iter().find_map(|object| within(&Pin::new(&object.name)?, &name))
+}
+
+fn within(library: &Pin, name: &CStr) -> Option<usize> {
+    let base_of = |address| Some(describe(address)?.dli_fbase);
+    let is_ours = |address| base_of(address) == base_of(within as *const () as usize);
+    symbol(library.0, name).filter(|&address| !is_ours(address) && symbol(library.0, TELLTALE).is_none())
+}

@@ -1,0 +1,73 @@
+//! Asks the dynamic loader what is loaded, and where.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+
+/// A loaded executable or library.
+pub struct Object {
+    /// Empty for the executable.
+    pub name: CString,
+    pub base: usize,
+    pub headers: *const [libc::Elf64_Phdr],
+}
+
+/// Calls `visit` for each loaded object until it returns false.
+pub fn visit_objects(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
+    unsafe extern "C" fn callback(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer given below.
+        c_int::from(!unsafe { (*visit.cast::<Visitor>())(&*info) })
+    }
+    let mut visit: Visitor = &mut visit;
+    // SAFETY: `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
+}
+
+pub fn objects() -> Vec<Object> {
+    let mut objects = Vec::new();
+    visit_objects(|info| {
+        // SAFETY: the loader gives every object a name, if only an empty one.
+        let name = unsafe { CStr::from_ptr(info.dlpi_name) }.to_owned();
+        let headers = std::ptr::slice_from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+        objects.push(Object { name, base: info.dlpi_addr as usize, headers });
+        true
+    });
+    objects
+}
+
+/// Keeps a loaded object in memory. Getting one waits for any `dlopen` under way, so the object is fully relocated.
+pub struct Pin(pub *mut c_void);
+
+impl Pin {
+    pub fn new(name: &CStr) -> Option<Self> {
+        let name = if name.is_empty() { std::ptr::null() } else { name.as_ptr() };
+        // SAFETY: with `RTLD_NOLOAD` nothing is loaded and no constructor runs.
+        let handle = unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        (!handle.is_null()).then(|| Self(handle))
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        // SAFETY: gives back the reference taken in `new`.
+        unsafe { libc::dlclose(self.0) };
+    }
+}
+
+pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: `scope` is a live handle or one of the loader's pseudo-handles.
+    let address = unsafe { libc::dlsym(scope, name.as_ptr()) } as usize;
+    if address == 0 {
+        // SAFETY: only clears the message, which the program would otherwise take for one of its own.
+        unsafe { libc::dlerror() };
+    }
+    (address != 0).then_some(address)
+}
+
+/// The object that holds an address.
+pub fn describe(address: usize) -> Option<libc::Dl_info> {
+    // SAFETY: zeroes are a valid `Dl_info`, and the pointer is to a live local.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(info)
+    }
+}
