@@ -25,7 +25,7 @@ conformance: setup-conformance build
 
 fuzz: setup-test build
 	$(VENV)/python tests/frames.py build/corpus
-	RUSTFLAGS="$(COVERAGE)" cargo run --release --locked --manifest-path fuzz/Cargo.toml --target-dir build/fuzz \
+	RUSTFLAGS="$(COVERAGE)" cargo run --release --locked --features link --manifest-path fuzz/Cargo.toml --target-dir build/fuzz \
 		--target "$$(rustc --print host-tuple)" -- -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/ build/corpus
 	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/test_nonsense.py
 
@@ -33,6 +33,9 @@ lint: setup-test
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/src/main.rs tests/rust_job/src/main.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	for apart in fuzz tests/rust_job; do \
+		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
+			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/mypy

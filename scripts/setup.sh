@@ -15,6 +15,7 @@ else
     [ -e /usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ] && has mpirun.mpich || missing+=(mpich libmpich-dev)
     has c++ || missing+=(g++)
     has gfortran || missing+=(gfortran)
+    compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || missing+=(libclang-dev)
     has npm || missing+=(npm)
     # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.
     has chromium || [ "$(. /etc/os-release && echo "$ID")" != debian ] || missing+=(chromium)
@@ -25,7 +26,6 @@ if [ "$purpose" = conformance ]; then
     has valgrind || missing+=(valgrind)
     has qemu-aarch64 || missing+=(qemu-user)
     has aarch64-linux-gnu-g++ || missing+=(g++-aarch64-linux-gnu)
-    compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || missing+=(libclang-dev)
 fi
 
 if [ ${#missing[@]} -gt 0 ]; then

@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import compiled, nvml_stand_in, shared_library, tool
+from harness import LIBRARY, RELEASE, compiled, nvml_stand_in, shared_library, tool
 from mpis import MPICH, OPEN_MPI, WHEELS
 
 
 def doctor(folder, *arguments, mpi=OPEN_MPI, **settings):
     """Each check as one line, by topic."""
-    variables = mpi.environment(folder, LD_PRELOAD="", **settings)
+    variables = mpi.environment(folder, **{"LD_PRELOAD": ""} | settings)
     variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
     text = re.sub(r"\n {7}", " ", tool("perfmpi", "doctor", *arguments, env=variables, cwd=folder).stdout)
     return {
@@ -58,3 +58,9 @@ def test_an_unknown_mpi_and_a_program_without_one(tmp_path):
     found = doctor(tmp_path, compiled("cc", "mpi/unknown_mpi.c", "-DMAIN"), LD_LIBRARY_PATH=tmp_path)["MPI"]
     assert has(found, "gap", "does not know", "unrecorded")
     assert has(found, "gap", "no shared MPI library", "statically")
+
+
+def test_the_preloaded_library_is_not_taken_for_an_mpi(tmp_path):
+    found = doctor(tmp_path, *OPEN_MPI.program("busy.c"), LD_PRELOAD=LIBRARY.name, LD_LIBRARY_PATH=RELEASE)
+    assert has(found["MPI"], "ok", "busy uses Open MPI")
+    assert has(found["Library"], "ok", "without a path")

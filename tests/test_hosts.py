@@ -67,7 +67,7 @@ def test_the_users_own_variables_and_preloads_stay(any_mpi, tmp_path):
     )
     options = [*hosts(any_mpi, tmp_path, north="", south=""), *own]
     job = any_mpi.run(tmp_path, 2, telling(any_mpi, "OWN", "LD_PRELOAD"), launcher_options=options, OWN="kept")
-    assert job.stdout.count(f"has kept {LIBRARY}:libm.so.6\n") == 2
+    assert job.stdout.count(f"has kept libm.so.6:{LIBRARY}\n") == 2
     assert job.pairs == {(0, 1): (10, 40), (1, 0): (10, 40)}
 
 
@@ -86,7 +86,7 @@ def test_open_mpis_other_ways_to_start_ranks_still_work(open_mpi, tmp_path):
 
 @pytest.mark.parametrize("place", ["option", "variable", "file"])
 def test_the_users_own_launch_agent_stays(tmp_path, place):
-    agent = "env OWN=kept orted"
+    agent = "cd /tmp && exec env OWN=kept orted"
     options = hosts(OPEN_MPI, tmp_path, north="", south="") + ["--launch-agent", agent] * (place == "option")
     (tmp_path / ".openmpi").mkdir()
     (tmp_path / ".openmpi/mca-params.conf").write_text(f"orte_launch_agent = {agent}\n" * (place == "file"))
@@ -133,5 +133,24 @@ def test_no_message_arrives_before_it_was_sent_whatever_the_clocks_do(tmp_path, 
         return [call["start_ns"] / 1e9 - at_s for call, at_s in zip(sends, true_s[rank])]
 
     errors_s = [abs(far - near) for near, far in zip(offsets_s(0), offsets_s(1))]
-    assert statistics.median(errors_s) < job.report["job"]["clock_error_s"] < 1
+    # A rank that loses its core between noting the time and sending spoils that one sample.
+    assert statistics.quantiles(errors_s, n=4)[-1] < job.report["job"]["clock_error_s"] < 1
     assert "clocks are aligned to within" in job.text
+
+
+def test_nonblocking_collectives_alone_show_who_is_late_on_drifting_hosts(tmp_path):
+    options = hosts(OPEN_MPI, tmp_path, north="", south="# seconds ahead: 7\nexport CLOCK_PPM=-20000")
+    preload = f"{LIBRARY}:{shared_library('stand_ins/bad_clock.c')}"
+    job = OPEN_MPI.run(tmp_path, 2, "lopsided.c", launcher_options=options, LD_PRELOAD=preload)
+    begun = [job.table("calls", process=rank, function="MPI_Iallreduce") for rank in (0, 1)]
+    ended = [job.table("calls", process=rank, function="MPI_Wait") for rank in (0, 1)]
+    assert all(
+        begun[rank][step]["start_ns"] <= ended[1 - rank][step]["end_ns"] for rank in (0, 1) for step in range(150)
+    )
+    assert job.report["waiting"]["culprits"][0]["rank"] == 1
+    assert sum(row["last_process"] == 1 for row in job.table("collectives", function="MPI_Iallreduce")) > 100
+
+
+def test_a_programs_own_arguments_are_not_taken_for_the_launchers(mpi, tmp_path):
+    arguments = ["-x", "LD_PRELOAD=a.so", "-env", "LD_PRELOAD", "a.so", "--launch-agent", "orted"]
+    assert mpi.run(tmp_path, 1, ["echo", *arguments]).stdout.split() == arguments

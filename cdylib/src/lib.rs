@@ -20,7 +20,7 @@ unsafe extern "C" fn on_load(count: c_int, arguments: *mut *const c_char) {
     // SAFETY: the arguments are those of `main`, and a preloaded library's constructor runs before any other thread.
     let prepare = || unsafe {
         perfmpi_recorder::launcher::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
-        pmpi::on_load();
+        pmpi::catch_sessions();
     };
     unnoticed(|| with_default_floats(prepare));
 }

@@ -54,7 +54,7 @@ impl Drop for UnderWay<'_> {
 pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: Invoke) -> c_int {
     let spec = &SPECS[entry / 2];
     let imitated = match spec.action {
-        Action::Init | Action::Finalize | Action::Abort => unnoticed(|| imitation::of_caller(entry, site)).flatten(),
+        Action::Init | Action::Finalize => unnoticed(|| imitation::of_caller(entry, site)).flatten(),
         _ => None,
     };
     let Some(next) = library::next(entry).filter(|_| imitated.is_none()) else {

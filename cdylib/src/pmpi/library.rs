@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use once_cell::race::OnceBox;
 use perfmpi_abi::{Abi, Identity};
 
-use super::loader::{Object, Pin, describe, objects, symbol};
+use super::loader::{Object, Pin, describe, global_definition, objects, symbol};
 use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
 
 /// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
@@ -17,7 +17,7 @@ static NEXT: [AtomicUsize; 2 * SPEC_COUNT] = [const { AtomicUsize::new(0) }; 2 *
 static MPI: OnceBox<Mpi> = OnceBox::new();
 
 /// A symbol of the MPI library itself.
-pub fn mpi_symbol(name: &CStr) -> Option<usize> {
+fn mpi_symbol(name: &CStr) -> Option<usize> {
     if LIBRARY.load(Relaxed) == 0 {
         let address = objects().iter().find_map(|object| symbol(Pin::new(&object.name)?.0, TELLTALE))?;
         // SAFETY: the file's name is a C string that lives as long as the library.
@@ -39,12 +39,17 @@ pub fn next(entry: usize) -> Option<usize> {
     Some(NEXT[entry].load(Relaxed)).filter(|&address| address != 0).or_else(|| crate::unnoticed(|| find_next(entry))?)
 }
 
+/// Looks every function up now, since a lookup at its first call could wait for another thread's `dlopen`.
+pub fn find_all() {
+    (0..NEXT.len()).for_each(|entry| _ = next(entry));
+}
+
 #[cold]
 fn find_next(entry: usize) -> Option<usize> {
     let name = CString::new(symbol_name(entry)).ok()?;
     let exported = UNEXPORTED.iter().all(|&(unexported, _)| unexported != entry);
-    let address =
-        symbol(if exported { libc::RTLD_NEXT } else { libc::RTLD_DEFAULT }, &name).or_else(|| mpi_symbol(&name))?;
+    let global = if exported { symbol(libc::RTLD_NEXT, &name) } else { global_definition(&name) };
+    let address = global.or_else(|| mpi_symbol(&name))?;
     NEXT[entry].store(address, Relaxed);
     Some(address)
 }
@@ -56,6 +61,8 @@ macro_rules! queries {
             pub abi: Abi,
             /// Where the ABI does not say: the handle that this library gives to sends that are complete from the start.
             pub finished_send: AtomicU64,
+            /// The address of `MPI_Group_from_session_pset`, from MPI 4 on.
+            pub group_from_set: Option<usize>,
             $(pub $field: unsafe extern "C-unwind" fn($($parameter),*) -> c_int,)*
         }
 
@@ -64,7 +71,7 @@ macro_rules! queries {
                 type Word = usize;
                 // SAFETY: the signatures are the standard's, with each handle widened to a word.
                 Some(unsafe {
-                    Self { abi, finished_send: AtomicU64::new(0), $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
+                    Self { abi, finished_send: AtomicU64::new(0), group_from_set: mpi_symbol(c"PMPI_Group_from_session_pset"), $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
                 })
             }
         }

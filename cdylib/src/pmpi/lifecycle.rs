@@ -15,13 +15,6 @@ const STARTED_UNSEEN: &str = "MPI was started unseen: through a handle of its li
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 
-/// # Safety
-/// No other thread is loading or unloading libraries.
-pub unsafe fn on_load() {
-    // SAFETY: the caller's promise.
-    unsafe { rebind::catch_sessions() };
-}
-
 /// A job that ends with nothing recorded should at least say why.
 pub fn on_unload() {
     if is_unstarted() && library::was_initialized() && !is_disabled() {
@@ -46,6 +39,7 @@ pub fn start(call: &Spec) {
     if !(is_opening || is_running) || STARTED.swap(true, Relaxed) {
         return;
     }
+    library::find_all();
     perfmpi_arch::with_default_floats(|| match (!is_disabled()).then(library::identify) {
         Some(Ok(name)) => {
             perfmpi_recorder::start(&table::FUNCTIONS, &name);

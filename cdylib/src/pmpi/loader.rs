@@ -10,12 +10,22 @@ pub struct Object {
     pub headers: *const [libc::Elf64_Phdr],
 }
 
-/// Calls `visit` for each loaded object until it returns false.
+impl Object {
+    pub fn of(info: &libc::dl_phdr_info) -> Self {
+        // SAFETY: the loader gives every object a name, if only an empty one.
+        let name = unsafe { CStr::from_ptr(info.dlpi_name) }.to_owned();
+        let headers = std::ptr::slice_from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+        Self { name, base: info.dlpi_addr as usize, headers }
+    }
+}
+
+/// Calls `visit` for each loaded object until it returns false. Unlike the rest here, it never waits for a `dlopen`.
 pub fn visit_objects(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
     unsafe extern "C" fn callback(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and the pointer given below.
-        c_int::from(!unsafe { (*visit.cast::<Visitor>())(&*info) })
+        let visit_one = || unsafe { (*visit.cast::<Visitor>())(&*info) };
+        c_int::from(perfmpi_recorder::contain(visit_one) != Some(true))
     }
     let mut visit: Visitor = &mut visit;
     // SAFETY: `visit` outlives the call.
@@ -25,10 +35,7 @@ pub fn visit_objects(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
 pub fn objects() -> Vec<Object> {
     let mut objects = Vec::new();
     visit_objects(|info| {
-        // SAFETY: the loader gives every object a name, if only an empty one.
-        let name = unsafe { CStr::from_ptr(info.dlpi_name) }.to_owned();
-        let headers = std::ptr::slice_from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-        objects.push(Object { name, base: info.dlpi_addr as usize, headers });
+        objects.push(Object::of(info));
         true
     });
     objects
@@ -70,4 +77,22 @@ pub fn describe(address: usize) -> Option<libc::Dl_info> {
         let mut info: libc::Dl_info = std::mem::zeroed();
         (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(info)
     }
+}
+
+/// The first definition in the global scope. An executable that is not position-independent answers for any function
+/// whose address it takes with a jump of its own, which is no definition.
+pub fn global_definition(name: &CStr) -> Option<usize> {
+    const RTLD_DL_SYMENT: c_int = 1;
+    let address = symbol(libc::RTLD_DEFAULT, name)?;
+    // SAFETY: zeroes are a valid `Dl_info`. The loader sets `entry` to one of the object's symbols, or to null.
+    let is_jump = unsafe {
+        let (mut info, mut entry) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::dladdr1(address as *const c_void, &mut info, &mut entry, RTLD_DL_SYMENT);
+        entry.cast::<libc::Elf64_Sym>().as_ref().is_some_and(|entry| entry.st_shndx == 0)
+    };
+    let own = |object: &Object| {
+        let address = symbol(Pin::new(&object.name)?.0, name)?;
+        (describe(address)?.dli_fbase as usize == object.base).then_some(address)
+    };
+    if is_jump { objects().iter().skip(1).find_map(own) } else { Some(address) }
 }

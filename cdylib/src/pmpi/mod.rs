@@ -13,11 +13,13 @@ mod loader;
 mod point_to_point;
 mod rebind;
 mod requests;
+mod slots;
 mod spec;
 mod world;
 mod wrappers;
 
-pub use lifecycle::{on_load, on_unload};
+pub use lifecycle::on_unload;
+pub use rebind::catch_sessions;
 
 /// Generated from `mpi_functions.txt`. Entry `2n` is `MPI_` and entry `2n + 1` is `PMPI_` for spec `n`.
 #[allow(non_snake_case)]

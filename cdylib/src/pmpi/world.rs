@@ -7,7 +7,7 @@ use perfmpi_recorder::{Lineage, Recorder, launched_as};
 
 use super::communicators::{Shape, add, ask};
 use super::intercept::SUCCESS;
-use super::library::{Mpi, mpi_symbol};
+use super::library::Mpi;
 
 /// The ways to the world's group.
 struct Sources {
@@ -52,7 +52,7 @@ pub fn join(recorder: &Recorder, mpi: &Mpi, start: u64, end: u64) {
 pub fn join_through_session(recorder: &Recorder, mpi: &Mpi, session: u64, now: u64) {
     let mut sources = sources();
     sources.sessions.push(session);
-    if let Some(group) = session_group(session).filter(|_| !sources.has_comm_world) {
+    if let Some(group) = (!sources.has_comm_world).then(|| session_group(mpi, session)).flatten() {
         recorder.joined_world(ask(mpi.group_rank, group) as u32, ask(mpi.group_size, group) as u32, false, now, now);
         free(mpi, group);
     }
@@ -89,7 +89,12 @@ pub fn ranks_of(mpi: &Mpi, group: u64, size: usize) -> Option<Vec<c_int>> {
     let ranks: Vec<c_int> = (0..size as c_int).collect();
     let asked = match sources.has_comm_world {
         true => Some(ask(mpi.comm_group, mpi.abi.comm_world)),
-        false => sources.sessions.first().copied().filter(|_| sources.stand_in.is_none()).and_then(session_group),
+        false => sources
+            .sessions
+            .first()
+            .copied()
+            .filter(|_| sources.stand_in.is_none())
+            .and_then(|it| session_group(mpi, it)),
     };
     let world = asked.or(sources.stand_in);
     if world.is_none() && launched_place() == (ask(mpi.group_rank, group) as u32, size as u32) {
@@ -106,9 +111,9 @@ pub fn ranks_of(mpi: &Mpi, group: u64, size: usize) -> Option<Vec<c_int>> {
     translated
 }
 
-fn session_group(session: u64) -> Option<u64> {
+fn session_group(mpi: &Mpi, session: u64) -> Option<u64> {
     type GroupFromSet = unsafe extern "C-unwind" fn(u64, *const c_char, &mut u64) -> c_int;
-    let (function, mut group) = (mpi_symbol(c"PMPI_Group_from_session_pset")?, 0);
+    let (function, mut group) = (mpi.group_from_set?, 0);
     // SAFETY: the standard's signature, an open session, and a set that every MPI must have. The call is local.
     let result =
         unsafe { std::mem::transmute::<usize, GroupFromSet>(function)(session, c"mpi://WORLD".as_ptr(), &mut group) };

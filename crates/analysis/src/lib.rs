@@ -58,7 +58,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         gpus: nodes.gpus,
         worlds: worlds::totals(&scope)?,
         findings: Vec::new(),
-        warnings: dataset.manifest.warnings.clone(),
+        warnings: dataset.manifest.state_and_warnings(scope.world.id).1.to_vec(),
         job,
         ranks,
         time,

@@ -79,7 +79,7 @@ pub fn job(scope: &Scope, activity: &Activity) -> Job {
         world: scope.world.id,
         ranks: scope.world.size,
         ranks_missing: scope.ranks_missing(),
-        state: manifest.state,
+        state: manifest.state_and_warnings(scope.world.id).0,
         start_unix_s: manifest.start_unix_ns.map(seconds),
         duration_s: seconds(axis.span.1 - axis.span.0),
         from_s: seconds(axis.span.0),

@@ -30,6 +30,7 @@ pub fn sentences(scope: &Scope, ranks: &[Rank], time: &TimeSplit, waiting: &Wait
             .or_else(|| absent.is_none().then(|| "No rank stands out as the one that the others wait for.".into()))
     });
     let sentences = [
+        (scope.world.id > 0).then(|| format!("This is world {} of the job, whose ranks are its own.", scope.world.id)),
         last_calls(ranks),
         Some(split),
         overlapping_threads(scope, ranks),
@@ -41,11 +42,9 @@ pub fn sentences(scope: &Scope, ranks: &[Rank], time: &TimeSplit, waiting: &Wait
 }
 
 fn absent_ranks(scope: &Scope) -> Option<String> {
-    let manifest = &scope.dataset.manifest;
-    let cut_short = scope
-        .members
-        .iter()
-        .filter(|member| manifest.state == JobState::Finished && member.process.ending.0 == "unknown");
+    let (state, _) = scope.dataset.manifest.state_and_warnings(scope.world.id);
+    let cut_short =
+        scope.members.iter().filter(|member| state == JobState::Finished && member.process.ending.0 == "unknown");
     let absent: Vec<u32> = cut_short.map(|member| member.rank).chain(scope.ranks_missing()).collect();
     (!absent.is_empty()).then(|| {
         format!("All or part of {} is not on record. The others may be waiting for it, and the efficiencies cover only what is.", name_ranks(&absent))

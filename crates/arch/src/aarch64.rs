@@ -9,7 +9,8 @@ macro_rules! stub_body {
 }
 
 /// The relocations that store a function's address: absolute, in the GOT, and for the PLT.
-pub const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, 1026];
+pub const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, LAZY_RELOCATION];
+pub const LAZY_RELOCATION: u32 = 1026;
 
 /// The generic timer is no finer than the kernel's clock, which is used instead.
 #[inline]

@@ -4,7 +4,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod processor;
 
-pub use processor::{ADDRESS_RELOCATIONS, cycle_counter};
+pub use processor::{ADDRESS_RELOCATIONS, LAZY_RELOCATION, cycle_counter};
 
 /// Defines a function that puts its caller's address and the number `entry` in the first two floating-point argument
 /// registers, which no MPI function uses, and jumps to `wrapper`. The real arguments stay where they are, on the stack too.

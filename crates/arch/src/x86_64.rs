@@ -9,7 +9,8 @@ macro_rules! stub_body {
 }
 
 /// The relocations that store a function's address: absolute, in the GOT, and for the PLT.
-pub const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
+pub const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, LAZY_RELOCATION];
+pub const LAZY_RELOCATION: u32 = 7;
 
 #[inline]
 pub fn cycle_counter() -> Option<u64> {

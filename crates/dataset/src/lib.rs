@@ -9,7 +9,7 @@ mod table;
 pub mod tables;
 mod writer;
 
-pub use manifest::{JobState, Manifest, VERSION};
+pub use manifest::{JobState, Manifest, OtherWorld, VERSION};
 pub use name::Name;
 pub use reader::Dataset;
 pub use table::{ColumnInfo, Row};

@@ -32,4 +32,20 @@ pub struct Manifest {
     pub facts: BTreeMap<String, String>,
     /// What is missing, and why.
     pub warnings: Vec<String>,
+    /// For worlds 1 and up, what `state` and `warnings` are for world 0.
+    #[serde(default)]
+    pub other_worlds: Vec<OtherWorld>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OtherWorld {
+    pub state: JobState,
+    pub warnings: Vec<String>,
+}
+
+impl Manifest {
+    pub fn state_and_warnings(&self, world: u32) -> (JobState, &[String]) {
+        let other = world.checked_sub(1).and_then(|at| self.other_worlds.get(at as usize));
+        other.map_or((self.state, &self.warnings), |other| (other.state, &other.warnings))
+    }
 }

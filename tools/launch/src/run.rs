@@ -38,11 +38,10 @@ pub fn find_library() -> Result<PathBuf> {
 }
 
 fn preload(process: &mut Command, folder: Option<PathBuf>) -> Result<()> {
-    let mut list = find_library()?.into_os_string();
-    if let Some(earlier) = std::env::var_os("LD_PRELOAD").filter(|earlier| !earlier.is_empty()) {
-        list.extend([":".into(), earlier]);
-    }
-    process.env("LD_PRELOAD", list);
+    // Last, since a sanitizer must be first.
+    let earlier = std::env::var_os("LD_PRELOAD").filter(|earlier| !earlier.is_empty());
+    let list: Vec<OsString> = earlier.into_iter().chain([find_library()?.into()]).collect();
+    process.env("LD_PRELOAD", list.join(":".as_ref())).envs([perfmpi_recorder::launcher::sanitizer_options()]);
     if let Some(folder) = folder {
         process.env("PERFMPI_DIR", std::path::absolute(folder)?);
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use perfmpi_dataset::{Draft, Name, ranges, tables};
 use perfmpi_format::detail::peer;
 use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KEY};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sites::SiteTable;
 
@@ -68,6 +68,7 @@ impl World {
 pub struct Ids {
     functions: FxHashMap<u16, Function>,
     communicators: FxHashMap<u32, u32>,
+    intercommunicators: FxHashSet<u32>,
     sites: FxHashMap<u32, u32>,
     names: FxHashMap<u32, Name>,
 }
@@ -81,6 +82,10 @@ impl Ids {
     #[inline]
     pub fn communicator(&self, id: u32) -> Option<u32> {
         self.communicators.get(&id).copied()
+    }
+
+    pub fn intracommunicator(&self, id: u32) -> Option<u32> {
+        self.communicator(id).filter(|_| !self.intercommunicators.contains(&id))
     }
 
     #[inline]
@@ -121,10 +126,18 @@ impl JobIds {
             Some((defined.id, self.communicator(world, defined.key, groups, made_by)))
         });
         let communicators = communicators.collect();
+        let between_groups = definitions.communicators.values().filter(|it| it.remote_group.is_some());
+        let intercommunicators = between_groups.map(|it| it.id).collect();
         let sites = definitions.sites.iter();
         let sites = sites
             .filter_map(|(&id, (module, offset))| Some((id, self.sites.id(definitions.modules.get(module)?, *offset))));
-        Ids { sites: sites.collect(), communicators, functions: definitions.functions, names: definitions.names }
+        Ids {
+            sites: sites.collect(),
+            communicators,
+            intercommunicators,
+            functions: definitions.functions,
+            names: definitions.names,
+        }
     }
 
     fn communicator(

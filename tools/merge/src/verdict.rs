@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use perfmpi_dataset::ranges::name_ranks;
-use perfmpi_dataset::{Draft, JobState, Manifest, Name, tables};
+use perfmpi_dataset::{Draft, JobState, Manifest, Name, OtherWorld, tables};
 use perfmpi_format::readings::Losses;
 use perfmpi_format::records::{EndedBy, pid_space, process_signature};
 
@@ -60,20 +60,11 @@ pub fn conclude(
 
     let (main, others) = outcomes.split_at(outcomes.partition_point(|outcome| outcome.process.world.id == 0));
     let first = main[0].process;
-    let ranks_missing: Vec<u32> = (0..first.world.size).filter(|&rank| job.find(rank).is_none()).collect();
-    let state = state(main);
-    let mut warnings = endings(main, state);
-    if !ranks_missing.is_empty() {
-        let ranks = name_ranks(&ranks_missing);
-        warnings.push(format!("Missing: no readable file for {ranks}. Gather any node-local folders, and check that every host has the library."));
-    }
+    let (state, ranks_missing, mut warnings) = judge(job, main);
     warnings.extend(recording.skipped.iter().take(MAX_NAMED_FILES).map(|why| format!("Skipped: {why}.")));
     if let Some(more @ 1..) = recording.skipped.len().checked_sub(MAX_NAMED_FILES) {
         warnings.push(format!("Skipped: {more} more unreadable files."));
     }
-    warnings.extend(damage(main));
-    warnings.extend(losses(main));
-    warnings.extend(notes(main));
     if detailed.doubtful_messages > 0 {
         warnings.push(format!(
             "{} messages were left unmatched, because their two ends disagree in size or order.",
@@ -82,6 +73,10 @@ pub fn conclude(
     }
     warnings.extend(other_worlds(main, others));
 
+    let other_world = |outcomes| {
+        let (state, _, warnings) = judge(job, outcomes);
+        OtherWorld { state, warnings }
+    };
     let (start_ns, start_unix_ns) = (first.identity.start_ns, first.identity.start_unix_ns);
     Ok(Manifest {
         perfmpi_dataset: perfmpi_dataset::VERSION,
@@ -92,7 +87,21 @@ pub fn conclude(
         start_unix_ns: Some(start_unix_ns as i64 - first.clock.at(start_ns)),
         facts: first.identity.facts.iter().cloned().collect::<BTreeMap<_, _>>(),
         warnings,
+        other_worlds: others.chunk_by(|a, b| a.process.world == b.process.world).map(other_world).collect(),
     })
+}
+
+/// The state, the missing ranks and the warnings of one world.
+fn judge(job: &Job, outcomes: &[Outcome]) -> (JobState, Vec<u32>, Vec<String>) {
+    let (world, state) = (outcomes[0].process.world, state(outcomes));
+    let missing: Vec<u32> = (0..world.size).filter(|rank| job.find(world.first + rank).is_none()).collect();
+    let mut warnings = endings(outcomes, state);
+    if !missing.is_empty() {
+        let ranks = name_ranks(&missing);
+        warnings.push(format!("Missing: no readable file for {ranks}. Gather any node-local folders, and check that every host has the library."));
+    }
+    warnings.extend(damage(outcomes).chain(losses(outcomes)).chain(notes(outcomes)));
+    (state, missing, warnings)
 }
 
 fn is_running(process: &Process, counted: &Counted, pid_space: Option<&str>) -> bool {
@@ -237,7 +246,7 @@ fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
         String::new()
     };
     Some(format!(
-        "The job has {processes} more process(es) in {worlds} other world(s).{partial} A report covers one world, and \
-         its warnings the first; `perfreport --world 1` shows the next.{hint}"
+        "The job has {processes} more process(es) in {worlds} other world(s).{partial} A report covers one; \
+         `perfreport --world 1` shows the next.{hint}"
     ))
 }

@@ -194,8 +194,9 @@ impl Call<'_> {
     }
 
     /// Ends a request's transfer. `released` says that its handle is gone too, as all but persistent ones are.
+    /// `outcome` is asked for messages only, since the status of anything else may be undefined.
     #[inline]
-    pub fn complete(&mut self, request: u64, outcome: Outcome, released: bool) {
+    pub fn complete(&mut self, request: u64, succeeded: bool, outcome: impl FnOnce() -> Outcome, released: bool) {
         let requests = &self.thread.recorder.requests;
         let Some(pending) = requests.take(request, self.open.start) else { return };
         if pending.persistent && !released {
@@ -206,13 +207,13 @@ impl Call<'_> {
         }
         let Pending { transfer, number, origin, .. } = pending;
         let done = |role| Part { origin: Some(origin), bytes: 0, bytes_received: 0, ..transfer.part(role, number) };
-        match (transfer.role, outcome) {
-            (Role::ReceiveBegun, _) => self.complete_receive(&pending, outcome),
-            (_, Outcome::Lost) => self.thread.tally(Tally::RequestsFreed, 1),
-            (Role::SendBegun, Outcome::Cancelled) => {
+        match transfer.role {
+            Role::ReceiveBegun => self.complete_receive(&pending, outcome()),
+            _ if !succeeded => self.thread.tally(Tally::RequestsFreed, 1),
+            Role::SendBegun if matches!(outcome(), Outcome::Cancelled) => {
                 self.series(Direction::Out, &transfer).inspect(|series| series.give_back(number, self.end));
             }
-            (Role::SendBegun, _) => {
+            Role::SendBegun => {
                 self.bytes += transfer.bytes;
                 self.push(done(Role::SendDone));
                 self.waited_on(Direction::Out, transfer.peer);

@@ -157,9 +157,12 @@ fn linked(program: &Path, launcher: Launcher) -> Vec<Check> {
             "Run a plain copy.",
         )];
     }
-    let needed = output_of(Command::new("ldd").arg(&path)).map_or(String::new(), |output| text(&output.stdout));
-    let needed =
-        needed.lines().filter_map(|line| line.trim().split_once(" => ")).filter(|(name, _)| name.contains("mpi"));
+    let needed = output_of(Command::new("ldd").arg(&path).env_remove("LD_PRELOAD"))
+        .map_or(String::new(), |output| text(&output.stdout));
+    let needed = needed
+        .lines()
+        .filter_map(|line| line.trim().split_once(" => "))
+        .filter(|(name, _)| name.contains("mpi") && *name != crate::run::LIBRARY);
     let mut absent = None;
     for (name, place) in needed {
         absent = absent.or(Some(name).filter(|_| place == "not found"));

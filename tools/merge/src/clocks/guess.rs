@@ -1,7 +1,7 @@
 //! A first estimate of a host's offset. No member can leave a synchronising collective before every other has entered,
 //! and all leave at nearly the same moment. The recorded landmarks show that all through the run, so drift is followed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use perfmpi_format::frame::Kind;
@@ -10,18 +10,25 @@ use perfmpi_format::records::{Record, Span};
 use super::STRETCH_BITS;
 use crate::survey::Survey;
 
-const SYNCHRONISING: [&str; 4] = ["MPI_Barrier", "MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall"];
+const SYNCHRONISING: [&str; 4] = ["MPI_Reduce_scatter_block", "MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall"];
 
 pub struct Guess {
     /// Local times, and what to add at each.
     offsets: Vec<(u64, i64)>,
     /// The collectives that the host shares with the reference, on the reference's clock and on its own.
     pub collectives: Vec<(Span, Span)>,
+    pub has_landmarks: bool,
 }
 
 impl Guess {
     pub fn none() -> Self {
-        Self { offsets: vec![(0, 0)], collectives: Vec::new() }
+        Self { offsets: vec![(0, 0)], collectives: Vec::new(), has_landmarks: false }
+    }
+
+    /// `None` without any.
+    pub fn from_collectives(mut collectives: Vec<(Span, Span)>) -> Option<Self> {
+        let offsets = offsets_by_stretch(&mut collectives);
+        (!offsets.is_empty()).then_some(Self { offsets, collectives, has_landmarks: true })
     }
 
     pub fn offset_at(&self, local_ns: u64) -> i64 {
@@ -40,22 +47,20 @@ impl Guess {
     pub fn between(reference: &Survey, known: &Landmarks, other: &Survey) -> Result<Self> {
         let same_world = reference.identity.world == other.identity.world;
         let shared = landmarks(other)?.into_iter().filter(|_| same_world);
-        let mut collectives: Vec<_> = shared.filter_map(|(key, span)| Some((*known.get(&key)?, span))).collect();
+        let collectives: Vec<_> = shared.filter_map(|(key, span)| Some((*known.get(&key)?, span))).collect();
         let wall_clock = |survey: &Survey| difference(survey.identity.start_unix_ns, survey.identity.start_ns);
         let by_wall_clocks = wall_clock(other).wrapping_sub(wall_clock(reference));
         // A process that joined through a session has an empty span, and waited for nobody.
         let init = |survey: &Survey| Some(survey.world?.init).filter(|init| init.length_ns > 0 && same_world);
         let init = init(reference).zip(init(other));
-        let offsets = match collectives.is_empty() {
-            true => vec![(0, from_start(by_wall_clocks, init))],
-            false => from_collectives(&mut collectives),
-        };
-        collectives.extend(init);
-        Ok(Self { offsets, collectives })
+        let without = || Self { offsets: vec![(0, from_start(by_wall_clocks, init))], ..Self::none() };
+        let mut guess = Self::from_collectives(collectives).unwrap_or_else(without);
+        guess.collectives.extend(init);
+        Ok(guess)
     }
 }
 
-fn from_collectives(pairs: &mut [(Span, Span)]) -> Vec<(u64, i64)> {
+fn offsets_by_stretch(pairs: &mut [(Span, Span)]) -> Vec<(u64, i64)> {
     pairs.sort_by_key(|(_, local)| local.end_ns);
     let estimate = |stretch: &[(Span, Span)]| {
         let lowest = stretch.iter().map(|&pair| bounds(pair).0).max()?;
@@ -89,20 +94,33 @@ fn bounds((reference, local): (Span, Span)) -> (i64, i64) {
 pub type Landmarks = BTreeMap<(u64, u64), Span>;
 
 pub fn landmarks(survey: &Survey) -> Result<Landmarks> {
-    let (mut found, definitions) = (Landmarks::new(), &survey.definitions);
+    let (mut found, definitions) = (Vec::new(), &survey.definitions);
+    // A collective of nothing may return at once, and a landmark does not say its size.
+    let mut was_empty = BTreeSet::new();
     survey.file.records(&[Kind::Counters], |record| {
-        let Record::Interval(interval) = record else { return Ok(()) };
-        found.extend(interval.landmarks.iter().filter_map(|mark| {
-            definitions.functions.get(&mark.function).filter(|function| SYNCHRONISING.contains(&function.name.0))?;
-            let span = Span { end_ns: interval.span.end_ns.checked_sub(mark.ago_ns)?, length_ns: mark.length_ns };
-            // On an intercommunicator, a member waits for the other side only.
-            let communicator =
-                definitions.communicators.get(&mark.communicator).filter(|it| it.remote_group.is_none())?;
-            Some(((communicator.key, mark.sequence), span))
-        }));
+        match record {
+            Record::Traffic(traffic) => {
+                was_empty.extend(traffic.sizes.iter().filter(|size| size.class == 0).map(|size| size.function))
+            }
+            Record::Interval(interval) => found.extend(interval.landmarks.iter().filter_map(|mark| {
+                Some((
+                    *mark,
+                    Span { end_ns: interval.span.end_ns.checked_sub(mark.ago_ns)?, length_ns: mark.length_ns },
+                ))
+            })),
+            _ => {}
+        }
         Ok(())
     })?;
-    Ok(found)
+    let keyed = found.into_iter().filter_map(|(mark, span)| {
+        let name = definitions.functions.get(&mark.function)?.name.0;
+        let synchronises =
+            name == "MPI_Barrier" || (SYNCHRONISING.contains(&name) && !was_empty.contains(&mark.function));
+        // On an intercommunicator, a member waits for the other side only.
+        let communicator = definitions.communicators.get(&mark.communicator).filter(|it| it.remote_group.is_none())?;
+        synchronises.then_some(((communicator.key, mark.sequence), span))
+    });
+    Ok(keyed.collect())
 }
 
 #[cfg(test)]
@@ -117,8 +135,8 @@ mod tests {
         let local = |true_ns: u64| true_ns + 7 * SECOND + true_ns / 20_000;
         let collective =
             |end: u64| (Span::between(end - 20_000, end), Span::between(local(end - 10_000_000), local(end)));
-        let mut collectives: Vec<_> = (1..3600).map(|second| collective(second * SECOND)).collect();
-        let guess = Guess { offsets: from_collectives(&mut collectives), collectives };
+        let collectives = (1..3600).map(|second| collective(second * SECOND)).collect();
+        let guess = Guess::from_collectives(collectives).unwrap();
         for true_ns in (0..3600).map(|second| second * SECOND + 123_456) {
             let error = (local(true_ns) as i64 + guess.offset_at(local(true_ns)) - true_ns as i64).abs();
             assert!(error <= 200_000, "{error} ns at {true_ns}");

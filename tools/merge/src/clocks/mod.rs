@@ -1,8 +1,9 @@
 //! Puts all hosts on one clock: that of the first process.
 //!
 //! Collectives give a first `guess` of each host's offset through the run. It is then moved as little as it takes for
-//! every message to arrive after it was sent (`fit`). What both leave open is the `error`.
+//! every message, and the data of every collective, to arrive after it was sent (`fit`). What both leave open is the `error`.
 
+mod collectives;
 mod error;
 mod fit;
 mod guess;
@@ -79,7 +80,8 @@ pub struct Alignment {
     clocks: Vec<Arc<Clock>>,
     /// The first and last time that each has recorded.
     lives: Vec<(u64, u64)>,
-    by_collectives: Orders,
+    has_landmarks: Vec<bool>,
+    by_landmarks: Orders,
 }
 
 impl Alignment {
@@ -106,22 +108,34 @@ impl Alignment {
                 orders.add((0, on_reference.start_ns()), (number, local.end_ns));
                 orders.add((number, local.start_ns()), (0, on_reference.end_ns));
             }
-            Ok((Arc::new(Clock::covering(number, life, |local_ns| guess.offset_at(local_ns))), orders))
+            Ok((
+                Arc::new(Clock::covering(number, life, |local_ns| guess.offset_at(local_ns))),
+                orders,
+                guess.has_landmarks,
+            ))
         };
         let guesses = hosts.par_iter().enumerate().map(guess_host).collect::<Result<Vec<_>>>()?;
-        let (clocks, orders): (Vec<_>, Vec<_>) = guesses.into_iter().unzip();
+        let (clocks, orders, has_landmarks): (Vec<_>, Vec<_>, _) = guesses.into_iter().collect();
         let own = number_of.iter().map(|&number| Arc::clone(&clocks[number])).collect();
         let lives = hosts.iter().map(|&(_, life)| life).collect();
-        Ok((Self { clocks, lives, by_collectives: orders.into_iter().collect() }, own))
+        Ok((Self { clocks, lives, has_landmarks, by_landmarks: orders.into_iter().collect() }, own))
     }
 
     /// Gives each process its final clock, on which time 0 is the first return from `MPI_Init`.
     pub fn settle(self, processes: &mut [Process]) -> Result<()> {
         let mut clocks: Vec<Clock> = self.clocks.iter().map(|clock| Clock::clone(clock)).collect();
         if clocks.len() > 1 {
-            let mut orders = Orders::of_messages(processes)?.into_tightest();
+            let (orders, samples) = Orders::of_detail(processes)?;
+            // Nonblocking collectives leave no landmark of their end.
+            for number in (1..clocks.len()).filter(|&number| !self.has_landmarks[number]) {
+                let own = samples.range((number, 0)..(number + 1, 0)).flat_map(|(_, pairs)| pairs.iter().copied());
+                if let Some(guess) = Guess::from_collectives(own.collect()) {
+                    clocks[number] = Clock::covering(number, self.lives[number], |local_ns| guess.offset_at(local_ns));
+                }
+            }
+            let mut orders = orders.into_tightest();
             fit::satisfy(&mut clocks, &orders);
-            orders.extend(self.by_collectives.into_tightest());
+            orders.extend(self.by_landmarks.into_tightest());
             error::bound(&mut clocks, &self.lives, &orders);
         }
         let earliest = |time: fn(&Process) -> Option<u64>| {

@@ -8,6 +8,7 @@ use perfmpi_format::reader::Frame;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::collectives::{self, Attendance, Attendances, Samples};
 use super::{Clock, STRETCH_BITS};
 use crate::detail::plan_batches;
 use crate::job::Process;
@@ -55,11 +56,15 @@ impl Orders {
     }
 
     /// Of every message between hosts that was kept at both ends, the send began before the receive ended.
-    pub fn of_messages(processes: &[Process]) -> Result<Self> {
+    /// Collectives give orders too, and samples for a guess.
+    pub fn of_detail(processes: &[Process]) -> Result<(Self, Samples)> {
+        let mut samples = Samples::new();
         let (mut orders, mut young, mut old) = (Self::default(), FxHashMap::default(), FxHashMap::default());
         for batch in plan_batches(processes) {
             let read = |frames: &[(usize, Frame)]| ends_in(processes, frames);
             let ends = batch.frames.par_chunk_by(|a, b| a.0 == b.0).map(read).collect::<Result<Vec<_>>>()?;
+            let (ends, attendances): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
+            collectives::compare(attendances.concat(), &mut orders, &mut samples);
             for End { message, is_send, at } in ends.into_iter().flatten() {
                 match young.remove(&(message, !is_send)).or_else(|| old.remove(&(message, !is_send))) {
                     Some(other) if is_send => orders.add(at, other),
@@ -71,7 +76,7 @@ impl Orders {
                 old = std::mem::take(&mut young);
             }
         }
-        Ok(orders)
+        Ok((orders, samples))
     }
 }
 
@@ -108,16 +113,20 @@ struct End {
 }
 
 /// The frames are those of one process.
-fn ends_in(processes: &[Process], frames: &[(usize, Frame)]) -> Result<Vec<End>> {
-    let Process { id: me, clock, file, ids, world, .. } = &processes[frames[0].0];
+fn ends_in(processes: &[Process], frames: &[(usize, Frame)]) -> Result<(Vec<End>, Vec<Attendance>)> {
+    let process @ Process { id: me, clock, file, ids, world, .. } = &processes[frames[0].0];
     let is_elsewhere = |peer: &u32| {
         processes.binary_search_by_key(peer, |it| it.id).is_ok_and(|at| processes[at].clock.number != clock.number)
     };
-    let (mut reader, mut ends) = (file.open()?, Vec::new());
+    let (mut reader, mut ends, mut attendances) = (file.open()?, Vec::new(), Attendances::default());
     for (_, frame) in frames {
         let detail = reader.detail(frame).with_context(|| file.unreadable())?.unwrap_or_default();
         let parts = detail.iter().flat_map(|(event, parts)| parts.iter().map(move |part| (event, part)));
         ends.extend(parts.filter(|(_, part)| part.number != UNNUMBERED).filter_map(|(event, part)| {
+            if matches!(part.role, Role::Collective | Role::CollectiveBegun | Role::CollectiveDone) {
+                attendances.see(process, event, part);
+                return None;
+            }
             let peer = world.process(part.peer).filter(is_elsewhere)?;
             let (is_send, (src, dst), at_ns) = match part.role {
                 Role::Sent | Role::SendBegun => (true, (*me, peer), event.start_ns),
@@ -128,5 +137,5 @@ fn ends_in(processes: &[Process], frames: &[(usize, Frame)]) -> Result<Vec<End>>
             Some(End { message, is_send, at: (clock.number, at_ns) })
         }));
     }
-    Ok(ends)
+    Ok((ends, attendances.ended))
 }

@@ -3,10 +3,13 @@
 //! Hydra and Slurm pass on the whole environment. Open MPI passes on variables that begin with `OMPI_`, which carry the
 //! settings. `docs/architecture.md` says why `LD_PRELOAD` takes the ways that it does.
 
+mod options;
+
 use std::ffi::{CStr, CString, OsStr, OsString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use self::options::{Setting, settings};
 use crate::job;
 use crate::sample::procfs;
 use crate::settings::{CARRIER_PREFIX, is_disabled};
@@ -17,6 +20,8 @@ const LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "prte"]
 const SINGLETON_OPTIONS: [&str; 3] = ["--singleton-died-pipe", "--singleton", "-pmi_args"];
 
 const PRELOAD: &str = "LD_PRELOAD";
+const SANITIZER: &str = "ASAN_OPTIONS";
+const ANY_ORDER: &str = "verify_asan_link_order=0";
 
 /// Open MPI 5's list of the variables to pass on.
 const PASSED_ON: &str = "PMIX_MCA_pmdl_ompi_include_envars";
@@ -69,8 +74,8 @@ impl Launch {
     }
 
     fn carry_settings(&mut self, first_process: u32) {
-        let settings = std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"PERFMPI_"));
-        for (name, value) in settings.chain([(job::FOLDER_VARIABLE.into(), job::folder().into())]) {
+        let own = std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"PERFMPI_"));
+        for (name, value) in own.chain([(job::FOLDER_VARIABLE.into(), job::folder().into())]) {
             self.set(joined(&[CARRIER_PREFIX.as_ref(), &name]), &value);
             self.set(name, value);
         }
@@ -89,56 +94,72 @@ impl Launch {
             self.set(PRELOAD, list.join(OsStr::new(":")));
         }
         self.add_to_users_preloads(library);
+        self.set(SANITIZER, sanitizer_options().1);
 
         let passed_on = std::env::var(PASSED_ON).unwrap_or("OMPI_*,OPAL_*".into());
         if !passed_on.split(',').any(|name| name == PRELOAD) {
-            self.set(PASSED_ON, format!("{passed_on},{PRELOAD}"));
+            self.set(PASSED_ON, format!("{passed_on},{PRELOAD},{SANITIZER}"));
         }
         if is_open_mpi_4() {
             // The agent's words are split at spaces, and read by a shell on the other host.
             let is_plain = |entry: &&str| entry.chars().all(|c| c.is_alphanumeric() || "/._-+@,:".contains(c));
             let plain: Vec<&str> = list.iter().filter_map(|entry| entry.to_str()).filter(is_plain).collect();
             if plain.contains(&library.to_str().unwrap_or_default()) {
-                self.prefix_agent(&format!("env {PRELOAD}={} ", plain.join(":")), launcher);
+                self.extend_agent(&format!("{PRELOAD}={} {SANITIZER}={ANY_ORDER}", plain.join(":")), launcher);
             }
         }
     }
 
     /// `-x LD_PRELOAD=theirs.so` and Hydra's `-genv LD_PRELOAD theirs.so` would put the user's list in the place of ours.
     fn add_to_users_preloads(&mut self, library: &Path) {
-        let sets_variable = |at: usize| ["-x", "--x", "-genv", "-env"].iter().any(|option| self.words[at] == *option);
-        let list_start = |at: usize| match self.words[at].as_bytes().starts_with(b"LD_PRELOAD=") {
-            true => sets_variable(at - 1).then_some(PRELOAD.len() + 1),
-            false => (at > 1
-                && self.words[at - 1] == PRELOAD
-                && self.words[at - 2].as_bytes().ends_with(b"env")
-                && sets_variable(at - 2))
-            .then_some(0),
+        let list_of = |setting: &Setting| {
+            let value = self.words[setting.value_at].as_bytes();
+            let list = match setting.name {
+                Some(name) => Some(value).filter(|_| name == PRELOAD),
+                None => value.strip_prefix(b"LD_PRELOAD="),
+            };
+            list.filter(|_| ["x", "genv", "env"].contains(&setting.option)).map(OsStr::from_bytes)
         };
-        let lists: Vec<(usize, usize)> = (1..self.words.len()).filter_map(|at| Some((at, list_start(at)?))).collect();
-        for (at, start) in lists {
-            let (name, list) = self.words[at].as_bytes().split_at(start);
-            let (name, list) = (OsStr::from_bytes(name), OsStr::from_bytes(list));
-            // An empty list says that these ranks are to run without any.
-            if !list.is_empty() && !names(list, library) {
-                self.words[at] = joined(&[name, library.as_os_str(), ":".as_ref(), list]);
-            }
-        }
+        // An empty list says that these ranks are to run without any.
+        let lacks_library =
+            |setting: &Setting| list_of(setting).is_some_and(|it| !it.is_empty() && !names(it, library));
+        let lists: Vec<usize> = settings(&self.words).into_iter().filter(lacks_library).map(|it| it.value_at).collect();
+        // Last, since a sanitizer must be first.
+        lists.into_iter().for_each(|at| self.words[at].extend([":".as_ref(), library.as_os_str()]));
     }
 
     /// The user's own agent stays, wherever it was set.
-    fn prefix_agent(&mut self, prefix: &str, launcher: &Path) {
-        let option = |word: &OsString| ["-launch-agent", "--launch-agent", AGENT].iter().any(|option| word == option);
-        if let Some(agent) = self.words.iter().position(option).and_then(|at| self.words.get_mut(at + 1)) {
-            *agent = joined(&[prefix.as_ref(), agent]);
+    fn extend_agent(&mut self, variables: &str, launcher: &Path) {
+        let sets_agent = |it: &Setting| it.option == "launch-agent" || it.name.is_some_and(|name| name == AGENT);
+        if let Some(at) = settings(&self.words).into_iter().find(sets_agent).map(|it| it.value_at) {
+            let extended = self.words[at].to_str().and_then(|agent| with_variables(agent, variables));
+            self.words[at] = extended.map_or(self.words[at].clone(), OsString::from);
             return;
         }
         let variable = format!("OMPI_MCA_{AGENT}");
-        let agent = std::env::var(&variable).ok().or_else(|| configured_agent(launcher)).unwrap_or("orted".into());
-        if !agent.starts_with(prefix) {
-            self.set(variable, format!("{prefix}{agent}"));
+        let agent = std::env::var(&variable).ok().or_else(|| configured_agent(launcher));
+        let agent = agent.filter(|agent| !agent.is_empty()).unwrap_or("orted".into());
+        if let Some(extended) = with_variables(&agent, variables) {
+            self.set(variable, extended);
         }
     }
+}
+
+/// An agent is shell code, so the variables go right before the daemon. `None` if that cannot be found, or has them.
+fn with_variables(agent: &str, variables: &str) -> Option<String> {
+    let mut words: Vec<&str> = agent.split(' ').collect();
+    let is_daemon = |word: &&str| word.rsplit('/').next() == Some("orted") && !word.contains([';', '&', '=']);
+    let daemon = words.iter().position(is_daemon).filter(|_| !agent.contains(variables))?;
+    words.splice(daemon..daemon, ["env", variables]);
+    Some(words.join(" "))
+}
+
+/// What `ASAN_OPTIONS` must be for a program with AddressSanitizer to accept a preloaded library. That check guards its
+/// replacements of libc's functions, of which perfmpi has none.
+pub fn sanitizer_options() -> (&'static str, OsString) {
+    let users = std::env::var_os(SANITIZER).unwrap_or_default();
+    let is_set = users.as_bytes().starts_with(ANY_ORDER.as_bytes());
+    (SANITIZER, if is_set { users } else { joined(&[ANY_ORDER.as_ref(), ":".as_ref(), &users]) })
 }
 
 /// From the user's file of parameters, or else the site's.
@@ -199,15 +220,24 @@ mod tests {
 
     #[test]
     fn the_library_joins_the_users_own_lists() {
-        assert_eq!(rewritten("mpirun -x LD_PRELOAD=a.so app"), "mpirun -x LD_PRELOAD=/p/us.so:a.so app");
-        assert_eq!(
-            rewritten("mpirun app : -env LD_PRELOAD a.so app"),
-            "mpirun app : -env LD_PRELOAD /p/us.so:a.so app"
-        );
-        for kept in
-            ["-x LD_PRELOAD app", "-x LD_PRELOAD= app", "-x LD_PRELOAD=a.so:us.so app", "env LD_PRELOAD=a.so app"]
-        {
-            assert_eq!(rewritten(&format!("mpirun {kept}")), format!("mpirun {kept}").as_str());
+        for command in [
+            "mpirun --mca plm_rsh_agent sh -n 2 -x LD_PRELOAD=a.so+ app",
+            "mpirun -launcher sh app 1 : -env LD_PRELOAD a.so+ app : -genv LD_PRELOAD=a.so+ app",
+            "mpirun -x LD_PRELOAD -x LD_PRELOAD= -x LD_PRELOAD=a.so:us.so env LD_PRELOAD=a.so app",
+            "mpirun -n 2 app -x LD_PRELOAD=a.so",
+            "mpirun --oversubscribe sh -x LD_PRELOAD=a.so",
+            "mpirun -n 2 -env LD_PRELOAD",
+        ] {
+            assert_eq!(rewritten(&command.replace('+', "")), command.replace('+', ":/p/us.so").as_str());
         }
+    }
+
+    #[test]
+    fn variables_go_before_the_daemon() {
+        assert_eq!(with_variables("cd /tmp && /bin/orted -d", "A=1").unwrap(), "cd /tmp && env A=1 /bin/orted -d");
+        assert_eq!(
+            ["env A=1 orted", "cd /tmp;/bin/orted", "mine"].map(|agent| with_variables(agent, "A=1")),
+            [None, None, None]
+        );
     }
 }
