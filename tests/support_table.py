@@ -38,7 +38,7 @@ def table():
 
 def pytest_sessionfinish(session, exitstatus):
     option = session.config.option
-    is_whole = not (option.keyword or option.file_or_dir or option.collectonly or option.lf)
+    is_whole = not (option.keyword or option.file_or_dir or option.collectonly or getattr(option, "lf", False))
     if option.conformance and is_whole and exitstatus == 0:
         written = re.sub(f"(?s){re.escape(START)}.*{re.escape(END)}", f"{START}\n\n{table()}\n{END}", PAGE.read_text())
         PAGE.write_text(written)

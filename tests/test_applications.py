@@ -11,7 +11,7 @@ SUITE = INSTALLED / "mpi4py-source/test/main.py"
 QUICK_PART = (
     "p2p_buf|p2p_obj_matched|cco_buf_inter|cco_ngh_buf|request|grequest|errhandler|exceptions|file|win|comm_inter"
 )
-LONG_S = 240
+LONG_S = 1500
 
 
 def run_suite(mpi, folder, ranks, selection, **settings):

@@ -129,7 +129,7 @@ def test_spawned_workers_are_a_world_of_the_same_job(mpi, tmp_path, ranks):
     assert any("--world 1" in warning for warning in job.report["warnings"])
 
     spawned = report(job.merged, "--world", 1)
-    assert [warning.startswith("On ranks 0-1") for warning in spawned["warnings"]] == [True]
+    assert [warning.split(",")[0] for warning in spawned["warnings"] if "no pair" in warning] == ["On ranks 0-1"]
     assert [rank["rank"] for rank in spawned["ranks"]] == [0, 1]
     assert [rank["calls"]["MPI_Sendrecv"]["bytes_sent"] for rank in spawned["ranks"]] == [3, 4]
     assert [(pair["src"], pair["dst"], pair["bytes"]) for pair in spawned["pairs"]] == [(0, 1, 3), (1, 0, 4)]

@@ -94,7 +94,7 @@ fn complete_one(call: &mut Call, arguments: &Arguments, result: c_int, index: us
     call.thread.tally(Tally::Requests, -i64::from(released));
     if !arguments.mpi.is_shared_request(request) {
         let outcome = || match status {
-            Some(status) if status.cancelled => Outcome::Cancelled,
+            Some(status) if status.cancelled != 0 => Outcome::Cancelled,
             Some(status) => Outcome::Done(arrival(status)),
             None => Outcome::Lost,
         };

@@ -60,7 +60,7 @@ fn main() {
     let ints: [i32; 8] = std::array::from_fn(|at| header[&format!("status[{at}]")] as i32);
     // SAFETY: the array is as large as any status, and the functions that may be called ignore their arguments.
     let status = unsafe { abi.status_at(ints.as_ptr() as usize, 0) };
-    let (bytes, cancelled) = if abi.family == Family::Standard { (0, false) } else { (50_000_000_000, true) };
+    let (bytes, cancelled) = if abi.family == Family::Standard { (0, 0) } else { (50_000_000_000, 1) };
     assert_eq!(status, Status { source: 11, tag: 22, error: 33, bytes, cancelled });
     println!("{} values agree", table.len());
 }

@@ -11,7 +11,8 @@ pub struct Status {
     pub tag: i32,
     pub error: c_int,
     pub bytes: u64,
-    pub cancelled: bool,
+    /// No `bool`, which `Option` would test: for a request on a file it is undefined.
+    pub cancelled: c_int,
 }
 
 type GetCount = unsafe extern "C" fn(usize, u64, &mut i64) -> c_int;
@@ -63,16 +64,16 @@ impl Abi {
                     (queries.get_count)(address, self.byte, &mut bytes);
                     (queries.test_cancelled)(address, &mut cancelled);
                 }
-                Status { source, tag, error, bytes: bytes.max(0) as u64, cancelled: cancelled != 0 }
+                Status { source, tag, error, bytes: bytes.max(0) as u64, cancelled }
             }
             (None, Family::Mpich, [low, high, source, tag, error]) => {
                 let bytes = u64::from(high as u32 >> 1) << 32 | u64::from(low as u32);
-                Status { source, tag, error, bytes, cancelled: high & 1 == 1 }
+                Status { source, tag, error, bytes, cancelled: high & 1 }
             }
             (None, _, [source, tag, error, cancelled, _]) => {
                 // SAFETY: the caller's promise. In Open MPI the size follows four ints.
                 let bytes = unsafe { ((address + 16) as *const u64).read_unaligned() };
-                Status { source, tag, error, bytes, cancelled: cancelled != 0 }
+                Status { source, tag, error, bytes, cancelled }
             }
         }
     }
