@@ -15,7 +15,10 @@ build:
 demo: setup-demo build
 	@scripts/demo.sh
 
-test: setup-test lint build
+# Installing mostly waits, so it runs beside the build where there is a compiler already.
+test:
+	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
+	$(MAKE) lint build
 	cargo test --workspace --locked
 	$(VENV)/pytest
 

@@ -34,7 +34,7 @@ class Mpi:
     @functools.cached_property
     def variables(self):
         """What loading this MPI's module would set."""
-        variables = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        variables = {f"{owner}_ALLOW_RUN_AS_ROOT{end}": "1" for owner in ("OMPI", "PRTE") for end in ("", "_CONFIRM")}
         variables["LD_LIBRARY_PATH"] = str(self.prefix / "lib" if self.prefix else ROOT / "build/mpich")
         if self.abi == "standard":
             variables["PYTHONPATH"] = str(INSTALLED / "mpi4py-abi")

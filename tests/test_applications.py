@@ -1,5 +1,6 @@
 """Other people's programs and tests give the same results with the library as without."""
 
+import concurrent.futures
 import re
 import shutil
 
@@ -27,8 +28,10 @@ def run_suite(mpi, folder, ranks, selection, **settings):
         "-v",
         *selection,
     ]
+    # Two jobs at once would otherwise be bound to one core, and race to make one folder.
+    apart = {"OMPI_MCA_hwloc_base_binding_policy": "none", "OMPI_MCA_orte_tmpdir_base": folder} if ranks == 1 else {}
     # Its hundreds of spawns hang Open MPI 4 without perfmpi too.
-    job = mpi.run(folder, ranks, logged, check=False, timeout_s=LONG_S, MPI4PY_TEST_SPAWN="false", **settings)
+    job = mpi.run(folder, ranks, logged, check=False, timeout_s=LONG_S, MPI4PY_TEST_SPAWN="false", **apart, **settings)
     outcomes = {}
     for rank in range(ranks):
         log = (folder / f"log.{rank}").read_text(errors="replace")
@@ -44,8 +47,10 @@ def run_suite(mpi, folder, ranks, selection, **settings):
 
 
 def compare_suite(mpi, folder, ranks, selection, at_least):
-    bare, expected = run_suite(mpi, folder / "bare", ranks, selection, LD_PRELOAD="")
-    job, outcomes = run_suite(mpi, folder / "recorded", ranks, selection)
+    with concurrent.futures.ThreadPoolExecutor(2 if ranks == 1 else 1) as side_by_side:
+        unrecorded = side_by_side.submit(run_suite, mpi, folder / "bare", ranks, selection, LD_PRELOAD="")
+        recorded = side_by_side.submit(run_suite, mpi, folder / "recorded", ranks, selection)
+    (bare, expected), (job, outcomes) = unrecorded.result(), recorded.result()
     assert outcomes == expected
     assert job.process.returncode == bare.process.returncode
     assert sum(outcome == "ok" for outcome in outcomes.values()) >= at_least * ranks
