@@ -68,7 +68,9 @@ def test_a_quick_part_of_mpi4pys_suite(mpi, tmp_path):
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("system", SYSTEM, ids=lambda mpi: mpi.name)
 def test_mpi4pys_suite(system, tmp_path, ranks):
-    compare_suite(system, tmp_path, ranks, [], 1000)
+    # Without perfmpi too, one rank fails in this module under MPICH 4.0.2, and the other waits for it for ever.
+    left_out = ["-e", "test_util_sync"] * (system.name == "mpich" and ranks == 2)
+    compare_suite(system, tmp_path, ranks, left_out, 1000)
 
 
 @pytest.mark.long
