@@ -16,13 +16,13 @@ def limited(option, limit, program):
 @pytest.mark.parametrize("place", ["before-call", "after-call", "collector", "writer", "node", "gpu"])
 def test_a_panic_costs_one_warning(mpi, tmp_path, place):
     job = mpi.run(tmp_path, 2, "point_to_point.c", PERFMPI_PANIC_IN=place, PERFMPI_DETAIL="all")
-    # Each node has one voice only while the rank that has spoken lives, and a rank may fail after the other has ended.
-    assert 1 <= len(job.warnings) == len(job.stderr.splitlines())
-    assert set(job.warnings) == {f"perfmpi: internal error (PERFMPI_PANIC_IN={place}). The job goes on unrecorded."}
+    warning = f"perfmpi: internal error (PERFMPI_PANIC_IN={place}). The job goes on unrecorded."
+    assert job.stderr.splitlines() == [warning]
 
 
 def test_a_disk_that_stalls_costs_data_and_one_warning(tmp_path):
-    preload = f"{LIBRARY}:{shared_library('stand_ins/stalling_disk.c')}"
+    late = OPEN_MPI.compiled("mpi/late_finalize.c", "-shared", "-fPIC")
+    preload = f"{LIBRARY}:{shared_library('stand_ins/stalling_disk.c')}:{late}"
     job = OPEN_MPI.run(tmp_path, 2, "busy.c", 300_000, LD_PRELOAD=preload)
     assert (job.stdout, ["does not answer" in warning for warning in job.warnings]) == ("300000\n", [True])
     assert any("cut off from the disk" in warning for warning in job.report["warnings"])
@@ -53,7 +53,7 @@ def test_a_deleted_folder_costs_one_warning(mpi, tmp_path):
         (tmp_path / "order").write_text("finish")
         job.wait()
     assert (job.process.returncode, job.recording.exists()) == (0, False)
-    assert {"was deleted" in warning for warning in job.warnings} == {True}
+    assert ["was deleted" in warning for warning in job.warnings] == [True]
 
 
 def test_a_job_that_just_fits_the_limit_on_open_files_still_does(mpi, tmp_path):

@@ -1,7 +1,7 @@
 //! Serial solvers ship a few MPI functions that do nothing. Loaded privately, as by Python, such an imitation gets only
 //! its own library's calls, even beside a real MPI. Preloading catches those calls too, and must hand them back.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 
 use super::library::{self, TELLTALE};
 use super::loader::{Pin, describe, objects, symbol};
@@ -9,7 +9,7 @@ use super::loader::{Pin, describe, objects, symbol};
 /// The function that the code at `site` would have reached without perfmpi, if that is a private imitation's.
 #[cold]
 pub fn of_caller(entry: usize, site: u64) -> Option<usize> {
-    let name = CString::new(library::symbol_name(entry)).ok()?;
+    let name = library::symbol_name(entry);
     if symbol(libc::RTLD_NEXT, &name).is_some() {
         return None;
     }
@@ -20,7 +20,7 @@ pub fn of_caller(entry: usize, site: u64) -> Option<usize> {
 /// For a call that no real MPI can take, and whose caller a tail call may have hidden.
 #[cold]
 pub fn any(entry: usize) -> Option<usize> {
-    let name = CString::new(library::symbol_name(entry)).ok()?;
+    let name = library::symbol_name(entry);
     objects().iter().find_map(|object| within(&Pin::new(&object.name)?, &name))
 }
 

@@ -59,7 +59,9 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
     };
     let Some(next) = library::next(entry).filter(|_| imitated.is_none()) else {
         // SAFETY: the caller's promise.
-        return unnoticed(|| without_mpi(entry, site)).flatten().map_or(SOME_ERROR, |it| unsafe { invoke(it, words) });
+        return unnoticed(|| without_mpi(entry, site, imitated))
+            .flatten()
+            .map_or(SOME_ERROR, |it| unsafe { invoke(it, words) });
     };
     // SAFETY: the caller's promise. The call is never inside `unnoticed`: an exception from it is the program's.
     let pass_on = |words: &[usize]| unsafe { invoke(next, words) };
@@ -74,7 +76,7 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
     let mut status = [0; 4];
     let ignores_statuses = arguments.word(Param::Statuses) == Some(mpi.abi.status_ignore);
     let entered = unnoticed(|| {
-        forget_freed_handle(&arguments);
+        let_go_of_handle(&arguments);
         let mut thread = Thread::enter()?;
         let before = prepare(&mut thread, &mut arguments, site, &mut status);
         Some((thread, before))
@@ -98,9 +100,9 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
 
 /// The imitation that takes a call for which there is no real MPI.
 #[cold]
-fn without_mpi(entry: usize, site: u64) -> Option<usize> {
+fn without_mpi(entry: usize, site: u64, imitated: Option<usize>) -> Option<usize> {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    let function = imitation::of_caller(entry, site).or_else(|| imitation::any(entry));
+    let function = imitated.or_else(|| imitation::of_caller(entry, site)).or_else(|| imitation::any(entry));
     if lifecycle::is_unstarted() && !HAS_WARNED.swap(true, Relaxed) && !is_disabled() {
         warn_in_first_rank(match function {
             Some(_) => {
@@ -114,7 +116,7 @@ fn without_mpi(entry: usize, site: u64) -> Option<usize> {
 
 /// Done before the call, after which another thread may be given the same handle, and done for nested calls too.
 #[inline]
-fn forget_freed_handle(arguments: &Arguments) {
+fn let_go_of_handle(arguments: &Arguments) {
     let freed = || recorder().zip(arguments.handle_at(Param::Handle, 0));
     match arguments.spec.action {
         Action::FreeDatatype => {

@@ -27,10 +27,10 @@ fn mpi_symbol(name: &CStr) -> Option<usize> {
     symbol(LIBRARY.load(Relaxed) as *mut c_void, name)
 }
 
-pub fn symbol_name(entry: usize) -> String {
+pub fn symbol_name(entry: usize) -> CString {
     let spec = &SPECS[entry / 2];
     let (prefix, suffix) = (if entry % 2 == 1 { "P" } else { "" }, if spec.large { "_c" } else { "" });
-    format!("{prefix}{}{suffix}", FUNCTIONS[usize::from(spec.function)].name)
+    CString::new(format!("{prefix}{}{suffix}", FUNCTIONS[usize::from(spec.function)].name)).unwrap_or_default()
 }
 
 /// The function that the program would have reached without perfmpi: another tool's, or MPI's own.
@@ -46,7 +46,7 @@ pub fn find_all() {
 
 #[cold]
 fn find_next(entry: usize) -> Option<usize> {
-    let name = CString::new(symbol_name(entry)).ok()?;
+    let name = symbol_name(entry);
     let exported = UNEXPORTED.iter().all(|&(unexported, _)| unexported != entry);
     let global = if exported { symbol(libc::RTLD_NEXT, &name) } else { global_definition(&name) };
     let address = global.or_else(|| mpi_symbol(&name))?;

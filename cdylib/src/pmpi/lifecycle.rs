@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_format::records::EndedBy;
-use perfmpi_recorder::{Begun, Thread, is_disabled, recorder, ticks, warn, warn_in_first_rank};
+use perfmpi_recorder::{Begun, Thread, is_disabled, recorder, ticks, warn_in_first_rank, warn_of_failure};
 
 use super::arguments::Arguments;
 use super::library;
@@ -45,12 +45,9 @@ pub fn start(call: &Spec) {
             perfmpi_recorder::start(&table::FUNCTIONS, &name);
             rebind::start();
         }
-        Some(Err(name)) => warn(
-            "failure",
-            &format!(
-                "this MPI ({name:?}) has neither Open MPI's, MPICH's nor the standard ABI. The job goes on unrecorded."
-            ),
-        ),
+        Some(Err(name)) => warn_of_failure(&format!(
+            "this MPI ({name:?}) has neither Open MPI's, MPICH's nor the standard ABI. The job goes on unrecorded."
+        )),
         None => {}
     });
     if let Some((recorder, mpi)) = recorder().zip(library::mpi()).filter(|_| !is_opening) {

@@ -17,6 +17,7 @@ mod sample;
 mod schedule;
 mod settings;
 mod threads;
+mod warnings;
 mod writer;
 
 pub use clock::ticks;
@@ -25,7 +26,8 @@ pub use hot::call::{Arrival, Call, Outcome};
 pub use hot::counters::Tally;
 pub use hot::thread::{Begun, Scratch, Thread};
 pub use job::launched_as;
-pub use lifecycle::{Function, Recorder, contain, recorder, start, warn, warn_in_first_rank};
+pub use lifecycle::{Function, Recorder, contain, recorder, start};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
 pub use settings::is_disabled;
+pub use warnings::{warn_in_first_rank, warn_of_failure};

@@ -1,6 +1,6 @@
 //! The recorder's shared state, and how recording starts, ends and fails.
 
-use std::io::{self, Write};
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -23,6 +23,7 @@ use crate::objects::requests::Requests;
 use crate::schedule::Schedule;
 use crate::settings::Settings;
 use crate::threads::lock;
+use crate::warnings::{self, warn, warn_in_first_rank, warn_of_failure};
 use crate::{job, node_claim, writer};
 
 /// How long the end of a job waits for the last write.
@@ -199,10 +200,8 @@ impl Recorder {
             self.tell(News::Ended { how, start, end });
             let written = lock(&self.written).take();
             if written.is_some_and(|it| it.recv_timeout(LAST_WRITE_PATIENCE) == Err(RecvTimeoutError::Timeout)) {
-                warn(
-                    "failure",
-                    &format!("the disk of {:?} does not answer, so the recording is incomplete", job::folder()),
-                );
+                let folder = job::folder();
+                warn_of_failure(&format!("the disk of {folder:?} does not answer, so the recording is incomplete"));
             }
         }
     }
@@ -263,30 +262,12 @@ static FAILED: AtomicBool = AtomicBool::new(false);
 pub(crate) fn fail(reason: &str) {
     RECORDING.store(false, Relaxed);
     if !FAILED.swap(true, Relaxed) {
-        warn("failure", &format!("{reason}. The job goes on unrecorded."));
+        warn_of_failure(&format!("{reason}. The job goes on unrecorded."));
     }
 }
 
 pub(crate) fn has_failed() -> bool {
     FAILED.load(Relaxed)
-}
-
-/// Prints one line, unless another of the job's processes on this node has spoken on the topic.
-pub fn warn(topic: &str, message: &str) {
-    if !matches!(node_claim::claim(job_id(), topic), Ok(None)) {
-        say(message);
-    }
-}
-
-/// The same for what befalls every rank alike. It takes no descriptor, and the ranks need not be alive at once.
-pub fn warn_in_first_rank(message: &str) {
-    if job::is_first_on_node() {
-        say(message);
-    }
-}
-
-fn say(message: &str) {
-    let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
 }
 
 /// Runs bookkeeping. If it panics, the recording stops and the job goes on.
@@ -305,6 +286,7 @@ fn report_panic(payload: Box<dyn std::any::Any + Send>) {
 extern "C" fn in_forked_child() {
     RECORDING.store(false, Relaxed);
     node_claim::release_all();
+    warnings::forget_in_child();
 }
 
 extern "C" fn at_exit() {
@@ -317,4 +299,5 @@ extern "C" fn at_exit() {
         let (start, end) = finalized.unwrap_or((now, now));
         recorder.stop(if finalized.is_some() { EndedBy::Finalize } else { EndedBy::Exit }, start, end);
     });
+    warnings::outlast_the_other_ranks();
 }

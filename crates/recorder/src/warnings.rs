@@ -1,0 +1,49 @@
+//! What perfmpi says to the job's user: one line for each node, not one for each rank.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::lifecycle::job_id;
+use crate::{job, node_claim};
+
+/// Longer than the ranks of a node are apart when they leave `MPI_Finalize`.
+const LINGER: Duration = Duration::from_secs(1);
+
+static HAS_TOLD_OF_FAILURE: AtomicBool = AtomicBool::new(false);
+
+/// Prints one line, unless a living process of the job on this node has spoken on the topic. Returns whether it did.
+pub(crate) fn warn(topic: &str, message: &str) -> bool {
+    let is_first = !matches!(node_claim::claim(job_id(), topic), Ok(None));
+    if is_first {
+        say(message);
+    }
+    is_first
+}
+
+/// The same for what befalls every rank alike. It takes no descriptor, and the ranks need not be alive at once.
+pub fn warn_in_first_rank(message: &str) {
+    if job::is_first_on_node() {
+        say(message);
+    }
+}
+
+/// Says why the recording has ended, or never began.
+pub fn warn_of_failure(message: &str) {
+    HAS_TOLD_OF_FAILURE.fetch_or(warn("failure", message), Relaxed);
+}
+
+/// A claim ends with its process, and the other ranks may meet the same failure only in their last write.
+pub(crate) fn outlast_the_other_ranks() {
+    if HAS_TOLD_OF_FAILURE.load(Relaxed) {
+        std::thread::sleep(LINGER);
+    }
+}
+
+pub(crate) fn forget_in_child() {
+    HAS_TOLD_OF_FAILURE.store(false, Relaxed);
+}
+
+fn say(message: &str) {
+    let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
+}
