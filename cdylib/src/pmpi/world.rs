@@ -12,6 +12,7 @@ use super::library::Mpi;
 /// The ways to the world's group.
 struct Sources {
     has_comm_world: bool,
+    saw_init: bool,
     sessions: Vec<u64>,
     /// For a session whose handle was never seen: the group of its first communicator that holds every rank.
     stand_in: Option<u64>,
@@ -19,7 +20,7 @@ struct Sources {
 
 fn sources() -> MutexGuard<'static, Sources> {
     static SOURCES: Mutex<Sources> =
-        Mutex::new(Sources { has_comm_world: false, sessions: Vec::new(), stand_in: None });
+        Mutex::new(Sources { has_comm_world: false, saw_init: false, sessions: Vec::new(), stand_in: None });
     SOURCES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -33,9 +34,10 @@ pub fn is_initialized(mpi: &Mpi) -> bool {
     initialized != 0 && finalized == 0
 }
 
-/// After `MPI_Init`, which ran from tick `start` to tick `end`.
+/// After `MPI_Init`, which ran from tick `start` to tick `end`. They are equal if it was not seen.
 pub fn join(recorder: &Recorder, mpi: &Mpi, start: u64, end: u64) {
     sources().has_comm_world = true;
+    sources().saw_init = start != end;
     recorder.set_finalized(None);
     let mut parent = 0;
     // SAFETY: MPI has been initialised.
@@ -76,11 +78,12 @@ pub fn before_closing(mpi: &Mpi, session: Option<u64>) {
     sources.stand_in.take().into_iter().for_each(|group| free(mpi, group));
 }
 
-/// In Intel MPI a session also starts and ends `MPI_COMM_WORLD`, so MPI has the last word on that.
+/// Whether a call that was seen has yet to be closed. In Intel MPI a session also starts `MPI_COMM_WORLD`, and may end
+/// it or not, so a world that MPI reports is no proof of `MPI_Init`.
 pub fn is_open(mpi: &Mpi) -> bool {
     let mut sources = sources();
     sources.has_comm_world &= is_initialized(mpi);
-    sources.has_comm_world || !sources.sessions.is_empty()
+    (sources.has_comm_world && sources.saw_init) || !sources.sessions.is_empty()
 }
 
 /// The world ranks of a group that MPI has just given, which is freed. A process outside the world gets -1.
