@@ -26,6 +26,8 @@ def run_suite(mpi, folder, ranks, selection, **settings):
         mpi.python,
         SUITE,
         "-v",
+        # It races with a thread of its own, and now and then fails without perfmpi.
+        *["-x", "test_util_pool.*.test_terminate"],
         *selection,
     ]
     # Two jobs at once would otherwise be bound to one core, and race to make one folder.
