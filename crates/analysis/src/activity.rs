@@ -32,6 +32,7 @@ impl Split {
     }
 }
 
+#[derive(Clone)]
 pub struct Activity {
     /// For each bin: whether every call of every rank is known.
     pub traced: Vec<bool>,
@@ -50,6 +51,19 @@ impl Activity {
             untraced((member.life.1, axis.span.1.max(member.life.1)));
         }
         Ok(Self { traced, cells: vec![Cell::default(); scope.members.len() * axis.bins] })
+    }
+
+    /// Adds what was found in other tables.
+    pub fn add(&mut self, other: &Self) {
+        for (cell, other) in self.cells.iter_mut().zip(&other.cells) {
+            cell.counted_mpi += other.counted_mpi;
+            cell.traced_mpi += other.traced_mpi;
+            cell.traced_wait += other.traced_wait;
+            cell.estimated_collective_wait += other.estimated_collective_wait;
+            cell.estimated_other_wait += other.estimated_other_wait;
+            cell.blamed += other.blamed;
+            cell.bytes_sent += other.bytes_sent;
+        }
     }
 
     #[inline]

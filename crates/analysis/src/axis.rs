@@ -3,11 +3,13 @@
 /// Start and end, in nanoseconds.
 pub type Span = (i64, i64);
 
+#[inline]
 pub fn seconds(nanoseconds: impl TryInto<i64>) -> f64 {
     nanoseconds.try_into().unwrap_or(i64::MAX) as f64 / 1e9
 }
 
 /// The part of `span` inside `limits`. If there is none, the point of `limits` that is nearest.
+#[inline]
 pub fn clip((start, end): Span, (lowest, highest): Span) -> Span {
     let start = start.clamp(lowest, highest);
     (start, end.clamp(start, highest))
@@ -17,6 +19,7 @@ pub struct Axis {
     pub span: Span,
     pub bin_ns: i64,
     pub bins: usize,
+    bins_per_ns: f64,
 }
 
 impl Axis {
@@ -30,9 +33,10 @@ impl Axis {
             .into_iter()
             .find(|&bin| bin >= least)
             .unwrap_or(least);
-        Self { span, bin_ns: bin_ns as i64, bins: length.div_ceil(bin_ns) as usize }
+        Self { span, bin_ns: bin_ns as i64, bins: length.div_ceil(bin_ns) as usize, bins_per_ns: 1.0 / bin_ns as f64 }
     }
 
+    #[inline]
     pub fn bin(&self, index: usize) -> Span {
         let start = self.span.0 + index as i64 * self.bin_ns;
         (start, (start + self.bin_ns).min(self.span.1))
@@ -48,13 +52,30 @@ impl Axis {
     /// The bins that `span` touches, each with its share of the span.
     #[inline]
     pub fn spread(&self, span: Span) -> impl Iterator<Item = (usize, f64)> {
+        let only = self.only_bin(span);
+        let bins = only.map_or_else(|| self.bins_touched(span), |bin| bin..bin + 1);
+        bins.map(move |index| {
+            if only.is_some() || span.0 == span.1 {
+                return (index, 1.0);
+            }
+            let (start, end) = clip(span, self.bin(index));
+            (index, (end - start) as f64 / (span.1 - span.0) as f64)
+        })
+    }
+
+    /// The bin that holds all of `span`, if that is plain without a division.
+    #[inline(always)]
+    fn only_bin(&self, (start, end): Span) -> Option<usize> {
+        let guess = ((start - self.span.0) as f64 * self.bins_per_ns) as i64;
+        let (from, to) = self.bin((guess as usize).min(self.bins - 1));
+        (from <= start && start <= end && end < to && (guess as usize) < self.bins).then_some(guess as usize)
+    }
+
+    #[cold]
+    fn bins_touched(&self, span: Span) -> std::ops::Range<usize> {
         let (start, end) = clip(span, self.span);
         let bin_of = |time: i64| (((time - self.span.0) / self.bin_ns) as usize).min(self.bins - 1);
-        let bins = if self.share(span) > 0.0 { bin_of(start)..bin_of((end - 1).max(start)) + 1 } else { 0..0 };
-        bins.map(move |index| {
-            let (start, end) = clip(span, self.bin(index));
-            (index, if span.0 == span.1 { 1.0 } else { (end - start) as f64 / (span.1 - span.0) as f64 })
-        })
+        if self.share(span) > 0.0 { bin_of(start)..bin_of((end - 1).max(start)) + 1 } else { 0..0 }
     }
 }
 
@@ -100,6 +121,7 @@ pub fn accrue(total: &mut Option<f64>, amount: Option<f64>, share: f64) {
 }
 
 /// A count's share of itself, exact when that is all of it.
+#[inline]
 pub fn part_of(count: u64, share: f64) -> u64 {
     if share == 1.0 { count } else { (count as f64 * share).round() as u64 }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use perfmpi_dataset::{Name, tables};
+use perfmpi_dataset::{ByAddress, Name, tables};
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
@@ -21,7 +21,7 @@ fn slowest_plausible_ns(min_bytes: u64) -> u64 {
 pub struct Sizes {
     classes: BTreeMap<u64, SizeClass>,
     /// By row and function: what a call takes on average when it need not wait, in seconds.
-    unhindered_s: FxHashMap<(usize, Name), f64>,
+    unhindered_s: FxHashMap<(usize, ByAddress), f64>,
 }
 
 impl Sizes {
@@ -47,7 +47,7 @@ impl Sizes {
             let least =
                 |bytes: &u64| Some(shortest[&(function, *bytes)]).filter(|&ns| ns != u64::MAX).map_or(0.0, seconds);
             let time: f64 = calls.iter().map(|(bytes, &calls)| calls as f64 * least(bytes)).sum();
-            ((row, function), time / calls.values().sum::<u64>().max(1) as f64)
+            ((row, ByAddress(function)), time / calls.values().sum::<u64>().max(1) as f64)
         };
         Ok(Self { classes, unhindered_s: calls.into_iter().map(unhindered).collect() })
     }
@@ -60,12 +60,12 @@ impl Sizes {
 
 /// Returns each row's calls by function, and estimates its waits: a call's time beyond the shortest of its size.
 pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> Result<Vec<BTreeMap<Name, CallCount>>> {
-    let mut counts: Vec<BTreeMap<Name, CallCount>> = vec![BTreeMap::new(); scope.members.len()];
+    let mut counts: Vec<FxHashMap<ByAddress, CallCount>> = vec![FxHashMap::default(); scope.members.len()];
     scope.dataset.scan(|counter: &tables::Counter| {
         let (Some(row), role) = (scope.row(counter.process), scope.role(counter.function)) else { return };
         let (span, time_s) = (scope.within_life(row, (counter.start_ns, counter.end_ns)), seconds(counter.time_ns));
         if let Some((_, share)) = scope.weigh(counter.process, span) {
-            let count = counts[row].entry(counter.function).or_default();
+            let count = counts[row].entry(ByAddress(counter.function)).or_default();
             count.count += part_of(counter.calls, share);
             count.time_s += time_s * share;
             count.bytes_sent += part_of(counter.bytes_sent, share);
@@ -75,7 +75,7 @@ pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> R
             return;
         }
         let unhindered_s =
-            sizes.unhindered_s.get(&(row, counter.function)).copied().or(counter.shortest_ns.map(seconds));
+            sizes.unhindered_s.get(&(row, ByAddress(counter.function))).copied().or(counter.shortest_ns.map(seconds));
         let wait_s =
             (time_s - counter.calls.saturating_sub(counter.empty_polls) as f64 * unhindered_s.unwrap_or(0.0)).max(0.0);
         for (bin, share) in scope.axis.spread(span) {
@@ -89,23 +89,43 @@ pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> R
             }
         }
     })?;
-    Ok(counts)
+    Ok(counts
+        .into_iter()
+        .map(|counts| counts.into_iter().map(|(function, count)| (function.0, count)).collect())
+        .collect())
+}
+
+/// What some of the single calls add up to.
+struct SingleCalls {
+    /// By row and bin.
+    mpi_s: Vec<f64>,
+    by_site: FxHashMap<(ByAddress, u32), (u64, f64)>,
 }
 
 /// Places the single calls in time, and returns their sites.
 pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<Vec<SiteTotal>> {
-    let mut by_site: FxHashMap<(Name, u32), (u64, f64)> = FxHashMap::default();
-    scope.dataset.scan(|call: &tables::Call| {
+    let bins = scope.axis.bins;
+    let nothing = || SingleCalls { mpi_s: vec![0.0; scope.members.len() * bins], by_site: FxHashMap::default() };
+    let shares = scope.dataset.scan_in_shares(nothing, |calls, call: &tables::CallTime| {
         let Some(row) = scope.row(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle) else {
             return;
         };
         let (span, time_s) = ((call.start_ns, call.end_ns), seconds(call.time_ns));
-        scope.axis.spread(span).for_each(|(bin, share)| activity.cell_mut(row, bin).traced_mpi += time_s * share);
+        scope.axis.spread(span).for_each(|(bin, share)| calls.mpi_s[row * bins + bin] += time_s * share);
         if let Some((site, (_, share))) = call.site.zip(scope.weigh(call.process, span)) {
-            let (count, time) = by_site.entry((call.function, site)).or_default();
+            let (count, time) = calls.by_site.entry((ByAddress(call.function), site)).or_default();
             (*count, *time) = (*count + part_of(call.count, share), *time + time_s * share);
         }
     })?;
+    let mut by_site = Vec::new();
+    for share in shares {
+        for (cell, time_s) in share.mpi_s.into_iter().enumerate() {
+            activity.cell_mut(cell / bins, cell % bins).traced_mpi += time_s;
+        }
+        by_site.extend(share.by_site.into_iter().map(|((function, site), total)| ((function.0, site), total)));
+    }
+    // Addresses differ from run to run, and the order of a sum must not.
+    by_site.sort_by_key(|&(key, _)| key);
     let places: FxHashMap<u32, String> =
         scope.dataset.rows()?.iter().map(|site: &tables::Site| (site.site, place(site))).collect();
     // One line can hold several return addresses.

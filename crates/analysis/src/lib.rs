@@ -30,14 +30,24 @@ use crate::scope::Scope;
 pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
     let scope = Scope::new(dataset, selection)?;
     let mut activity = Activity::new(&scope)?;
-    let sizes = calls::Sizes::read(&scope)?;
-    let counts = calls::read_counters(&scope, &sizes, &mut activity)?;
-    let sites = calls::read_single_calls(&scope, &mut activity)?;
-    let traffic = pairs::read(&scope)?;
-    traced::attribute_waits(&scope, &mut activity)?;
+    let (mut of_calls, mut of_waits) = (activity.clone(), activity.clone());
+    let counted = || {
+        let sizes = calls::Sizes::read(&scope)?;
+        calls::read_counters(&scope, &sizes, &mut activity).map(|counts| (sizes, counts))
+    };
+    let others = || anyhow::Ok((pairs::read(&scope)?, usage::read(&scope)?, nodes::read(&scope)?));
+    let ((waits, sites), (counted, others)) = rayon::join(
+        || {
+            rayon::join(
+                || traced::attribute_waits(&scope, &mut of_waits),
+                || calls::read_single_calls(&scope, &mut of_calls),
+            )
+        },
+        || rayon::join(counted, others),
+    );
+    let ((), sites, (sizes, counts), (traffic, usage, nodes)) = (waits?, sites?, counted?, others?);
+    [of_calls, of_waits].iter().for_each(|other| activity.add(other));
     estimate::attribute_waits(&scope, &traffic, &mut activity)?;
-    let usage = usage::read(&scope)?;
-    let nodes = nodes::read(&scope)?;
 
     let ranks = ranks::describe(&scope, &activity, &usage, counts)?;
     let (job, time, waiting) =

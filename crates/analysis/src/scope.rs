@@ -1,7 +1,7 @@
 //! Which ranks and which time a report is about.
 
 use anyhow::{Context, Result, ensure};
-use perfmpi_dataset::{Dataset, Name, tables};
+use perfmpi_dataset::{ByAddress, Dataset, Name, tables};
 use rustc_hash::FxHashMap;
 
 use crate::axis::{Axis, Span, clip, seconds};
@@ -44,7 +44,7 @@ pub struct Scope<'a> {
     pub world: World,
     pub worlds: Vec<World>,
     rows: Vec<Option<usize>>,
-    roles: FxHashMap<Name, Role>,
+    roles: FxHashMap<ByAddress, Role>,
 }
 
 impl<'a> Scope<'a> {
@@ -80,8 +80,11 @@ impl<'a> Scope<'a> {
             units::seconds(seconds(end_ns))
         );
         let axis = Axis::new(span, (MOST_CELLS / members.len()).clamp(FEWEST_BINS, MOST_BINS));
-        let roles =
-            dataset.rows::<tables::Function>()?.iter().map(|function| (function.function, role(function))).collect();
+        let roles = dataset
+            .rows::<tables::Function>()?
+            .iter()
+            .map(|function| (ByAddress(function.function), role(function)))
+            .collect();
         Ok(Self {
             dataset,
             axis,
@@ -112,9 +115,10 @@ impl<'a> Scope<'a> {
         (0..self.world.size).filter(|&rank| self.rows[rank as usize].is_none()).collect()
     }
 
+    /// For a name that was read from the dataset.
     #[inline]
     pub fn role(&self, function: Name) -> Role {
-        self.roles.get(&function).copied().unwrap_or(Role::Other)
+        self.roles.get(&ByAddress(function)).copied().unwrap_or(Role::Other)
     }
 
     /// The part of an interval in which the rank can have made calls.

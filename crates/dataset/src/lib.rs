@@ -10,7 +10,7 @@ pub mod tables;
 mod writer;
 
 pub use manifest::{JobState, Manifest, OtherWorld, VERSION};
-pub use name::Name;
+pub use name::{ByAddress, Name};
 pub use reader::Dataset;
 pub use table::{ColumnInfo, Row};
 pub use writer::{Draft, TableWriter};

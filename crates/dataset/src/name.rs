@@ -24,3 +24,21 @@ impl std::fmt::Display for Name {
         f.pad(self.0)
     }
 }
+
+/// A key that is quick to compare. Names from [`Name::new`], as all that are read are, have one address for each text.
+#[derive(Clone, Copy, Debug, Eq)]
+pub struct ByAddress(pub Name);
+
+impl PartialEq for ByAddress {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0.0, other.0.0)
+    }
+}
+
+impl std::hash::Hash for ByAddress {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_usize(self.0.0.as_ptr().addr());
+    }
+}

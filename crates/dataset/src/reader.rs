@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use parquet::file::reader::{FileReader, SerializedFileReader};
+use rayon::prelude::*;
 
 use crate::tables::Process;
 use crate::{Manifest, Row, VERSION, manifest};
+
+const MOST_SHARES: usize = 8;
 
 pub struct Dataset {
     folder: PathBuf,
@@ -46,29 +49,32 @@ impl Dataset {
         Ok(Self { folder: folder.to_owned(), manifest })
     }
 
-    /// Visits the rows in the order that they were written.
-    pub fn scan<R: Row>(&self, mut visit: impl FnMut(&R)) -> Result<()> {
-        let folder = self.folder.join(R::TABLE);
-        let damaged = |path: &Path| format!("cannot read {path:?}; run perfmerge on the recording again");
+    fn parts(&self, table: &str) -> Result<Vec<PathBuf>> {
+        let folder = self.folder.join(table);
         let entries = fs::read_dir(&folder).with_context(|| damaged(&folder))?;
         let mut parts = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
         parts.retain(|part| part.extension().is_some_and(|extension| extension == "parquet"));
         parts.sort();
-        let mut rows = Vec::new();
-        for part in parts {
-            let mut read = || {
-                let file = SerializedFileReader::new(File::open(&part)?)?;
-                for group in 0..file.num_row_groups() {
-                    let group = file.get_row_group(group)?;
-                    rows.resize(group.metadata().num_rows().try_into()?, R::default());
-                    R::read(&*group, &mut rows)?;
-                    rows.iter().for_each(&mut visit);
-                }
-                anyhow::Ok(())
-            };
-            read().with_context(|| damaged(&part))?;
-        }
-        Ok(())
+        Ok(parts)
+    }
+
+    /// Visits the rows in the order that they were written.
+    pub fn scan<R: Row>(&self, mut visit: impl FnMut(&R)) -> Result<()> {
+        self.parts(R::TABLE)?.iter().try_for_each(|part| scan_part(part, &mut visit))
+    }
+
+    /// Visits shares of the rows at once, each with a state of its own. The shares do not depend on the number of cores.
+    pub fn scan_in_shares<R: Row, S: Send>(
+        &self,
+        start: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, &R) + Sync,
+    ) -> Result<Vec<S>> {
+        let parts = self.parts(R::TABLE)?;
+        let share = |parts: &[PathBuf]| {
+            let mut state = start();
+            parts.iter().try_for_each(|part| scan_part(part, |row| visit(&mut state, row))).map(|()| state)
+        };
+        parts.par_chunks(parts.len().div_ceil(MOST_SHARES).max(1)).map(share).collect()
     }
 
     /// For small tables.
@@ -77,4 +83,17 @@ impl Dataset {
         self.scan(|row| rows.push(*row))?;
         Ok(rows)
     }
+}
+
+fn damaged(path: &Path) -> String {
+    format!("cannot read {path:?}; run perfmerge on the recording again")
+}
+
+fn scan_part<R: Row>(part: &Path, mut visit: impl FnMut(&R)) -> Result<()> {
+    let mut read = || {
+        let file = SerializedFileReader::new(File::open(part)?)?;
+        (0..file.num_row_groups())
+            .try_for_each(|group| R::read(&*file.get_row_group(group)?, &mut |rows| rows.iter().for_each(&mut visit)))
+    };
+    read().with_context(|| damaged(part))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use parquet::file::reader::RowGroupReader;
 
-use crate::column::GroupWriter;
+use crate::column::Encoder;
 
 pub struct ColumnInfo {
     pub name: &'static str,
@@ -17,8 +17,8 @@ pub trait Row: Copy + Default + Send {
     const DOC: &'static str;
     const COLUMNS: &'static [ColumnInfo];
 
-    fn write(rows: &[Self], group: &mut GroupWriter) -> Result<()>;
-    fn read(group: &dyn RowGroupReader, rows: &mut [Self]) -> Result<()>;
+    fn write(rows: &[Self], columns: &mut [Encoder]);
+    fn read(group: &dyn RowGroupReader, visit: &mut dyn FnMut(&[Self])) -> Result<()>;
 }
 
 macro_rules! table {
@@ -39,13 +39,20 @@ macro_rules! table {
                 doc: concat!($($column_doc),*),
             }),*];
 
-            fn write(rows: &[Self], group: &mut $crate::column::GroupWriter) -> anyhow::Result<()> {
-                $($crate::column::write(group, rows.iter().map(|row| &row.$column))?;)*
-                Ok(())
+            fn write(rows: &[Self], columns: &mut [$crate::column::Encoder]) {
+                let [$($column),*] = columns else { unreachable!("there is an encoder for each column") };
+                $($column.add(rows, |row| &row.$column);)*
             }
 
-            fn read(group: &dyn parquet::file::reader::RowGroupReader, rows: &mut [Self]) -> anyhow::Result<()> {
-                $($crate::column::read(group, stringify!($column), rows.iter_mut().map(|row| &mut row.$column))?;)*
+            fn read(group: &dyn parquet::file::reader::RowGroupReader, visit: &mut dyn FnMut(&[Self])) -> anyhow::Result<()> {
+                const AT_ONCE: usize = 4 * $crate::column::ROWS_AT_ONCE;
+                $(let mut $column = $crate::column::Decoder::open(group, stringify!($column))?;)*
+                let (count, mut rows) = (usize::try_from(group.metadata().num_rows())?, Vec::new());
+                for done in (0..count).step_by(AT_ONCE) {
+                    rows.resize(AT_ONCE.min(count - done), Self::default());
+                    $($column.fill(&mut rows, |row| &mut row.$column)?;)*
+                    visit(&rows);
+                }
                 Ok(())
             }
         }

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
+use crate::column::{ChunkWriter, Encoder, ROWS_AT_ONCE};
 use crate::tables::{TableVisitor, visit_all};
 use crate::{ColumnInfo, Manifest, Row, manifest};
 
-const ROWS_PER_GROUP: usize = 1 << 16;
+const ROWS_PER_GROUP: usize = 512 * ROWS_AT_ONCE;
 const DRAFT_PREFIX: &str = ".perfmerge-draft-";
 
 /// A dataset being written. Dropping it unpublished removes it.
@@ -58,7 +57,7 @@ impl Draft {
     /// Each `part` of a table may have one writer. A writer that gets no row leaves no file.
     pub fn writer<R: Row>(&self, part: usize) -> TableWriter<R> {
         let path = self.folder().join(R::TABLE).join(format!("part-{part:06}.parquet"));
-        TableWriter { path, file: None, rows: Vec::new() }
+        TableWriter { path, open: None, rows: Vec::new() }
     }
 
     pub fn write<R: Row>(&self, part: usize, rows: impl IntoIterator<Item = R>) -> Result<()> {
@@ -104,63 +103,73 @@ impl TableVisitor for FillEmptyTables<'_> {
 
 pub struct TableWriter<R> {
     path: PathBuf,
-    file: Option<SerializedFileWriter<File>>,
+    open: Option<OpenFile>,
     rows: Vec<R>,
 }
 
+struct OpenFile {
+    file: SerializedFileWriter<File>,
+    columns: Vec<Encoder>,
+    rows_in_group: usize,
+}
+
+impl OpenFile {
+    fn end_group(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.rows_in_group) > 0 {
+            let (described, mut chunks) = (self.file.schema_descr().columns().to_vec(), ChunkWriter::new()?);
+            let mut group = self.file.next_row_group()?;
+            for (column, encoder) in described.into_iter().zip(&mut self.columns) {
+                chunks.append(&mut group, column, encoder)?;
+            }
+            group.close()?;
+        }
+        Ok(())
+    }
+
+    fn close(mut self) -> Result<()> {
+        self.end_group()?;
+        self.file.close()?;
+        Ok(())
+    }
+}
+
 impl<R: Row> TableWriter<R> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, row: R) -> Result<()> {
         self.rows.push(row);
-        if self.rows.len() == ROWS_PER_GROUP { self.flush() } else { Ok(()) }
+        if self.rows.len() == ROWS_AT_ONCE { self.encode().with_context(|| self.unwritable()) } else { Ok(()) }
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.flush()?;
-        self.file
-            .map(SerializedFileWriter::close)
-            .transpose()
-            .with_context(|| format!("cannot write {:?}", self.path))?;
-        Ok(())
+        let encoded = if self.rows.is_empty() { Ok(()) } else { self.encode() };
+        encoded.and_then(|()| self.open.take().map_or(Ok(()), OpenFile::close)).with_context(|| self.unwritable())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        if !self.rows.is_empty() {
-            self.write_group().with_context(|| format!("cannot write {:?}", self.path))?;
-            self.rows.clear();
-        }
-        Ok(())
+    fn unwritable(&self) -> String {
+        format!("cannot write {:?}", self.path)
     }
 
-    fn write_group(&mut self) -> Result<()> {
-        let file = match self.file {
-            Some(ref mut file) => file,
-            None => self.file.insert(self.create()?),
+    #[inline(never)]
+    fn encode(&mut self) -> Result<()> {
+        let open = match self.open {
+            Some(ref mut open) => open,
+            None => self.open.insert(self.create()?),
         };
-        let mut group = file.next_row_group()?;
-        R::write(&self.rows, &mut group)?;
-        group.close()?;
-        Ok(())
+        R::write(&self.rows, &mut open.columns);
+        open.rows_in_group += self.rows.len();
+        self.rows.clear();
+        if open.rows_in_group == ROWS_PER_GROUP { open.end_group() } else { Ok(()) }
     }
 
-    fn create(&self) -> Result<SerializedFileWriter<File>> {
-        let mut properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_dictionary_enabled(false);
-        let mut fields = String::new();
-        for &ColumnInfo { name, kind, nullable, .. } in R::COLUMNS {
+    fn create(&self) -> Result<OpenFile> {
+        let field = |&ColumnInfo { name, kind, nullable, .. }: &ColumnInfo| {
             let repetition = if nullable { "optional" } else { "required" };
-            fields += &match kind {
+            match kind {
                 "string" => format!("{repetition} binary {name} (STRING);"),
                 _ => format!("{repetition} {kind} {name};"),
-            };
-            properties = match kind {
-                "string" => properties.set_column_dictionary_enabled(name.into(), true),
-                "int32" | "int64" => properties.set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED),
-                _ => properties,
-            };
-        }
+            }
+        };
+        let fields: String = R::COLUMNS.iter().map(field).collect();
         let schema = parse_message_type(&format!("message {} {{ {fields} }}", R::TABLE))?;
         // Not `create_dir_all`: an interrupted merge must not bring back the draft that is being removed.
         if let Some(Err(error)) = self.path.parent().map(fs::create_dir)
@@ -168,6 +177,10 @@ impl<R: Row> TableWriter<R> {
         {
             return Err(error.into());
         }
-        Ok(SerializedFileWriter::new(File::create_new(&self.path)?, Arc::new(schema), Arc::new(properties.build()))?)
+        let file = SerializedFileWriter::new(File::create_new(&self.path)?, Arc::new(schema), Arc::default())?;
+        let described = file.schema_descr().columns().iter();
+        let columns =
+            described.map(|column| Encoder::new(column.physical_type(), column.max_def_level() > 0)).collect();
+        Ok(OpenFile { file, columns, rows_in_group: 0 })
     }
 }

@@ -1,7 +1,9 @@
 use std::fmt::Write;
 
-use perfmpi_dataset::tables::{Call, Gap, TableVisitor, visit_all};
+use perfmpi_dataset::tables::{Call, Gap, TableVisitor, Value, visit_all};
 use perfmpi_dataset::{Dataset, Draft, Manifest, Name, Row, VERSION};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 fn manifest() -> Manifest {
     Manifest { perfmpi_dataset: VERSION, ..Manifest::default() }
@@ -19,10 +21,48 @@ fn rows_come_back_across_row_groups_with_their_nulls() {
     };
     let out = tempfile::tempdir().unwrap();
     let draft = Draft::new(out.path()).unwrap();
-    draft.write(0, (0..70_000).map(call)).unwrap();
+    draft.write(0, (0..140_000).map(call)).unwrap();
     let dataset = Dataset::open(&draft.publish(&manifest()).unwrap()).unwrap();
-    assert!(dataset.rows::<Call>().unwrap().into_iter().eq((0..70_000).map(call)));
+    assert!(dataset.rows::<Call>().unwrap().into_iter().eq((0..140_000).map(call)));
     assert_eq!(dataset.rows::<Gap>().unwrap(), []);
+}
+
+fn read_back<R: Row>(rows: &[R]) -> Vec<R> {
+    let out = tempfile::tempdir().unwrap();
+    let draft = Draft::new(out.path()).unwrap();
+    draft.write(0, rows.iter().copied()).unwrap();
+    Dataset::open(&draft.publish(&manifest()).unwrap()).unwrap().rows().unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(86), failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// The Parquet library decodes what is encoded here.
+    #[test]
+    fn values_of_every_width_come_back(
+        words in proptest::collection::vec(any::<u64>(), 1..700),
+        shifts in any::<[u8; 4]>(),
+        missing in prop_oneof![Just(0), Just(1), Just(255), Just(u64::MAX)],
+    ) {
+        let call = |&word: &u64| {
+            let [a, b, c, d] = shifts.map(|shift| word.checked_shr(u32::from(shift) % 66).unwrap_or(0));
+            let present = word & missing == 0 || (missing == 255 && word % 3 == 0);
+            Call {
+                process: a as u32,
+                call: b,
+                start_ns: (word as i64) >> (shifts[0] % 64),
+                function: Name::new(&"é".repeat(c as usize % 300)),
+                tag: present.then_some(c as i32),
+                sequence: (!present).then_some(d),
+                failed: d & 1 == 1,
+                ..Call::default()
+            }
+        };
+        let calls: Vec<Call> = words.iter().map(call).collect();
+        prop_assert_eq!(read_back(&calls), calls);
+        let values: Vec<Value> = words.iter().map(|&word| Value { value: word as f64 / 7.0, ..Value::default() }).collect();
+        prop_assert_eq!(read_back(&values), values);
+    }
 }
 
 #[test]

@@ -4,11 +4,13 @@ mod counters;
 mod definitions;
 mod detail;
 mod samples;
+mod views;
 
 pub use counters::*;
 pub use definitions::*;
 pub use detail::*;
 pub use samples::*;
+pub use views::*;
 
 use crate::Row;
 

@@ -1,0 +1,89 @@
+//! The few plain types that columns have.
+
+mod chunk;
+mod encode;
+mod packing;
+mod read;
+
+use parquet::data_type::{BoolType, DataType, DoubleType, Int32Type, Int64Type};
+
+pub use self::chunk::ChunkWriter;
+pub use self::encode::{Dictionary, Encoder};
+pub use self::read::Decoder;
+use crate::Name;
+
+/// Rows go into and out of columns so many at a time, which fit the processor's cache.
+pub const ROWS_AT_ONCE: usize = 256;
+
+pub type Stored<V> = <<V as Value>::Physical as DataType>::T;
+
+pub trait Value: Sized {
+    /// What a decoder gives: for a name, its place in the dictionary.
+    type Physical: DataType;
+    const TYPE: &'static str;
+    const NULLABLE: bool = false;
+
+    /// The value's bits, or a name's place in the dictionary.
+    fn store(&self, names: &mut Dictionary) -> Option<i64>;
+    fn load(stored: Option<&Stored<Self>>, names: &[Name]) -> Option<Self>;
+}
+
+macro_rules! plain {
+    ($($rust:ty: $physical:ty, $name:literal, $bits:expr;)*) => {$(
+        impl Value for $rust {
+            type Physical = $physical;
+            const TYPE: &'static str = $name;
+
+            #[inline(always)]
+            fn store(&self, _: &mut Dictionary) -> Option<i64> {
+                Some($bits(*self))
+            }
+
+            #[inline(always)]
+            fn load(stored: Option<&Stored<Self>>, _: &[Name]) -> Option<Self> {
+                stored.map(|&stored| stored as _)
+            }
+        }
+    )*};
+}
+
+// Parquet's unsigned types are not read everywhere, and no count comes near the sign bit.
+plain! {
+    bool: BoolType, "boolean", i64::from;
+    i32: Int32Type, "int32", i64::from;
+    u32: Int32Type, "int32", |value: u32| i64::from(value as i32);
+    i64: Int64Type, "int64", i64::from;
+    u64: Int64Type, "int64", u64::cast_signed;
+    f64: DoubleType, "double", |value: f64| value.to_bits().cast_signed();
+}
+
+impl Value for Name {
+    type Physical = Int32Type;
+    const TYPE: &'static str = "string";
+
+    #[inline(always)]
+    fn store(&self, names: &mut Dictionary) -> Option<i64> {
+        Some(names.place(*self).into())
+    }
+
+    #[inline(always)]
+    fn load(stored: Option<&i32>, names: &[Name]) -> Option<Self> {
+        names.get(*stored? as usize).copied()
+    }
+}
+
+impl<V: Value> Value for Option<V> {
+    type Physical = V::Physical;
+    const TYPE: &'static str = V::TYPE;
+    const NULLABLE: bool = true;
+
+    #[inline(always)]
+    fn store(&self, names: &mut Dictionary) -> Option<i64> {
+        self.as_ref()?.store(names)
+    }
+
+    #[inline(always)]
+    fn load(stored: Option<&Stored<Self>>, names: &[Name]) -> Option<Self> {
+        Some(V::load(stored, names))
+    }
+}

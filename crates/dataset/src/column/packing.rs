@@ -1,0 +1,112 @@
+//! Parquet's bit packing and its `DELTA_BINARY_PACKED` encoding.
+
+pub const BLOCK: usize = 128;
+const MINIBLOCK: usize = 32;
+
+pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+fn put_zigzag(out: &mut Vec<u8>, value: i64) {
+    put_varint(out, (value << 1 ^ value >> 63) as u64);
+}
+
+/// The bits that [`pack`] gives to each value, if `all` has every bit set that any of them has.
+pub fn width_for(all: i64) -> u32 {
+    match i64::BITS - all.leading_zeros() {
+        57.. => 64,
+        width => width,
+    }
+}
+
+/// Appends the values, lowest bit first, up to the next whole byte.
+#[inline]
+pub fn pack(out: &mut Vec<u8>, values: &[i64], width: u32) {
+    if width == 64 {
+        return out.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+    }
+    let (mut at, length) = (out.len(), out.len() + (values.len() * width as usize).div_ceil(8));
+    // Storing all eight bytes every time takes no branch.
+    out.resize(length + 8, 0);
+    let (mut word, mut bits) = (0u64, 0);
+    for &value in values {
+        word |= (value as u64) << bits;
+        out[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        bits += width;
+        (at, word, bits) = (at + bits as usize / 8, word >> (bits & !7), bits & 7);
+    }
+    out.truncate(length);
+}
+
+/// One bit-packed run of the hybrid encoding that levels and dictionary indices have.
+pub fn put_run_header(out: &mut Vec<u8>, values: usize) {
+    put_varint(out, (values.div_ceil(8) as u64) << 1 | 1);
+}
+
+/// The integers of one page.
+#[derive(Default)]
+pub struct Deltas {
+    blocks: Vec<u8>,
+    count: usize,
+    first: i64,
+    last: i64,
+    pub range: Option<(i64, i64)>,
+}
+
+impl Deltas {
+    /// Takes whole blocks from `values`, and at the end of the page the rest too. `narrow` ones wrap at 32 bits.
+    pub fn take_from(&mut self, values: &mut Vec<i64>, narrow: bool, is_end: bool) {
+        let mut rest = &values[..];
+        if let (0, Some((&first, others))) = (self.count, rest.split_first()) {
+            (self.count, self.first, self.last, self.range, rest) = (1, first, first, Some((first, first)), others);
+        }
+        let (blocks, rest) = rest.as_chunks::<BLOCK>();
+        blocks.iter().for_each(|block| self.put_block(block, BLOCK, narrow));
+        let mut left = rest.len();
+        if let (true, Some(&last)) = (is_end, rest.last()) {
+            self.put_block(&std::array::from_fn(|at| *rest.get(at).unwrap_or(&last)), left, narrow);
+            left = 0;
+        }
+        values.drain(..values.len() - left);
+    }
+
+    /// Only the first `used` values count.
+    fn put_block(&mut self, values: &[i64; BLOCK], used: usize, narrow: bool) {
+        let before = std::mem::replace(&mut self.last, values[BLOCK - 1]);
+        self.count += used;
+        if values.iter().fold(0, |changed, value| changed | value ^ before) == 0 {
+            return self.blocks.extend([0; 1 + BLOCK / MINIBLOCK]);
+        }
+        let (mut deltas, mut least, mut previous) = ([0; BLOCK], i64::MAX, before);
+        let (mut lowest, mut highest) = self.range.unwrap_or((before, before));
+        for (delta, &value) in deltas.iter_mut().zip(values) {
+            let change = value.wrapping_sub(std::mem::replace(&mut previous, value));
+            *delta = if narrow { (change as i32).into() } else { change };
+            (least, lowest, highest) = (least.min(*delta), lowest.min(value), highest.max(value));
+        }
+        self.range = Some((lowest, highest));
+        deltas.iter_mut().for_each(|delta| *delta = delta.wrapping_sub(least));
+
+        let miniblocks = &deltas.as_chunks::<MINIBLOCK>().0[..used.div_ceil(MINIBLOCK)];
+        let widths: [u8; BLOCK / MINIBLOCK] = std::array::from_fn(|at| {
+            miniblocks.get(at).map_or(0, |deltas| width_for(deltas.iter().fold(0, |all, delta| all | delta)) as u8)
+        });
+        put_zigzag(&mut self.blocks, least);
+        self.blocks.extend(widths);
+        for (deltas, width) in miniblocks.iter().zip(widths).filter(|&(_, width)| width > 0) {
+            pack(&mut self.blocks, deltas, width.into());
+        }
+    }
+
+    /// Appends the page's values, and starts afresh.
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        [BLOCK, BLOCK / MINIBLOCK, self.count].into_iter().for_each(|number| put_varint(out, number as u64));
+        put_zigzag(out, self.first);
+        out.append(&mut self.blocks);
+        (self.count, self.range) = (0, None);
+    }
+}
