@@ -13,6 +13,7 @@ struct Function {
     in_every_mpi: bool,
     persistent: bool,
     by_whole_group: bool,
+    is_hot: bool,
 }
 
 fn main() {
@@ -40,6 +41,7 @@ fn parse(table: &str) -> Vec<Function> {
             in_every_mpi: !forms.contains('4'),
             persistent: *action == "prepare",
             by_whole_group: forms.contains('g'),
+            is_hot: false,
         };
         let with =
             |more: &[&str]| plain.parameters.iter().cloned().chain(more.iter().map(|more| more.to_string())).collect();
@@ -54,7 +56,7 @@ fn parse(table: &str) -> Vec<Function> {
             let (name, parameters) = (format!("{name}_init"), with(&["_", "request"]));
             functions.push(Function { name, parameters, in_every_mpi: false, persistent: true, ..plain.clone() });
         }
-        functions.push(plain);
+        functions.push(Function { is_hot: forms.contains('h'), ..plain });
     }
     functions
 }
@@ -93,12 +95,13 @@ fn generate(functions: &[Function]) -> Result<String, std::fmt::Error> {
                 specs,
                 "Spec::new({id}, Action::{action}, {large}, {persistent}, {by_whole_group}, &[{meanings}]),"
             )?;
+            let spec = if function.is_hot { (entry / 2usize).to_string() } else { "{ wrappers::ANY }".into() };
             for symbol in [format!("MPI_{name}{suffix}"), format!("PMPI_{name}{suffix}")] {
                 let exported = function.in_every_mpi && !large;
                 let attribute = if exported { "#[unsafe(no_mangle)]" } else { "" };
                 writeln!(
                     stubs,
-                    "perfmpi_arch::entry_stub!({attribute} {symbol}, {entry}, wrappers::with_{});",
+                    "perfmpi_arch::entry_stub!({attribute} {symbol}, {entry}, wrappers::with_{}::<{spec}>);",
                     parameters.len()
                 )?;
                 if !exported {

@@ -26,7 +26,7 @@ class Frame:
     def __bytes__(self):
         stored = pyarrow.compress(self.payload, "zstd", asbytes=True)
         sizes, times = (len(stored), len(self.payload)), (self.start_ns, self.end_ns)
-        header = HEADER.pack(b"\xf7PMR", 1, self.kind, *sizes, *times, zlib.crc32(stored))
+        header = HEADER.pack(b"\xf7PMR", 2, self.kind, *sizes, *times, zlib.crc32(stored))
         return header + zlib.crc32(header).to_bytes(4, "little") + stored
 
 

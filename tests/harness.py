@@ -94,12 +94,12 @@ class Job:
     def report(self):
         return report(self.merged)
 
-    def arrow(self, name):
-        return pyarrow.parquet.read_table(self.merged / "dataset" / name)
+    def arrow(self, name, **equal):
+        filters = [(column, "=", value) for column, value in equal.items()]
+        return pyarrow.parquet.read_table(self.merged / "dataset" / name, filters=filters or None)
 
     def table(self, name, **equal):
-        rows = self.arrow(name).to_pylist()
-        return [row for row in rows if all(row[column] == value for column, value in equal.items())]
+        return self.arrow(name, **equal).to_pylist()
 
     def calls(self, rank):
         """Count, bytes sent and bytes received, by function."""

@@ -31,11 +31,19 @@ def test_version_1_opens_whole(sample):
     assert [site["count"] for site in result["sites"] if site["function"] == "MPI_Barrier"] == [60]
 
 
-def test_version_1_messages_all_match(tmp_path):
-    tool("perfmerge", SAMPLES / "messages-v1", "-o", tmp_path)
+@pytest.mark.parametrize("sample", ["messages-v1", "messages-v2"])
+def test_the_messages_of_each_version_all_match(sample, tmp_path):
+    tool("perfmerge", SAMPLES / sample, "-o", tmp_path)
     messages = pyarrow.parquet.read_table(tmp_path / "dataset/messages").drop_null()
     assert (messages.num_rows, sum(messages["bytes"].to_pylist())) == (6020, 24876)
     assert [(pair["messages"], pair["bytes"]) for pair in report(tmp_path)["pairs"]] == [(6018, 24672), (2, 204)]
+
+
+def test_a_dataset_that_another_tool_has_rewritten_gives_the_same_report(tmp_path):
+    for part in shutil.copytree(SAMPLES / "dataset-v1", tmp_path / "dataset").glob("*/*.parquet"):
+        table = pyarrow.parquet.read_table(part)
+        pyarrow.parquet.write_table(table, part, use_dictionary=False, compression="zstd", data_page_version="2.0")
+    assert report(tmp_path) == report(SAMPLES / "dataset-v1")
 
 
 def test_a_missing_rank_is_named(files):

@@ -1,7 +1,10 @@
 """Annotations, pausing, call sites and the budget."""
 
+import re
+
 import pytest
-from harness import PROGRAMS
+from frames import frames
+from harness import PROGRAMS, assert_detail_agrees_with_counters
 from mpis import OPEN_MPI
 
 
@@ -32,7 +35,7 @@ def test_every_call_of_a_long_run_is_kept_and_matched_on_request(mpi, tmp_path):
     job = mpi.run(tmp_path, 2, "busy.c", 200_000, PERFMPI_DETAIL="all")
     matched = job.arrow("messages").drop_null().num_rows
     assert (job.arrow("calls").num_rows, matched, job.arrow("collectives").num_rows) == (800_004, 400_000, 200_000)
-    assert len(list((job.merged / "dataset/calls").iterdir())) > 2, "the run should span several batches"
+    assert sum(len(frame.payload) for frame in frames(job.files[0].read_bytes())) > 2e6, "several batches"
     assert job.report["job"]["traced_fraction"] == 1
 
 
@@ -43,9 +46,35 @@ def test_past_the_budget_counters_stay_exact_and_windows_match(tmp_path):
     assert job.pairs == {(0, 1): (rounds, 4 * rounds), (1, 0): (rounds, 4 * rounds)}
     assert all(file.stat().st_size < 2_000_000 for file in job.files)
 
-    kept = [{row["sequence"] for row in job.table("calls", process=rank, function="MPI_Allreduce")} for rank in (0, 1)]
+    kept = [set(job.arrow("calls", process=rank, function="MPI_Allreduce")["sequence"].to_pylist()) for rank in (0, 1)]
     starts = [{number for number in numbers if number % 1024 == 0 and number - 1 not in numbers} for numbers in kept]
     shared = starts[0] & starts[1]
     assert shared
     assert set(range(max(shared), min(max(shared) + 33, rounds))) <= kept[0] & kept[1]
     assert rounds in kept[0], "the last calls are always kept"
+
+
+def test_polls_are_counted_exactly_in_few_records_and_naps_are_not_taken_for_them(mpi, tmp_path):
+    job = mpi.run(tmp_path, 2, "polls.c")
+    loop_s, bursts_s, naps_s = map(float, job.stdout.split())
+    assert (job.calls(0)["Test"][0], job.calls(0)["Iprobe"][0]) == (1_000_003, 100_100)
+    runs = job.table("calls", process=0, function="MPI_Test")
+    assert sum(run["count"] for run in runs) == 1_000_003
+    assert len(runs) <= 2 + loop_s / 0.125, "a run is cut four times a second, so that it reaches the disk"
+    times = {name: call["time_s"] for name, call in job.report["ranks"][0]["calls"].items()}
+    assert 0 < times["MPI_Test"] <= loop_s
+    assert 0 < times["MPI_Iprobe"] < bursts_s + naps_s / 2
+    assert_detail_agrees_with_counters(job)
+
+
+def test_outstanding_receives_are_counted_exactly_up_to_the_limit(mpi, tmp_path):
+    job = mpi.run(tmp_path, 1, "outstanding.c", 57_000)
+    assert job.calls(0)["Irecv"] == (57_000, 0, 8 * 57_000)
+    assert not any("forgot" in warning for warning in job.report["warnings"])
+
+
+def test_past_that_limit_the_report_says_so(tmp_path):
+    job = OPEN_MPI.run(tmp_path, 1, "outstanding.c", 90_000)
+    (warning,) = [warning for warning in job.report["warnings"] if "forgot" in warning]
+    forgotten = int(re.search(r"\d{5}", warning)[0])
+    assert job.calls(0)["Irecv"] == (90_000, 0, 8 * (90_000 - forgotten))

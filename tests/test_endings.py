@@ -72,9 +72,9 @@ def test_the_calls_before_a_stall_are_kept_past_the_budget(tmp_path):
         calls = tmp_path / "now/dataset/calls"
         return calls.exists() and "MPI_Scan" in pyarrow.parquet.read_table(calls)["function"].to_pylist()
 
-    with OPEN_MPI.start(tmp_path, 1, "stall.py", PERFMPI_BUDGET="400kB") as job:
+    with OPEN_MPI.start(tmp_path, 1, "stall.py", PERFMPI_BUDGET="100kB") as job:
         wait_until(last_call_is_on_disk)
         job.kill_ranks([int(job.files[0].name.split(".")[-2])])
     (scan,) = job.table("calls", function="MPI_Scan")
     assert 0 < min(gap["start_ns"] for gap in job.table("gaps")) < scan["start_ns"]
-    assert job.files[0].stat().st_size > 200_000, "the half of the credit that keeps everything should be spent"
+    assert job.files[0].stat().st_size > 50_000, "the half of the credit that keeps everything should be spent"

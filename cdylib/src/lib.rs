@@ -34,11 +34,21 @@ extern "C" fn on_unload() {
 #[inline]
 fn unnoticed<T>(work: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: glibc returns the address of this thread's own `errno`.
-    let errno = unsafe { libc::__errno_location() };
-    // SAFETY: as above.
+    unsafe { unnoticed_at(libc::__errno_location(), work) }
+}
+
+/// # Safety
+/// `errno` is the address of this thread's own.
+#[inline(always)]
+unsafe fn unnoticed_at<T>(errno: *mut c_int, work: impl FnOnce() -> T) -> Option<T> {
+    // SAFETY: the caller's promise.
     let before = unsafe { errno.read() };
     let result = perfmpi_recorder::contain(work);
-    // SAFETY: as above.
-    unsafe { errno.write(before) };
+    // SAFETY: as above. A load is cheaper than a store.
+    unsafe {
+        if errno.read() != before {
+            errno.write(before);
+        }
+    }
     result
 }

@@ -8,13 +8,13 @@ use super::arguments::Arguments;
 use super::point_to_point::carry_out;
 use super::spec::{Action, Param};
 
-pub fn account(call: &mut Call, arguments: &Arguments, route: Route) {
+pub fn account(call: &mut Call, arguments: Arguments, route: Route) {
     let target = arguments.int(Param::Dest).map(|rank| arguments.peer(route, rank));
     let (sent, received) = if target == Some(peer::NONE) { (0, 0) } else { bytes(call, arguments) };
     carry_out(call, arguments, &Transfer::collective(route, target.unwrap_or(peer::NONE), sent, received));
 }
 
-fn bytes(call: &mut Call, arguments: &Arguments) -> (u64, u64) {
+fn bytes(call: &mut Call, arguments: Arguments) -> (u64, u64) {
     // With `MPI_NO_OP`, MPI ignores the buffer to be sent.
     let sends = arguments.handle(Param::Op) != Some(arguments.abi().no_op);
     if matches!(arguments.spec.action, Action::Atomic) {

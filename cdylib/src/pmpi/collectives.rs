@@ -33,12 +33,12 @@ const RECEIVE: Buffer = Buffer {
 
 struct Sizes<'a, 'call> {
     call: &'a mut Call<'call>,
-    arguments: &'a Arguments<'a>,
+    arguments: Arguments<'a>,
     shape: Shape,
 }
 
 impl Sizes<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn block(&mut self, buffer: &Buffer, index: usize) -> u64 {
         let arguments = self.arguments;
         let count = arguments
@@ -62,6 +62,7 @@ impl Sizes<'_, '_> {
         self.blocks(buffer, 0..self.shape.peers)
     }
 
+    #[inline(always)]
     fn is_in_place(&self, buffer: &Buffer) -> bool {
         self.arguments.word(buffer.address) == Some(self.arguments.abi().in_place)
     }
@@ -72,10 +73,15 @@ impl Sizes<'_, '_> {
     }
 }
 
-#[inline]
+#[inline(always)]
+fn only(condition: bool, bytes: impl FnOnce() -> u64) -> u64 {
+    if condition { bytes() } else { 0 }
+}
+
+#[inline(always)]
 pub fn transfer(
     call: &mut Call,
-    arguments: &Arguments,
+    arguments: Arguments,
     pattern: Pattern,
     communicator: Option<Communicator>,
 ) -> Transfer {
@@ -88,7 +94,6 @@ pub fn transfer(
     let root = arguments.int(Param::Root);
     let is_root = root == Some(if shape.is_inter { arguments.abi().root } else { shape.rank as i32 });
     let has_block = root.is_some_and(|root| root >= 0);
-    let only = |condition: bool, bytes: &mut dyn FnMut() -> u64| if condition { bytes() } else { 0 };
 
     let (sent, received) = match pattern {
         Pattern::Barrier => (0, 0),
@@ -97,7 +102,7 @@ pub fn transfer(
             (bytes, if pattern == Pattern::Exscan && shape.rank == 0 { 0 } else { bytes })
         }
         Pattern::Broadcast | Pattern::Reduce => {
-            let bytes = only(is_root || has_block, &mut || sizes.block(&SEND, 0));
+            let bytes = only(is_root || has_block, || sizes.block(&SEND, 0));
             let at_root = if is_root { bytes } else { 0 };
             if pattern == Pattern::Broadcast {
                 (at_root, bytes - at_root)
@@ -106,12 +111,8 @@ pub fn transfer(
             }
         }
         Pattern::ReduceScatter => (sizes.blocks(&RECEIVE, 0..shape.local_size), sizes.block(&RECEIVE, shape.rank)),
-        Pattern::Gather => {
-            (only(has_block, &mut || sizes.own(&SEND, &RECEIVE)), only(is_root, &mut || sizes.all(&RECEIVE)))
-        }
-        Pattern::Scatter => {
-            (only(is_root, &mut || sizes.all(&SEND)), only(has_block, &mut || sizes.own(&RECEIVE, &SEND)))
-        }
+        Pattern::Gather => (only(has_block, || sizes.own(&SEND, &RECEIVE)), only(is_root, || sizes.all(&RECEIVE))),
+        Pattern::Scatter => (only(is_root, || sizes.all(&SEND)), only(has_block, || sizes.own(&RECEIVE, &SEND))),
         Pattern::Allgather => (sizes.own(&SEND, &RECEIVE), sizes.all(&RECEIVE)),
         Pattern::Alltoall => (sizes.all(if sizes.is_in_place(&SEND) { &RECEIVE } else { &SEND }), sizes.all(&RECEIVE)),
         Pattern::NeighbourGather | Pattern::NeighbourExchange => {

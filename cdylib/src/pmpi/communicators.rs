@@ -87,14 +87,14 @@ fn learn_finished_send(mpi: &Mpi, communicator: u64) {
 
 /// The call's communicator, if it was made by a call that was not seen.
 #[inline]
-pub fn discover(arguments: &Arguments) -> Option<Communicator> {
+pub fn discover(arguments: Arguments) -> Option<Communicator> {
     let handle = arguments.handle(Param::Comm)?;
     let recorder = recorder().filter(|recorder| recorder.has_room_for_communicator())?;
     add(recorder, arguments.mpi, handle, Lineage::Unrelated { function: None })
 }
 
 /// Returns whether the call gave this rank a communicator, window or file.
-pub fn add_new(arguments: &Arguments, parent: Option<Communicator>, sequence: u64) -> bool {
+pub fn add_new(arguments: Arguments, parent: Option<Communicator>, sequence: u64) -> bool {
     let made = arguments.handle_at(Param::Newcomm, 0).filter(|&handle| handle != arguments.abi().comm_null);
     let made = made.or_else(|| arguments.scope_at(Param::Newwin, Param::Newfile));
     let Some((recorder, handle)) = recorder().zip(made) else { return false };

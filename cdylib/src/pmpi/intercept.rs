@@ -1,34 +1,37 @@
 //! The path of every call: note what is needed before it, pass it on, and account for it after.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_format::detail::{ANY_TAG, peer};
 use perfmpi_recorder::{
-    Begun, Call, Communicator, Route, Tally, Thread, Transfer, is_disabled, panic_if_asked, recorder, ticks,
-    warn_in_first_rank,
+    Begun, Cached, Call, Communicator, Route, Tally, Thread, Transfer, contain, is_disabled, panic_if_asked, recorder,
+    ticks, warn_in_first_rank,
 };
 
 use super::arguments::{Arguments, arrival};
 use super::communicators::route_of;
-use super::spec::{Action, Param};
+use super::spec::{Action, Param, Spec};
 use super::table::SPECS;
+use super::wrappers::ANY;
 use super::{
     access, collectives, communicators, imitation, library, lifecycle, point_to_point, rebind, requests, world,
 };
-use crate::unnoticed;
+use crate::{unnoticed, unnoticed_at};
 
 pub const SUCCESS: c_int = 0;
 
 /// An error in every ABI.
 const SOME_ERROR: c_int = 16;
 
-pub type Invoke = unsafe fn(function: usize, words: &[usize]) -> c_int;
+pub type Invoke = unsafe fn(function: usize, words: &[Cell<usize>]) -> c_int;
 
 /// What is known of a call before MPI sees it.
+#[derive(Clone, Copy)]
 struct Before {
     begun: Begun,
-    communicator: Option<Communicator>,
+    communicator: Option<Cached>,
     /// MPI overwrites the handle of a matched message.
     message: Option<u64>,
     /// Likewise that of a window or file that it frees.
@@ -38,20 +41,26 @@ struct Before {
 /// A call that MPI is carrying out. If an error handler throws out of it, it counts as failed.
 struct UnderWay<'a> {
     thread: &'a mut Thread,
-    arguments: &'a Arguments<'a>,
-    before: &'a Before,
+    arguments: Arguments<'a>,
 }
 
 impl Drop for UnderWay<'_> {
-    #[cold]
+    /// Works out again what it needs, so that the usual call need not store it.
     fn drop(&mut self) {
-        unnoticed(|| account(self.thread, self.arguments, self.before, SOME_ERROR, ticks()));
+        let (end, arguments) = (ticks(), self.arguments);
+        quietly(self.thread, |thread| {
+            let (begun, scope) = (thread.under_way()?, arguments.scope());
+            let communicator = scope.and_then(|handle| thread.find_communicator(handle));
+            account_any(thread, arguments, Before { begun, communicator, message: None, scope }, SOME_ERROR, end);
+            Some(())
+        });
     }
 }
 
 /// # Safety
 /// `words` are the arguments of the function that `entry` stands for, and `invoke` calls a function with that many.
-pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: Invoke) -> c_int {
+#[inline(never)]
+pub unsafe fn intercept(entry: usize, site: u64, words: &[Cell<usize>], invoke: Invoke) -> c_int {
     let spec = &SPECS[entry / 2];
     let imitated = match spec.action {
         Action::Init | Action::Finalize => unnoticed(|| imitation::of_caller(entry, site)).flatten(),
@@ -64,38 +73,118 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &mut [usize], invoke: In
             .map_or(SOME_ERROR, |it| unsafe { invoke(it, words) });
     };
     // SAFETY: the caller's promise. The call is never inside `unnoticed`: an exception from it is the program's.
-    let pass_on = |words: &[usize]| unsafe { invoke(next, words) };
+    let pass_on = || unsafe { invoke(next, words) };
     if lifecycle::is_unstarted() {
         unnoticed(|| lifecycle::start(spec));
     }
     let is_counted = !matches!(spec.action, Action::Notice);
-    let (Some(mpi), Some(_), true) = (library::mpi(), recorder(), is_counted) else { return pass_on(words) };
+    let (Some(mpi), Some(_), true) = (library::mpi(), recorder(), is_counted) else { return pass_on() };
     // SAFETY: the caller's promise.
-    let mut arguments = unsafe { Arguments::new(spec, mpi, words) };
-
-    let mut status = [0; 4];
-    let ignores_statuses = arguments.word(Param::Statuses) == Some(mpi.abi.status_ignore);
+    let arguments = unsafe { Arguments::new(spec, mpi, words) };
     let entered = unnoticed(|| {
-        let_go_of_handle(&arguments);
-        let mut thread = Thread::enter()?;
-        let before = prepare(&mut thread, &mut arguments, site, &mut status);
-        Some((thread, before))
+        let_go_of_handle(arguments);
+        Thread::enter()
     });
-    let Some(Some((mut thread, before))) = entered else { return pass_on(arguments.words()) };
-    if matches!(spec.action, Action::Abort) {
-        unnoticed(|| lifecycle::abort(&mut thread, &arguments, before.begun));
-        return pass_on(arguments.words());
+    let Some(Some(thread)) = entered else { return pass_on() };
+    record::<ANY>(thread, arguments, site, pass_on)
+}
+
+/// The same for a constant `spec`, which lets the compiler drop all that concerns other functions. It takes the usual
+/// call of a function that needs nothing done outside the guard, and leaves any other to [`intercept`].
+///
+/// # Safety
+/// As there.
+#[inline(always)]
+pub unsafe fn intercept_known<const SPEC: usize>(
+    spec: &'static Spec,
+    entry: usize,
+    site: u64,
+    words: &[Cell<usize>],
+    invoke: Invoke,
+) -> c_int {
+    let ready = library::found(entry).zip(library::mpi());
+    let Some(((next, mpi), thread)) = ready.and_then(|ready| Some((ready, Thread::enter_again()?))) else {
+        // SAFETY: the caller's promise.
+        return unsafe { intercept(entry, site, words, invoke) };
+    };
+    // SAFETY: the caller's promise.
+    let (arguments, pass_on) = unsafe { (Arguments::new(spec, mpi, words), || invoke(next, words)) };
+    record::<SPEC>(thread, arguments, site, pass_on)
+}
+
+/// `SPEC` gives each function closures of its own. Shared ones are not inlined through `catch_unwind`.
+#[inline(always)]
+fn record<const SPEC: usize>(
+    mut thread: Thread,
+    arguments: Arguments,
+    site: u64,
+    pass_on: impl FnOnce() -> c_int,
+) -> c_int {
+    let mut status = [0; 4];
+    let ignores_statuses = arguments.word(Param::Statuses) == Some(arguments.abi().status_ignore);
+    let Some(before) = quietly(
+        &mut thread,
+        #[inline(always)]
+        |thread| prepare(thread, arguments.known::<SPEC>(), site, &mut status),
+    ) else {
+        return pass_on();
+    };
+    if matches!(arguments.spec.action, Action::Abort) {
+        unnoticed(|| lifecycle::abort(&mut thread, arguments, before.begun));
+        return pass_on();
     }
-    let under_way = UnderWay { thread: &mut thread, arguments: &arguments, before: &before };
-    let result = pass_on(arguments.words());
-    let result = if ignores_statuses { requests::raise_hidden_error(&arguments, result) } else { result };
-    let end = ticks();
+    let under_way = UnderWay { thread: &mut thread, arguments };
+    let result = pass_on();
+    let result = if ignores_statuses { requests::raise_hidden_error(arguments, result) } else { result };
     std::mem::forget(under_way);
-    unnoticed(|| {
-        account(&mut thread, &arguments, &before, result, end);
+    let found_nothing = |answer| arguments.int_at(answer, 0) == Some(0);
+    if result == SUCCESS && (found_nothing(Param::Flag) || found_nothing(Param::Outcount)) {
+        if contain(
+            #[inline(always)]
+            || thread.untimed_poll(before.begun),
+        ) == Some(false)
+        {
+            let begun = before.begun;
+            thread.aside(move |thread| account_poll(thread, begun, ticks()));
+        }
+    } else {
+        let end = ticks();
+        if SPEC != ANY && result == SUCCESS && before.scope.is_some() == before.communicator.is_some() {
+            quietly(
+                &mut thread,
+                #[inline(always)]
+                |thread| account(thread, arguments.known::<SPEC>(), before, SUCCESS, end),
+            );
+        } else {
+            thread.aside(move |thread| account_any(thread, arguments, before, result, end));
+        }
+    }
+    result
+}
+
+#[inline(always)]
+fn quietly<T>(thread: &mut Thread, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    // SAFETY: a guard stays on its thread, whose `errno` it names.
+    unsafe {
+        unnoticed_at(
+            thread.errno(),
+            #[inline(always)]
+            || work(thread),
+        )
+    }
+}
+
+#[inline(never)]
+fn account_poll(thread: &mut Thread, begun: Begun, end: u64) {
+    quietly(thread, |thread| {
+        thread.timed_poll(begun, end);
         rebind::keep_up(end);
     });
-    result
+}
+
+#[inline(never)]
+fn account_any(thread: &mut Thread, arguments: Arguments, before: Before, result: c_int, end: u64) {
+    quietly(thread, |thread| account(thread, arguments, before, result, end));
 }
 
 /// The imitation that takes a call for which there is no real MPI.
@@ -116,7 +205,7 @@ fn without_mpi(entry: usize, site: u64, imitated: Option<usize>) -> Option<usize
 
 /// Done before the call, after which another thread may be given the same handle, and done for nested calls too.
 #[inline]
-fn let_go_of_handle(arguments: &Arguments) {
+fn let_go_of_handle(arguments: Arguments) {
     let freed = || recorder().zip(arguments.handle_at(Param::Handle, 0));
     match arguments.spec.action {
         Action::FreeDatatype => {
@@ -137,8 +226,8 @@ fn let_go_of_handle(arguments: &Arguments) {
     }
 }
 
-#[inline]
-fn prepare(thread: &mut Thread, arguments: &mut Arguments, site: u64, status: &mut [u64; 4]) -> Before {
+#[inline(always)]
+fn prepare(thread: &mut Thread, arguments: Arguments, site: u64, status: &mut [u64; 4]) -> Before {
     let spec = arguments.spec;
     let mut message = None;
     match spec.action {
@@ -154,23 +243,26 @@ fn prepare(thread: &mut Thread, arguments: &mut Arguments, site: u64, status: &m
         _ => {}
     }
     let scope = arguments.scope();
-    let communicator = scope.and_then(|handle| thread.communicator(handle));
+    let cached = scope.and_then(
+        #[inline(always)]
+        |handle| thread.find_communicator(handle),
+    );
+    let communicator = cached.and_then(|cached| thread.communicator(cached));
     let route = route_of(communicator);
     let sequence = communicator.filter(|_| spec.is_collective).map_or(0, |communicator| communicator.next_sequence());
     let peer = arguments.int(Param::Source).or(arguments.int(Param::Dest)).map(|rank| arguments.peer(route, rank));
-    Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator, message, scope }
+    Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator: cached, message, scope }
 }
 
-#[inline]
-fn account(thread: &mut Thread, arguments: &Arguments, before: &Before, result: c_int, end: u64) {
+#[inline(always)]
+fn account(thread: &mut Thread, arguments: Arguments, before: Before, result: c_int, end: u64) {
     let (spec, succeeded) = (arguments.spec, result == SUCCESS);
-    if succeeded && (arguments.int_at(Param::Flag, 0) == Some(0) || arguments.int_at(Param::Outcount, 0) == Some(0)) {
-        return thread.empty_poll(before.begun, end);
-    }
+    let known = before.communicator.and_then(|cached| thread.communicator(cached));
     // MPI is asked about a communicator only once it has accepted it, lest the question raise an error.
-    let communicator = before.communicator.or_else(|| succeeded.then(|| communicators::discover(arguments))?);
+    let communicator =
+        known.or_else(|| (succeeded && before.scope.is_some()).then(|| communicators::discover(arguments))?);
     let route = route_of(communicator);
-    let mut call = thread.finish(before.begun, end, before.communicator.as_ref().filter(|_| succeeded));
+    let mut call = thread.finish(before.begun, end, known.as_ref().filter(|_| succeeded));
     match spec.action {
         Action::Complete | Action::FreeRequest => requests::complete(&mut call, arguments, result),
         _ if !succeeded => account_failure(&mut call, arguments, route, result),
@@ -191,6 +283,7 @@ fn account(thread: &mut Thread, arguments: &Arguments, before: &Before, result: 
         call.thread.tally(Tally::Requests, 1);
     }
     call.commit(!succeeded);
+    rebind::keep_up(end);
     match spec.action {
         Action::Init if succeeded => world::join(thread.recorder, arguments.mpi, before.begun.start(), end),
         Action::OpenSession if succeeded => lifecycle::open_session(thread, arguments, end),
@@ -200,7 +293,7 @@ fn account(thread: &mut Thread, arguments: &Arguments, before: &Before, result: 
 }
 
 #[cold]
-fn account_failure(call: &mut Call, arguments: &Arguments, route: Route, result: c_int) {
+fn account_failure(call: &mut Call, arguments: Arguments, route: Route, result: c_int) {
     let abi = arguments.abi();
     let truncated = arguments.spec.has(Param::Source) && abi.error_class(result) == abi.err_truncate;
     match arguments.status_at(0).filter(|_| truncated) {
@@ -214,7 +307,7 @@ fn account_failure(call: &mut Call, arguments: &Arguments, route: Route, result:
 }
 
 #[cold]
-fn account_rare(call: &mut Call, arguments: &Arguments, communicator: Option<Communicator>, scope: Option<u64>) {
+fn account_rare(call: &mut Call, arguments: Arguments, communicator: Option<Communicator>, scope: Option<u64>) {
     panic_if_asked("after-call");
     let (recorder, sequence) = (call.thread.recorder, call.sequence());
     if sequence != 0 {

@@ -36,7 +36,13 @@ pub fn symbol_name(entry: usize) -> CString {
 /// The function that the program would have reached without perfmpi: another tool's, or MPI's own.
 #[inline]
 pub fn next(entry: usize) -> Option<usize> {
-    Some(NEXT[entry].load(Relaxed)).filter(|&address| address != 0).or_else(|| crate::unnoticed(|| find_next(entry))?)
+    found(entry).or_else(|| crate::unnoticed(|| find_next(entry))?)
+}
+
+/// The same, if it has been looked up.
+#[inline(always)]
+pub fn found(entry: usize) -> Option<usize> {
+    Some(NEXT.get(entry)?.load(Relaxed)).filter(|&address| address != 0)
 }
 
 /// Looks every function up now, since a lookup at its first call could wait for another thread's `dlopen`.
@@ -47,9 +53,11 @@ pub fn find_all() {
 #[cold]
 fn find_next(entry: usize) -> Option<usize> {
     let name = symbol_name(entry);
-    let exported = UNEXPORTED.iter().all(|&(unexported, _)| unexported != entry);
-    let global = if exported { symbol(libc::RTLD_NEXT, &name) } else { global_definition(&name) };
-    let address = global.or_else(|| mpi_symbol(&name))?;
+    let address = match UNEXPORTED.binary_search_by_key(&entry, |&(entry, _)| entry) {
+        // A search of all libraries for something that none has is slow, and MPI 3 lacks hundreds of these.
+        Ok(_) => mpi_symbol(&name).map(|own| global_definition(&name).unwrap_or(own))?,
+        Err(_) => symbol(libc::RTLD_NEXT, &name).or_else(|| mpi_symbol(&name))?,
+    };
     NEXT[entry].store(address, Relaxed);
     Some(address)
 }

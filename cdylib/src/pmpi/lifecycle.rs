@@ -61,7 +61,7 @@ pub fn start(call: &Spec) {
     }
 }
 
-pub fn open_session(thread: &Thread, arguments: &Arguments, end: u64) {
+pub fn open_session(thread: &Thread, arguments: Arguments, end: u64) {
     thread.recorder.set_finalized(None);
     if let Some(session) = arguments.handle_at(Param::Handle, 0) {
         world::join_through_session(thread.recorder, arguments.mpi, session, end);
@@ -69,7 +69,7 @@ pub fn open_session(thread: &Thread, arguments: &Arguments, end: u64) {
 }
 
 /// After `MPI_Finalize` or `MPI_Session_finalize`.
-pub fn close(thread: &Thread, arguments: &Arguments, call: Begun, end: u64) {
+pub fn close(thread: &Thread, arguments: Arguments, call: Begun, end: u64) {
     match arguments.spec.action {
         _ if world::is_open(arguments.mpi) => {}
         Action::Finalize => thread.recorder.stop(EndedBy::Finalize, call.start(), end),
@@ -78,7 +78,7 @@ pub fn close(thread: &Thread, arguments: &Arguments, call: Begun, end: u64) {
 }
 
 /// The call never returns, so it is accounted for, and the recording closed, before it is made.
-pub fn abort(thread: &mut Thread, arguments: &Arguments, call: Begun) {
+pub fn abort(thread: &mut Thread, arguments: Arguments, call: Begun) {
     thread.finish(call, call.start(), None).commit(false);
     let code = arguments.int(Param::Code).unwrap_or_default();
     thread.recorder.stop(EndedBy::Abort { code }, call.start(), call.start());

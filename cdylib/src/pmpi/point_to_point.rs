@@ -7,8 +7,8 @@ use super::arguments::{Arguments, arrival};
 use super::spec::Param;
 
 /// Blocking, nonblocking or persistent, as the function's parameters say.
-#[inline]
-pub fn carry_out(call: &mut Call, arguments: &Arguments, transfer: &Transfer) {
+#[inline(always)]
+pub fn carry_out(call: &mut Call, arguments: Arguments, transfer: &Transfer) {
     match (arguments.spec.has(Param::Request), arguments.spec.persistent) {
         (false, _) => call.transfer(transfer),
         (true, false) => call.begin(transfer, arguments.new_request()),
@@ -16,8 +16,8 @@ pub fn carry_out(call: &mut Call, arguments: &Arguments, transfer: &Transfer) {
     }
 }
 
-#[inline]
-pub fn transfer(call: &mut Call, arguments: &Arguments, route: Route) {
+#[inline(always)]
+pub fn transfer(call: &mut Call, arguments: Arguments, route: Route) {
     send(call, arguments, route);
     let Some(source) = arguments.int(Param::Source) else { return };
     let peer = arguments.peer(route, source);
@@ -41,8 +41,8 @@ pub fn transfer(call: &mut Call, arguments: &Arguments, route: Route) {
 }
 
 /// The sending half of a call, if it has one.
-#[inline]
-pub fn send(call: &mut Call, arguments: &Arguments, route: Route) {
+#[inline(always)]
+pub fn send(call: &mut Call, arguments: Arguments, route: Route) {
     let Some(destination) = arguments.int(Param::Dest) else { return };
     let peer = arguments.peer(route, destination);
     let count = arguments.count(Param::Scount).or_else(|| arguments.partitioned_count()).filter(|_| peer != peer::NONE);
@@ -56,14 +56,16 @@ pub fn send(call: &mut Call, arguments: &Arguments, route: Route) {
     }
 }
 
-pub fn probe(call: &mut Call, arguments: &Arguments, route: Route) {
+#[inline(always)]
+pub fn probe(call: &mut Call, arguments: Arguments, route: Route) {
     match arguments.status_at(0).filter(|_| arguments.int(Param::Source) != Some(arguments.abi().proc_null)) {
         Some(status) => call.probe(route, arrival(status), arguments.handle_at(Param::Message, 0)),
         None => call.mention(route, peer::NONE, ANY_TAG),
     }
 }
 
-pub fn receive_matched(call: &mut Call, arguments: &Arguments, message: Option<u64>) {
+#[inline(always)]
+pub fn receive_matched(call: &mut Call, arguments: Arguments, message: Option<u64>) {
     let Some(message) = message.filter(|&message| message != arguments.abi().message_no_proc) else { return };
     if let Some(status) = arguments.status_at(0) {
         call.receive_matched(message, status.bytes);

@@ -8,19 +8,20 @@ use super::arguments::{Arguments, arrival};
 use super::intercept::SUCCESS;
 use super::spec::Param;
 
-#[inline]
-fn request_count(arguments: &Arguments) -> usize {
+#[inline(always)]
+fn request_count(arguments: Arguments) -> usize {
     arguments.int(Param::N).map_or(1, |count| count.max(0) as usize)
 }
 
 /// Copies the handles, which completion overwrites, and makes room for statuses that the program ignores.
-#[inline]
-pub fn prepare(thread: &mut Thread, arguments: &mut Arguments) {
+#[inline(always)]
+pub fn prepare(thread: &mut Thread, arguments: Arguments) {
     let scratch = thread.scratch();
     scratch.handles.clear();
-    scratch
-        .handles
-        .extend((0..request_count(arguments)).map_while(|index| arguments.handle_at(Param::Requests, index)));
+    for index in 0..request_count(arguments) {
+        let Some(handle) = arguments.handle_at(Param::Requests, index) else { break };
+        scratch.handles.push(handle);
+    }
     if let Some(ignored) = arguments.ignored_status() {
         let statuses = if matches!(ignored, Param::Statuses) { scratch.handles.len().max(1) } else { 1 };
         let words = (statuses * arguments.abi().status_size).div_ceil(size_of::<u64>());
@@ -33,8 +34,8 @@ pub fn prepare(thread: &mut Thread, arguments: &mut Arguments) {
 
 /// Open MPI 4's `MPI_Waitall` raises the error of a persistent request only when statuses are ignored. Having given it
 /// statuses, we must raise the error in its place. This may run the program's error handler.
-#[inline]
-pub fn raise_hidden_error(arguments: &Arguments, result: c_int) -> c_int {
+#[inline(always)]
+pub fn raise_hidden_error(arguments: Arguments, result: c_int) -> c_int {
     let (abi, spec) = (arguments.abi(), arguments.spec);
     let is_waitall = !spec.has(Param::Flag) && !spec.has(Param::Outcount);
     let has_failed = |at| arguments.status_at(at).is_some_and(|status| status.error != SUCCESS);
@@ -49,38 +50,35 @@ pub fn raise_hidden_error(arguments: &Arguments, result: c_int) -> c_int {
     }
 }
 
-pub fn start(call: &mut Call, arguments: &Arguments) {
+pub fn start(call: &mut Call, arguments: Arguments) {
     for request in (0..request_count(arguments)).filter_map(|index| arguments.handle_at(Param::Requests, index)) {
         call.restart(request);
     }
 }
 
-#[inline]
-pub fn complete(call: &mut Call, arguments: &Arguments, result: c_int) {
+#[inline(always)]
+pub fn complete(call: &mut Call, arguments: Arguments, result: c_int) {
     let abi = arguments.abi();
     let count = call.thread.scratch().handles.len();
     let has_statuses = result == SUCCESS || abi.error_class(result) == abi.err_in_status;
     // `MPI_UNDEFINED`, for an array with no active request, is negative.
     let index_at = |array, at| arguments.int_at(array, at).and_then(|index| usize::try_from(index).ok());
-    let mut finish = |index: Option<usize>, status: Option<usize>| {
-        if let Some(index) = index.filter(|&index| index < count) {
-            complete_one(call, arguments, result, index, status);
+    let (ended, indices) = match has_statuses {
+        true if arguments.spec.has(Param::Index) => (1, Some(Param::Index)),
+        true if arguments.spec.has(Param::Outcount) => {
+            (index_at(Param::Outcount, 0).unwrap_or(0).min(count), Some(Param::Indices))
         }
+        _ => (count, None),
     };
-    if !has_statuses {
-        (0..count).for_each(|index| finish(Some(index), None));
-    } else if arguments.spec.has(Param::Index) {
-        finish(index_at(Param::Index, 0), Some(0));
-    } else if arguments.spec.has(Param::Outcount) {
-        (0..index_at(Param::Outcount, 0).unwrap_or(0).min(count))
-            .for_each(|at| finish(index_at(Param::Indices, at), Some(at)));
-    } else {
-        (0..count).for_each(|index| finish(Some(index), Some(index)));
+    for at in 0..ended {
+        if let Some(index) = indices.map_or(Some(at), |indices| index_at(indices, at)).filter(|&index| index < count) {
+            complete_one(call, arguments, result, index, has_statuses.then_some(at));
+        }
     }
 }
 
-#[inline]
-fn complete_one(call: &mut Call, arguments: &Arguments, result: c_int, index: usize, status: Option<usize>) {
+#[inline(always)]
+fn complete_one(call: &mut Call, arguments: Arguments, result: c_int, index: usize, status: Option<usize>) {
     let abi = arguments.abi();
     let request = call.thread.scratch().handles[index];
     let released = arguments.handle_at(Param::Requests, index) == Some(abi.request_null);

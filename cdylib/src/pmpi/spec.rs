@@ -103,6 +103,7 @@ pub enum Param {
 const ABSENT: u8 = u8::MAX;
 
 /// One C function. The large-count form has a spec of its own, but the same `function`.
+#[derive(Clone, Copy)]
 pub struct Spec {
     pub function: u16,
     pub action: Action,
@@ -134,12 +135,12 @@ impl Spec {
     }
 
     /// Past the end of any argument list if the function has no such parameter.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, parameter: Param) -> usize {
         self.positions[parameter as usize].into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has(&self, parameter: Param) -> bool {
         self.positions[parameter as usize] != ABSENT
     }

@@ -1,8 +1,13 @@
 //! One wrapper for each number of arguments. They unwind, because a C++ error handler may throw through them.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
-use super::intercept::intercept;
+use super::intercept::{intercept, intercept_known};
+use super::table::SPECS;
+
+/// For `SPEC`: the wrapper serves many functions, and looks up what their parameters mean.
+pub const ANY: usize = usize::MAX;
 
 macro_rules! word {
     ($argument:ident) => {
@@ -12,17 +17,24 @@ macro_rules! word {
 
 macro_rules! wrappers {
     ($($name:ident($($argument:ident)*))*) => {$(
-        pub unsafe extern "C-unwind" fn $name($($argument: usize,)* site: f64, entry: f64) -> c_int {
-            unsafe fn invoke(function: usize, words: &[usize]) -> c_int {
-                let &[$($argument),*] = words else { unreachable!("the wrapper passes its own arguments") };
+        pub unsafe extern "C-unwind" fn $name<const SPEC: usize>($($argument: usize,)* site: f64, entry: f64) -> c_int {
+            #[inline(always)]
+            unsafe fn invoke(function: usize, words: &[Cell<usize>]) -> c_int {
+                let [$($argument),*] = words else { unreachable!("the wrapper passes its own arguments") };
                 // SAFETY: `function` is the MPI function that the program called with these words.
                 unsafe {
                     let function = std::mem::transmute::<usize, unsafe extern "C-unwind" fn($(word!($argument)),*) -> c_int>(function);
-                    function($($argument),*)
+                    function($($argument.get()),*)
                 }
             }
+            let (entry, site, words) = (entry.to_bits() as usize, site.to_bits(), [$(Cell::new($argument)),*]);
             // SAFETY: only an entry stub jumps here, with the arguments of the function that `entry` stands for.
-            unsafe { intercept(entry.to_bits() as usize, site.to_bits(), &mut [$($argument),*], invoke) }
+            unsafe {
+                match const { &if SPEC == ANY { None } else { Some(SPECS[SPEC]) } } {
+                    Some(spec) => intercept_known::<SPEC>(spec, entry, site, &words, invoke),
+                    None => intercept(entry, site, &words, invoke),
+                }
+            }
         }
     )*};
 }

@@ -1,4 +1,5 @@
 use std::arch::asm;
+use std::cell::Cell;
 
 #[doc(hidden)]
 #[macro_export]
@@ -16,6 +17,27 @@ pub const LAZY_RELOCATION: u32 = 1026;
 #[inline]
 pub fn cycle_counter() -> Option<u64> {
     None
+}
+
+#[inline(always)]
+pub fn prefetch_for_writing<T>(place: *const T) {
+    // SAFETY: a hint, which never faults.
+    unsafe { asm!("prfm pstl1keep, [{}]", in(reg) place, options(nostack, readonly, preserves_flags)) };
+}
+
+thread_local! {
+    // No destructor: MPI may be called while the thread is being torn down.
+    static WORD: Cell<usize> = const { Cell::new(0) };
+}
+
+/// 0 until this thread sets it.
+#[inline]
+pub fn thread_word() -> usize {
+    WORD.get()
+}
+
+pub fn set_thread_word(word: usize) {
+    WORD.set(word);
 }
 
 pub struct FloatState {

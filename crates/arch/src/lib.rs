@@ -1,10 +1,13 @@
-//! All that depends on the processor: entry stubs, relocation types, the cycle counter and the floating-point state.
+//! All that depends on the processor: entry stubs, relocation types, the cycle counter, the floating-point state,
+//! and the quickest way to a word of the thread's own.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod processor;
 
-pub use processor::{ADDRESS_RELOCATIONS, LAZY_RELOCATION, cycle_counter};
+pub use processor::{
+    ADDRESS_RELOCATIONS, LAZY_RELOCATION, cycle_counter, prefetch_for_writing, set_thread_word, thread_word,
+};
 
 /// Defines a function that puts its caller's address and the number `entry` in the first two floating-point argument
 /// registers, which no MPI function uses, and jumps to `wrapper`. The real arguments stay where they are, on the stack too.

@@ -1,4 +1,4 @@
-use std::arch::asm;
+use std::arch::{asm, global_asm};
 
 #[doc(hidden)]
 #[macro_export]
@@ -16,6 +16,51 @@ pub const LAZY_RELOCATION: u32 = 7;
 pub fn cycle_counter() -> Option<u64> {
     // SAFETY: every x86-64 processor has the instruction.
     Some(unsafe { std::arch::x86_64::_rdtsc() })
+}
+
+#[inline(always)]
+pub fn prefetch_for_writing<T>(place: *const T) {
+    // SAFETY: a hint, which never faults. Processors that lack it take it for no operation.
+    unsafe { asm!("prefetchw [{}]", in(reg) place, options(nostack, readonly, preserves_flags)) };
+}
+
+// In a library, `thread_local!` is a call into the loader, which before glibc 2.39 takes a slow path after any `dlopen`.
+global_asm!(
+    ".pushsection .tbss,\"awT\",@nobits",
+    ".globl perfmpi_thread_word",
+    ".hidden perfmpi_thread_word",
+    ".balign 8",
+    "perfmpi_thread_word: .zero 8",
+    ".popsection",
+);
+
+/// 0 until this thread sets it.
+#[inline(always)]
+pub fn thread_word() -> usize {
+    let word;
+    // SAFETY: reads this thread's copy of the variable above, at the offset that the loader has worked out.
+    unsafe {
+        asm!(
+            "mov {0}, [rip + perfmpi_thread_word@GOTTPOFF]",
+            "mov {0}, fs:[{0}]",
+            out(reg) word,
+            options(nostack, readonly, preserves_flags),
+        );
+    }
+    word
+}
+
+pub fn set_thread_word(word: usize) {
+    // SAFETY: writes where `thread_word` reads.
+    unsafe {
+        asm!(
+            "mov {0}, [rip + perfmpi_thread_word@GOTTPOFF]",
+            "mov fs:[{0}], {1}",
+            out(reg) _,
+            in(reg) word,
+            options(nostack, preserves_flags),
+        );
+    }
 }
 
 /// MXCSR. Nothing in perfmpi uses the x87 unit.

@@ -12,9 +12,6 @@ pub const HEADER_LEN: usize = 38;
 /// No payload is larger, stored or decompressed, so a reader never allocates more.
 pub const MAX_PAYLOAD: usize = 8 << 20;
 
-/// The payload size that writers aim for. It keeps zstd's working memory small.
-pub const TARGET_PAYLOAD: usize = 96 << 10;
-
 /// A section this long repays an entropy table of its own.
 const OWN_BLOCK_FROM: usize = 256;
 
@@ -103,7 +100,7 @@ pub struct FrameWriter {
 impl FrameWriter {
     pub fn new() -> io::Result<Self> {
         let mut zstd = Encoder::new(1)?;
-        zstd.set_parameter(CParameter::WindowLog(16))?;
+        zstd.set_parameter(CParameter::WindowLog(15))?;
         Ok(Self { zstd })
     }
 

@@ -9,7 +9,7 @@ pub mod readings;
 pub mod records;
 
 /// The newest version that this build reads, and the one that it writes.
-pub const VERSION: u8 = 1;
+pub const VERSION: u8 = 2;
 
 /// The extension of a process's file: `<folder>/<job>/<host>.<pid>.perfmpi`.
 pub const EXTENSION: &str = "perfmpi";

@@ -52,6 +52,11 @@ impl<R: Read + Seek> Reader<R> {
         Ok(Self { input, position: 0, next: 0, len, zstd: zstd::bulk::Decompressor::new()? })
     }
 
+    /// Goes on from the frame at this offset.
+    pub fn go_to(&mut self, offset: u64) {
+        self.next = offset;
+    }
+
     /// The next frame's header, or what stands in its place. The payload is not read.
     pub fn next_item(&mut self) -> io::Result<Option<Item>> {
         let offset = self.next;
@@ -91,7 +96,8 @@ impl<R: Read + Seek> Reader<R> {
         Ok(self.payload(frame)?.and_then(|payload| Detail::decode(&payload)))
     }
 
-    fn payload(&mut self, Frame { offset, header }: &Frame) -> io::Result<Result<Vec<u8>, Malformed>> {
+    /// Checked and decompressed.
+    pub fn payload(&mut self, Frame { offset, header }: &Frame) -> io::Result<Result<Vec<u8>, Malformed>> {
         let stored = self.read_at(offset + HEADER_LEN as u64, header.stored_len as usize)?;
         if crc32fast::hash(&stored) != header.payload_crc {
             return Ok(Err(Malformed));

@@ -68,6 +68,24 @@ fn events() -> impl Strategy<Value = Vec<(Event, Vec<Part>)>> {
     })
 }
 
+/// A few calls over and over, with other times, numbers and origins, and now and then another size.
+fn repeated_events() -> impl Strategy<Value = Vec<(Event, Vec<Part>)>> {
+    (events(), vec((0..4usize, number(), time(), 0..20u64), 1..300)).prop_map(|(models, turns)| {
+        let mut events: Vec<(Event, Vec<Part>)> = Vec::new();
+        for (index, (model, number, start_ns, lot)) in (0..).zip(turns) {
+            let (event, mut parts) = models[model % models.len()].clone();
+            for part in &mut parts {
+                let earlier = events.iter().rev().nth(model).map(|(event, _)| event).filter(|_| lot > 2);
+                let nearby = earlier.map(|&Event { thread, index, start_ns, .. }| Origin { thread, index, start_ns });
+                (part.number, part.origin) = (number, part.origin.map(|far| nearby.unwrap_or(far)));
+                part.bytes ^= u64::from(lot == 0);
+            }
+            events.push((Event { index, start_ns, end_ns: start_ns + lot * TIME_UNIT_NS, ..event }, parts));
+        }
+        events
+    })
+}
+
 fn record() -> impl Strategy<Value = Record> {
     let span = || (number(), number()).prop_map(|(end_ns, length_ns)| Span { end_ns, length_ns });
     let reading = || option::of(number());
@@ -94,7 +112,13 @@ enum Content {
 }
 
 fn contents() -> impl Strategy<Value = Vec<Content>> {
-    vec(prop_oneof![vec(record(), 0..5).prop_map(Content::Records), events().prop_map(Content::Detail)], 1..5)
+    vec(
+        prop_oneof![
+            vec(record(), 0..5).prop_map(Content::Records),
+            prop_oneof![events(), repeated_events()].prop_map(Content::Detail)
+        ],
+        1..5,
+    )
 }
 
 /// The file, and where each frame ends.
@@ -168,7 +192,7 @@ proptest! {
 
     #[test]
     fn a_changed_payload_decodes_to_sound_events_or_an_error(
-        events in events(),
+        events in prop_oneof![events(), repeated_events()],
         changes in vec(any::<(prop::sample::Index, u8)>(), 1..4),
     ) {
         let (file, _) = write(&[Content::Detail(events)]);
@@ -202,6 +226,27 @@ fn every_byte_of_a_header_is_protected() {
         file[at] ^= 0x10;
         assert_eq!(read(&file), (contents[1..].to_vec(), 1), "byte {at}");
     }
+}
+
+fn calls(count: u64, parts: usize, bytes: impl Fn(u64) -> u64) -> Vec<(Event, Vec<Part>)> {
+    let what = What::Call { function: 1, site: 1, failed: false };
+    let part = |index| Part { bytes: bytes(index), number: index + 1, ..Part::new(Role::Sent, 1) };
+    (0..count)
+        .map(|index| (Event { thread: 0, index, start_ns: 0, end_ns: 0, what }, vec![part(index); parts]))
+        .collect()
+}
+
+#[test]
+fn a_repeated_call_takes_six_bytes_before_compression() {
+    let (file, _) = write(&[Content::Detail(calls(10_000, 1, |index| index % 7))]);
+    assert!((60_000..60_200).contains(&Header::parse(&file).unwrap().raw_len));
+}
+
+#[test]
+fn calls_with_too_many_shapes_or_parts_to_remember_come_back_too() {
+    let mixed = calls(60, 64, |index| index % 2).into_iter().zip(calls(60, 65, |_| 0)).flat_map(|(a, b)| [a, b]);
+    let contents = [Content::Detail(calls(9000, 2, |index| index % 3000)), Content::Detail(mixed.collect())];
+    assert_eq!(read(&write(&contents).0), (contents.to_vec(), 0));
 }
 
 fn first_item_after(change: impl FnOnce(&mut Header)) -> Option<Item> {

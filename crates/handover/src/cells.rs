@@ -62,7 +62,13 @@ impl<T: Default, const PAGE: usize> Paged<T, PAGE> {
 
     #[inline]
     pub fn get(&self, index: usize) -> &T {
-        &self.0[index / PAGE].get_or_init(|| Box::new(std::array::from_fn(|_| T::default())))[index % PAGE]
+        let page = &self.0[index / PAGE];
+        &page.get().unwrap_or_else(|| Self::allocate(page))[index % PAGE]
+    }
+
+    #[cold]
+    fn allocate(page: &OnceBox<[T; PAGE]>) -> &[T; PAGE] {
+        page.get_or_init(|| Box::new(std::array::from_fn(|_| T::default())))
     }
 
     /// The items of the pages in use, with their indices.

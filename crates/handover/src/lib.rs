@@ -11,4 +11,4 @@ mod table;
 pub use cells::{Count, Least, Paged, least};
 pub use notice::Notice;
 pub use ring::Ring;
-pub use table::{Entry, HandleTable, slot_of};
+pub use table::{HandleTable, Overflow, slot_of};

@@ -6,6 +6,9 @@ use crate::sync::{AtomicU64, Ordering, fence, zeroes};
 #[derive(Default)]
 struct OwnCacheLine(AtomicU64);
 
+/// The consumer frees this many slots at a time, so that the producer seldom finds the tail's cache line taken.
+const FREED_AT_ONCE: u64 = 512;
+
 pub struct Ring<const WORDS: usize> {
     words: Box<[AtomicU64]>,
     capacity: u64,
@@ -16,48 +19,62 @@ pub struct Ring<const WORDS: usize> {
 impl<const WORDS: usize> Ring<WORDS> {
     /// `capacity` is a power of two.
     pub fn new(capacity: u64) -> Self {
+        assert!(capacity.is_power_of_two());
         Self { words: zeroes(capacity as usize * WORDS), capacity, head: Default::default(), tail: Default::default() }
     }
 
-    #[inline]
-    fn cells(&self, position: u64) -> &[AtomicU64] {
-        &self.words[(position & (self.capacity - 1)) as usize * WORDS..][..WORDS]
+    pub fn capacity(&self) -> u64 {
+        self.capacity
     }
 
+    #[inline(always)]
+    fn cells(&self, position: u64) -> &[AtomicU64] {
+        let first = (position & (self.capacity - 1)) as usize * WORDS;
+        // SAFETY: the mask leaves a slot below `capacity`, and `new` made `WORDS` words for each.
+        unsafe { self.words.get_unchecked(first..first + WORDS) }
+    }
+
+    #[inline]
     fn read(&self, position: u64) -> [u64; WORDS] {
         let cells = self.cells(position);
         std::array::from_fn(|i| cells[i].load(Ordering::Relaxed))
     }
 
-    #[inline]
     pub fn room(&self) -> u64 {
         self.capacity - (self.head.0.load(Ordering::Relaxed) - self.tail.0.load(Ordering::Acquire))
     }
 
-    /// Overwrites the oldest slot if there is no room. Returns true at every eighth of the ring.
-    #[inline]
-    pub fn push(&self, slot: [u64; WORDS]) -> bool {
+    /// Overwrites the oldest slot if there is no room.
+    #[inline(always)]
+    pub fn push(&self, slot: [u64; WORDS]) {
         let head = self.head.0.load(Ordering::Relaxed);
+        let cells = self.cells(head);
         // A reader that sees any of the new words then also sees the head that gives the old ones up.
         fence(Ordering::Release);
-        for (cell, word) in self.cells(head).iter().zip(slot) {
-            cell.store(word, Ordering::Relaxed);
-        }
+        cells.iter().zip(&slot).for_each(|(cell, &word)| cell.store(word, Ordering::Relaxed));
         self.head.0.store(head + 1, Ordering::Release);
-        (head + 1) & ((self.capacity - 1) / 8) == 0
+    }
+
+    /// Where the slot that will be pushed so many later lies.
+    #[inline(always)]
+    pub fn address_ahead(&self, slots: u64) -> *const AtomicU64 {
+        self.cells(self.head.0.load(Ordering::Relaxed) + slots).as_ptr()
     }
 
     /// How many slots have ever been pushed.
+    #[inline(always)]
     pub fn head(&self) -> u64 {
         self.head.0.load(Ordering::Acquire)
     }
 
-    /// The oldest slot before position `until`. For a ring whose producer respects [`Ring::room`].
-    pub fn pop(&self, until: u64) -> Option<[u64; WORDS]> {
-        let tail = self.tail.0.load(Ordering::Relaxed);
-        (tail < until).then(|| {
-            let words = self.read(tail);
-            self.tail.0.store(tail + 1, Ordering::Release);
+    /// Takes the slots before position `until`, oldest first. For a ring whose producer respects [`Ring::room`].
+    #[inline]
+    pub fn drain(&self, until: u64) -> impl Iterator<Item = [u64; WORDS]> {
+        (self.tail.0.load(Ordering::Relaxed)..until).map(move |position| {
+            let (words, next) = (self.read(position), position + 1);
+            if next == until || next.is_multiple_of(FREED_AT_ONCE) {
+                self.tail.0.store(next, Ordering::Release);
+            }
             words
         })
     }
@@ -79,8 +96,7 @@ mod tests {
     use crate::sync::race;
 
     fn drain(ring: &Ring<2>) -> Vec<[u64; 2]> {
-        let until = ring.head();
-        std::iter::from_fn(|| ring.pop(until)).collect()
+        ring.drain(ring.head()).collect()
     }
 
     #[test]

@@ -1,26 +1,21 @@
 //! Entries by handle, which any thread may store and any other may take out.
 
+use std::ops::DerefMut;
 use std::sync::PoisonError;
-
-use rustc_hash::FxHashMap;
 
 use crate::Paged;
 use crate::sync::Ordering::*;
 use crate::sync::{AtomicBool, AtomicU64, Mutex, UnsafeCell, yield_now};
 
-/// The overflow holds two generations of this many entries; then the older one is forgotten.
-const GENERATION: usize = 57_000;
-
-/// Past this many in the young generation, only essential entries are added to it.
-const ROOM_FOR_ANY: usize = 14_000;
-
 // No MPI uses these as handles.
 const EMPTY: u64 = 0;
 const BUSY: u64 = u64::MAX;
 
-pub trait Entry: Copy + Send {
-    /// Whether losing it makes a count wrong.
-    fn is_essential(&self) -> bool;
+/// Where a table's oldest entries go. It may drop some.
+pub trait Overflow<T>: Default {
+    fn put(&mut self, handle: u64, at: u64, entry: T);
+    fn take(&mut self, handle: u64, before: u64) -> Option<T>;
+    fn is_empty(&self) -> bool;
 }
 
 /// Spreads handles, be they small integers or aligned pointers, over `slots`, a power of two.
@@ -50,23 +45,30 @@ impl<T, const WAYS: usize> Default for Set<T, WAYS> {
 }
 
 impl<T> Slot<T> {
-    /// If the slot holds `expected` since tick `before` at the latest, replaces its content and returns the old one.
-    #[inline]
-    fn exchange(&self, (expected, before): (u64, u64), (handle, at, entry): Content<T>) -> Option<Content<T>> {
+    /// If the slot holds `expected` since tick `before` at the latest, lets `change` have its time and entry, and stores
+    /// the handle that this returns.
+    #[inline(always)]
+    fn change<R>(
+        &self,
+        (expected, before): (u64, u64),
+        change: impl FnOnce(&mut u64, &mut Option<T>) -> (u64, R),
+    ) -> Option<R> {
         // Release, so that whoever finds the slot busy also finds the overflow flagged.
         self.handle.compare_exchange(expected, BUSY, AcqRel, Acquire).ok()?;
-        let stored_at = self.stored_at.load(Relaxed);
-        let old = (stored_at <= before).then(|| {
-            self.stored_at.store(at, Release);
-            // SAFETY: the exchange above gave this thread the slot until the store below.
-            (expected, stored_at, self.entry.with_mut(|cell| unsafe { cell.replace(entry) }))
-        });
-        self.handle.store(if old.is_some() { handle } else { expected }, Release);
-        old
+        let mut stored_at = self.stored_at.load(Relaxed);
+        if stored_at > before {
+            self.handle.store(expected, Release);
+            return None;
+        }
+        // SAFETY: the exchange above gave this thread the slot until the store below.
+        let (handle, result) = self.entry.with_mut(|entry| change(&mut stored_at, unsafe { &mut *entry }));
+        self.stored_at.store(stored_at, Release);
+        self.handle.store(handle, Release);
+        Some(result)
     }
 
     /// The handle, once no other thread is changing the slot, which takes it a few instructions.
-    #[inline]
+    #[inline(always)]
     fn settled_handle(&self) -> u64 {
         loop {
             match self.handle.load(Acquire) {
@@ -77,86 +79,87 @@ impl<T> Slot<T> {
     }
 }
 
-/// A handle, when it was stored, and its entry.
-type Content<T> = (u64, u64, Option<T>);
-
-type Generation<T> = FxHashMap<u64, (u64, T)>;
-
-/// A lock-free table for the usual few entries. The oldest spill into a locked one, and leaked ones drop out of that.
-pub struct HandleTable<T, const WAYS: usize = 4> {
+/// A lock-free table for the usual few entries. The oldest spill into a locked one.
+pub struct HandleTable<T, O, const WAYS: usize = 4> {
     sets: Paged<Set<T, WAYS>, 8>,
     set_count: usize,
-    overflow: Mutex<[Generation<T>; 2]>,
+    overflow: Mutex<O>,
     has_overflow: AtomicBool,
-    forgotten: AtomicU64,
 }
 
-impl<T: Entry, const WAYS: usize> HandleTable<T, WAYS> {
+impl<T: Copy + Send, O: Overflow<T>, const WAYS: usize> HandleTable<T, O, WAYS> {
     /// `set_count` is a power of two.
     pub fn new(set_count: usize) -> Self {
-        let (overflow, has_overflow, forgotten) = Default::default();
-        Self { sets: Paged::new(set_count), set_count, overflow, has_overflow, forgotten }
+        let (overflow, has_overflow) = Default::default();
+        Self { sets: Paged::new(set_count), set_count, overflow, has_overflow }
     }
 
-    /// How many essential entries were dropped.
-    pub fn forgotten(&self) -> u64 {
-        self.forgotten.load(Relaxed)
+    pub fn overflow(&self) -> impl DerefMut<Target = O> {
+        self.overflow.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `at` is the tick at which MPI returned the handle.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&self, handle: u64, at: u64, entry: T) {
         let Set(set) = self.sets.get(slot_of(handle, self.set_count));
-        let mut vacant = set.iter().filter(|slot| slot.handle.load(Relaxed) == EMPTY);
-        if !vacant.any(|slot| slot.exchange((EMPTY, u64::MAX), (handle, at, Some(entry))).is_some()) {
-            self.spill(set, handle, at, entry);
+        for slot in set {
+            let fill = |stored_at: &mut u64, held: &mut Option<T>| {
+                (*stored_at, *held) = (at, Some(entry));
+                (handle, ())
+            };
+            if slot.handle.load(Relaxed) == EMPTY && slot.change((EMPTY, u64::MAX), fill).is_some() {
+                return;
+            }
         }
+        self.spill(set, handle, at, &{ entry });
     }
 
     #[cold]
-    fn spill(&self, set: &[Slot<T>; WAYS], handle: u64, at: u64, entry: T) {
+    fn spill(&self, set: &[Slot<T>; WAYS], handle: u64, at: u64, &entry: &T) {
         // Locked and flagged first, so that a thread that misses the evicted entry waits for it here.
-        let [young, old] = &mut *self.overflow.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut overflow = self.overflow();
         self.has_overflow.store(true, SeqCst);
         let oldest = set.iter().min_by_key(|slot| slot.stored_at.load(Relaxed)).unwrap_or(&set[0]);
         let victim = oldest.handle.load(Relaxed);
-        let new = (handle, at, Some(entry));
-        let evicted = (victim != BUSY).then(|| oldest.exchange((victim, u64::MAX), new)).flatten();
-        let (handle, at, Some(entry)) = evicted.unwrap_or(new) else { return };
-        if entry.is_essential() || young.len() < ROOM_FOR_ANY {
-            if young.len() == GENERATION {
-                self.forgotten
-                    .fetch_add(old.values().filter(|(_, entry)| entry.is_essential()).count() as u64, Relaxed);
-                *old = std::mem::take(young);
-            }
-            young.insert(handle, (at, entry));
+        let swap = |stored_at: &mut u64, held: &mut Option<T>| {
+            (handle, (victim, std::mem::replace(stored_at, at), held.replace(entry)))
+        };
+        let evicted = (victim != BUSY).then(|| oldest.change((victim, u64::MAX), swap)).flatten();
+        if let (handle, at, Some(entry)) = evicted.unwrap_or((handle, at, Some(entry))) {
+            overflow.put(handle, at, entry);
         }
     }
 
     /// Removes the entry that had this handle at tick `before`. By now MPI may have given it to another thread.
-    #[inline]
+    #[inline(always)]
     pub fn take(&self, handle: u64, before: u64) -> Option<T> {
         let Set(set) = self.sets.get(slot_of(handle, self.set_count));
-        let is_match = |slot: &&Slot<T>| slot.settled_handle() == handle && slot.stored_at.load(Acquire) <= before;
-        // A failed exchange means that another thread has just changed the slot, or is checking it.
-        while let Some(newest) = set.iter().filter(is_match).max_by_key(|slot| slot.stored_at.load(Relaxed)) {
-            if let Some((_, _, entry)) = newest.exchange((handle, before), (EMPTY, 0, None)) {
+        loop {
+            let mut newest = None;
+            for slot in set.iter().filter(|slot| slot.settled_handle() == handle) {
+                let stored_at = slot.stored_at.load(Acquire);
+                if stored_at <= before && newest.is_none_or(|(newest_at, _)| stored_at >= newest_at) {
+                    newest = Some((stored_at, slot));
+                }
+            }
+            let Some((_, slot)) = newest else {
+                return self.has_overflow.load(SeqCst).then(|| self.take_from_overflow(handle, before))?;
+            };
+            // This fails if another thread has just changed the slot, or is checking it.
+            if let Some(entry) = slot.change((handle, before), |_, held| (EMPTY, held.take())) {
                 return entry;
             }
         }
-        self.has_overflow.load(SeqCst).then(|| self.take_from_overflow(handle, before))?
     }
 
     #[cold]
     fn take_from_overflow(&self, handle: u64, before: u64) -> Option<T> {
-        let generations = &mut *self.overflow.lock().unwrap_or_else(PoisonError::into_inner);
-        let holder = generations.iter_mut().find(|held| held.get(&handle).is_some_and(|&(at, _)| at <= before));
-        let taken = holder.and_then(|held| held.remove(&handle));
-        if generations.iter().all(Generation::is_empty) {
-            *generations = Default::default();
+        let mut overflow = self.overflow();
+        let taken = overflow.take(handle, before);
+        if overflow.is_empty() {
             self.has_overflow.store(false, SeqCst);
         }
-        taken.map(|(_, entry)| entry)
+        taken
     }
 }
 
@@ -165,14 +168,24 @@ mod tests {
     use super::*;
     use crate::sync::race;
 
-    impl Entry for char {
-        fn is_essential(&self) -> bool {
-            true
+    type Listed = Vec<(u64, u64, char)>;
+
+    impl Overflow<char> for Listed {
+        fn put(&mut self, handle: u64, at: u64, entry: char) {
+            self.push((handle, at, entry));
+        }
+
+        fn take(&mut self, handle: u64, before: u64) -> Option<char> {
+            Some(self.remove(self.iter().rposition(|held| held.0 == handle && held.1 <= before)?).2)
+        }
+
+        fn is_empty(&self) -> bool {
+            self[..].is_empty()
         }
     }
 
     /// Handle 7 was stored at tick 10.
-    fn holding_one<const WAYS: usize>() -> HandleTable<char, WAYS> {
+    fn holding_one<const WAYS: usize>() -> HandleTable<char, Listed, WAYS> {
         let table = HandleTable::new(1);
         table.insert(7, 10, 'a');
         table

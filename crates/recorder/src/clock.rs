@@ -22,9 +22,14 @@ pub fn source() -> Option<String> {
     Some(source.trim().to_owned())
 }
 
-#[inline]
+#[inline(always)]
 pub fn ticks() -> u64 {
-    USE_CYCLE_COUNTER.load(Relaxed).then(perfmpi_arch::cycle_counter).flatten().unwrap_or_else(now_ns)
+    #[cold]
+    #[inline(never)]
+    fn from_the_kernel() -> u64 {
+        now_ns()
+    }
+    USE_CYCLE_COUNTER.load(Relaxed).then(perfmpi_arch::cycle_counter).flatten().unwrap_or_else(from_the_kernel)
 }
 
 /// The raw monotonic clock: NTP neither steps nor slews it, so it stays proportional to the cycle counter.
@@ -73,6 +78,8 @@ struct Reading {
 pub struct TickMap {
     first: Reading,
     readings: VecDeque<Reading>,
+    /// The last reading, and the ticks since the one before. Nearly every event lies there.
+    latest: (Reading, u64),
 }
 
 impl TickMap {
@@ -83,7 +90,7 @@ impl TickMap {
 
     fn starting_at(ticks: u64, ns: u64) -> Self {
         let first = Reading { ticks, ns, slope: 1 << 32 };
-        Self { first, readings: VecDeque::from([first]) }
+        Self { first, readings: VecDeque::from([first]), latest: (first, 0) }
     }
 
     /// Takes a reading, after which every tick so far can be translated. Returns the time.
@@ -100,16 +107,27 @@ impl TickMap {
                 self.readings.pop_front();
                 self.readings[0].slope = slope(self.first, self.readings[0].ticks, self.readings[0].ns);
             }
-            self.readings.push_back(Reading { ticks, ns, slope: slope(last, ticks, ns) });
+            self.latest = (Reading { ticks, ns, slope: slope(last, ticks, ns) }, ticks - last.ticks);
+            self.readings.push_back(self.latest.0);
         }
     }
 
     fn last(&self) -> Reading {
-        self.readings.back().copied().unwrap_or(self.first)
+        self.latest.0
     }
 
     #[inline]
     pub fn time_ns(&self, ticks: u64) -> u64 {
+        let ago = self.last().ticks.wrapping_sub(ticks);
+        if ago < self.latest.1 {
+            self.last().ns.saturating_sub(scale(ago, self.last().slope))
+        } else {
+            self.look_up(ticks)
+        }
+    }
+
+    #[cold]
+    fn look_up(&self, ticks: u64) -> u64 {
         let later = self.readings.iter().rev().take_while(|reading| reading.ticks >= ticks).last();
         match later {
             Some(later) => later.ns.saturating_sub(scale(later.ticks - ticks, later.slope)),

@@ -3,6 +3,7 @@
 //! The program's threads run `hot`. The `collector` thread turns what they leave into frames, which the `writer`
 //! thread stores. One process per node also runs the node and GPU samplers of `sample`.
 
+pub mod budget;
 mod clock;
 mod collector;
 mod faults;
@@ -24,10 +25,11 @@ pub use clock::ticks;
 pub use faults::panic_if_asked;
 pub use hot::call::{Arrival, Call, Outcome};
 pub use hot::counters::Tally;
-pub use hot::thread::{Begun, Scratch, Thread};
+pub use hot::thread::{Begun, Cached, Scratch, Thread};
 pub use job::launched_as;
 pub use lifecycle::{Function, Recorder, contain, recorder, start};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
-pub use settings::is_disabled;
+pub use schedule::Schedule;
+pub use settings::{DEFAULT_BUDGET, is_disabled};
 pub use warnings::{warn_in_first_rank, warn_of_failure};

@@ -77,7 +77,12 @@ pub struct Recorder {
 /// The recorder, while it records.
 #[inline]
 pub fn recorder() -> Option<&'static Recorder> {
-    RECORDER.get().filter(|_| RECORDING.load(Relaxed))
+    RECORDER.get().filter(|_| is_recording())
+}
+
+#[inline(always)]
+pub(crate) fn is_recording() -> bool {
+    RECORDING.load(Relaxed)
 }
 
 /// Starts recording, unless it is switched off or has been started before.
@@ -115,7 +120,7 @@ pub fn scarce_descriptors() -> Option<u64> {
 fn start_threads(functions: &'static [Function], settings: Settings, mpi_library: &str) -> io::Result<()> {
     let ticks = TickMap::new();
     let process = describe_process(&settings, mpi_library);
-    let schedule = Schedule { start_ns: process.start_ns, interval: settings.interval };
+    let schedule = Schedule::new(process.start_ns, settings.interval);
     let threads = Threads::new()?;
     let recorder = RECORDER.get_or_init(|| {
         Box::new(Recorder {
@@ -125,7 +130,7 @@ fn start_threads(functions: &'static [Function], settings: Settings, mpi_library
             settings,
             communicators: Communicators::default(),
             datatypes: Datatypes::default(),
-            requests: Requests::new(1024),
+            requests: Requests::new(256),
             messages: Requests::new(16),
             tickets: OnceBox::new(),
             landmarks: Landmarks::new(256),
@@ -190,6 +195,7 @@ impl Recorder {
             return fail(&format!("{size} ranks are more than the {} that can be recorded", perfmpi_format::MAX_RANKS));
         }
         self.tickets.get_or_init(|| Box::new(Tickets::new(size)));
+        self.requests.overflow().world_size = size;
         self.steps.begin_at(end);
         self.tell(News::Joined { rank, size, spawned, start, end });
     }
@@ -271,7 +277,7 @@ pub(crate) fn has_failed() -> bool {
 }
 
 /// Runs bookkeeping. If it panics, the recording stops and the job goes on.
-#[inline]
+#[inline(always)]
 pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(report_panic).ok()
 }
@@ -292,7 +298,7 @@ extern "C" fn in_forked_child() {
 extern "C" fn at_exit() {
     contain(|| {
         if let Some(mut thread) = crate::Thread::enter() {
-            thread.close_poll_runs();
+            thread.close_poll_runs(clock::ticks());
         }
         let Some(recorder) = recorder() else { return };
         let (now, finalized) = (clock::ticks(), *lock(&recorder.finalized));

@@ -2,25 +2,77 @@
 
 use std::time::Duration;
 
+use crate::budget::CounterBudget;
 use crate::clock;
 
+pub const SECOND_NS: u64 = 1_000_000_000;
+
 /// The first minute is sampled faster, so that a short run has a timeline.
-pub const EARLY_NS: u64 = 60_000_000_000;
+const EARLY_NS: u64 = 60 * SECOND_NS;
+
+/// Frames go out about once a second, so a kill costs less than two.
+const FLUSH_AFTER_NS: u64 = 850_000_000;
+
+/// The periods of `auto` while the counters' budget is overdrawn.
+const THRIFTY_COUNTERS_NS: u64 = 1_750_000_000;
+const THRIFTY_SAMPLES_NS: u64 = 4 * THRIFTY_COUNTERS_NS;
+
+/// A run this young has its pairs written with every flush.
+const YOUNG_NS: u64 = 120 * SECOND_NS;
+
+/// Keeps the pairs' bytes per second about the same from 50 peers up.
+const PERIOD_PER_PEER_NS: u64 = 600_000_000;
 
 #[derive(Clone, Copy)]
 pub struct Schedule {
     pub start_ns: u64,
-    pub interval: Option<Duration>,
+    interval: Option<Duration>,
+    pub counter_budget: &'static CounterBudget,
 }
 
 impl Schedule {
+    pub fn new(start_ns: u64, interval: Option<Duration>) -> Self {
+        Self { start_ns, interval, counter_budget: Box::leak(Box::default()) }
+    }
+
     pub fn age_ns(&self, now_ns: u64) -> u64 {
         now_ns.saturating_sub(self.start_ns)
     }
 
-    pub fn period_ns(&self, now_ns: u64) -> u64 {
-        let automatic = if self.age_ns(now_ns) < EARLY_NS { 250_000_000 } else { 1_000_000_000 };
-        self.interval.map_or(automatic, |interval| interval.as_nanos() as u64)
+    pub fn is_early(&self, now_ns: u64) -> bool {
+        self.age_ns(now_ns) < EARLY_NS
+    }
+
+    fn is_overdrawn(&self, now_ns: u64) -> bool {
+        self.counter_budget.is_overdrawn(self.age_ns(now_ns))
+    }
+
+    /// Of the samples of processes, nodes and GPUs.
+    pub fn sample_period_ns(&self, now_ns: u64) -> u64 {
+        match self.interval {
+            Some(interval) => interval.as_nanos() as u64,
+            None if self.is_overdrawn(now_ns) => THRIFTY_SAMPLES_NS,
+            None if self.is_early(now_ns) => SECOND_NS / 4,
+            None => SECOND_NS,
+        }
+    }
+
+    /// Of the MPI counters.
+    pub fn counter_period_ns(&self, now_ns: u64) -> u64 {
+        match self.sample_period_ns(now_ns) {
+            THRIFTY_SAMPLES_NS if self.interval.is_none() => THRIFTY_COUNTERS_NS,
+            period => period / period.div_ceil(SECOND_NS),
+        }
+    }
+
+    pub fn is_flush_due(&self, now_ns: u64, last_ns: u64) -> bool {
+        now_ns - last_ns >= FLUSH_AFTER_NS
+    }
+
+    /// Whether to write the counters of pairs and sizes, which were for so many `peers` last time.
+    pub fn is_traffic_due(&self, now_ns: u64, last_ns: u64, peers: u64) -> bool {
+        let period = (peers * PERIOD_PER_PEER_NS).clamp(30 * SECOND_NS, 3600 * SECOND_NS);
+        (self.age_ns(now_ns) < YOUNG_NS && !self.is_overdrawn(now_ns)) || now_ns - last_ns >= period
     }
 }
 

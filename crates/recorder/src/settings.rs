@@ -6,6 +6,8 @@ use std::time::Duration;
 /// A launcher copies each setting to a name with this prefix, which Open MPI passes on to other hosts.
 pub const CARRIER_PREFIX: &str = "OMPI_";
 
+pub const DEFAULT_BUDGET: u64 = 16_000_000;
+
 const SHORTEST_INTERVAL_S: f64 = 0.01;
 const LONGEST_INTERVAL_S: f64 = 3600.0;
 
@@ -156,7 +158,7 @@ mod tests {
         let expected = Settings {
             interval: None,
             detail: DetailMode::Auto,
-            budget: 16_000_000,
+            budget: DEFAULT_BUDGET,
             disabled: false,
             complaints: vec![],
         };

@@ -36,6 +36,18 @@ pub mod op {
     pub const VALUE: u64 = 4;
     /// The events that follow are of another thread, or come after a gap.
     pub const SEEK: u64 = 5;
+    /// Plus the number of a shape: a call that differs from that one only in its times, numbers and origins.
+    pub const LIKE_SHAPE: u64 = 8;
+}
+
+/// Each call that is spelled out with no more parts than this is the frame's next shape.
+pub const MOST_PARTS_IN_A_SHAPE: usize = 64;
+
+/// Whether a repeat of a shape gives this part's number. In a call of several parts each costs a byte, which keeps what a
+/// frame decodes to in proportion to its size.
+#[inline(always)]
+pub fn is_numbered(part: &Part, parts: usize) -> bool {
+    parts > 1 || part.number != 0
 }
 
 pub mod origin {
@@ -48,21 +60,25 @@ pub mod origin {
 /// Peers are stored shifted by this, which makes the special values small.
 pub const PEER_SHIFT: u32 = 3;
 
+#[inline]
 pub fn zigzag(difference: u64) -> u64 {
     (difference << 1) ^ ((difference as i64 >> 63) as u64)
 }
 
+#[inline]
 pub fn unzigzag(value: u64) -> u64 {
     (value >> 1) ^ (value & 1).wrapping_neg()
 }
 
 /// Splits the error of a predicted number into that of its count and that of its check.
+#[inline]
 pub fn split_error(error: u64) -> (u64, u64) {
     let unused = u64::BITS - TICKET_COUNT_BITS;
     let count = (((error << unused) as i64) >> unused) as u64;
     (zigzag(count), error.wrapping_sub(count) >> TICKET_COUNT_BITS)
 }
 
+#[inline]
 pub fn join_error(count: u64, check: u64) -> u64 {
     unzigzag(count).wrapping_add(check << TICKET_COUNT_BITS)
 }
@@ -83,20 +99,32 @@ impl Default for Predictor {
 }
 
 impl Predictor {
-    pub fn series(&mut self, part: &Part) -> &mut Series {
+    pub fn clear(&mut self) {
+        self.0.fill(Series::default());
+    }
+
+    #[inline(always)]
+    pub fn series(&mut self, place: usize) -> &mut Series {
+        &mut self.0[place % 1024]
+    }
+
+    #[inline(always)]
+    pub fn place(part: &Part) -> usize {
         let key = u64::from(part.peer)
             ^ u64::from(part.tag as u32) << 20
             ^ u64::from(part.communicator) << 44
             ^ (part.role as u64) << 60;
-        &mut self.0[(key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize]
+        (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize
     }
 }
 
 impl Series {
+    #[inline]
     pub fn guess(&self) -> u64 {
         self.last.wrapping_add(self.step)
     }
 
+    #[inline]
     pub fn saw(&mut self, number: u64) {
         *self = Series { last: number, step: number.wrapping_sub(self.last) };
     }

@@ -3,9 +3,11 @@
 mod columns;
 mod decode;
 mod encode;
+mod shapes;
 
 use std::ops::Range;
 
+pub use decode::DetailReader;
 pub use encode::DetailWriter;
 
 /// Detail times are stored in units of this many nanoseconds, rounded down.
@@ -13,6 +15,12 @@ pub const TIME_UNIT_NS: u64 = 32;
 
 /// The most parts that one call may have.
 pub const MAX_PARTS: usize = 1 << 16;
+
+/// The payload size that a writer aims for. It keeps zstd's working memory small, and in a large world the merge's too,
+/// which holds a frame of every rank.
+pub fn target_payload(ranks: u32) -> usize {
+    ((24 << 20) / ranks.max(1) as usize).clamp(6 << 10, 32 << 10)
+}
 
 /// Values of [`Part::peer`] that are no world rank.
 pub mod peer {

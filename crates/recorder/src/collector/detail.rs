@@ -3,15 +3,15 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use perfmpi_format::detail::{DetailWriter, Event, Origin, Part, What};
+use perfmpi_format::detail::{DetailWriter, Event, What};
 use perfmpi_format::records::Span;
 
-use super::budget::{Budget, Pace, Spending};
-use super::{Context, SECOND_NS};
+use super::Context;
+use crate::budget::{Budget, Pace, Spending};
 use crate::hot::gate::Plan;
-use crate::hot::ring::{EventKind, RawEvent, Slot};
+use crate::hot::ring::{EventKind, RawEvent, Unpacker, WORDS};
 use crate::hot::thread::ThreadState;
-use crate::schedule::until_multiple;
+use crate::schedule::{SECOND_NS, Schedule, until_multiple};
 use crate::settings::{DetailMode, Settings};
 
 /// A thread that finishes no call for this long has stalled. The bar rises each time, for programs that do it often.
@@ -21,8 +21,7 @@ const LONGEST_STALL_NS: u64 = 60 * SECOND_NS;
 /// What is known of one thread.
 #[derive(Default)]
 struct Progress {
-    /// The parts of a call whose event has not come yet.
-    parts: Vec<Part>,
+    unpacker: Unpacker,
     /// Events before this index have been written or passed over.
     next_index: u64,
     /// How many events it had at the last look, and since when.
@@ -39,12 +38,19 @@ pub struct DetailCollector {
 }
 
 impl DetailCollector {
-    pub fn new(settings: &Settings, ranks: u32, start_ns: u64) -> Self {
-        let budget = (settings.detail != DetailMode::All).then(|| Budget::new(settings.budget, ranks, start_ns));
-        Self { writer: DetailWriter::default(), threads: Vec::new(), budget, stall_ns: FIRST_STALL_NS, dropped: 0 }
+    pub fn new(settings: &Settings, ranks: u32, schedule: Schedule) -> Self {
+        let budget = (settings.detail != DetailMode::All).then(|| Budget::new(settings.budget, ranks, schedule));
+        Self {
+            writer: DetailWriter::for_world(ranks),
+            threads: Vec::new(),
+            budget,
+            stall_ns: FIRST_STALL_NS,
+            dropped: 0,
+        }
     }
 
     pub fn set_world_size(&mut self, ranks: u32) {
+        self.writer.set_world_size(ranks);
         self.budget.iter_mut().for_each(|budget| budget.set_ranks(ranks));
     }
 
@@ -58,9 +64,9 @@ impl DetailCollector {
         let heads: Vec<u64> = threads.iter().map(|thread| thread.kept.head()).collect();
         context.ticks.advance();
         for (thread, head) in threads.into_iter().zip(heads) {
-            let mut parts = std::mem::take(&mut self.threads[thread.id as usize].parts);
-            self.write(context, thread.id, std::iter::from_fn(|| thread.kept.pop(head)), &mut parts)?;
-            self.threads[thread.id as usize].parts = parts;
+            let mut unpacker = std::mem::take(&mut self.threads[thread.id as usize].unpacker);
+            self.write(context, thread.id, thread.kept.drain(head), &mut unpacker)?;
+            self.threads[thread.id as usize].unpacker = unpacker;
         }
         Ok(())
     }
@@ -69,28 +75,22 @@ impl DetailCollector {
         &mut self,
         context: &mut Context,
         thread: u32,
-        slots: impl Iterator<Item = Slot>,
-        parts: &mut Vec<Part>,
+        slots: impl Iterator<Item = [u64; WORDS]>,
+        unpacker: &mut Unpacker,
     ) -> io::Result<()> {
-        for slot in slots {
-            match slot {
-                Slot::Part(part) => {
-                    let in_ns = |origin: Origin| Origin { start_ns: context.ticks.time_ns(origin.start_ns), ..origin };
-                    parts.push(Part { origin: part.origin.map(in_ns), ..part });
-                }
-                Slot::Event(raw) => {
-                    let next_index = &mut self.threads[thread as usize].next_index;
-                    if raw.index >= *next_index {
-                        *next_index = raw.index + 1;
-                        self.writer.push(&event(context, thread, &raw), parts);
-                    }
-                    parts.clear();
-                    if self.writer.is_full() {
-                        self.seal(context)?;
-                    }
-                }
+        let mut next_index = self.threads[thread as usize].next_index;
+        for words in slots {
+            let Some(raw) = unpacker.unpack(words, |ticks| context.ticks.time_ns(ticks)) else { continue };
+            if raw.index >= next_index {
+                next_index = raw.index + 1;
+                self.writer.push(&event(context, thread, &raw), &unpacker.parts);
+            }
+            unpacker.parts.clear();
+            if self.writer.is_full() {
+                self.seal(context)?;
             }
         }
+        self.threads[thread as usize].next_index = next_index;
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl DetailCollector {
         }
         if self.budget.is_some() && context.output.is_backed_up() {
             self.dropped += events as u64;
-            self.writer = DetailWriter::default();
+            self.writer.clear();
             context.output.try_send();
             return Ok(());
         }
@@ -147,10 +147,10 @@ impl DetailCollector {
     }
 
     fn keep_recent(&mut self, context: &mut Context, thread: &ThreadState) -> io::Result<()> {
-        let (events, slots) = (thread.events.load(Relaxed), thread.recent.snapshot());
+        let (events, slots) = (thread.events.load(Relaxed), thread.recent.whole_events());
         // Anything older that is due to be kept must be written first.
         self.drain(context)?;
-        self.write(context, thread.id, slots.into_iter(), &mut Vec::new())?;
+        self.write(context, thread.id, slots.into_iter(), &mut Unpacker::default())?;
         let next_index = &mut self.threads[thread.id as usize].next_index;
         *next_index = (*next_index).max(events.saturating_sub(1));
         Ok(())
@@ -167,7 +167,7 @@ fn follow(context: &Context, spending: Spending) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn event(context: &mut Context, thread: u32, raw: &RawEvent) -> Event {
     let what = match raw.kind {
         EventKind::Call | EventKind::FailedCall => What::Call {

@@ -7,11 +7,10 @@ use perfmpi_format::readings::Handles;
 use perfmpi_format::records::{FunctionCount, Interval, Landmark, OpenCall, RegionCount, Span};
 
 use super::Context;
-use super::budget::Pace;
+use crate::budget::Pace;
 use crate::hot::counters::Tally;
 use crate::hot::landmarks::Mark;
 use crate::hot::thread::ThreadState;
-use crate::schedule::EARLY_NS;
 use crate::threads::lock;
 use perfmpi_handover::least;
 
@@ -34,7 +33,7 @@ impl Intervals {
     pub fn collect(&mut self, context: &mut Context) -> (Interval, Pace) {
         let recorder = context.recorder;
         let threads = recorder.threads.all();
-        let early = context.schedule.age_ns(self.last_ns) < EARLY_NS;
+        let early = context.schedule.is_early(self.last_ns);
         let landmarks = recorder.landmarks.take(if early { 8 } else { 1 });
         let steps = recorder.steps.take(if self.steps_kept < WHOLE_STEPS { 1024 } else { 1 }, self.last_step);
         self.steps_kept += steps.len();
@@ -108,8 +107,9 @@ fn function_counts(context: &mut Context, threads: &[&ThreadState]) -> Vec<Funct
     let mut counts: BTreeMap<u16, FunctionCount> = BTreeMap::new();
     for (id, counters) in threads.iter().flat_map(|thread| thread.counters.functions.used()) {
         let count = counts.entry(id as u16).or_default();
-        count.calls += counters.calls.take();
-        count.empty_polls += counters.empty_polls.take();
+        let empty_polls = counters.empty_polls.take();
+        count.calls += counters.calls.take() + empty_polls;
+        count.empty_polls += empty_polls;
         count.time_ns += context.ticks.length_ns(counters.ticks.take());
         count.shortest_ns =
             least(count.shortest_ns, counters.shortest.take().map(|ticks| context.ticks.length_ns(ticks)));

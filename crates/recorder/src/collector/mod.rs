@@ -1,6 +1,5 @@
 //! The thread that turns counters, events and samples into frames.
 
-mod budget;
 mod detail;
 mod intervals;
 mod sites;
@@ -23,23 +22,13 @@ use crate::hot::counters::Tally;
 use crate::lifecycle::{News, Recorder, has_failed};
 use crate::sample::node_duty::NodeDuty;
 use crate::sample::process::ProcessSampler;
-use crate::schedule::{Schedule, until_next};
+use crate::schedule::{SECOND_NS, Schedule, until_next};
 use crate::threads::lock;
 use crate::writer::Output;
-
-const SECOND_NS: u64 = 1_000_000_000;
-
-/// Frames go out about once a second, so a kill costs less than two.
-const FLUSH_AFTER_NS: u64 = 850_000_000;
 
 const STUCK_AFTER_NS: u64 = 20 * SECOND_NS;
 const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
 const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
-
-/// The counters' own budget: 16 MB a day, after a credit. Past it, `auto` halves its rate.
-const COUNTER_BYTES_PER_SECOND: u64 = 185;
-const COUNTER_CREDIT: u64 = 2_000_000;
-const THRIFTY_PERIOD_NS: u64 = 1_750_000_000;
 
 /// What the collector's parts share.
 struct Context {
@@ -54,13 +43,19 @@ struct Context {
 
 impl Context {
     /// Makes sure that the recording says what this id means.
-    #[inline]
+    #[inline(always)]
     fn function(&mut self, id: u16) -> u16 {
-        if !std::mem::replace(&mut self.defined_functions[usize::from(id)], true) {
-            let crate::Function { name, class, blocking } = self.recorder.functions[usize::from(id)];
-            self.definitions.push(Record::Function { id, name: name.into(), class, blocking });
+        if !self.defined_functions[usize::from(id)] {
+            self.define_function(id);
         }
         id
+    }
+
+    #[cold]
+    fn define_function(&mut self, id: u16) {
+        let crate::Function { name, class, blocking } = self.recorder.functions[usize::from(id)];
+        self.definitions.push(Record::Function { id, name: name.into(), class, blocking });
+        self.defined_functions[usize::from(id)] = true;
     }
 
     #[inline]
@@ -94,7 +89,6 @@ pub struct Collector {
     node_duty: NodeDuty,
     records: Vec<Record>,
     losses: Losses,
-    counter_bytes: u64,
     flushed_ns: u64,
     next_sample_ns: u64,
     next_clock_ns: u64,
@@ -122,12 +116,11 @@ impl Collector {
             },
             intervals: Intervals::new(start_ns),
             traffic: TrafficCollector::new(start_ns),
-            detail: DetailCollector::new(&recorder.settings, ranks, start_ns),
+            detail: DetailCollector::new(&recorder.settings, ranks, schedule),
             process: ProcessSampler::new(),
             node_duty: NodeDuty::new(schedule),
             records: Vec::new(),
             losses: Losses::default(),
-            counter_bytes: 0,
             flushed_ns: start_ns,
             next_sample_ns: start_ns,
             next_clock_ns: start_ns,
@@ -156,15 +149,8 @@ impl Collector {
         Ok(())
     }
 
-    /// How often the MPI counters are read. Other samples may be rarer.
     fn period_ns(&self) -> u64 {
-        let (schedule, now) = (self.context.schedule, clock::now_ns());
-        let allowed = COUNTER_CREDIT + schedule.age_ns(now) / SECOND_NS * COUNTER_BYTES_PER_SECOND;
-        if schedule.interval.is_none() && self.counter_bytes > allowed {
-            return THRIFTY_PERIOD_NS;
-        }
-        let period = schedule.period_ns(now);
-        period / period.div_ceil(SECOND_NS)
+        self.context.schedule.counter_period_ns(clock::now_ns())
     }
 
     fn take_in(&mut self, news: Vec<News>) -> Option<Ending> {
@@ -188,7 +174,7 @@ impl Collector {
             self.context.definitions.extend(self.node_duty.newly_stuck(STUCK_AFTER_NS));
             let now = self.sample(urgent);
             self.detail.keep_calls_before_stalls(&mut self.context, now)?;
-            if urgent || now - self.flushed_ns >= FLUSH_AFTER_NS {
+            if urgent || self.context.schedule.is_flush_due(now, self.flushed_ns) {
                 self.flush(now, false)?;
             }
             self.node_duty.try_to_take(&self.context.output)?;
@@ -208,7 +194,7 @@ impl Collector {
 
         if urgent || now >= self.next_sample_ns {
             self.process.sample(&mut self.records);
-            let period = context.schedule.period_ns(now);
+            let period = context.schedule.sample_period_ns(now);
             self.next_sample_ns = now + until_next(period).saturating_sub(period.min(SECOND_NS) / 4);
         }
         if urgent || now >= self.next_clock_ns {
@@ -221,14 +207,14 @@ impl Collector {
 
     fn flush(&mut self, now: u64, last: bool) -> io::Result<()> {
         let context = &mut self.context;
-        if last || self.traffic.is_due(context, now, self.counter_bytes < COUNTER_CREDIT) {
+        if last || self.traffic.is_due(context, now) {
             self.records.extend(self.traffic.collect(context, now));
         }
         self.detail.seal(context)?;
         let nonzero = |count: u64| Some(count).filter(|&count| count > 0);
         let losses = Losses {
             dropped_events: nonzero(context.tallied(Tally::DroppedEvents) + self.detail.dropped()),
-            forgotten_requests: nonzero(context.recorder.requests.forgotten()),
+            forgotten_requests: nonzero(context.recorder.requests.overflow().forgotten),
             unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
             dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
         };
@@ -237,7 +223,7 @@ impl Collector {
         }
         let span = Span::between(std::mem::replace(&mut self.flushed_ns, now), now);
         let bytes = context.write_definitions()? + context.output.add(Kind::Counters, span, &self.records)?;
-        self.counter_bytes += bytes as u64;
+        context.schedule.counter_budget.charge(bytes);
         self.records.clear();
         Ok(())
     }

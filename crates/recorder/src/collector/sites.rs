@@ -10,6 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use perfmpi_format::records::{Module, Record};
 use rustc_hash::FxHashMap;
 
+use crate::objects::cache::HandleCache;
 use crate::sample::procfs;
 
 const MAX_SITES: usize = 14_000;
@@ -17,18 +18,28 @@ const UNKNOWN: u32 = 0;
 
 #[derive(Default)]
 pub struct Sites {
+    recent: HandleCache<u32, 256>,
+    all: AllSites,
+}
+
+#[derive(Default)]
+struct AllSites {
     ids: FxHashMap<u64, u32>,
     /// The code of each module seen so far, and what to subtract from its addresses.
     modules: Vec<(Range<u64>, u64)>,
 }
 
 impl Sites {
-    #[inline]
+    #[inline(always)]
     pub fn id(&mut self, address: u64, definitions: &mut Vec<Record>) -> u32 {
-        self.ids.get(&address).copied().unwrap_or_else(|| self.define(address, definitions))
+        let all = &mut self.all;
+        let look_up = move || all.ids.get(&address).copied().unwrap_or_else(|| all.define(address, definitions));
+        let place = self.recent.find(address, 0, look_up);
+        *self.recent.at(place)
     }
+}
 
-    #[cold]
+impl AllSites {
     fn define(&mut self, address: u64, definitions: &mut Vec<Record>) -> u32 {
         if self.ids.len() == MAX_SITES {
             return UNKNOWN;

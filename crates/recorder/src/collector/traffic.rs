@@ -4,14 +4,8 @@ use std::collections::BTreeMap;
 
 use perfmpi_format::records::{PeerTotals, Record, SizeCount, Span, Traffic};
 
-use super::{Context, SECOND_NS};
+use super::Context;
 use perfmpi_handover::least;
-
-/// A run this young has them written with every flush.
-const YOUNG_NS: u64 = 120 * SECOND_NS;
-
-/// Keeps the bytes per second about the same from 50 peers up.
-const PERIOD_PER_PEER_NS: u64 = 600_000_000;
 
 /// Keeps a record small however many peers there are.
 const PEERS_PER_RECORD: usize = 256;
@@ -26,9 +20,8 @@ impl TrafficCollector {
         Self { last_ns: start_ns, last_peers: 0 }
     }
 
-    pub fn is_due(&self, context: &Context, now: u64, has_credit: bool) -> bool {
-        let period = (self.last_peers * PERIOD_PER_PEER_NS).clamp(30 * SECOND_NS, 3600 * SECOND_NS);
-        (has_credit && context.schedule.age_ns(now) < YOUNG_NS) || now - self.last_ns >= period
+    pub fn is_due(&self, context: &Context, now: u64) -> bool {
+        context.schedule.is_traffic_due(now, self.last_ns, self.last_peers)
     }
 
     pub fn collect(&mut self, context: &mut Context, now: u64) -> Vec<Record> {

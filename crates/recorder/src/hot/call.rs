@@ -4,15 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use perfmpi_format::detail::{ANY_TAG, MAX_PARTS, Origin, Part, Role, UNNUMBERED, peer};
 
-use super::counters::{OpenCall, PeerCounters, Tally};
+use super::counters::{FunctionCounters, OpenCall, PeerCounters, Tally};
 use super::gate::Destination;
 use super::landmarks::Mark;
-use super::ring::{EventKind, RawEvent, Slot};
+use super::ring::{EventKind, MOST_SLOTS, RawEvent, Slot};
 use super::thread::{Begun, Thread};
 use super::tickets::{Direction, Series};
 use crate::objects::communicators::{Communicator, Route};
 use crate::objects::requests::{Pending, Transfer};
-use perfmpi_handover::Paged;
 
 /// Each start of a persistent collective gets a sequence number of its own, outside the ordinary range.
 const PERSISTENT_SEQUENCE: u64 = 1 << 62;
@@ -38,7 +37,12 @@ pub enum Outcome {
 pub struct Call<'a> {
     pub thread: &'a mut Thread,
     open: OpenCall,
+    counters: &'static FunctionCounters,
     end: u64,
+    /// Ticks spent in the empty polls that led up to it.
+    polled: u64,
+    /// How many peers it received from and the first of them, and the same for those it sent to.
+    awaited: [(u32, u32); 2],
     destination: Destination,
     parts: usize,
     /// The bytes that the call began or completed, which say how long it had to take.
@@ -47,9 +51,9 @@ pub struct Call<'a> {
 
 impl Thread {
     /// Begins the account of a call that returned at tick `end`. `collective_on` is for a collective that succeeded.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, Begun(open): Begun, end: u64, collective_on: Option<&Communicator>) -> Call<'_> {
-        self.close_poll_runs();
+        let polled = self.end_polling(open.start);
         if let Some(communicator) = collective_on.filter(|_| open.sequence != 0) {
             let (id, function, sequence) = (communicator.route.id, open.function, open.sequence);
             communicator.collectives.count(function, sequence, end.saturating_sub(open.start));
@@ -57,26 +61,30 @@ impl Thread {
             self.recorder.landmarks.offer(Mark { communicator: id, function, sequence, start: open.start, end });
         }
         let destination = self.recorder.gate.destination(end);
-        Call { thread: self, open, end, destination, parts: 0, bytes: 0 }
+        let counters = self.state.counters.function(open.function);
+        Call { thread: self, open, counters, end, polled, awaited: [(0, 0); 2], destination, parts: 0, bytes: 0 }
     }
 }
 
 impl Call<'_> {
+    #[inline(always)]
     pub fn start(&self) -> u64 {
         self.open.start
     }
 
+    #[inline(always)]
     pub fn sequence(&self) -> u64 {
         self.open.sequence
     }
 
     /// Names what a call that moved nothing was about.
+    #[inline(always)]
     pub fn mention(&mut self, route: Route, peer: u32, tag: i32) {
         self.push(Part { peer, tag, ..Part::new(Role::Mention, route.id) });
     }
 
     /// A send or a collective that was complete on return.
-    #[inline]
+    #[inline(always)]
     pub fn transfer(&mut self, transfer: &Transfer) {
         match transfer.role {
             Role::SendBegun if transfer.peer != peer::NONE => {
@@ -93,7 +101,7 @@ impl Call<'_> {
     }
 
     /// A blocking receive.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, route: Route, arrival: Arrival) {
         let message = Transfer::arrived(route, arrival);
         let number = self.draw(Direction::In, &message);
@@ -109,6 +117,7 @@ impl Call<'_> {
     }
 
     /// A probe that found a message. A matched probe also takes it, and gives its `handle`.
+    #[inline(always)]
     pub fn probe(&mut self, route: Route, arrival: Arrival, handle: Option<u64>) {
         let message = Transfer::arrived(route, arrival);
         let series = self.series(Direction::In, &message);
@@ -121,6 +130,7 @@ impl Call<'_> {
     }
 
     /// The blocking receive of a message that a matched probe took.
+    #[inline(always)]
     pub fn receive_matched(&mut self, message: u64, bytes: u64) {
         let Pending { transfer, number, .. } = self.take_message(message);
         let message = Transfer { bytes, ..transfer };
@@ -136,13 +146,14 @@ impl Call<'_> {
         self.thread.recorder.requests.insert(request, self.end, self.pending(transfer, number));
     }
 
+    #[inline(always)]
     fn take_message(&self, handle: u64) -> Pending {
         let unknown = || self.pending(Transfer::receive(Route::UNKNOWN, peer::UNKNOWN, 0), UNNUMBERED);
         self.thread.recorder.messages.take(handle, self.open.start).unwrap_or_else(unknown)
     }
 
     /// Begins a nonblocking transfer. It has no `request` of its own if MPI finished it on the spot.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, transfer: &Transfer, request: Option<u64>) {
         let number = self.count_begun(transfer, self.open.sequence, request.is_some());
         if let Some(request) = request.filter(|_| !transfer.is_void()) {
@@ -171,7 +182,7 @@ impl Call<'_> {
     }
 
     /// Returns the transfer's ticket, or its `sequence` number.
-    #[inline]
+    #[inline(always)]
     fn count_begun(&mut self, transfer: &Transfer, sequence: u64, has_request: bool) -> u64 {
         if transfer.is_void() {
             self.mention(transfer.route, transfer.peer, transfer.tag);
@@ -195,7 +206,7 @@ impl Call<'_> {
 
     /// Ends a request's transfer. `released` says that its handle is gone too, as all but persistent ones are.
     /// `outcome` is asked for messages only, since the status of anything else may be undefined.
-    #[inline]
+    #[inline(always)]
     pub fn complete(&mut self, request: u64, succeeded: bool, outcome: impl FnOnce() -> Outcome, released: bool) {
         let requests = &self.thread.recorder.requests;
         let Some(pending) = requests.take(request, self.open.start) else { return };
@@ -225,7 +236,7 @@ impl Call<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn complete_receive(&mut self, pending: &Pending, outcome: Outcome) {
         let Pending { transfer: posted, number, origin, function, .. } = *pending;
         self.thread.tally(Tally::PendingReceives, -1);
@@ -254,15 +265,18 @@ impl Call<'_> {
                 Part { bytes: 0, ..posted.part(Role::ReceiveAbandoned, number) }
             }
         };
-        self.push(Part { origin: Some(origin), ..part });
+        self.push(if pending.reduced {
+            Part { number: UNNUMBERED, ..part }
+        } else {
+            Part { origin: Some(origin), ..part }
+        });
     }
 
     /// Closes the account.
-    #[inline]
+    #[inline(always)]
     pub fn commit(self, failed: bool) {
-        let Call { thread, open, end, destination, bytes, .. } = self;
+        let Call { thread, open, counters, end, polled, awaited: [from, to], destination, bytes, .. } = self;
         let length = end.saturating_sub(open.start);
-        let counters = thread.state.counters.function(open.function);
         counters.calls.add(1);
         counters.ticks.add(length);
         if !failed {
@@ -271,25 +285,28 @@ impl Call<'_> {
             counters.size(bytes).shortest.offer(length);
         }
         // A call that both sends and receives is nearly always held up by what it receives.
-        let blocked = length + std::mem::take(&mut thread.own().polled);
-        let side = usize::from(thread.own().waited_on[0].is_empty());
-        let peers = thread.own().waited_on[side].len();
-        for at in 0..peers {
-            let peer = thread.own().waited_on[side][at];
-            if let Some(counters) = peer_counters(thread, peer) {
-                counters.blocked.add(if peers == 1 { blocked } else { blocked / peers as u64 });
+        let (side, (peers, first)) = if from.0 > 0 { (0, from) } else { (1, to) };
+        let blame = |thread: &Thread, peer, ticks| peer_counters(thread, peer).inspect(|peer| peer.blocked.add(ticks));
+        if peers == 1 {
+            blame(thread, first, length + polled);
+        } else if peers > 1 {
+            let each = (length + polled) / u64::from(peers);
+            blame(thread, first, each);
+            while let Some(peer) = thread.own().more_awaited[side].pop() {
+                blame(thread, peer, each);
             }
         }
-        thread.own().waited_on.iter_mut().for_each(Vec::clear);
+        if to.0 > 1 {
+            thread.own().more_awaited[1].clear();
+        }
         let kind = if failed { EventKind::FailedCall } else { EventKind::Call };
         thread.emit(destination, RawEvent::new(kind, open.function, open.start, end, open.site));
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_send(&mut self, message: &Transfer) -> u64 {
-        let function = self.thread.state.counters.function(self.open.function);
-        function.bytes_sent.add(message.bytes);
-        function.size(message.bytes).messages.add(1);
+        self.counters.bytes_sent.add(message.bytes);
+        self.counters.size(message.bytes).messages.add(1);
         self.bytes += message.bytes;
         match peer_counters(self.thread, message.peer) {
             Some(peer) => {
@@ -302,7 +319,7 @@ impl Call<'_> {
     }
 
     /// The bytes belong to `function`, which began the transfer.
-    #[inline]
+    #[inline(always)]
     fn count_receive(&mut self, function: u16, message: &Transfer) {
         self.thread.state.counters.function(function).bytes_received.add(message.bytes);
         self.bytes += message.bytes;
@@ -316,42 +333,54 @@ impl Call<'_> {
         self.waited_on(Direction::In, message.peer);
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_collective(&mut self, transfer: &Transfer) {
-        let function = self.thread.state.counters.function(self.open.function);
-        function.bytes_sent.add(transfer.bytes);
-        function.bytes_received.add(transfer.bytes_received);
+        self.counters.bytes_sent.add(transfer.bytes);
+        self.counters.bytes_received.add(transfer.bytes_received);
         self.bytes += transfer.bytes.max(transfer.bytes_received);
     }
 
-    #[inline]
+    #[inline(always)]
     fn waited_on(&mut self, direction: Direction, peer: u32) {
-        self.thread.own().waited_on[usize::from(matches!(direction, Direction::Out))].push(peer);
+        let side = usize::from(matches!(direction, Direction::Out));
+        match &mut self.awaited[side] {
+            (0, first) => *first = peer,
+            _ => self.thread.own().more_awaited[side].push(peer),
+        }
+        self.awaited[side].0 += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn series(&self, direction: Direction, message: &Transfer) -> Option<Series<'static>> {
         let tickets = self.thread.recorder.tickets.get().filter(|tickets| message.peer < tickets.world_size)?;
         (message.tag != ANY_TAG).then(|| tickets.series(direction, message.peer, message.route.key, message.tag))
     }
 
-    #[inline]
+    #[inline(always)]
     fn draw(&self, direction: Direction, message: &Transfer) -> u64 {
         self.series(direction, message).map_or(UNNUMBERED, |series| series.draw())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pending(&self, transfer: Transfer, number: u64) -> Pending {
         let state = self.thread.state;
         let origin = Origin { thread: state.id, index: state.events.load(Relaxed), start_ns: self.open.start };
-        Pending { transfer, number, origin, function: self.open.function, persistent: false, active: true }
+        Pending {
+            transfer,
+            number,
+            origin,
+            function: self.open.function,
+            persistent: false,
+            active: true,
+            reduced: false,
+        }
     }
 
     /// A part always leaves room for its call's event, which must follow it.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, part: Part) {
         self.parts += 1;
-        if self.parts > MAX_PARTS || !self.thread.push(self.destination, &Slot::Part(part), 2) {
+        if self.parts > MAX_PARTS || !self.thread.push(self.destination, Slot::Part(part), 2 * MOST_SLOTS) {
             self.thread.tally(Tally::DroppedEvents, 1);
             if self.parts == 1 {
                 self.destination = Destination::Nowhere;
@@ -360,8 +389,8 @@ impl Call<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn peer_counters(thread: &Thread, peer: u32) -> Option<&'static PeerCounters> {
     let world_size = thread.recorder.tickets.get().map(|tickets| tickets.world_size).filter(|&size| peer < size)?;
-    Some(thread.state.counters.peers.get_or_init(|| Box::new(Paged::new(world_size as usize))).get(peer as usize))
+    Some(thread.state.counters.peer(peer, world_size))
 }

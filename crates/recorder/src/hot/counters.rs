@@ -41,6 +41,16 @@ impl Counters {
     }
 
     #[inline]
+    pub fn peer(&self, peer: u32, world_size: u32) -> &PeerCounters {
+        self.peers.get().unwrap_or_else(|| self.allocate_peers(world_size)).get(peer as usize)
+    }
+
+    #[cold]
+    fn allocate_peers(&self, world_size: u32) -> &Paged<PeerCounters, 32> {
+        self.peers.get_or_init(|| Box::new(Paged::new(world_size as usize)))
+    }
+
+    #[inline]
     pub fn tally(&self, tally: Tally, change: i64) {
         self.tallies[tally as usize].add(change as u64);
     }
@@ -52,6 +62,7 @@ impl Counters {
 }
 
 pub struct FunctionCounters {
+    /// Without the empty polls.
     pub calls: Count,
     pub empty_polls: Count,
     pub ticks: Count,

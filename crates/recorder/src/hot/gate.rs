@@ -1,6 +1,6 @@
 //! Decides, call by call, whether detail is kept. The collector sets the plan; the program's threads follow it.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::settings::{DetailMode, Settings};
 
@@ -31,11 +31,13 @@ pub enum Destination {
     Recent,
 }
 
+const EVERYTHING: u8 = 1;
+const PAUSED: u8 = 2;
+const OFF: u8 = 4;
+
 /// Threads may race here. That can move a window's edge by a call, and no more.
 pub struct Gate {
-    off: bool,
-    paused: AtomicBool,
-    everything: AtomicBool,
+    flags: AtomicU8,
     pacing_size: AtomicU32,
     stride_mask: AtomicU64,
     opens_at: AtomicU64,
@@ -46,10 +48,10 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(settings: &Settings) -> Self {
+        let is_off =
+            settings.detail == DetailMode::Off || (settings.detail == DetailMode::Auto && settings.budget == 0);
         Self {
-            off: settings.detail == DetailMode::Off || (settings.detail == DetailMode::Auto && settings.budget == 0),
-            paused: AtomicBool::new(false),
-            everything: AtomicBool::new(true),
+            flags: AtomicU8::new(if is_off { OFF } else { EVERYTHING }),
             pacing_size: AtomicU32::new(u32::MAX),
             stride_mask: AtomicU64::new(0),
             opens_at: AtomicU64::new(u64::MAX),
@@ -65,20 +67,29 @@ impl Gate {
         self.stride_mask.store(stride - 1, Relaxed);
         self.pacing_size.store(size, Relaxed);
         self.opens_at.store(if let Plan::AtTick(tick) = plan { tick } else { u64::MAX }, Relaxed);
-        self.everything.store(plan == Plan::Everything, Relaxed);
+        self.set(EVERYTHING, plan == Plan::Everything);
+    }
+
+    fn set(&self, flag: u8, on: bool) {
+        match on {
+            true => self.flags.fetch_or(flag, Relaxed),
+            false => self.flags.fetch_and(!flag, Relaxed),
+        };
     }
 
     /// Whether a window is due at `tick` and has not opened yet.
+    #[inline(always)]
     pub fn is_overdue(&self, tick: u64) -> bool {
         self.opens_at.load(Relaxed) <= tick
     }
 
     pub fn pause(&self, paused: bool) {
-        self.paused.store(paused, Relaxed);
+        self.set(PAUSED, paused);
     }
 
     pub fn keeps_any(&self) -> bool {
-        !self.off && (self.everything.load(Relaxed) || self.events_left.load(Relaxed) > 0)
+        let flags = self.flags.load(Relaxed);
+        flags & OFF == 0 && (flags & EVERYTHING != 0 || self.events_left.load(Relaxed) > 0)
     }
 
     #[inline]
@@ -92,6 +103,7 @@ impl Gate {
         }
     }
 
+    #[cold]
     fn open(&self, communicator: u32, last_sequence: u64) {
         self.window_communicator.store(communicator, Relaxed);
         self.window_last_sequence.store(last_sequence, Relaxed);
@@ -99,13 +111,12 @@ impl Gate {
     }
 
     /// Where the event that ended at tick `end` goes.
-    #[inline]
+    #[inline(always)]
     pub fn destination(&self, end: u64) -> Destination {
-        if self.off || self.paused.load(Relaxed) {
-            return Destination::Nowhere;
-        }
-        if self.everything.load(Relaxed) {
-            return Destination::Kept;
+        match self.flags.load(Relaxed) {
+            0 => {}
+            EVERYTHING => return Destination::Kept,
+            _ => return Destination::Nowhere,
         }
         if self.is_overdue(end) {
             self.opens_at.store(u64::MAX, Relaxed);

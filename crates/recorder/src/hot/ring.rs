@@ -2,7 +2,21 @@
 
 use perfmpi_format::detail::{Origin, Part, Role};
 
-const WORDS: usize = 6;
+pub const WORDS: usize = 4;
+
+// The low bits of a slot say what it holds: one of these two, or an `EventKind`.
+const PART: u64 = 0;
+/// What does not fit in the part or event that follows.
+const EXTRA: u64 = 7;
+const KIND_BITS: u32 = 3;
+const HAS_EXTRA: u64 = 1 << KIND_BITS;
+/// This leaves an event's index 50 bits: three years at ten million a second.
+const SUBJECT_BITS: u32 = 11;
+
+const PREFETCH_SLOTS: u64 = 16;
+
+/// The most slots that a part or an event takes.
+pub const MOST_SLOTS: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -29,7 +43,7 @@ pub struct RawEvent {
 }
 
 impl RawEvent {
-    #[inline]
+    #[inline(always)]
     pub fn new(kind: EventKind, subject: u16, start: u64, end: u64, argument: u64) -> Self {
         Self { kind, subject, index: 0, start, end, argument, polls: 0, busy: 0 }
     }
@@ -42,50 +56,57 @@ pub enum Slot {
     Event(RawEvent),
 }
 
-impl Slot {
-    #[inline]
-    fn pack(&self) -> [u64; WORDS] {
-        match self {
-            Slot::Event(event) => {
-                let head = event.kind as u64 | u64::from(event.subject) << 16 | u64::from(event.polls) << 32;
-                [head, event.index, event.start, event.end, event.argument, event.busy]
-            }
-            Slot::Part(part) => {
-                let head = (part.role as u64) << 8 | u64::from(part.origin.is_some()) << 16;
-                let envelope = u64::from(part.peer) << 32 | u64::from(part.tag as u32);
-                // A part that completes something never has a second size.
-                let (extra, origin) = part.origin.map_or((part.bytes_received, 0), |origin| {
-                    (origin.start_ns, u64::from(origin.thread) << 48 | origin.index)
-                });
-                [head | u64::from(part.communicator) << 32, envelope, part.bytes, part.number, extra, origin]
-            }
-        }
-    }
+/// Turns slots back into events and their parts.
+#[derive(Default)]
+pub struct Unpacker {
+    extra: [u64; 3],
+    /// Those of the event that was returned last, or that is yet to come.
+    pub parts: Vec<Part>,
+}
 
-    fn unpack([head, a, b, c, d, e]: [u64; WORDS]) -> Slot {
+impl Unpacker {
+    /// Whoever is given an event must clear the parts. `time` translates the ticks in those.
+    #[inline(always)]
+    pub fn unpack(&mut self, [head, a, b, c]: [u64; WORDS], time: impl Fn(u64) -> u64) -> Option<RawEvent> {
         use EventKind::*;
-        if let Some(kind) =
-            [Call, FailedCall, EmptyPolls, Region, Value].into_iter().find(|&kind| kind as u8 == head as u8)
-        {
-            let (subject, polls) = ((head >> 16) as u16, (head >> 32) as u32);
-            return Slot::Event(RawEvent { kind, subject, index: a, start: b, end: c, argument: d, polls, busy: e });
-        }
-        let origin =
-            (head >> 16 & 1 == 1).then_some(Origin { thread: (e >> 48) as u32, index: e << 16 >> 16, start_ns: d });
-        Slot::Part(Part {
-            role: Role::ALL[usize::from((head >> 8) as u8)],
-            communicator: (head >> 32) as u32,
-            peer: (a >> 32) as u32,
-            tag: a as i32,
-            bytes: b,
-            bytes_received: if origin.is_some() { 0 } else { d },
-            number: c,
-            origin,
-        })
+        let kind = match head & ((1 << KIND_BITS) - 1) {
+            EXTRA => {
+                self.extra = [a, b, c];
+                return None;
+            }
+            PART => {
+                let (role, communicator) = (Role::ALL[usize::from((head >> 8) as u8)], (head >> 32) as u32);
+                let (peer, tag) = ((a >> 32) as u32, a as i32);
+                self.parts.push(Part { peer, tag, bytes: b, number: c, ..Part::new(role, communicator) });
+                // A part that completes something never has a second size.
+                match (self.extra, self.parts.last_mut().filter(|_| head & HAS_EXTRA != 0)?) {
+                    ([bytes_received, 0, _], part) => part.bytes_received = bytes_received,
+                    ([start, thread, index], part) => {
+                        part.origin = Some(Origin { thread: (thread - 1) as u32, index, start_ns: time(start) })
+                    }
+                }
+                return None;
+            }
+            1 => Call,
+            kind => [FailedCall, EmptyPolls, Region, Value][kind as usize - 2],
+        };
+        let (subject, index) =
+            ((head >> KIND_BITS) as u16 & ((1 << SUBJECT_BITS) - 1), head >> (KIND_BITS + SUBJECT_BITS));
+        let [polls, busy, _] = if kind == EmptyPolls { self.extra } else { [0; 3] };
+        Some(RawEvent { kind, subject, index, start: a, end: b, argument: c, polls: polls as u32, busy })
     }
 }
 
 pub struct Ring(perfmpi_handover::Ring<WORDS>);
+
+impl std::ops::Deref for Ring {
+    type Target = perfmpi_handover::Ring<WORDS>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 impl Ring {
     /// `capacity` is a power of two. Memory is touched only as it is used.
@@ -93,34 +114,42 @@ impl Ring {
         Self(perfmpi_handover::Ring::new(capacity))
     }
 
-    #[inline]
-    pub fn room(&self) -> u64 {
-        self.0.room()
-    }
-
-    /// Overwrites the oldest slot if there is no room. Returns true at every eighth of the ring.
-    #[inline]
-    pub fn push(&self, slot: &Slot) -> bool {
-        self.0.push(slot.pack())
-    }
-
-    pub fn head(&self) -> u64 {
-        self.0.head()
-    }
-
-    pub fn pop(&self, until: u64) -> Option<Slot> {
-        self.0.pop(until).map(Slot::unpack)
-    }
-
-    /// The whole events that have not been overwritten, with their parts.
-    pub fn snapshot(&self) -> Vec<Slot> {
-        let (first, slots) = self.0.snapshot();
-        let mut slots = slots.into_iter().map(Slot::unpack);
-        if first > 0 {
-            // The oldest call may have lost some of its parts.
-            slots.find(|slot| matches!(slot, Slot::Event(_)));
+    /// Overwrites the oldest slots if there is no room.
+    #[inline(always)]
+    pub fn put(&self, slot: Slot) {
+        match slot {
+            Slot::Event(event) => {
+                // The collector has had these cache lines, and getting one back takes longer than a call.
+                perfmpi_arch::prefetch_for_writing(self.address_ahead(PREFETCH_SLOTS));
+                if event.kind == EventKind::EmptyPolls {
+                    self.push([EXTRA, event.polls.into(), event.busy, 0]);
+                }
+                let head = (event.index << SUBJECT_BITS | u64::from(event.subject)) << KIND_BITS | event.kind as u64;
+                self.push([head, event.start, event.end, event.argument]);
+            }
+            Slot::Part(part) => {
+                if let Some(origin) = part.origin {
+                    perfmpi_arch::prefetch_for_writing(self.address_ahead(PREFETCH_SLOTS));
+                    self.push([EXTRA, origin.start_ns, u64::from(origin.thread) + 1, origin.index]);
+                } else if part.bytes_received != 0 {
+                    self.push([EXTRA, part.bytes_received, 0, 0]);
+                }
+                let extra = if part.origin.is_some() || part.bytes_received != 0 { HAS_EXTRA } else { 0 };
+                let head = PART | extra | (part.role as u64) << 8 | u64::from(part.communicator) << 32;
+                self.push([head, u64::from(part.peer) << 32 | u64::from(part.tag as u32), part.bytes, part.number]);
+            }
         }
-        slots.collect()
+    }
+
+    /// The slots of the whole events that have not been overwritten.
+    pub fn whole_events(&self) -> Vec<[u64; WORDS]> {
+        let (first, mut slots) = self.snapshot();
+        if first > 0 {
+            // The oldest event may have lost some of its slots.
+            let is_event = |[head, ..]: &[u64; WORDS]| ![PART, EXTRA].contains(&(head & ((1 << KIND_BITS) - 1)));
+            slots.drain(..slots.iter().position(is_event).map_or(slots.len(), |oldest| oldest + 1));
+        }
+        slots
     }
 }
 
@@ -129,12 +158,7 @@ mod tests {
     use super::*;
 
     fn event(index: u64) -> Slot {
-        Slot::Event(RawEvent {
-            index,
-            polls: u32::MAX,
-            busy: 9,
-            ..RawEvent::new(EventKind::EmptyPolls, u16::MAX, 1, 2, 3)
-        })
+        Slot::Event(RawEvent { index, polls: u32::MAX, busy: 9, ..RawEvent::new(EventKind::EmptyPolls, 2047, 1, 2, 3) })
     }
 
     fn part(number: u64) -> Slot {
@@ -150,36 +174,49 @@ mod tests {
         })
     }
 
+    fn unpack(unpacker: &mut Unpacker, slots: impl IntoIterator<Item = [u64; WORDS]>) -> Vec<Slot> {
+        let mut taken = Vec::new();
+        for words in slots {
+            if let Some(event) = unpacker.unpack(words, |ticks| ticks) {
+                taken.extend(unpacker.parts.drain(..).map(Slot::Part).chain([Slot::Event(event)]));
+            }
+        }
+        taken
+    }
+
     #[test]
     fn slots_cross_threads_whole_and_in_order() {
         let ring = Ring::new(64);
         let slot = |n: u64| if n.is_multiple_of(3) { event(n) } else { part(n) };
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                for n in 0..20_000 {
-                    while ring.room() == 0 {
+                for n in 0..=21_000 {
+                    while ring.room() < MOST_SLOTS {
                         std::thread::yield_now();
                     }
-                    ring.push(&slot(n));
+                    ring.put(slot(n));
                 }
             });
-            for n in 0..20_000 {
-                while ring.head() <= n {
-                    std::thread::yield_now();
-                }
-                assert_eq!(ring.pop(n + 1), Some(slot(n)));
+            let (mut unpacker, mut taken) = (Unpacker::default(), Vec::new());
+            while taken.len() <= 21_000 {
+                taken.extend(unpack(&mut unpacker, ring.drain(ring.head())));
+                std::thread::yield_now();
             }
+            assert_eq!(taken, (0..=21_000).map(slot).collect::<Vec<_>>());
         });
     }
 
     #[test]
     fn a_snapshot_drops_the_call_that_lost_parts() {
-        let ring = Ring::new(8);
+        let ring = Ring::new(16);
         for n in 0..10 {
             for slot in [part(n), part(n), event(n)] {
-                ring.push(&slot);
+                ring.put(slot);
             }
         }
-        assert_eq!(ring.snapshot(), [part(8), part(8), event(8), part(9), part(9), event(9)]);
+        assert_eq!(
+            unpack(&mut Unpacker::default(), ring.whole_events()),
+            [part(8), part(8), event(8), part(9), part(9), event(9)]
+        );
     }
 }

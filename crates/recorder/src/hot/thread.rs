@@ -1,7 +1,7 @@
 //! A thread's state, and the guard that it holds for the length of one outermost call.
 
 use std::cell::{Cell, UnsafeCell};
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::io;
 use std::marker::PhantomData;
 use std::sync::Mutex;
@@ -13,9 +13,10 @@ use perfmpi_format::detail::peer;
 use super::annotations::{Annotated, Annotator};
 use super::counters::{Counters, OpenCall, Tally};
 use super::gate::Destination;
-use super::ring::{EventKind, RawEvent, Ring, Slot};
+use super::polls::Polls;
+use super::ring::{MOST_SLOTS, RawEvent, Ring, Slot};
 use crate::clock::ticks;
-use crate::lifecycle::{Recorder, recorder};
+use crate::lifecycle::{Recorder, is_recording, recorder};
 use crate::objects::cache::HandleCache;
 use crate::objects::communicators::Communicator;
 use crate::settings::DetailMode;
@@ -24,14 +25,20 @@ use crate::threads::lock;
 /// The thread that starts MPI usually makes most of the calls.
 const FIRST_RING_SLOTS: u64 = 1 << 15;
 const LATER_RING_SLOTS: u64 = 1 << 13;
-const RECENT_SLOTS: u64 = 256;
+const RECENT_SLOTS: u64 = 512;
 
-/// A loop may poll with several functions in turn.
-const MAX_POLL_RUNS: usize = 4;
+/// The collector is woken each time that this share of a ring has been filled.
+const WAKE_EVERY: u64 = 4;
 
-thread_local! {
-    // No destructor: MPI may be called while the thread is being torn down.
-    static STATE: Cell<Option<&'static ThreadState>> = const { Cell::new(None) };
+/// The state that this thread holds, if any.
+#[inline(always)]
+fn held() -> Option<&'static ThreadState> {
+    // SAFETY: only `hold` sets the word, and states are never freed.
+    unsafe { (perfmpi_arch::thread_word() as *const ThreadState).as_ref() }
+}
+
+fn hold(state: Option<&'static ThreadState>) {
+    perfmpi_arch::set_thread_word(state.map_or(0, |state| std::ptr::from_ref(state) as usize));
 }
 
 /// The states of all threads. One that exits leaves its state to the next, so short-lived threads cost no memory.
@@ -49,22 +56,27 @@ pub struct ThreadState {
     /// How many events the thread has had, kept or not.
     pub events: AtomicU64,
     pub annotated: Mutex<Annotated>,
+    recorder: &'static Recorder,
+    errno: Cell<*mut c_int>,
     inside_call: Cell<bool>,
     own: UnsafeCell<Own>,
 }
 
-// SAFETY: `inside_call` and `own` are private, and used only by the one thread that holds the state in `STATE`.
+// SAFETY: the cells are private, and used only by the one thread that holds the state.
 unsafe impl Sync for ThreadState {}
 
 #[derive(Default)]
 pub(crate) struct Own {
     communicators: HandleCache<Option<Communicator>, 16>,
     datatypes: HandleCache<u64, 32>,
-    poll_runs: Vec<RawEvent>,
-    /// Ticks spent in empty polls since the last other call.
-    pub polled: u64,
-    /// The peers that the current call received from, and those it sent to.
-    pub waited_on: [Vec<u32>; 2],
+    polls: Polls,
+    /// Ticks spent in empty polls since the last other call, if there were any.
+    polled: Option<u64>,
+    /// Up to this position, the kept ring has room and the collector need not be woken.
+    unchecked_until: u64,
+    woken_at: u64,
+    /// After the first: the peers that the current call received from, and those it sent to.
+    pub more_awaited: [Vec<u32>; 2],
     pub annotator: Annotator,
     scratch: Scratch,
 }
@@ -91,24 +103,28 @@ impl Threads {
     }
 
     #[cold]
-    fn adopt(&self, functions: usize) -> &'static ThreadState {
+    fn adopt(&self, recorder: &'static Recorder) -> &'static ThreadState {
         let idle = lock(&self.idle).pop();
         let state = idle.unwrap_or_else(|| {
             let mut all = lock(&self.all);
             let state = &*Box::leak(Box::new(ThreadState {
                 id: all.len() as u32,
-                counters: Counters::new(functions),
+                counters: Counters::new(recorder.functions.len()),
                 kept: Ring::new(if all.is_empty() { FIRST_RING_SLOTS } else { LATER_RING_SLOTS }),
                 recent: Ring::new(RECENT_SLOTS),
                 events: AtomicU64::new(0),
                 annotated: Mutex::default(),
+                recorder,
+                errno: Cell::new(std::ptr::null_mut()),
                 inside_call: Cell::new(false),
                 own: UnsafeCell::default(),
             }));
             all.push(state);
             state
         });
-        STATE.set(Some(state));
+        hold(Some(state));
+        // SAFETY: glibc returns the address of this thread's own `errno`.
+        state.errno.set(unsafe { libc::__errno_location() });
         // SAFETY: the key is valid. Its value only has to be non-null for the destructor to run.
         unsafe { libc::pthread_setspecific(self.exit_key, std::ptr::from_ref(state).cast()) };
         state
@@ -118,11 +134,12 @@ impl Threads {
 extern "C" fn on_thread_exit(_: *mut c_void) {
     crate::contain(|| {
         if let Some(mut thread) = Thread::enter() {
-            thread.close_poll_runs();
+            thread.close_poll_runs(ticks());
             thread.own().annotator.abandon_regions();
             let threads = &thread.recorder.threads;
             drop(thread);
-            lock(&threads.idle).extend(STATE.take());
+            lock(&threads.idle).extend(held());
+            hold(None);
         }
     });
 }
@@ -134,18 +151,23 @@ pub struct Thread {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
+/// A communicator's place in a thread's cache. Unlike a copy, it fits a register for the length of a call.
+#[derive(Clone, Copy)]
+pub struct Cached(usize);
+
 /// A call that has been handed to MPI.
 #[derive(Clone, Copy)]
 pub struct Begun(pub(crate) OpenCall);
 
 impl Begun {
+    #[inline(always)]
     pub fn start(&self) -> u64 {
         self.0.start
     }
 }
 
 impl Drop for Thread {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.state.counters.open_call.clear();
         self.state.inside_call.set(false);
@@ -157,41 +179,73 @@ impl Thread {
     #[inline]
     pub fn enter() -> Option<Thread> {
         let recorder = recorder()?;
-        let state = STATE.get().unwrap_or_else(|| recorder.threads.adopt(recorder.functions.len()));
-        (!state.inside_call.replace(true)).then(|| Thread { recorder, state, stays_on_its_thread: PhantomData })
+        Self::with(held().unwrap_or_else(|| recorder.threads.adopt(recorder)))
     }
 
-    #[inline]
+    /// The same for a thread that has entered before, which can neither panic nor change `errno`.
+    #[inline(always)]
+    pub fn enter_again() -> Option<Thread> {
+        Self::with(held().filter(|_| is_recording())?)
+    }
+
+    #[inline(always)]
+    fn with(state: &'static ThreadState) -> Option<Thread> {
+        let thread = || Thread { recorder: state.recorder, state, stays_on_its_thread: PhantomData };
+        (!state.inside_call.replace(true)).then(thread)
+    }
+
+    /// Gives `rare` work a copy of this guard. Taking the address of the guard itself would keep it out of registers.
+    #[inline(always)]
+    pub fn aside<T>(&mut self, rare: impl FnOnce(&mut Thread) -> T) -> T {
+        rare(&mut std::mem::ManuallyDrop::new(Thread { ..*self }))
+    }
+
+    /// The address of this thread's `errno`.
+    #[inline(always)]
+    pub fn errno(&self) -> *mut c_int {
+        self.state.errno.get()
+    }
+
+    #[inline(always)]
     pub(crate) fn own(&mut self) -> &mut Own {
         // SAFETY: a state has at most one `Thread` at a time, and that one is borrowed mutably.
         unsafe { &mut *self.state.own.get() }
     }
 
+    #[inline(always)]
     pub fn scratch(&mut self) -> &mut Scratch {
         &mut self.own().scratch
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tally(&self, tally: Tally, change: i64) {
         self.state.counters.tally(tally, change);
     }
 
     /// Asks nothing of MPI, so the handle may be invalid.
-    #[inline]
-    pub fn communicator(&mut self, handle: u64) -> Option<Communicator> {
-        let table = &self.recorder.communicators;
-        self.own().communicators.get(handle, table.version(), || table.find(handle))
+    #[inline(always)]
+    pub fn find_communicator(&mut self, handle: u64) -> Option<Cached> {
+        let (table, cache) = (&self.recorder.communicators, &mut self.own().communicators);
+        let place = cache.find(handle, table.version(), move || table.find(handle));
+        cache.at(place).is_some().then_some(Cached(place))
+    }
+
+    /// As it was when it was found, which was this thread's last search.
+    #[inline(always)]
+    pub fn communicator(&mut self, Cached(place): Cached) -> Option<Communicator> {
+        *self.own().communicators.at(place)
     }
 
     /// The size of a datatype that a call begun at tick `since` has used with success.
-    #[inline]
+    #[inline(always)]
     pub fn datatype_size(&mut self, handle: u64, since: u64, ask_mpi: impl FnOnce() -> u64) -> u64 {
-        let table = &self.recorder.datatypes;
-        self.own().datatypes.get(handle, table.version(), || table.size(handle, since, ask_mpi))
+        let (table, cache) = (&self.recorder.datatypes, &mut self.own().datatypes);
+        let place = cache.find(handle, table.version(), move || table.size(handle, since, ask_mpi));
+        *cache.at(place)
     }
 
     /// Starts the clock. `sequence` is 0 unless the call is a collective.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, function: u16, site: u64, communicator: u32, peer: Option<u32>, sequence: u64) -> Begun {
         let call =
             OpenCall { function, site, start: ticks(), communicator, peer: peer.unwrap_or(peer::NONE), sequence };
@@ -199,83 +253,106 @@ impl Thread {
         Begun(call)
     }
 
-    /// Counts a poll that found nothing. A run of them becomes one event.
-    #[inline]
-    pub fn empty_poll(&mut self, Begun(call): Begun, end: u64) {
+    /// The call that has begun, until the guard is dropped.
+    pub fn under_way(&self) -> Option<Begun> {
+        self.state.counters.open_call.get().map(Begun)
+    }
+
+    /// Counts a poll that found nothing, unless the clock must be read for it.
+    #[inline(always)]
+    pub fn untimed_poll(&mut self, Begun(call): Begun) -> bool {
+        let is_counted = self.own().polls.count_untimed(&call);
+        if is_counted {
+            self.state.counters.function(call.function).empty_polls.add(1);
+        }
+        is_counted
+    }
+
+    pub fn timed_poll(&mut self, Begun(call): Begun, end: u64) {
         let length = end.saturating_sub(call.start);
         let counters = self.state.counters.function(call.function);
-        counters.calls.add(1);
         counters.empty_polls.add(1);
         counters.ticks.add(length);
-        self.own().polled += length;
-
+        *self.own().polled.get_or_insert(0) += length;
+        self.settle_polls(call.start);
         let longest = self.recorder.longest_poll_run.load(Relaxed);
-        let runs = &mut self.own().poll_runs;
-        let is_open = |run: &RawEvent| end.saturating_sub(run.start) < longest && run.polls < u32::MAX;
-        match runs.iter_mut().find(|run| run.subject == call.function && run.argument == call.site) {
-            Some(run) if is_open(run) => (run.end, run.polls, run.busy) = (end, run.polls + 1, run.busy + length),
-            found => {
-                if found.is_some() || runs.len() == MAX_POLL_RUNS {
-                    self.close_poll_runs();
-                }
-                let run = RawEvent::new(EventKind::EmptyPolls, call.function, call.start, end, call.site);
-                self.own().poll_runs.push(RawEvent { polls: 1, busy: length, ..run });
-            }
+        if !self.own().polls.has_room(&call, end, longest) {
+            self.close_poll_runs(call.start);
+        }
+        self.own().polls.count_timed(&call, end);
+    }
+
+    fn settle_polls(&mut self, now: u64) {
+        let (counters, Own { polls, polled, .. }) = (&self.state.counters, self.own());
+        polls.settle(now, |function, ticks| {
+            counters.function(function).ticks.add(ticks);
+            *polled.get_or_insert(0) += ticks;
+        });
+    }
+
+    /// `now` is when the thread's next event began.
+    pub(crate) fn close_poll_runs(&mut self, now: u64) {
+        self.settle_polls(now);
+        while let Some(run) = self.own().polls.close_one() {
+            self.emit(self.recorder.gate.destination(run.end), run);
         }
     }
 
-    #[inline]
-    pub(crate) fn close_poll_runs(&mut self) {
-        for at in 0..self.own().poll_runs.len() {
-            let run = self.own().poll_runs[at];
-            self.emit(self.recorder.gate.destination(run.end), run);
+    /// Ends the polling before a call that began at tick `now`, and returns the ticks spent in it.
+    #[inline(always)]
+    pub(crate) fn end_polling(&mut self, now: u64) -> u64 {
+        if self.own().polled.is_none() {
+            return 0;
         }
-        self.own().poll_runs.clear();
+        self.aside(|thread| thread.close_poll_runs(now));
+        self.own().polled.take().unwrap_or(0)
     }
 
     /// Records an event that has no parts.
     pub(crate) fn emit_alone(&mut self, event: RawEvent) {
-        self.close_poll_runs();
+        self.close_poll_runs(event.end);
         self.emit(self.recorder.gate.destination(event.end), event);
     }
 
-    #[inline]
-    pub(crate) fn emit(&self, destination: Destination, event: RawEvent) {
+    #[inline(always)]
+    pub(crate) fn emit(&mut self, destination: Destination, event: RawEvent) {
         let index = self.state.events.load(Relaxed);
         self.state.events.store(index + 1, Relaxed);
-        if !self.push(destination, &Slot::Event(RawEvent { index, ..event }), 1) {
+        if !self.push(destination, Slot::Event(RawEvent { index, ..event }), MOST_SLOTS) {
             self.tally(Tally::DroppedEvents, 1);
         }
     }
 
-    /// False if the slot was due to be kept but the ring has less than `room`.
-    #[inline]
-    pub(crate) fn push(&self, destination: Destination, slot: &Slot, room: u64) -> bool {
-        match destination {
-            Destination::Nowhere => {}
-            Destination::Recent => drop(self.state.recent.push(slot)),
-            Destination::Kept => {
-                if self.state.kept.room() < room && !self.wait_for_room(room) {
-                    return false;
-                }
-                if self.state.kept.push(slot) {
-                    self.recorder.wake_collector();
-                }
-            }
-        }
+    /// False if the slot was due to be kept but the ring has less than `room`, which is at most twice `MOST_SLOTS`.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, destination: Destination, slot: Slot, room: u64) -> bool {
+        let state = self.state;
+        let ring = match destination {
+            Destination::Nowhere => return true,
+            Destination::Recent => &state.recent,
+            Destination::Kept if state.kept.head() < self.own().unchecked_until => &state.kept,
+            Destination::Kept if self.aside(|thread| thread.check_ring(room)) => &state.kept,
+            Destination::Kept => return false,
+        };
+        ring.put(slot);
         true
     }
 
-    /// Only a user who asked for every call is made to wait.
+    /// Returns whether the kept ring has `room`. Only a user who asked for every call is made to wait for it.
     #[cold]
-    fn wait_for_room(&self, room: u64) -> bool {
-        while self.recorder.settings.detail == DetailMode::All && recorder().is_some() {
-            self.recorder.wake_collector();
-            std::thread::sleep(Duration::from_micros(50));
-            if self.state.kept.room() >= room {
-                return true;
-            }
+    fn check_ring(&mut self, room: u64) -> bool {
+        let (ring, recorder) = (&self.state.kept, self.recorder);
+        let (head, stride) = (ring.head(), ring.capacity() / WAKE_EVERY);
+        if head >= self.own().woken_at + stride {
+            self.own().woken_at = head;
+            recorder.wake_collector();
         }
-        false
+        while ring.room() < room && recorder.settings.detail == DetailMode::All && is_recording() {
+            recorder.wake_collector();
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        let free = ring.room();
+        self.own().unchecked_until = (head + free).saturating_sub(2 * MOST_SLOTS).min(self.own().woken_at + stride);
+        free >= room
     }
 }

@@ -6,3 +6,4 @@ pub mod communicators;
 pub mod datatypes;
 pub mod groups;
 pub mod requests;
+mod spilled;

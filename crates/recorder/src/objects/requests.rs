@@ -1,12 +1,13 @@
 //! What each outstanding request is for. Any thread may complete a request that another began.
 
 use perfmpi_format::detail::{ANY_TAG, Origin, Part, Role, peer};
-use perfmpi_handover::{Entry, HandleTable};
+use perfmpi_handover::HandleTable;
 
 use super::communicators::Route;
+use super::spilled::Spilled;
 use crate::hot::call::Arrival;
 
-pub type Requests = HandleTable<Pending>;
+pub type Requests = HandleTable<Pending, Spilled>;
 
 /// A send, a receive or a collective.
 #[derive(Clone, Copy)]
@@ -85,13 +86,8 @@ pub struct Pending {
     pub function: u16,
     pub persistent: bool,
     pub active: bool,
-}
-
-impl Entry for Pending {
-    /// A send or collective has been counted already, and would lose only the detail of its completion.
-    fn is_essential(&self) -> bool {
-        self.persistent || self.transfer.role == Role::ReceiveBegun
-    }
+    /// For a receive that has lost its number and origin.
+    pub reduced: bool,
 }
 
 #[cfg(test)]
@@ -100,7 +96,15 @@ mod tests {
 
     fn receive(number: u64) -> Pending {
         let transfer = Transfer::receive(Route::UNKNOWN, 0, 0);
-        Pending { transfer, number, origin: Origin::default(), function: 0, persistent: false, active: true }
+        Pending {
+            transfer,
+            number,
+            origin: Origin::default(),
+            function: 0,
+            persistent: false,
+            active: true,
+            reduced: false,
+        }
     }
 
     fn take(requests: &Requests, handle: u64, before: u64) -> Option<u64> {
@@ -123,14 +127,5 @@ mod tests {
                 });
             }
         });
-    }
-
-    #[test]
-    fn leaked_requests_are_forgotten_oldest_first() {
-        let requests = Requests::new(4);
-        let leaked = 3 * 57_000;
-        (1..=leaked).for_each(|handle| requests.insert(handle, handle, receive(handle)));
-        assert_eq!(requests.forgotten(), 57_000);
-        assert_eq!([take(&requests, 1, leaked), take(&requests, leaked - 1000, leaked)], [None, Some(leaked - 1000)]);
     }
 }

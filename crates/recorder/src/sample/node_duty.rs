@@ -136,12 +136,12 @@ impl Duty {
         let (mut last_ns, definitions) = (now_ns(), self.watched(|| sampler.definitions()));
         self.output.add(Kind::Definitions, Span::between(last_ns, last_ns), &definitions)?;
         loop {
-            let pause = Duration::from_nanos(until_next(self.schedule.period_ns(now_ns())));
+            let pause = Duration::from_nanos(until_next(self.schedule.sample_period_ns(now_ns())));
             let stopping = self.on_stop.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
             if !self.output.is_backed_up() {
                 let records = self.watched(|| sampler.sample());
                 let span = Span::between(last_ns, now_ns());
-                self.output.add(Kind::Node, span, &records)?;
+                self.schedule.counter_budget.charge(self.output.add(Kind::Node, span, &records)?);
                 last_ns = span.end_ns;
             }
             if stopping {

@@ -8,8 +8,9 @@ use super::children::Children;
 use super::procfs::{self, nth_number, number};
 use crate::clock::now_ns;
 
-/// Reading a thread costs about 30 µs, so on average no more than this many are read per sample.
-const THREADS_PER_SAMPLE: u64 = 4;
+/// Reading a thread costs about 30 µs, so on average no more than this many are read per sample. Listing them
+/// counts as two.
+const THREADS_PER_SAMPLE: u64 = 1;
 
 pub struct ProcessSampler {
     last: (u64, Usage),
@@ -119,7 +120,7 @@ impl OtherThreads {
                 others.filter_map(|id| Some((id, run_delay_us(&format!("/proc/self/task/{id}"))?))).collect();
             let rise = |(id, delay): (&u32, &u64)| delay.saturating_sub(self.seen.get(id).copied().unwrap_or(0));
             self.total_us += now.iter().map(rise).sum::<u64>();
-            (self.debt, self.seen) = (now.len() as u64, now);
+            (self.debt, self.seen) = (now.len() as u64 + 2, now);
         }
         (threads <= 1 || !self.seen.is_empty()).then_some(self.total_us)
     }
