@@ -34,7 +34,7 @@ pub struct Counted {
 }
 
 macro_rules! table_set {
-    ($(#[$attribute:meta])* $visibility:vis $set:ident { $($field:ident: $row:ident,)* }) => {
+    ($(#[$attribute:meta])* $visibility:vis $set:ident { $($field:ident: $row:ident),* $(,)? }) => {
         $(#[$attribute])*
         $visibility struct $set {
             $($field: TableWriter<tables::$row>,)*

@@ -64,24 +64,46 @@ impl World {
     }
 }
 
+/// A map that is quickest for small ids, which nearly all are.
+struct ById<T> {
+    small: Vec<Option<T>>,
+    large: FxHashMap<u32, T>,
+}
+
+impl<T: Copy> ById<T> {
+    const SMALL: u32 = 128;
+
+    #[inline(always)]
+    fn get(&self, id: u32) -> Option<T> {
+        self.small.get(id as usize).map_or_else(|| self.large.get(&id).copied(), |value| *value)
+    }
+}
+
+impl<T: Copy> FromIterator<(u32, T)> for ById<T> {
+    fn from_iter<I: IntoIterator<Item = (u32, T)>>(entries: I) -> Self {
+        let mut large: FxHashMap<u32, T> = entries.into_iter().collect();
+        Self { small: (0..Self::SMALL).map(|id| large.remove(&id)).collect(), large }
+    }
+}
+
 /// What one process's ids mean in the dataset.
 pub struct Ids {
-    functions: FxHashMap<u16, Function>,
-    communicators: FxHashMap<u32, u32>,
+    functions: ById<Function>,
+    communicators: ById<u32>,
     intercommunicators: FxHashSet<u32>,
-    sites: FxHashMap<u32, u32>,
+    sites: ById<u32>,
     names: FxHashMap<u32, Name>,
 }
 
 impl Ids {
     #[inline]
     pub fn function(&self, id: u16) -> Function {
-        self.functions.get(&id).copied().unwrap_or(UNKNOWN_FUNCTION)
+        self.functions.get(id.into()).unwrap_or(UNKNOWN_FUNCTION)
     }
 
     #[inline]
     pub fn communicator(&self, id: u32) -> Option<u32> {
-        self.communicators.get(&id).copied()
+        self.communicators.get(id)
     }
 
     pub fn intracommunicator(&self, id: u32) -> Option<u32> {
@@ -90,7 +112,7 @@ impl Ids {
 
     #[inline]
     pub fn site(&self, id: u32) -> Option<u32> {
-        self.sites.get(&id).copied()
+        self.sites.get(id)
     }
 
     pub fn name(&self, id: u32) -> Name {
@@ -135,7 +157,7 @@ impl JobIds {
             sites: sites.collect(),
             communicators,
             intercommunicators,
-            functions: definitions.functions,
+            functions: definitions.functions.into_iter().map(|(id, function)| (id.into(), function)).collect(),
             names: definitions.names,
         }
     }

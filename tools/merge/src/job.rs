@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use perfmpi_dataset::{Draft, Name};
-use perfmpi_format::reader::Frame;
 use perfmpi_format::records::{self, Ending};
 use rustc_hash::FxHashMap;
 
 use crate::clocks::{Alignment, Clock};
+use crate::detail::choice::{self, DetailChoice};
+use crate::detail::index::DetailIndex;
 use crate::file::{Damage, RecordingFile};
 use crate::ids::{Ids, JobIds, World};
 use crate::survey::Survey;
@@ -26,7 +27,7 @@ pub struct Process {
     pub file: RecordingFile,
     pub identity: records::Process,
     pub ending: Option<Ending>,
-    pub detail_frames: Vec<Frame>,
+    pub detail: DetailIndex,
     pub damage: Damage,
     pub notes: BTreeSet<String>,
     pub joined_local_ns: Option<u64>,
@@ -54,11 +55,13 @@ pub struct Job {
     pub processes: Vec<Process>,
     pub members_in_world: Vec<u32>,
     pub by_pid: FxHashMap<(Name, u32), u32>,
+    /// A warning, if only some of the single calls are merged.
+    pub detail_left_out: Option<String>,
 }
 
 impl Job {
     /// Also writes the tables of definitions.
-    pub fn assemble(surveys: Vec<Survey>, draft: &Draft) -> Result<Self> {
+    pub fn assemble(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft) -> Result<Self> {
         let placed = sort_into_worlds(surveys)?;
         let (alignment, clocks) = Alignment::guess(&placed.iter().map(|(_, survey)| survey).collect::<Vec<_>>())?;
         let mut job_ids = JobIds::default();
@@ -75,16 +78,18 @@ impl Job {
                 file: survey.file,
                 identity: survey.identity,
                 ending: survey.ending,
-                detail_frames: survey.detail_frames,
+                detail: survey.detail,
                 damage: survey.damage,
                 notes: survey.notes,
             }
         };
         let mut processes: Vec<Process> = placed.into_iter().zip(clocks).map(process).collect();
+        let zero_ns = processes.iter().filter_map(Process::start_ns).min().unwrap_or(0);
+        let detail_left_out = choice::apply(detail, &mut processes, zero_ns);
         alignment.settle(&mut processes)?;
         job_ids.write(draft)?;
         let by_pid = processes.iter().map(|process| ((process.host, process.identity.pid), process.id)).collect();
-        Ok(Self { processes, members_in_world: job_ids.members_in_world, by_pid })
+        Ok(Self { processes, members_in_world: job_ids.members_in_world, by_pid, detail_left_out })
     }
 
     pub fn find(&self, id: u32) -> Option<usize> {

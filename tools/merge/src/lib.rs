@@ -20,6 +20,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use perfmpi_dataset::Draft;
 
+pub use detail::choice::DetailChoice;
 pub use discover::{Recording, find_recording};
 
 /// Where recordings are looked for when the user names no input.
@@ -29,6 +30,11 @@ pub fn default_input() -> PathBuf {
 
 /// Writes the dataset into `out`, with a progress bar if stderr is a terminal. Returns the dataset's folder.
 pub fn merge(recording: &Recording, out: &Path) -> Result<PathBuf> {
+    merge_with(recording, out, DetailChoice::Auto)
+}
+
+/// The same, with a choice of which single calls to merge.
+pub fn merge_with(recording: &Recording, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
     let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3} %  {eta:>4} left")?;
     let progress = ProgressBar::new(0).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
     let phase = |name: &'static str, bytes: u64| {
@@ -42,11 +48,9 @@ pub fn merge(recording: &Recording, out: &Path) -> Result<PathBuf> {
 
     let total_bytes = recording.files.iter().map(|file| file.len).sum();
     let surveys = survey::survey_all(&recording.files, phase("1/3 Reading", total_bytes))?;
-    let job = job::Job::assemble(surveys, &draft)?;
+    let job = job::Job::assemble(surveys, detail, &draft)?;
     let counted = counters::write_all(&job, &draft, phase("2/3 Counters", total_bytes))?;
-    let detail_bytes =
-        job.processes.iter().flat_map(|process| &process.detail_frames).map(|frame| frame.header.frame_len());
-    let detailed = detail::write_all(&job, &counted, &draft, phase("3/3 Calls", detail_bytes.sum()))?;
+    let detailed = detail::write_all(&job, &counted, &draft, phase("3/3 Calls", 0))?;
     let manifest = verdict::conclude(recording, &job, &counted, &detailed, &draft)?;
     draft.publish(&manifest)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_dataset::Dataset;
-use perfmpi_merge::interrupt;
+use perfmpi_merge::{DetailChoice, interrupt};
 use perfmpi_views::{Format, output};
 
 /// Merges a perfmpi recording into a Parquet dataset, writes report.html beside it, and prints the text report.
@@ -23,6 +23,9 @@ struct Options {
     /// Of several jobs, take the one whose id contains this, not the newest
     #[arg(long, value_name = "ID")]
     job: Option<String>,
+    /// Which single calls to merge: all, off, a range such as 2h..2h30m, or auto, which samples a long run
+    #[arg(long, value_name = "WHICH", default_value = "auto")]
+    detail: DetailChoice,
 }
 
 fn main() -> ExitCode {
@@ -33,14 +36,14 @@ fn main() -> ExitCode {
     output::exit_code("perfmerge", result)
 }
 
-fn run(Options { mut inputs, out, job }: Options) -> Result<()> {
+fn run(Options { mut inputs, out, job, detail }: Options) -> Result<()> {
     if inputs.is_empty() {
         inputs.push(perfmpi_merge::default_input());
     }
     let recording = perfmpi_merge::find_recording(&inputs, job.as_deref())?;
     recording.choice().inspect(|choice| output::note("perfmerge", choice));
     let out = out.unwrap_or_else(|| recording.folder().join("merged"));
-    let dataset = Dataset::open(&perfmpi_merge::merge(&recording, &out)?)?;
+    let dataset = Dataset::open(&perfmpi_merge::merge_with(&recording, &out, detail)?)?;
     let report = perfmpi_analysis::analyse(&dataset, &Selection::default())?;
     let page = out.join("report.html");
     output::write(&report, Format::Html, Some(&page))?;

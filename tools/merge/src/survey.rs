@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use perfmpi_format::MAX_RANKS;
 use perfmpi_format::frame::Kind;
-use perfmpi_format::reader::Frame;
 use perfmpi_format::records::{Ending, Process, Record, World};
 use rayon::prelude::*;
 
+use crate::detail::index::DetailIndex;
 use crate::file::{Damage, RecordingFile};
 use crate::ids::Definitions;
 
@@ -21,7 +21,7 @@ pub struct Survey {
     pub world: Option<World>,
     pub ending: Option<Ending>,
     pub definitions: Definitions,
-    pub detail_frames: Vec<Frame>,
+    pub detail: DetailIndex,
     pub damage: Damage,
     pub notes: BTreeSet<String>,
     /// The end of the last interval that it holds.
@@ -41,11 +41,11 @@ pub fn survey_all(files: &[RecordingFile], progress: &ProgressBar) -> Result<Vec
 }
 
 fn survey(file: &RecordingFile) -> Result<Survey> {
-    let (mut identity, mut world, mut ending, mut last_ns) = (None, None, None, 0);
-    let (mut definitions, mut detail_frames, mut notes) = (Definitions::default(), Vec::new(), BTreeSet::new());
+    let (mut identity, mut world, mut ending, mut last_ns) = (None, None::<World>, None, 0);
+    let (mut definitions, mut detail, mut notes) = (Definitions::default(), DetailIndex::default(), BTreeSet::new());
     let damage = file.visit(&[Kind::Definitions], |frame, records| {
         match frame.header.kind() {
-            Some(Kind::Detail) => detail_frames.push(*frame),
+            Some(Kind::Detail) => detail.add(frame, world.map_or(1, |world| world.size)),
             Some(Kind::Counters) => last_ns = frame.header.end_ns.max(last_ns),
             _ => {}
         }
@@ -62,8 +62,7 @@ fn survey(file: &RecordingFile) -> Result<Survey> {
     })?;
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
-    let survey =
-        Survey { file: file.clone(), identity, world, ending, definitions, detail_frames, damage, notes, last_ns };
+    let survey = Survey { file: file.clone(), identity, world, ending, definitions, detail, damage, notes, last_ns };
     let ranks = survey.place().1;
     ensure!(
         ranks <= MAX_RANKS,

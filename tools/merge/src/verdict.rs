@@ -100,7 +100,7 @@ fn judge(job: &Job, outcomes: &[Outcome]) -> (JobState, Vec<u32>, Vec<String>) {
         let ranks = name_ranks(&missing);
         warnings.push(format!("Missing: no readable file for {ranks}. Gather any node-local folders, and check that every host has the library."));
     }
-    warnings.extend(damage(outcomes).chain(losses(outcomes)).chain(notes(outcomes)));
+    warnings.extend(damage(outcomes).chain(losses(outcomes)).chain(notes(outcomes)).chain(job.detail_left_out.clone()));
     (state, missing, warnings)
 }
 

@@ -51,23 +51,29 @@ impl Clock {
         Self { number, stretch_bits, first_stretch: from_ns >> stretch_bits, offsets, error_ns: Some(0) }
     }
 
-    /// The stretch that a time lies in, and how far into it.
+    /// The stretch that a time lies in, and how many nanoseconds into it.
     #[inline]
-    fn place(&self, local_ns: u64) -> (usize, f64) {
+    fn stretch_of(&self, local_ns: u64) -> (usize, u64) {
         let (length, last) = (1u64 << self.stretch_bits, self.offsets.len() - 2);
         match (local_ns >> self.stretch_bits).checked_sub(self.first_stretch) {
-            None => (0, 0.0),
-            Some(stretch) if stretch > last as u64 => (last, 1.0),
-            Some(stretch) => (stretch as usize, (local_ns & (length - 1)) as f64 / length as f64),
+            None => (0, 0),
+            Some(stretch) if stretch > last as u64 => (last, length),
+            Some(stretch) => (stretch as usize, local_ns & (length - 1)),
         }
+    }
+
+    /// The same, as a share of the stretch.
+    fn place(&self, local_ns: u64) -> (usize, f64) {
+        let (stretch, into_ns) = self.stretch_of(local_ns);
+        (stretch, into_ns as f64 / (1u64 << self.stretch_bits) as f64)
     }
 
     #[inline]
     pub fn at(&self, local_ns: u64) -> i64 {
-        let (stretch, share) = self.place(local_ns);
+        let (stretch, into_ns) = self.stretch_of(local_ns);
         let (before, after) = (self.offsets[stretch], self.offsets[stretch + 1]);
-        let offset = before.wrapping_add((after.wrapping_sub(before) as f64 * share) as i64);
-        (local_ns as i64).wrapping_add(offset).clamp(-FARTHEST_NS, FARTHEST_NS)
+        let drift = (i128::from(after.wrapping_sub(before)) * i128::from(into_ns)) >> (self.stretch_bits % u64::BITS);
+        (local_ns as i64).wrapping_add(before).wrapping_add(drift as i64).clamp(-FARTHEST_NS, FARTHEST_NS)
     }
 
     pub fn span(&self, span: Span) -> (i64, i64) {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use perfmpi_format::detail::{Role, UNNUMBERED};
-use perfmpi_format::reader::Frame;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::collectives::{self, Attendance, Attendances, Samples};
 use super::{Clock, STRETCH_BITS};
-use crate::detail::plan_batches;
+use crate::detail::batches;
+use crate::detail::index::Run;
 use crate::job::Process;
 
 /// Ends of messages that wait for their other end. Two such generations are kept.
@@ -60,9 +60,9 @@ impl Orders {
     pub fn of_detail(processes: &[Process]) -> Result<(Self, Samples)> {
         let mut samples = Samples::new();
         let (mut orders, mut young, mut old) = (Self::default(), FxHashMap::default(), FxHashMap::default());
-        for batch in plan_batches(processes) {
-            let read = |frames: &[(usize, Frame)]| ends_in(processes, frames);
-            let ends = batch.frames.par_chunk_by(|a, b| a.0 == b.0).map(read).collect::<Result<Vec<_>>>()?;
+        for batch in batches::plan(processes) {
+            let read = |(at, runs): &(usize, Vec<Run>)| ends_in(processes, &processes[*at], runs);
+            let ends = batch.runs.par_iter().map(read).collect::<Result<Vec<_>>>()?;
             let (ends, attendances): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
             collectives::compare(attendances.concat(), &mut orders, &mut samples);
             for End { message, is_send, at } in ends.into_iter().flatten() {
@@ -112,17 +112,14 @@ struct End {
     at: Reading,
 }
 
-/// The frames are those of one process.
-fn ends_in(processes: &[Process], frames: &[(usize, Frame)]) -> Result<(Vec<End>, Vec<Attendance>)> {
-    let process @ Process { id: me, clock, file, ids, world, .. } = &processes[frames[0].0];
+fn ends_in(processes: &[Process], process: &Process, runs: &[Run]) -> Result<(Vec<End>, Vec<Attendance>)> {
+    let Process { id: me, clock, detail, file, ids, world, .. } = process;
     let is_elsewhere = |peer: &u32| {
         processes.binary_search_by_key(peer, |it| it.id).is_ok_and(|at| processes[at].clock.number != clock.number)
     };
-    let (mut reader, mut ends, mut attendances) = (file.open()?, Vec::new(), Attendances::default());
-    for (_, frame) in frames {
-        let detail = reader.detail(frame).with_context(|| file.unreadable())?.unwrap_or_default();
-        let parts = detail.iter().flat_map(|(event, parts)| parts.iter().map(move |part| (event, part)));
-        ends.extend(parts.filter(|(_, part)| part.number != UNNUMBERED).filter_map(|(event, part)| {
+    let (mut ends, mut attendances) = (Vec::new(), Attendances::default());
+    detail.read(file, runs, |event, parts| {
+        ends.extend(parts.iter().filter(|part| part.number != UNNUMBERED).filter_map(|part| {
             if matches!(part.role, Role::Collective | Role::CollectiveBegun | Role::CollectiveDone) {
                 attendances.see(process, event, part);
                 return None;
@@ -136,6 +133,7 @@ fn ends_in(processes: &[Process], frames: &[(usize, Frame)]) -> Result<(Vec<End>
             let message = (src, dst, ids.communicator(part.communicator)?, part.tag, part.number, part.bytes);
             Some(End { message, is_send, at: (clock.number, at_ns) })
         }));
-    }
+        Ok(())
+    })?;
     Ok((ends, attendances.ended))
 }

@@ -1,8 +1,7 @@
 //! Finds where a process made calls that its detail does not hold.
 
-use std::collections::BTreeMap;
-
 use perfmpi_dataset::tables::Gap;
+use rustc_hash::FxHashMap;
 
 use crate::counters::Counted;
 use crate::job::Process;
@@ -10,7 +9,7 @@ use crate::job::Process;
 #[derive(Default)]
 pub struct Coverage {
     /// By thread: the next index, and the end of the last event.
-    threads: BTreeMap<u32, (u64, i64)>,
+    threads: FxHashMap<u32, (u64, i64)>,
     calls: u64,
     pub has_gaps: bool,
 }
@@ -26,7 +25,7 @@ impl Coverage {
         (start_ns, end_ns): (i64, i64),
         calls: u64,
     ) -> Option<Gap> {
-        let last = self.threads.entry(thread).or_insert((0, process.start_ns().unwrap_or(0)));
+        let last = self.threads.entry(thread).or_insert_with(|| (0, process.start_ns().unwrap_or(0)));
         let (expected, last_end_ns) = std::mem::replace(last, (index.wrapping_add(1), end_ns));
         self.calls += calls;
         self.has_gaps |= index != expected;

@@ -1,6 +1,7 @@
 //! Pairs sends with receives by their tickets, and checks each pair by size and causality.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use perfmpi_dataset::tables::Message;
 use perfmpi_format::detail::{TICKET_COUNT_BITS, TIME_UNIT_NS, UNNUMBERED};
@@ -103,8 +104,8 @@ impl Open {
     }
 
     /// Both ends, if they are there and can be one message.
-    fn pair(&self) -> Option<(Sent, Received)> {
-        self.sent.zip(self.received).filter(|(sent, received)| {
+    fn pair(&self) -> Option<(&Sent, &Received)> {
+        self.sent.as_ref().zip(self.received.as_ref()).filter(|(sent, received)| {
             received.bytes == Some(sent.bytes) && sent.began.at_ns <= received.end_ns.saturating_add(ROUNDING_NS)
         })
     }
@@ -116,14 +117,22 @@ impl Open {
 
     /// A send that returned before its receive was posted did not wait for it.
     fn late_receiver(&self, channel: Channel) -> Option<Delay> {
-        let ((_, received), done) = self.pair().zip(self.done)?;
+        let ((_, received), done) = self.pair().zip(self.done.as_ref())?;
         done.until(received.began.at_ns, channel.dst, Kind::LateReceiver).filter(|_| received.began.at_ns < done.end_ns)
     }
 }
 
 #[derive(Default)]
 pub struct MessageMatcher {
-    open: FxHashMap<(Channel, u64), Open>,
+    /// Places in `open`. Messages are settled in about the order that they came in, which this keeps in memory too.
+    places: FxHashMap<(Channel, u64), u32>,
+    open: Vec<Open>,
+    vacant: Vec<u32>,
+    pub settled: Settled,
+}
+
+#[derive(Default)]
+pub struct Settled {
     rows: Vec<Message>,
     pub doubtful: u64,
 }
@@ -136,44 +145,59 @@ impl MessageMatcher {
         horizon_ns: i64,
         is_whole: &dyn Fn(u32) -> bool,
         delays: &mut Vec<Delay>,
-    ) -> Vec<Message> {
-        for &Half { channel, ticket, side } in halves {
-            let mut open = self.open.remove(&(channel, ticket)).unwrap_or_default();
+    ) -> std::vec::Drain<'_, Message> {
+        for &Half { channel, ticket, ref side } in halves {
+            let mut entry = match self.places.entry((channel, ticket)) {
+                Entry::Occupied(entry) => entry,
+                Entry::Vacant(entry) => entry.insert_entry(self.vacant.pop().unwrap_or_else(|| {
+                    self.open.push(Open::default());
+                    self.open.len() as u32 - 1
+                })),
+            };
+            let open = &mut self.open[*entry.get_mut() as usize];
             let is_taken = match side {
                 Side::Sent(..) => open.sent.is_some(),
                 Side::SendDone(_) => open.done.is_some(),
                 Side::Received(_) => open.received.is_some(),
             };
             if is_taken {
-                self.settle(channel, std::mem::take(&mut open), delays);
+                self.settled.add(channel, &std::mem::take(open), delays);
             }
-            match side {
-                Side::Sent(sent, done) => (open.sent, open.done) = (Some(sent), done.or(open.done)),
+            match *side {
+                Side::Sent(sent, None) => open.sent = Some(sent),
+                Side::Sent(sent, done) => (open.sent, open.done) = (Some(sent), done),
                 Side::SendDone(done) => open.done = Some(done),
                 Side::Received(received) => open.received = Some(received),
             }
             // Reported now: the sender may not learn of the end until long after the receiver has moved on.
             if !matches!(side, Side::SendDone(_)) {
-                delays.extend(open.late_sender(channel));
+                open.late_sender(channel).into_iter().for_each(|delay| delays.push(delay));
             }
             if ticket == UNNUMBERED || (open.sent.is_some() && open.done.is_some() && open.received.is_some()) {
-                self.settle(channel, open, delays);
-            } else {
-                self.open.insert((channel, ticket), open);
+                self.settled.add(channel, open, delays);
+                *open = Open::default();
+                self.vacant.push(entry.remove());
             }
         }
-        if let Some(cutoff_ns) = give_up_before(self.open.values().map(Open::latest_ns), MAX_OPEN, horizon_ns) {
+        let times = self.places.values().map(|&place| self.open[place as usize].latest_ns());
+        if let Some(cutoff_ns) = give_up_before(times, MAX_OPEN, horizon_ns) {
             self.give_up(cutoff_ns, is_whole, delays);
         }
-        std::mem::take(&mut self.rows)
+        self.settled.rows.drain(..)
     }
 
     /// Tags that share a bucket and are received out of order spoil each other's tickets. Where nothing has been
     /// missed at either end, the order on each channel still pairs them.
     fn give_up(&mut self, cutoff_ns: i64, is_whole: &dyn Fn(u32) -> bool, delays: &mut Vec<Delay>) {
         let mut channels: BTreeMap<Channel, Vec<(u64, Open)>> = BTreeMap::new();
-        for ((channel, ticket), open) in self.open.extract_if(|_, open| open.latest_ns() <= cutoff_ns) {
-            channels.entry(channel).or_default().push((count_of(ticket), open));
+        let old: Vec<_> =
+            self.places.extract_if(|_, place| self.open[*place as usize].latest_ns() <= cutoff_ns).collect();
+        for ((channel, ticket), place) in old {
+            channels
+                .entry(channel)
+                .or_default()
+                .push((count_of(ticket), std::mem::take(&mut self.open[place as usize])));
+            self.vacant.push(place);
         }
         for (channel, mut leftovers) in channels {
             leftovers.sort_by_key(|&(count, _)| count);
@@ -188,20 +212,22 @@ impl MessageMatcher {
                     open.received = lone_receives.next().and_then(|lone| lone.received);
                     delays.extend(open.late_sender(channel));
                 }
-                self.settle(channel, open, delays);
+                self.settled.add(channel, &open, delays);
             }
-            lone_receives.for_each(|open| self.settle(channel, open, delays));
+            lone_receives.for_each(|open| self.settled.add(channel, &open, delays));
         }
     }
+}
 
-    fn settle(&mut self, channel: Channel, open: Open, delays: &mut Vec<Delay>) {
-        let received = open.received.filter(|received| received.bytes.is_some());
+impl Settled {
+    fn add(&mut self, channel: Channel, open: &Open, delays: &mut Vec<Delay>) {
+        let received = open.received.as_ref().filter(|received| received.bytes.is_some());
         if open.sent.is_some() && received.is_some() && open.pair().is_none() {
             self.doubtful += 1;
-            self.settle(channel, Open { received: None, ..open }, delays);
-            return self.settle(channel, Open { received, ..Open::default() }, delays);
+            self.add(channel, &Open { received: None, ..*open }, delays);
+            return self.add(channel, &Open { received: open.received, ..Open::default() }, delays);
         }
-        delays.extend(open.late_receiver(channel));
+        open.late_receiver(channel).into_iter().for_each(|delay| delays.push(delay));
         let Some(bytes) = open.sent.map(|sent| sent.bytes).or(received.and_then(|received| received.bytes)) else {
             return;
         };
@@ -250,8 +276,11 @@ mod tests {
 
     /// The calls at the two ends of each row.
     fn pairs(halves: &[Half], whole: bool) -> Vec<(Option<u64>, Option<u64>)> {
-        let rows = MessageMatcher::default().absorb(halves.iter(), i64::MAX, &|_| whole, &mut Vec::new());
-        rows.iter().map(|row| (row.send_call, row.receive_call)).collect()
+        let mut matcher = MessageMatcher::default();
+        matcher
+            .absorb(halves.iter(), i64::MAX, &|_| whole, &mut Vec::new())
+            .map(|row| (row.send_call, row.receive_call))
+            .collect()
     }
 
     #[test]

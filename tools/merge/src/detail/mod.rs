@@ -3,27 +3,28 @@
 //! In each batch the processes are translated in parallel, and then their halves of messages and collectives are
 //! matched in parallel shards. What is still unmatched waits for the next batch, up to a bound.
 
+pub mod batches;
+pub mod choice;
 mod collectives;
 mod coverage;
+mod held;
+pub mod index;
 mod messages;
 mod translate;
 mod waits;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use perfmpi_dataset::Draft;
-use perfmpi_format::reader::Frame;
+use perfmpi_dataset::{Draft, TableWriter, tables};
 use rayon::prelude::*;
 
+use self::batches::Batch;
 use self::collectives::{CollectiveMatcher, Participation};
-use self::messages::{Half, MessageMatcher};
+use self::messages::{Channel, Half, MessageMatcher, Received};
 use self::translate::{DetailTables, Translator};
 use self::waits::Waits;
-use crate::counters::Counted;
+use crate::counters::{Counted, table_set};
 use crate::job::{Job, Process};
-
-/// Decompressed bytes in a batch: about half a million calls.
-const BATCH_BYTES: u64 = 8 << 20;
 
 /// Fixed, so that the dataset does not depend on the number of cores.
 const SHARDS: usize = 8;
@@ -40,85 +41,93 @@ pub struct Detailed {
 pub struct Outbox {
     messages: [Vec<Half>; SHARDS],
     collectives: [Vec<Participation>; SHARDS],
+    /// Those of one process, until they are in order.
+    receives: Vec<(Channel, u64, Received)>,
 }
 
-pub struct Batch {
-    /// By index of the process, and then in the order of its file.
-    pub frames: Vec<(usize, Frame)>,
-    /// No event of a later batch starts before this.
-    horizon_ns: i64,
+/// Some of the processes, and the tables that they write to.
+struct Group<'a> {
+    first: usize,
+    translators: Vec<Translator<'a>>,
+    tables: DetailTables,
+    outbox: Outbox,
 }
 
-pub fn plan_batches(processes: &[Process]) -> Vec<Batch> {
-    let mut frames = Vec::new();
-    for (at, process) in processes.iter().enumerate() {
-        let mut latest = i64::MIN;
-        frames.extend(process.detail_frames.iter().map(|frame| {
-            latest = latest.max(process.clock.at(frame.header.end_ns));
-            (latest, at, *frame)
-        }));
+impl Group<'_> {
+    fn translate(&mut self, batch: &Batch) -> Result<()> {
+        self.outbox.messages.iter_mut().for_each(Vec::clear);
+        self.outbox.collectives.iter_mut().for_each(Vec::clear);
+        let own = self.first..self.first + self.translators.len();
+        for (at, runs) in batch.runs.iter().filter(|(at, _)| own.contains(at)) {
+            self.translators[at - self.first].translate(runs, &mut self.tables, &mut self.outbox)?;
+        }
+        Ok(())
     }
-    frames.sort_by_key(|&(end_ns, at, frame)| (end_ns, at, frame.offset));
-    let (mut batches, mut horizon_ns) = (Vec::new(), i64::MAX);
-    loop {
-        let (mut batch, mut bytes) = (Batch { frames: Vec::new(), horizon_ns }, 0);
-        while let Some((_, at, frame)) = frames.pop_if(|_| bytes < BATCH_BYTES) {
-            bytes += u64::from(frame.header.raw_len);
-            horizon_ns = horizon_ns.min(processes[at].clock.at(frame.header.start_ns));
-            batch.frames.push((at, frame));
-        }
-        batch.frames.sort_by_key(|&(at, frame)| (at, frame.offset));
-        batches.push(batch);
-        if frames.is_empty() {
-            return batches.into_iter().rev().collect();
-        }
+
+    fn finish(mut self, counted: &[Counted]) -> Result<Vec<u64>> {
+        let mut own = self.translators.iter_mut().zip(&counted[self.first..]);
+        own.try_for_each(|(translator, counted)| translator.finish(counted, &mut self.tables))?;
+        self.tables.finish()?;
+        Ok(self.translators.iter().map(|translator| translator.damaged_bytes).collect())
     }
 }
+
+/// The messages and collectives that hash to one number.
+struct Shard {
+    messages: MessageMatcher,
+    collectives: CollectiveMatcher,
+    tables: MatchedTables,
+}
+
+table_set!(MatchedTables { messages: Message, collectives: Collective });
 
 pub fn write_all(job: &Job, counted: &[Counted], draft: &Draft, progress: &ProgressBar) -> Result<Detailed> {
-    let mut translators: Vec<Translator> = job.processes.iter().map(Translator::new).collect();
-    let mut shards: [(MessageMatcher, CollectiveMatcher); SHARDS] = Default::default();
-    let mut waits = Waits::new(draft);
-    let group_size = translators.len().div_ceil(SHARDS);
+    let group_size = job.processes.len().div_ceil(SHARDS);
+    let group = |(number, processes): (usize, &'_ [Process])| Group {
+        first: number * group_size,
+        translators: job.processes[number * group_size..][..processes.len()].iter().map(Translator::new).collect(),
+        tables: DetailTables::new(draft, number),
+        outbox: Outbox::default(),
+    };
+    let mut groups: Vec<Group> = job.processes.chunks(group_size).enumerate().map(group).collect();
+    let mut shards: [Shard; SHARDS] = std::array::from_fn(|number| Shard {
+        messages: MessageMatcher::default(),
+        collectives: CollectiveMatcher::default(),
+        tables: MatchedTables::new(draft, number),
+    });
+    let (mut waits, mut delays, mut horizon_ns) = (Waits::new(draft), Vec::new(), i64::MIN);
 
-    for (number, batch) in plan_batches(&job.processes).iter().enumerate() {
-        let is_last = batch.horizon_ns == i64::MAX;
-        let translate = |(group, translators): (usize, &mut [Translator])| {
-            let (mut tables, mut outbox) = (DetailTables::new(draft, number * SHARDS + group), Outbox::default());
-            for (at, translator) in (group * group_size..).zip(translators) {
-                let first = batch.frames.partition_point(|&(process, _)| process < at);
-                let frames: Vec<Frame> =
-                    batch.frames[first..].iter().take_while(|entry| entry.0 == at).map(|entry| entry.1).collect();
-                translator.translate(&frames, &mut tables, &mut outbox)?;
-                if is_last {
-                    translator.finish(&counted[at], &mut tables)?;
-                }
-                progress.inc(frames.iter().map(|frame| frame.header.frame_len()).sum());
-            }
-            tables.finish().map(|()| outbox)
-        };
-        let outboxes = translators.par_chunks_mut(group_size).enumerate().map(translate).collect::<Result<Vec<_>>>()?;
+    let batches = batches::plan(&job.processes);
+    progress.set_length(batches.len() as u64);
+    for batch in progress.wrap_iter(batches.into_iter()) {
+        let (translated, waited) = rayon::join(
+            || groups.par_iter_mut().try_for_each(|group| group.translate(&batch)),
+            || waits.absorb(std::mem::take(&mut delays), horizon_ns),
+        );
+        translated.and(waited)?;
+        horizon_ns = batch.horizon_ns;
 
-        let is_whole = |process: u32| job.find(process).is_some_and(|at| translators[at].is_whole());
-        let match_shard = |(shard, (messages, collectives)): (usize, &mut (MessageMatcher, CollectiveMatcher))| {
-            let (part, mut delays) = (number * SHARDS + shard, Vec::new());
-            let halves = outboxes.iter().flat_map(|outbox| &outbox.messages[shard]);
-            draft.write(part, messages.absorb(halves, batch.horizon_ns, &is_whole, &mut delays))?;
-            let participations = outboxes.iter().flat_map(|outbox| &outbox.collectives[shard]);
-            draft.write(
-                part,
-                collectives.absorb(participations, batch.horizon_ns, &job.members_in_world, &mut delays),
-            )?;
-            Ok(delays)
+        let translators: Vec<&[Translator]> = groups.iter().map(|group| &group.translators[..]).collect();
+        let outboxes: Vec<&Outbox> = groups.iter().map(|group| &group.outbox).collect();
+        let is_whole =
+            |process| job.find(process).is_some_and(|at| translators[at / group_size][at % group_size].is_whole());
+        let match_shard = |(number, Shard { messages, collectives, tables }): (usize, &mut Shard)| {
+            let (halves, mut delays) = (outboxes.iter().flat_map(|outbox| &outbox.messages[number]), Vec::new());
+            messages
+                .absorb(halves, horizon_ns, &is_whole, &mut delays)
+                .try_for_each(|row| tables.messages.push(row))?;
+            let calls = outboxes.iter().flat_map(|outbox| &outbox.collectives[number]);
+            let settled = collectives.absorb(calls, horizon_ns, &job.members_in_world, &mut delays);
+            settled.into_iter().try_for_each(|row| tables.collectives.push(row)).map(|()| delays)
         };
-        let delays = shards.par_iter_mut().enumerate().map(match_shard).collect::<Result<Vec<_>>>()?;
-        waits.absorb(delays.into_iter().flatten(), batch.horizon_ns)?;
+        delays = shards.par_iter_mut().enumerate().map(match_shard).collect::<Result<Vec<_>>>()?;
     }
+    waits.absorb(delays, horizon_ns)?;
     waits.finish()?;
-    Ok(Detailed {
-        damaged_bytes: translators.iter().map(|translator| translator.damaged_bytes).collect(),
-        doubtful_messages: shards.iter().map(|(messages, _)| messages.doubtful).sum(),
-    })
+    let doubtful_messages = shards.iter().map(|shard| shard.messages.settled.doubtful).sum();
+    shards.into_par_iter().try_for_each(|shard| shard.tables.finish())?;
+    let damaged_bytes = groups.into_par_iter().map(|group| group.finish(counted)).collect::<Result<Vec<_>>>()?;
+    Ok(Detailed { damaged_bytes: damaged_bytes.concat(), doubtful_messages })
 }
 
 /// When more than `limit` entries are open, the time before which they are given up on. After the last batch, all are.

@@ -1,16 +1,15 @@
 //! Turns one process's events into rows, and into its halves of messages and collectives.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use perfmpi_dataset::{Draft, TableWriter, tables};
 use perfmpi_format::detail::{ANY_TAG, Event, Origin, Part, Role, UNNUMBERED, What, peer};
-use perfmpi_format::reader::Frame;
 use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
 
 use super::collectives::{Participation, Phase};
 use super::coverage::Coverage;
+use super::held::{Held, HeldCall};
+use super::index::Run;
 use super::messages::{Channel, Half, Moment, Received, Sent, Side, restore_posting_order};
 use super::waits::Blocked;
 use super::{Outbox, SHARDS};
@@ -18,8 +17,8 @@ use crate::counters::{Counted, table_set};
 use crate::ids::Function;
 use crate::job::Process;
 
-/// Bounds what a process that leaks receives or probes can make the merge hold.
-const MAX_HELD: usize = 8192;
+/// Bounds what a process that leaks probes can make the merge hold.
+const MAX_PROBES: usize = 8192;
 
 table_set!(pub DetailTables {
     calls: Call,
@@ -31,13 +30,11 @@ table_set!(pub DetailTables {
 pub struct Translator<'a> {
     process: &'a Process,
     coverage: Coverage,
-    /// By index and thread: calls whose receives have yet to say what they got, and how many of those there are.
-    held: BTreeMap<(u64, u32), (tables::Call, usize)>,
+    held: Held,
     /// The calls that found messages which have not been received yet.
     probes: FxHashMap<(Channel, u64), Blocked>,
     /// By thread: the start of the empty polls just before the next call, and the time inside them.
     polls: FxHashMap<u32, (i64, u64)>,
-    receives: Vec<(Channel, u64, Received)>,
     has_wildcards: bool,
     has_unnumbered: bool,
     pub damaged_bytes: u64,
@@ -45,18 +42,8 @@ pub struct Translator<'a> {
 
 impl<'a> Translator<'a> {
     pub fn new(process: &'a Process) -> Self {
-        let (coverage, held, probes, polls, receives) = Default::default();
-        Self {
-            process,
-            coverage,
-            held,
-            probes,
-            polls,
-            receives,
-            has_wildcards: false,
-            has_unnumbered: false,
-            damaged_bytes: 0,
-        }
+        let (coverage, held, probes, polls) = Default::default();
+        Self { process, coverage, held, probes, polls, has_wildcards: false, has_unnumbered: false, damaged_bytes: 0 }
     }
 
     /// Whether every message that it has sent and received so far has been seen, in a known order.
@@ -64,30 +51,22 @@ impl<'a> Translator<'a> {
         !self.coverage.has_gaps && !self.has_unnumbered
     }
 
-    pub fn translate(&mut self, frames: &[Frame], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
-        if frames.is_empty() {
-            return Ok(());
-        }
-        let file = &self.process.file;
-        let mut reader = file.open()?;
-        for frame in frames {
-            match reader.detail(frame).with_context(|| file.unreadable())? {
-                Ok(detail) => detail.iter().try_for_each(|(event, parts)| self.event(event, parts, out, outbox))?,
-                Err(_) => self.damaged_bytes += frame.header.frame_len(),
-            }
-        }
-        let mut receives = std::mem::take(&mut self.receives);
+    pub fn translate(&mut self, runs: &[Run], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
+        let Process { detail, file, .. } = self.process;
+        self.damaged_bytes += detail.read(file, runs, |event, parts| self.event(event, parts, out, outbox))?;
         if std::mem::take(&mut self.has_wildcards) {
-            restore_posting_order(&mut receives);
+            restore_posting_order(&mut outbox.receives);
         }
-        for (channel, ticket, received) in receives {
+        let mut receives = std::mem::take(&mut outbox.receives);
+        for (channel, ticket, received) in receives.drain(..) {
             post(outbox, Half { channel, ticket, side: Side::Received(received) });
         }
+        outbox.receives = receives;
         Ok(())
     }
 
     pub fn finish(&mut self, counted: &Counted, out: &mut DetailTables) -> Result<()> {
-        std::mem::take(&mut self.held).into_values().try_for_each(|(row, _)| out.calls.push(unfinished(row)))?;
+        std::mem::take(&mut self.held).into_rows().try_for_each(|row| out.calls.push(unfinished(row)))?;
         self.coverage.last_gap(self.process, counted).map_or(Ok(()), |gap| out.gaps.push(gap))
     }
 
@@ -188,39 +167,41 @@ impl<'a> Translator<'a> {
         if receives_begun == 0 {
             return out.calls.push(row);
         }
-        self.held.insert((call, thread), (row, receives_begun));
-        match (self.held.len() > MAX_HELD).then(|| self.held.pop_first()).flatten() {
-            Some((_, (oldest, _))) => out.calls.push(unfinished(oldest)),
-            None => Ok(()),
-        }
+        self.held.hold(HeldCall { row, receives_left: receives_begun });
+        self.held.excess().map_or(Ok(()), |oldest| out.calls.push(unfinished(oldest)))
     }
 
     /// Fills in the communicator, peer and tag, where all parts agree on them.
+    #[inline(always)]
     fn describe(&self, row: &mut tables::Call, parts: &[Part]) {
-        let Some(first) = parts.first() else { return };
-        let agreed = |same: fn(&Part, &Part) -> bool| parts[1..].iter().all(|part| same(part, first)).then_some(first);
-        row.communicator = agreed(|a, b| a.communicator == b.communicator)
-            .and_then(|part| self.process.ids.communicator(part.communicator));
-        row.peer = agreed(|a, b| a.peer == b.peer).and_then(|part| self.process.world.process(part.peer));
-        let is_tagged = |part: &&Part| Phase::of(part.role).is_none() && part.tag != ANY_TAG && part.peer != peer::NONE;
-        row.tag = agreed(|a, b| a.tag == b.tag).filter(is_tagged).map(|part| part.tag);
+        let [first, others @ ..] = parts else { return };
+        let (mut one_communicator, mut one_peer, mut one_tag) = (true, true, true);
+        for part in others {
+            one_communicator &= part.communicator == first.communicator;
+            (one_peer, one_tag) = (one_peer & (part.peer == first.peer), one_tag & (part.tag == first.tag));
+        }
+        let is_tagged = Phase::of(first.role).is_none() && first.tag != ANY_TAG && first.peer != peer::NONE;
+        row.communicator = self.process.ids.communicator(first.communicator).filter(|_| one_communicator);
+        row.peer = self.process.world.process(first.peer).filter(|_| one_peer);
+        row.tag = (one_tag && is_tagged).then_some(first.tag);
     }
 
     /// The bytes, and what a wildcard turned out to be, belong to the call that began the receive.
     fn complete_held(&mut self, origin: Origin, part: &Part, out: &mut DetailTables) -> Result<()> {
-        let key = (origin.index, origin.thread);
-        let Some((mut row, left)) = self.held.remove(&key) else { return Ok(()) };
-        add_received(&mut row, part.bytes);
-        if part.role == Role::ReceivedWildcard && matches!(row.function.0, "MPI_Irecv" | "MPI_Start") {
-            self.describe(&mut row, &[*part]);
+        let Some(mut held) = self.held.take((origin.index, origin.thread)) else { return Ok(()) };
+        add_received(&mut held.row, part.bytes);
+        if part.role == Role::ReceivedWildcard && matches!(held.row.function.0, "MPI_Irecv" | "MPI_Start") {
+            self.describe(&mut held.row, &[*part]);
         }
-        if left == 1 {
-            return out.calls.push(row);
+        held.receives_left -= 1;
+        if held.receives_left == 0 {
+            return out.calls.push(held.row);
         }
-        self.held.insert(key, (row, left - 1));
+        self.held.hold(held);
         Ok(())
     }
 
+    #[inline(always)]
     fn message(
         &mut self,
         part: &Part,
@@ -240,7 +221,7 @@ impl<'a> Translator<'a> {
             }
             Role::SendDone => post(outbox, Half { channel: outgoing, ticket, side: Side::SendDone(blocked) }),
             Role::Probed => {
-                if self.probes.len() == MAX_HELD {
+                if self.probes.len() == MAX_PROBES {
                     self.probes.clear();
                 }
                 self.probes.entry((incoming, ticket)).or_insert(blocked);
@@ -262,16 +243,17 @@ impl<'a> Translator<'a> {
                 };
                 self.has_wildcards |= part.role == Role::ReceivedWildcard;
                 self.has_unnumbered |= ticket == UNNUMBERED;
-                self.receives.push((incoming, ticket, received));
+                outbox.receives.push((incoming, ticket, received));
             }
             _ => {}
         }
     }
 }
 
+#[inline(always)]
 fn post(outbox: &mut Outbox, half: Half) {
-    let Channel { src, dst, .. } = half.channel;
-    outbox.messages[(dst as usize + 3 * src as usize) % SHARDS].push(half);
+    let Channel { src, dst, tag, .. } = half.channel;
+    outbox.messages[(dst as usize + 3 * (src as usize + tag as u32 as usize)) % SHARDS].push(half);
 }
 
 fn add_received(row: &mut tables::Call, bytes: u64) {

@@ -1,9 +1,10 @@
 //! A call's wait ends when the last of its partners arrives. The rest of it is transfer.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 use perfmpi_dataset::tables::Wait;
 use perfmpi_dataset::{Draft, Name, TableWriter};
-use rayon::prelude::*;
 
 /// A call that may have waited, with the empty polls that led up to it.
 #[derive(Clone, Copy)]
@@ -25,6 +26,7 @@ pub enum Kind {
 }
 
 /// One partner that arrived after a call had begun.
+#[derive(Clone, Copy)]
 pub struct Delay {
     blocked: Blocked,
     arrival_ns: i64,
@@ -48,8 +50,9 @@ impl Blocked {
 impl Delay {
     pub fn row(&self) -> Wait {
         let Blocked { process, thread, call, start_ns, end_ns, busy_ns } = self.blocked;
-        let length_ns = (end_ns - start_ns) as u128;
-        let wait_ns = ((self.arrival_ns - start_ns) as u128 * length_ns.min(busy_ns.into()) / length_ns) as u64;
+        let (length_ns, late_ns) = ((end_ns - start_ns) as u64, (self.arrival_ns - start_ns) as u64);
+        let in_polls = || (u128::from(late_ns) * u128::from(busy_ns) / u128::from(length_ns)) as u64;
+        let wait_ns = if busy_ns >= length_ns { late_ns } else { in_polls() };
         let kind = Name(match self.kind {
             Kind::LateSender => "late_sender",
             Kind::LateReceiver => "late_receiver",
@@ -79,14 +82,25 @@ impl Waits {
         Self { held: Vec::new(), table: draft.writer(0) }
     }
 
-    pub fn absorb(&mut self, delays: impl Iterator<Item = Delay>, horizon_ns: i64) -> Result<()> {
-        self.held.extend(delays);
-        let mut ready: Vec<Delay> = self.held.extract_if(.., |delay| delay.blocked.end_ns < horizon_ns).collect();
-        let call =
-            |delay: &Delay| (delay.blocked.start_ns, delay.blocked.process, delay.blocked.thread, delay.blocked.call);
-        ready.par_sort_unstable_by_key(|delay| (call(delay), std::cmp::Reverse(delay.arrival_ns), delay.late_process));
-        ready.dedup_by_key(|delay| call(delay));
-        ready.iter().try_for_each(|delay| self.table.push(delay.row()))
+    pub fn absorb(&mut self, delays: Vec<Vec<Delay>>, horizon_ns: i64) -> Result<()> {
+        let earlier = std::mem::take(&mut self.held);
+        let mut ready: Vec<(i64, &Delay)> = Vec::with_capacity(delays.iter().map(Vec::len).sum());
+        for delay in delays.iter().chain([&earlier]).flatten() {
+            match delay.blocked.end_ns < horizon_ns {
+                true => ready.push((delay.blocked.start_ns, delay)),
+                false => self.held.push(*delay),
+            }
+        }
+        // They come in long runs that are in order, which this sort makes use of.
+        ready.sort_by_key(|&(start_ns, _)| start_ns);
+        let call = |delay: &Delay| (delay.blocked.process, delay.blocked.thread, delay.blocked.call);
+        for at_once in ready.chunk_by_mut(|a, b| a.0 == b.0) {
+            at_once.sort_unstable_by_key(|(_, delay)| (call(delay), Reverse(delay.arrival_ns), delay.late_process));
+            at_once
+                .chunk_by(|a, b| call(a.1) == call(b.1))
+                .try_for_each(|delays| self.table.push(delays[0].1.row()))?;
+        }
+        Ok(())
     }
 
     pub fn finish(self) -> Result<()> {
