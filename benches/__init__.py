@@ -1,0 +1,1 @@
+"""The benchmarks that `make bench` runs. docs/performance.md has their results."""

@@ -1,0 +1,39 @@
+"""Simulated jobs of many ranks and days: the disk that they take, and the time and memory to the first report."""
+
+from __future__ import annotations
+
+import subprocess
+
+from . import jobs
+from .results import Options, heading, show
+
+DAY_MB, CREDIT_MB = 32, 16
+
+
+def merge_simulated(ranks: int, hours: float, most_seconds: int | None = None) -> jobs.Cost:
+    heading(f"{ranks:,} ranks × {hours:g} hours, simulated")
+    with jobs.scratch() as folder:
+        size = ["--ranks", str(ranks), "--hours", str(hours)]
+        subprocess.run([jobs.RELEASE / "perfmpi-simulate", folder, *size], check=True)
+        files = [file.stat().st_size / 1e6 for file in folder.rglob("*.perfmpi")]
+        cost = jobs.cost(jobs.RELEASE / "perfmerge", folder)
+    show("the recording", [sum(files)], "MB")
+    show("its largest file", [max(files)], "MB", at_most=CREDIT_MB + DAY_MB * hours / 24)
+    show("time to the first report", [cost.seconds], "s", at_most=most_seconds)
+    show("memory", [cost.peak_bytes / 1e6], "MB", at_most=2000)
+    return cost
+
+
+def compare(title: str, small: jobs.Cost, large: jobs.Cost) -> None:
+    heading(title)
+    show("time", [large.seconds / small.seconds], "×")
+    show("memory", [large.peak_bytes / small.peak_bytes], "×")
+
+
+def run(_: Options) -> None:
+    compare("Ten times the length", merge_simulated(86, 2.4), merge_simulated(86, 24, most_seconds=120))
+    compare("Ten times the ranks", merge_simulated(410, 1), merge_simulated(4096, 1))
+
+
+def run_week(_: Options) -> None:
+    compare("Ten times the length", merge_simulated(86, 16.8), merge_simulated(86, 168))

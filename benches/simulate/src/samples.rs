@@ -1,0 +1,52 @@
+//! The samples of a simulated process and node: busy, with about as much noise as real ones.
+
+use perfmpi_format::readings::{NodeUsage, Usage};
+use perfmpi_format::records::{CoreUsage, Record, Span};
+
+use crate::program::noise;
+
+pub fn process(rank: u32, span: Span) -> Record {
+    let (us, about) = (span.length_ns / 1000, |purpose, limit| Some(noise(rank, span.end_ns, purpose, limit)));
+    let own = Usage {
+        cpu_user_us: about(10, us / 50).map(|other| us - other),
+        cpu_system_us: about(11, us / 100),
+        run_delay_us: about(12, us / 500),
+        other_threads_run_delay_us: about(13, 100),
+        voluntary_switches: about(14, 20),
+        involuntary_switches: about(15, 50),
+        minor_faults: about(16, 1000),
+        major_faults: Some(0),
+        read_bytes: about(17, 1 << 20),
+        written_bytes: about(18, 1000),
+        disk_read_bytes: Some(0),
+        disk_written_bytes: Some(0),
+        threads: Some(3),
+        resident_kib: about(19, 4000).map(|more| 800_000 + more),
+        peak_resident_kib: Some(804_000),
+        swapped_kib: Some(0),
+        processes: None,
+    };
+    Record::Usage { span, own: Box::new(own), children: None }
+}
+
+pub fn node(rank: u32, span: Span, cores: u32) -> Record {
+    let (ms, about) = (span.length_ns / 1_000_000, |purpose, limit| Some(noise(rank, span.end_ns, purpose, limit)));
+    let core = |core| CoreUsage { core, busy_ms: ms.saturating_sub(10 * noise(core, span.end_ns, 20, 3)), steal_ms: 0 };
+    let cores: Vec<CoreUsage> = (0..cores).map(core).collect();
+    let busy_ms: u64 = cores.iter().map(|core| core.busy_ms).sum();
+    let usage = NodeUsage {
+        cpu_user_ms: Some(busy_ms - busy_ms / 100),
+        cpu_system_ms: Some(busy_ms / 100),
+        cpu_idle_ms: Some(ms * cores.len() as u64 - busy_ms),
+        cpu_iowait_ms: Some(0),
+        cpu_steal_ms: Some(0),
+        runnable_threads: Some(cores.len() as u64),
+        memory_total_kib: Some(256 << 20),
+        memory_available_kib: about(21, 1 << 20).map(|more| (200 << 20) + more),
+        cpu_pressure_us: about(22, 10 * ms),
+        network_received_bytes: about(23, 1 << 30),
+        network_sent_bytes: about(24, 1 << 30),
+        ..NodeUsage::default()
+    };
+    Record::Node { span, usage: Box::new(usage), cores }
+}
