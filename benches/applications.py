@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import jobs
-from .jobs import EVERY_CALL, EZTRACE, LIBRARY, PERFMPI, Tool
+from .jobs import EVERY_CALL, EZTRACE, LATE_IN_A_RUN, LIBRARY, PERFMPI, Tool
 from .results import Options, heading, interleave, show
 
 RANKS = 2
@@ -95,11 +95,17 @@ def our_threads_ns(folder: Path) -> dict[tuple[str, str], int]:
 
 
 def run_background(_: Options) -> None:
-    heading(f"{RANKS} ranks at 10,000 calls a second, in their second minute: CPU time of perfmpi's threads")
+    # At this rate the default credit keeps every call for some minutes.
+    for tool, kept in [(PERFMPI, "every call still kept"), (LATE_IN_A_RUN, "windows only")]:
+        heading(f"{RANKS} ranks at 10,000 calls a second, in their second minute, {kept}: CPU time of our threads")
+        watch_threads(tool)
+
+
+def watch_threads(tool: Tool) -> None:
     step_ns, first_minute_s, spell_s, spells = jobs.HALO_CALLS_PER_STEP * 100_000, 62, 15, 3
     steps = (first_minute_s + spells * spell_s + 3) * 10**9 // step_ns
     with jobs.scratch() as folder:
-        job = jobs.start(PERFMPI, folder, RANKS, jobs.compiled("halo"), steps, step_ns)
+        job = jobs.start(tool, folder, RANKS, jobs.compiled("halo"), steps, step_ns)
         readings = []
         for pause_s in [first_minute_s, *[spell_s] * spells]:
             time.sleep(pause_s)

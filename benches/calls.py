@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from . import jobs
-from .jobs import BARE, EVERY_CALL, EZTRACE, PERFMPI, Tool
+from .jobs import BARE, EVERY_CALL, EZTRACE, LATE_IN_A_RUN, PERFMPI, Tool
 from .results import Options, heading, interleave, show
 
 CALLS = 3_000_000
@@ -13,8 +13,6 @@ CALLS = 3_000_000
 # Tracers take ten times as long, and 40 to 300 bytes of disk for each call.
 PEER_CALLS = 1_500_000
 
-# This little detail a day is used up by the warm-up, as the default is by some minutes of a real job.
-LATE_IN_A_RUN = Tool("perfmpi, windows only", {**PERFMPI.variables, "PERFMPI_BUDGET": "100kB"})
 WARM_UP = 300_000
 
 

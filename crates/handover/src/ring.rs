@@ -61,6 +61,13 @@ impl<const WORDS: usize> Ring<WORDS> {
         self.cells(self.head.0.load(Ordering::Relaxed) + slots).as_ptr()
     }
 
+    /// The words that the consumer is done with. They are the producer's alone, until it pushes again.
+    pub fn vacant(&self) -> [&[AtomicU64]; 2] {
+        let (before, after) = self.words.split_at((self.head() & (self.capacity - 1)) as usize * WORDS);
+        let words = self.room() as usize * WORDS;
+        [&after[..words.min(after.len())], &before[..words.saturating_sub(after.len())]]
+    }
+
     /// How many slots have ever been pushed.
     #[inline(always)]
     pub fn head(&self) -> u64 {
@@ -108,6 +115,23 @@ mod tests {
             |ring, pushed, early| {
                 assert_eq!([early, drain(ring)].concat(), pushed.iter().map(|&n| [n, n]).collect::<Vec<_>>());
             },
+        );
+    }
+
+    #[test]
+    fn vacant_words_can_be_wiped_while_the_consumer_reads() {
+        race(
+            || {
+                let ring = Ring::<2>::new(2);
+                ring.push([1, 1]);
+                ring
+            },
+            |ring| {
+                ring.push([2, 2]);
+                ring.vacant().into_iter().flatten().for_each(|word| word.store(0, Ordering::Relaxed));
+            },
+            drain,
+            |ring, (), early| assert_eq!([early, drain(ring)].concat(), [[1, 1], [2, 2]]),
         );
     }
 

@@ -18,6 +18,9 @@ const QUEUE_LENGTH: usize = 16;
 /// Past this much unwritten data, sampling pauses; the counters go on counting and are written later.
 const BACKLOG_LIMIT: usize = 256 << 10;
 
+/// Less than this waits for the next flush, since each write wakes a thread.
+const WORTH_A_WRITE: usize = 32 << 10;
+
 /// Keeps a frame of records far below the format's limit.
 const RECORDS_PER_FRAME: usize = 512;
 
@@ -105,6 +108,10 @@ impl Output {
 
     pub fn is_backed_up(&self) -> bool {
         self.backlog.len() > BACKLOG_LIMIT
+    }
+
+    pub fn is_worth_a_write(&self) -> bool {
+        self.backlog.len() >= WORTH_A_WRITE
     }
 
     pub fn try_send(&mut self) {

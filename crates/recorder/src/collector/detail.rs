@@ -108,12 +108,13 @@ impl DetailCollector {
         let before = context.output.backlog.len();
         context.write_definitions()?;
         self.writer.seal(&mut context.output.frames, &mut context.output.backlog)?;
-        match &mut self.budget {
-            Some(budget) => {
-                budget.charge(context.output.backlog.len() - before, events);
-                follow(context, budget.spending());
-                context.output.try_send();
-            }
+        if let Some(budget) = &mut self.budget {
+            budget.charge(context.output.backlog.len() - before, events);
+            follow(context, budget.spending());
+        }
+        match self.budget {
+            _ if !context.output.is_worth_a_write() => {}
+            Some(_) => context.output.try_send(),
             None => context.output.send(),
         }
         Ok(())

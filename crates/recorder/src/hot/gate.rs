@@ -87,6 +87,10 @@ impl Gate {
         self.set(PAUSED, paused);
     }
 
+    pub fn keeps_everything(&self) -> bool {
+        self.flags.load(Relaxed) == EVERYTHING
+    }
+
     pub fn keeps_any(&self) -> bool {
         let flags = self.flags.load(Relaxed);
         flags & OFF == 0 && (flags & EVERYTHING != 0 || self.events_left.load(Relaxed) > 0)

@@ -1,5 +1,9 @@
 //! Carries events from one of the program's threads to the collector, in fixed slots. Times are in ticks.
 
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+
 use perfmpi_format::detail::{Origin, Part, Role};
 
 pub const WORDS: usize = 4;
@@ -141,6 +145,14 @@ impl Ring {
         }
     }
 
+    /// Gives the pages that hold nothing back to the kernel. Only the producer may call this.
+    pub fn release_vacant_pages(&self) {
+        for (start, bytes) in self.vacant().map(whole_pages) {
+            // SAFETY: the pages lie inside the ring, where nobody reads them before they are written again.
+            unsafe { libc::madvise(start, bytes, libc::MADV_DONTNEED) };
+        }
+    }
+
     /// The slots of the whole events that have not been overwritten.
     pub fn whole_events(&self) -> Vec<[u64; WORDS]> {
         let (first, mut slots) = self.snapshot();
@@ -151,6 +163,15 @@ impl Ring {
         }
         slots
     }
+}
+
+/// The start and length of the pages that `words` fill.
+fn whole_pages(words: &[AtomicU64]) -> (*mut c_void, usize) {
+    // SAFETY: the call takes no pointer.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let Range { start, end } = words.as_ptr_range();
+    let start = start.map_addr(|address| address.next_multiple_of(page));
+    (start.cast_mut().cast(), end.addr().saturating_sub(start.addr()) / page * page)
 }
 
 #[cfg(test)]
@@ -204,6 +225,31 @@ mod tests {
             }
             assert_eq!(taken, (0..=21_000).map(slot).collect::<Vec<_>>());
         });
+    }
+
+    #[test]
+    fn releasing_pages_frees_the_vacant_ones_and_keeps_unread_events() {
+        let ring = Ring::new(1 << 15);
+        let (start, bytes) = whole_pages(ring.vacant()[0]);
+        let resident_pages = || {
+            let mut flags = vec![0; bytes / 4096];
+            // SAFETY: the pages are the ring's, and no page is smaller than `flags` allows for.
+            assert_eq!(unsafe { libc::mincore(start, bytes, flags.as_mut_ptr()) }, 0);
+            flags.iter().filter(|&flag| flag & 1 == 1).count()
+        };
+        // Once with the unread slots across the ring's end, and once in its middle.
+        for read in [16_000, 20_000] {
+            for n in 0..read {
+                ring.put(event(n));
+                ring.drain(ring.head()).for_each(drop);
+            }
+            (0..1000).for_each(|n| ring.put(event(n)));
+            let before = resident_pages();
+            ring.release_vacant_pages();
+            assert!(resident_pages() < before / 4, "{} of {before}", resident_pages());
+            let unread = unpack(&mut Unpacker::default(), ring.drain(ring.head()));
+            assert_eq!(unread, (0..1000).map(event).collect::<Vec<_>>());
+        }
     }
 
     #[test]

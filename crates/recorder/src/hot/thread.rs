@@ -346,6 +346,10 @@ impl Thread {
         if head >= self.own().woken_at + stride {
             self.own().woken_at = head;
             recorder.wake_collector();
+            // Windows need little of the ring, and a long run's leaked requests may need the memory.
+            if !recorder.gate.keeps_everything() {
+                ring.release_vacant_pages();
+            }
         }
         while ring.room() < room && recorder.settings.detail == DetailMode::All && is_recording() {
             recorder.wake_collector();
