@@ -67,6 +67,30 @@ def test_polls_are_counted_exactly_in_few_records_and_naps_are_not_taken_for_the
     assert_detail_agrees_with_counters(job)
 
 
+def test_work_inside_a_few_polls_is_time_in_mpi(tmp_path):
+    job = OPEN_MPI.run(tmp_path, 2, "long_polls.c")
+    worked_s = float(job.stdout)
+    assert worked_s > 0.39
+    assert job.report["ranks"][0]["compute_s"] < worked_s / 2
+
+
+@pytest.mark.parametrize("kind", [(), ("send",)], ids=["receives", "sends"])
+@pytest.mark.parametrize(("count", "detail"), [(8000, "auto"), (20_000, "all")])
+def test_the_wait_for_the_oldest_of_many_requests_is_measured(tmp_path, count, detail, kind):
+    job = OPEN_MPI.run(tmp_path, 2, "late_for_many.c", count, *kind, PERFMPI_DETAIL=detail)
+    longest = max(job.table("waits", process=0), key=lambda wait: wait["wait_ns"])
+    assert (longest["late_process"], longest["wait_ns"] > 0.4e9) == (1, True)
+    assert not any("too many" in warning for warning in job.report["warnings"])
+
+
+@pytest.mark.parametrize("kind", [(), ("send",)], ids=["receives", "sends"])
+def test_requests_that_lost_their_detail_are_counted_and_reported(tmp_path, kind):
+    job = OPEN_MPI.run(tmp_path, 2, "late_for_many.c", 14_000, *kind)
+    assert job.calls(0)["Issend" if kind else "Irecv"] == ((14_000, 56_000, 0) if kind else (14_000, 0, 56_000))
+    assert sum("the blame may be wrong" in warning for warning in job.report["warnings"]) == 1
+    assert {call["bytes_received"] for call in job.table("calls", function="MPI_Wait")} == {0}
+
+
 def test_outstanding_receives_are_counted_exactly_up_to_the_limit(mpi, tmp_path):
     job = mpi.run(tmp_path, 1, "outstanding.c", 57_000)
     assert job.calls(0)["Irecv"] == (57_000, 0, 8 * 57_000)

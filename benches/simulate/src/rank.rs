@@ -67,7 +67,7 @@ pub fn record(program: &Program, rank: u32, ranks_per_host: u32, folder: &Path) 
         program,
         rank,
         clock,
-        schedule,
+        schedule: schedule.clone(),
         budget: Budget::new(DEFAULT_BUDGET, program.ranks, schedule),
         frames: FrameWriter::new()?,
         detail: DetailWriter::for_world(program.ranks),
@@ -122,7 +122,8 @@ impl Recorder<'_> {
 
     /// The rank that samples its node is given the number of `cores`.
     fn run(mut self, mut file: File, cores: Option<u32>) -> io::Result<()> {
-        let Self { program, rank, clock, schedule, .. } = self;
+        let Self { program, rank, clock, .. } = self;
+        let schedule = self.schedule.clone();
         let (counters, end_ns) = (Counters { program, rank }, program.start_of(program.steps));
         let (mut now, mut flushed, mut sampled, mut traffic, mut peers, mut clocked) = (0, 0, 0, 0, 0, 0);
         let mut records = Vec::new();

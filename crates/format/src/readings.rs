@@ -105,6 +105,8 @@ readings! {
         level unattributed_messages,
         /// Regions and values past the limits on names and nesting.
         level dropped_annotations,
+        /// Requests that ended after so many newer ones had begun that only their counts were kept.
+        level requests_without_detail,
     }
 }
 

@@ -21,7 +21,7 @@ use crate::objects::communicators::{Communicator, Communicators, Lineage, Member
 use crate::objects::datatypes::Datatypes;
 use crate::objects::requests::Requests;
 use crate::schedule::Schedule;
-use crate::settings::Settings;
+use crate::settings::{DetailMode, Settings};
 use crate::threads::lock;
 use crate::warnings::{self, warn, warn_in_first_rank, warn_of_failure};
 use crate::{job, node_claim, writer};
@@ -196,6 +196,7 @@ impl Recorder {
         }
         self.tickets.get_or_init(|| Box::new(Tickets::new(size)));
         self.requests.overflow().world_size = size;
+        self.requests.overflow().keeps_all = self.settings.detail == DetailMode::All;
         self.steps.begin_at(end);
         self.tell(News::Joined { rank, size, spawned, start, end });
     }

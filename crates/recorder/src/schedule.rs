@@ -1,5 +1,6 @@
 //! When samples are due. They fall on multiples of the period on the wall clock, so all ranks sample together.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::budget::CounterBudget;
@@ -23,16 +24,16 @@ const YOUNG_NS: u64 = 120 * SECOND_NS;
 /// Keeps the pairs' bytes per second about the same from 50 peers up.
 const PERIOD_PER_PEER_NS: u64 = 600_000_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Schedule {
     pub start_ns: u64,
     interval: Option<Duration>,
-    pub counter_budget: &'static CounterBudget,
+    pub counter_budget: Arc<CounterBudget>,
 }
 
 impl Schedule {
     pub fn new(start_ns: u64, interval: Option<Duration>) -> Self {
-        Self { start_ns, interval, counter_budget: Box::leak(Box::default()) }
+        Self { start_ns, interval, counter_budget: Arc::default() }
     }
 
     pub fn age_ns(&self, now_ns: u64) -> u64 {

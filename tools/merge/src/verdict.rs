@@ -203,7 +203,7 @@ fn damage(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
 
 fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
     type Field = fn(&Losses) -> Option<u64>;
-    let kinds: [(Field, &str); 4] = [
+    let kinds: [(Field, &str); 5] = [
         (
             |it| it.dropped_events,
             "single calls or parts of them came faster than they could be written. The counters still include them",
@@ -211,6 +211,11 @@ fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
         (
             |it| it.forgotten_requests,
             "requests were forgotten, because too many were outstanding. What they received is not counted",
+        ),
+        (
+            |it| it.requests_without_detail,
+            "requests ended after too many others had begun. They are counted, but waiting for them may show as \
+             transfer and the blame may be wrong; PERFMPI_DETAIL=all keeps more",
         ),
         (
             |it| it.unattributed_messages,

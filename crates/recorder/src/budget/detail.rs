@@ -247,7 +247,7 @@ mod tests {
     #[test]
     fn what_counters_overdraw_comes_out_of_detail() {
         let schedule = Schedule::new(0, None);
-        let (mut budget, mut written) = (Budget::new(16_000_000, 4, schedule), 0);
+        let (mut budget, mut written) = (Budget::new(16_000_000, 4, schedule.clone()), 0);
         for second in 0..86_400 {
             schedule.counter_budget.charge(300);
             budget.observe(Span::between(second * 1_000_000_000, (second + 1) * 1_000_000_000), &Pace::default());

@@ -107,7 +107,7 @@ impl Collector {
         Self {
             context: Context {
                 recorder,
-                schedule,
+                schedule: schedule.clone(),
                 ticks,
                 sites: Sites::default(),
                 output,
@@ -116,7 +116,7 @@ impl Collector {
             },
             intervals: Intervals::new(start_ns),
             traffic: TrafficCollector::new(start_ns),
-            detail: DetailCollector::new(&recorder.settings, ranks, schedule),
+            detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
             process: ProcessSampler::new(),
             node_duty: NodeDuty::new(schedule),
             records: Vec::new(),
@@ -212,11 +212,16 @@ impl Collector {
         }
         self.detail.seal(context)?;
         let nonzero = |count: u64| Some(count).filter(|&count| count > 0);
+        let (forgotten, missed) = {
+            let spilled = context.recorder.requests.overflow();
+            (spilled.forgotten, spilled.missed)
+        };
         let losses = Losses {
             dropped_events: nonzero(context.tallied(Tally::DroppedEvents) + self.detail.dropped()),
-            forgotten_requests: nonzero(context.recorder.requests.overflow().forgotten),
+            forgotten_requests: nonzero(forgotten),
             unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
             dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
+            requests_without_detail: nonzero(missed),
         };
         if std::mem::replace(&mut self.losses, losses) != losses {
             self.records.push(Record::Losses(losses));

@@ -175,7 +175,8 @@ impl Call<'_> {
 
     pub fn restart(&mut self, request: u64) {
         let requests = &self.thread.recorder.requests;
-        let Some(Pending { transfer, number, .. }) = requests.take(request, self.open.start) else { return };
+        let known = requests.take(request, self.open.start).filter(|pending| pending.persistent);
+        let Some(Pending { transfer, number, .. }) = known else { return };
         let number = self.count_begun(&transfer, number.wrapping_add(1), true);
         let pending = Pending { persistent: true, active: !transfer.is_void(), ..self.pending(transfer, number) };
         requests.insert(request, self.end, pending);
@@ -197,6 +198,7 @@ impl Call<'_> {
             }
             _ => {
                 self.count_collective(transfer);
+                self.thread.own().polls.expect_long_ones(self.end);
                 (Role::CollectiveBegun, sequence)
             }
         };
@@ -221,6 +223,7 @@ impl Call<'_> {
         match transfer.role {
             Role::ReceiveBegun => self.complete_receive(&pending, outcome()),
             _ if !succeeded => self.thread.tally(Tally::RequestsFreed, 1),
+            _ if pending.reduced => {}
             Role::SendBegun if matches!(outcome(), Outcome::Cancelled) => {
                 self.series(Direction::Out, &transfer).inspect(|series| series.give_back(number, self.end));
             }

@@ -14,6 +14,13 @@ const TIMED_AT_FIRST: u32 = 16;
 /// and then fewer than this many in a row are not. A fixed number could fall in step with the program.
 const MOST_UNTIMED: u64 = 64;
 
+/// Nobody knows whether a pause after an untimed poll lay inside it. All polls are then timed for this many times its
+/// length, which bounds the share of the run that has to be estimated.
+const TIMED_AFTER_PAUSE: u64 = 64;
+
+/// A nonblocking collective does its work inside polls, so all are timed for about a second after one begins.
+const TIMED_AFTER_COLLECTIVE: u64 = 1 << 31;
+
 /// A loop may poll with several functions in turn.
 const MAX_RUNS: usize = 4;
 
@@ -49,6 +56,7 @@ pub struct Polls {
     untimed_left: u32,
     last_start: u64,
     tight_in_a_row: u32,
+    all_timed_until: u64,
     /// The start and length of a poll that was timed by chance alone.
     sample: Option<(u64, u64)>,
     pauses: Pauses,
@@ -67,6 +75,11 @@ impl Polls {
         true
     }
 
+    #[inline(always)]
+    pub fn expect_long_ones(&mut self, now: u64) {
+        self.all_timed_until = self.all_timed_until.max(now + TIMED_AFTER_COLLECTIVE);
+    }
+
     /// Gives the untimed polls their lengths, now that the thread's next event has begun. Tells `spent` each function's.
     pub fn settle(&mut self, now: u64, mut spent: impl FnMut(u16, u64)) {
         let pause = Some(now.saturating_sub(self.last_start)).filter(|&pause| pause >= TIGHT);
@@ -74,8 +87,12 @@ impl Polls {
             self.pauses.learn(pause, length);
         }
         for run in self.runs.iter_mut().filter(|run| run.untimed > 0) {
-            let paused = pause.filter(|_| run.last_start == self.last_start).map(|pause| self.pauses.inside(pause));
-            let last = paused.unwrap_or(0).max(run.typical).min(now.saturating_sub(run.last_start));
+            let pause = pause.filter(|_| run.last_start == self.last_start);
+            self.all_timed_until = pause.map_or(self.all_timed_until, |pause| now + TIMED_AFTER_PAUSE * pause);
+            let last = pause
+                .map_or(0, |pause| self.pauses.inside(pause))
+                .max(run.typical)
+                .min(now.saturating_sub(run.last_start));
             let others = (u64::from(run.untimed - 1) * run.typical).min(run.last_start.saturating_sub(run.event.end));
             run.event.polls += std::mem::take(&mut run.untimed);
             (run.event.end, run.event.busy) = (run.last_start + last, run.event.busy + others + last);
@@ -106,7 +123,8 @@ impl Polls {
         self.tight_in_a_row =
             if is_tight && length < TIGHT { (self.tight_in_a_row + 1).min(TIMED_AT_FIRST) } else { 0 };
         let lot = (end.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % MOST_UNTIMED;
-        self.untimed_left = if self.tight_in_a_row == TIMED_AT_FIRST { lot as u32 } else { 0 };
+        let may_skip = self.tight_in_a_row == TIMED_AT_FIRST && end >= self.all_timed_until;
+        self.untimed_left = if may_skip { lot as u32 } else { 0 };
     }
 
     /// Ends the oldest run. Comes after `settle`.
@@ -167,6 +185,13 @@ mod tests {
     fn work_between_bursts_is_not_taken_for_polling() {
         let (runs, _) = play((1..=1_024_000).map(|n| (7, 60, if n % 1024 == 0 { 2_000_000 } else { 11 })));
         assert_eq!(counts_and_times(&runs), [(1_024_000, 61_440_000)]);
+    }
+
+    #[test]
+    fn of_a_few_long_polls_only_the_first_is_missed() {
+        let poll = |n: u64| (7, if n % 5000 == 2500 { 1_000_000 + n * 20 } else { 60 }, 11);
+        let ((runs, _), truth) = (play((0..100_000).map(poll)), (0..100_000).map(|n| poll(n).1).sum::<u64>());
+        assert!((truth - poll(2500).1..=truth).contains(&runs[0].busy), "{} for {truth}", runs[0].busy);
     }
 
     #[test]

@@ -69,7 +69,7 @@ unsafe impl Sync for ThreadState {}
 pub(crate) struct Own {
     communicators: HandleCache<Option<Communicator>, 16>,
     datatypes: HandleCache<u64, 32>,
-    polls: Polls,
+    pub polls: Polls,
     /// Ticks spent in empty polls since the last other call, if there were any.
     polled: Option<u64>,
     /// Up to this position, the kept ring has room and the collector need not be woken.

@@ -6,4 +6,5 @@ pub mod communicators;
 pub mod datatypes;
 pub mod groups;
 pub mod requests;
+mod shelves;
 mod spilled;

@@ -86,7 +86,7 @@ pub struct Pending {
     pub function: u16,
     pub persistent: bool,
     pub active: bool,
-    /// For a receive that has lost its number and origin.
+    /// It has lost its number and origin, and a send its peer too.
     pub reduced: bool,
 }
 

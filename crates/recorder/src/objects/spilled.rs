@@ -1,29 +1,23 @@
 //! The requests that have been outstanding longest, which are mostly leaked. The older they get, the less is kept:
 //! first everything, then only what a count depends on, and in the end nothing.
 
-use std::collections::VecDeque;
-
-use perfmpi_format::detail::{Origin, Role, UNNUMBERED};
+use perfmpi_format::detail::{Origin, Role, UNNUMBERED, peer};
 use perfmpi_handover::Overflow;
 use rustc_hash::FxHashMap;
 
 use super::communicators::Route;
 use super::requests::{Pending, Transfer};
+use super::shelves::Shelves;
 
 /// This many receives are remembered, and at least as many persistent requests.
 const REMEMBERED: usize = 57_000;
 
-/// The size of a generation of whole entries. It grows with the world, for programs that post to every rank at once.
-const GENERATION: std::ops::RangeInclusive<usize> = 448..=7168;
+/// The size of a generation in the hash table. It grows with the world, for programs that post to every rank at once.
+const GENERATION: std::ops::RangeInclusive<usize> = 224..=7168;
 
-/// A thread that posts requests with fewer than so many events between them is taken to want them back. A generation
-/// may then be this large.
-const BURST: (u64, usize) = (4, 3584);
+/// How many more requests keep their detail, at first and at most.
+const DETAILED: std::ops::RangeInclusive<usize> = 8192..=2 * REMEMBERED;
 
-/// Requests come here only roughly in the order of their events.
-const OUT_OF_ORDER: u64 = 8192;
-
-const SHELF: usize = 2048;
 const KIND_BITS: u32 = 11;
 /// Makes the peers that are no rank small.
 const PEER_SHIFT: u32 = 3;
@@ -60,133 +54,132 @@ impl Generations {
     }
 }
 
-/// What it takes to count a receive, in 16 bytes.
+/// What it takes to count a receive.
 #[derive(Clone, Copy)]
-struct Receive {
-    handle: u64,
+struct Envelope {
     tag: i32,
     peer_and_kind: u32,
 }
 
-#[derive(Default)]
-struct Receives {
-    /// Oldest first, each sorted by handle.
-    shelves: VecDeque<Vec<Receive>>,
-    /// The communicators and functions that they were posted with.
-    kinds: Vec<(Route, u16)>,
+/// What it takes to match a request, and to tell how long it had to take.
+struct Detail {
+    envelope: Envelope,
+    number: u64,
+    index: u64,
+    start: u64,
+    bytes: u64,
 }
 
-impl Receives {
-    fn reduce(&mut self, handle: u64, &Pending { transfer, function, .. }: &Pending) -> Option<Receive> {
-        let known = self.kinds.iter().rposition(|kind| (kind.0.id, kind.1) == (transfer.route.id, function));
-        let kind = Some(known.unwrap_or(self.kinds.len())).filter(|kind| kind >> KIND_BITS == 0)?;
-        self.kinds.extend(known.is_none().then_some((transfer.route, function)));
+/// What many requests have in common: a communicator, and a role, function and thread.
+#[derive(Default)]
+struct Kinds(Vec<(Route, (Role, u16, u32))>);
+
+impl Kinds {
+    fn envelope(&mut self, &Pending { transfer, function, origin, .. }: &Pending) -> Option<Envelope> {
+        let rest = (transfer.role, function, origin.thread);
+        let known = self.0.iter().rposition(|kind| (kind.0.id, kind.1) == (transfer.route.id, rest));
+        let kind = Some(known.unwrap_or(self.0.len())).filter(|kind| kind >> KIND_BITS == 0)?;
+        self.0.extend(known.is_none().then_some((transfer.route, rest)));
         let peer_and_kind = transfer.peer.wrapping_add(PEER_SHIFT) << KIND_BITS | kind as u32;
-        Some(Receive { handle, tag: transfer.tag, peer_and_kind })
+        Some(Envelope { tag: transfer.tag, peer_and_kind })
     }
 
-    /// Returns how many were forgotten to make room.
-    fn shelve(&mut self, receive: Receive) -> usize {
-        let is_full = self.shelves.back().is_none_or(|newest| newest.len() == SHELF);
-        let forgotten = if is_full { self.clear_a_shelf() } else { 0 };
-        if let Some(newest) = self.shelves.back_mut() {
-            newest.insert(newest.partition_point(|other| other.handle < receive.handle), receive);
-        }
-        forgotten
+    fn reduced(&self, Envelope { tag, peer_and_kind }: Envelope) -> Pending {
+        let (route, (role, function, thread)) = self.0[peer_and_kind as usize & ((1 << KIND_BITS) - 1)];
+        let peer = (peer_and_kind >> KIND_BITS).wrapping_sub(PEER_SHIFT);
+        let transfer = Transfer { role, ..Transfer::receive(route, peer, tag) };
+        Pending { function, origin: Origin { thread, ..Origin::default() }, ..reduced(transfer) }
     }
 
-    fn clear_a_shelf(&mut self) -> usize {
-        let held: usize = self.shelves.iter().map(Vec::len).sum();
-        if held + SHELF <= self.shelves.len() * SHELF {
-            self.close_up();
-        } else if self.shelves.len() <= REMEMBERED.div_ceil(SHELF) {
-            self.shelves.push_back(Vec::with_capacity(SHELF));
-        } else {
-            self.shelves.rotate_left(1);
-            return self.shelves.back_mut().map_or(0, |oldest| oldest.drain(..).len());
-        }
-        0
+    fn whole(&self, Detail { envelope, number, index, start, bytes }: Detail) -> Pending {
+        let known = self.reduced(envelope);
+        let (transfer, origin) =
+            (Transfer { bytes, ..known.transfer }, Origin { index, start_ns: start, ..known.origin });
+        Pending { transfer, number, origin, reduced: false, ..known }
     }
+}
 
-    /// Moves receives to older shelves until those are full.
-    fn close_up(&mut self) {
-        let mut shelves = self.shelves.make_contiguous();
-        while let Some(shelf) = shelves.split_off_first_mut() {
-            for newer in shelves.iter_mut() {
-                shelf.extend(newer.drain(newer.len().saturating_sub(SHELF - shelf.len())..));
-            }
-            shelf.sort_unstable_by_key(|receive| receive.handle);
-        }
-    }
-
-    fn take(&mut self, handle: u64) -> Option<Pending> {
-        let Receive { tag, peer_and_kind, .. } = self.shelves.iter_mut().rev().find_map(|shelf| {
-            let at = shelf.binary_search_by_key(&handle, |receive| receive.handle).ok()?;
-            Some(shelf.remove(at))
-        })?;
-        let (route, function) = self.kinds[peer_and_kind as usize & ((1 << KIND_BITS) - 1)];
-        if self.is_empty() {
-            *self = Self::default();
-        }
-        let transfer = Transfer::receive(route, (peer_and_kind >> KIND_BITS).wrapping_sub(PEER_SHIFT), tag);
-        let (number, origin) = (UNNUMBERED, Origin::default());
-        Some(Pending { transfer, number, origin, function, persistent: false, active: true, reduced: true })
-    }
-
-    fn is_empty(&self) -> bool {
-        self.shelves.iter().all(Vec::is_empty)
-    }
+fn reduced(transfer: Transfer) -> Pending {
+    let (number, origin) = (UNNUMBERED, Origin::default());
+    Pending { transfer, number, origin, function: 0, persistent: false, active: true, reduced: true }
 }
 
 #[derive(Default)]
 pub struct Spilled {
     pub world_size: u32,
+    /// Whether the user has asked for every call, whatever it takes.
+    pub keeps_all: bool,
     /// How many receives and persistent requests were dropped.
     pub forgotten: u64,
+    /// How many requests ended after their detail was dropped.
+    pub missed: u64,
     recent: Generations,
-    /// The call that began the first of the young generation.
-    young_since: Origin,
-    /// Those that a count depends on, and that cannot be reduced.
+    /// Those that a count depends on, and that fit no shelf.
     lasting: Generations,
-    receives: Receives,
+    kinds: Kinds,
+    detailed: Shelves<Detail>,
+    receives: Shelves<Envelope>,
+    /// Sends and collectives have been counted already, so only their number is kept.
+    dropped_sends: u64,
+}
+
+impl Spilled {
+    /// A request that ends late was no leak, so more are kept from then on.
+    fn detailed_capacity(&self) -> usize {
+        let wanted = if self.keeps_all { usize::MAX } else { DETAILED.start() + 2 * self.missed as usize };
+        wanted.min(*DETAILED.end())
+    }
 }
 
 impl Overflow<Pending> for Spilled {
     fn put(&mut self, handle: u64, at: u64, entry: Pending) {
         let size = (self.world_size as usize).clamp(*GENERATION.start(), *GENERATION.end());
-        let (young, first, now) = (self.recent.0[0].len(), self.young_since, entry.origin);
-        let is_sparse =
-            now.thread == first.thread && now.index.abs_diff(first.index) > BURST.0 * young as u64 + OUT_OF_ORDER;
-        let size = if is_sparse { size } else { size.max(BURST.1) };
-        if young == 0 || young >= size {
-            self.young_since = now;
-        }
-        let Self { recent, lasting, receives, forgotten, .. } = self;
+        let capacity = self.detailed_capacity();
+        let Self { recent, lasting, kinds, detailed, receives, forgotten, dropped_sends, .. } = self;
         recent.put(handle, (at, entry), size, |(handle, (at, old))| {
-            // A send or collective has been counted already, and loses only the detail of its completion.
-            if !old.persistent && old.transfer.role != Role::ReceiveBegun {
-                return;
-            }
-            match (!old.persistent && !old.transfer.blind).then(|| receives.reduce(handle, &old)).flatten() {
-                Some(receive) => *forgotten += receives.shelve(receive) as u64,
-                None => lasting.put(handle, (at, old), REMEMBERED, |_| *forgotten += 1),
-            }
+            let Pending { transfer, number, origin, persistent, .. } = old;
+            let Some(envelope) = (!persistent && !transfer.blind).then(|| kinds.envelope(&old)).flatten() else {
+                return match persistent || transfer.role == Role::ReceiveBegun {
+                    true => lasting.put(handle, (at, old), REMEMBERED, |_| *forgotten += 1),
+                    false => *dropped_sends += 1,
+                };
+            };
+            let bytes = transfer.bytes.max(transfer.bytes_received);
+            let detail = Detail { envelope, number, index: origin.index, start: origin.start_ns, bytes };
+            detailed.put(handle, detail, capacity, |(handle, Detail { envelope, .. })| {
+                match kinds.reduced(envelope).transfer.role {
+                    Role::ReceiveBegun => receives.put(handle, envelope, REMEMBERED, |_| *forgotten += 1),
+                    _ => *dropped_sends += 1,
+                }
+            });
         });
     }
 
     fn take(&mut self, handle: u64, before: u64) -> Option<Pending> {
-        let whole = self.recent.take(handle, before).or_else(|| self.lasting.take(handle, before));
-        whole.or_else(|| self.receives.take(handle))
+        let taken = (self.recent.take(handle, before))
+            .or_else(|| self.lasting.take(handle, before))
+            .or_else(|| Some(self.kinds.whole(self.detailed.take(handle)?)))
+            .or_else(|| Some(self.kinds.reduced(self.receives.take(handle)?)))
+            .or_else(|| {
+                self.dropped_sends = self.dropped_sends.checked_sub(1)?;
+                Some(reduced(Transfer::send(Route::UNKNOWN, peer::UNKNOWN, 0, 0)))
+            })?;
+        self.missed += u64::from(taken.reduced);
+        if self.detailed.is_empty() && self.receives.is_empty() {
+            self.kinds.0.clear();
+        }
+        Some(taken)
     }
 
     fn is_empty(&self) -> bool {
-        self.recent.is_empty() && self.lasting.is_empty() && self.receives.is_empty()
+        let has_shelved = !self.detailed.is_empty() || !self.receives.is_empty();
+        self.dropped_sends == 0 && !has_shelved && self.recent.is_empty() && self.lasting.is_empty()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use perfmpi_format::detail::{ANY_TAG, peer};
+    use perfmpi_format::detail::ANY_TAG;
 
     use super::*;
 
@@ -197,7 +190,7 @@ mod tests {
             1 => Transfer::receive(Route::UNKNOWN, peer::ANY, ANY_TAG),
             _ => Transfer::send(Route::UNKNOWN, 3, 4, n),
         };
-        let (origin, function) = (Origin::default(), n as u16 % 3);
+        let (origin, function) = (Origin { thread: n as u32 % 5, index: n << 20, start_ns: !n }, n as u16 % 3);
         Pending { transfer, number: n, origin, function, persistent: n % 4 == 3, active: true, reduced: false }
     }
 
@@ -215,32 +208,36 @@ mod tests {
             assert_eq!(spilled.take(n, n).map(counted), Some(counted(request(n))), "{n}");
         }
         assert_eq!(spilled.forgotten, 0);
-        assert_eq!([2, 113_998].map(|send| spilled.take(send, send).map(|it| it.number)), [None, Some(113_998)]);
+        assert_eq!([2, 113_998].map(|send| spilled.take(send, send).unwrap().number), [UNNUMBERED, 113_998]);
     }
 
     #[test]
-    fn leaked_receives_are_forgotten_oldest_first_and_take_a_megabyte() {
+    fn leaked_receives_are_forgotten_oldest_first_and_take_little_memory() {
         let mut spilled = Spilled::default();
         (0..200_000).for_each(|n| spilled.put(n, n, request(4 * n)));
-        assert!(
-            spilled.receives.shelves.iter().map(|shelf| shelf.capacity() * size_of::<Receive>()).sum::<usize>()
-                < 1_000_000
-        );
+        assert!(spilled.detailed.bytes() + spilled.receives.bytes() < 1_400_000);
         let kept: Vec<u64> = (0..200_000).filter(|&n| spilled.take(n, n).is_some()).collect();
         assert_eq!(kept.len() as u64 + spilled.forgotten, 200_000);
         assert!(kept.ends_with(&(143_000..200_000).collect::<Vec<_>>()));
         assert!(spilled.is_empty());
     }
 
+    /// Posts so many requests and ends them. Returns how many came back whole.
+    fn round(spilled: &mut Spilled, requests: u64) -> u64 {
+        let all = |it: Pending| (it.transfer.part(it.transfer.role, it.number), it.origin, it.function, it.persistent);
+        (0..requests).for_each(|n| spilled.put(n, n, request(n)));
+        let whole = (0..requests).map(|n| (n, spilled.take(n, n).unwrap())).filter(|(_, taken)| !taken.reduced);
+        whole.map(|(n, taken)| assert_eq!(all(taken), all(request(n)))).count() as u64
+    }
+
     #[test]
-    fn a_burst_stays_whole_and_a_trickle_does_not() {
-        let whole = |events_apart: u64| {
-            let mut spilled = Spilled::default();
-            let origin = |n| Origin { index: n * events_apart, ..Origin::default() };
-            (0..7000).for_each(|n| spilled.put(n, n, Pending { origin: origin(n), ..request(4 * n) }));
-            (0..7000).filter(|&n| !spilled.take(n, n).unwrap().reduced).count()
-        };
-        assert_eq!((whole(3), whole(100) <= 896), (7000, true));
+    fn detail_is_kept_for_as_many_requests_as_the_program_turns_out_to_end() {
+        let mut spilled = Spilled::default();
+        assert_eq!((round(&mut spilled, 8192), spilled.missed), (8192, 0));
+        let whole = round(&mut spilled, 50_000);
+        assert!(whole < 30_000 && spilled.missed == 50_000 - whole && spilled.is_empty());
+        assert_eq!(round(&mut spilled, 50_000), 50_000);
+        assert_eq!(round(&mut Spilled { keeps_all: true, ..Spilled::default() }, 114_000), 114_000);
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl NodeDuty {
         let busy_since_ns = Arc::new(AtomicU64::new(IDLE));
         let duty = Duty {
             name,
-            schedule: self.schedule,
+            schedule: self.schedule.clone(),
             output: output.another()?,
             on_stop,
             busy_since_ns: busy_since_ns.clone(),

@@ -141,6 +141,8 @@ impl<'a> Translator<'a> {
                 Role::ReceiveBegun => receives_begun += 1,
                 Role::Received | Role::ReceivedWildcard | Role::ReceiveAbandoned => match part.origin {
                     Some(origin) => self.complete_held(origin, part, out)?,
+                    // Its beginning was forgotten, and the bytes are not the completing call's.
+                    None if function.class == CallClass::Completion => {}
                     None => add_received(&mut row, part.bytes),
                 },
                 _ => {}
