@@ -72,7 +72,7 @@ def test_a_range_of_calls_is_merged_on_request(job, tmp_path):
     tool("perfmerge", job[0] / "recording", "-o", tmp_path, "--detail", "6s .. 7.5 s")
     result = report(tmp_path)
     assert counts(result) == counts(report(job[0] / "whole"))
-    assert ["only a range" in warning for warning in result["warnings"]] == [True]
+    assert ["from 6.00 s to 7.50 s" in warning for warning in result["warnings"]] == [True]
     assert result["job"]["traced_fraction"] == pytest.approx(1.5 / 9, abs=0.01)
     inside = "where start_ns between 6.001e9 and 7.499e9 and call between 60000 and 61000 order by all"
     kept = query(tmp_path, "calls", "process, call, function, peer", inside)
@@ -85,6 +85,13 @@ def test_without_calls_the_counters_name_the_same_rank(job, tmp_path):
     result = report(tmp_path)
     assert (result["job"]["traced_fraction"], result["waiting"]["culprits"][0]["rank"]) == (0, job[2])
     assert query(tmp_path, "calls", "count(*)") == [(0,)]
+    assert str(result["waiting"]["measured_fraction"]) == "0.0"
+
+
+def test_a_range_after_the_run_is_refused_and_replaces_nothing(job):
+    result = tool("perfmerge", job[0] / "recording", "-o", job[0] / "whole", "--detail", "2h..", check=False)
+    assert (result.returncode, "lasts 9.0" in result.stderr) == (1, True)
+    assert query(job[0] / "whole", "calls", "count(*)") == [(12 * 6 * job[1],)]
 
 
 @pytest.mark.parametrize(("typed", "cause"), [("some", "auto, all, off"), ("2h..1h", "before"), ("1..x", "a time")])

@@ -136,7 +136,8 @@ pub fn waiting(scope: &Scope, activity: &Activity) -> Waiting {
     let wait_in = |bin: usize| scope.selected().map(|(row, _)| activity.split(scope, row, bin).wait).sum::<f64>();
     let total_s: f64 = (0..scope.axis.bins).map(wait_in).sum();
     let measured_s: f64 = (0..scope.axis.bins).filter(|&bin| activity.traced[bin]).map(wait_in).sum();
-    let share = |time_s: f64| (total_s > 0.0).then(|| (time_s / total_s).clamp(0.0, 1.0));
+    // An empty sum is -0.
+    let share = |time_s: f64| (total_s > 0.0).then(|| (time_s / total_s).clamp(0.0, 1.0).abs());
     let culprit = |(row, member): (usize, &crate::scope::Member)| {
         let blamed_s = Some(activity.blamed(row)).filter(|&blamed_s| blamed_s > 0.0)?;
         Some(Culprit {

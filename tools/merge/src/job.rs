@@ -85,6 +85,7 @@ impl Job {
         };
         let mut processes: Vec<Process> = placed.into_iter().zip(clocks).map(process).collect();
         let zero_ns = processes.iter().filter_map(Process::start_ns).min().unwrap_or(0);
+        choice::check(detail, &processes, zero_ns)?;
         let detail_left_out = choice::apply(detail, &mut processes, zero_ns);
         alignment.settle(&mut processes)?;
         job_ids.write(draft)?;

@@ -23,17 +23,24 @@ pub struct Batch {
 }
 
 pub fn plan(processes: &[Process]) -> Vec<Batch> {
+    let runs: Vec<&[Run]> = processes.iter().map(|process| &process.detail.runs[..]).collect();
+    let round_bytes = processes.iter().map(|process| target_payload(process.world.size)).sum();
+    cut(&runs, round_bytes, |at, local_ns| processes[at].clock.at(local_ns))
+}
+
+fn cut(by_process: &[&[Run]], round_bytes: usize, time_on: impl Fn(usize, u64) -> i64) -> Vec<Batch> {
     let mut runs = Vec::new();
-    for (at, Process { clock, detail, .. }) in processes.iter().enumerate() {
-        let mut reached_ns = i64::MIN;
-        runs.extend(detail.runs.iter().map(|run| {
-            reached_ns = reached_ns.max(clock.at(run.first_end_ns));
+    for (at, own) in by_process.iter().enumerate() {
+        // A run stands where it starts, or where the one before ends if it holds something that began earlier.
+        let mut ended_ns = i64::MIN;
+        runs.extend(own.iter().map(|run| {
+            let reached_ns = ended_ns.max(time_on(at, run.start_ns));
+            ended_ns = reached_ns.max(time_on(at, run.end_ns));
             (reached_ns, at, run)
         }));
     }
     runs.sort_by_key(|&(reached_ns, at, _)| (reached_ns, at));
 
-    let round_bytes: usize = processes.iter().map(|process| target_payload(process.world.size)).sum();
     let batch_bytes = LEAST_BATCH_BYTES.max(round_bytes as u64 / MOST_BATCHES_PER_ROUND);
 
     // From the last to the first.
@@ -49,11 +56,45 @@ pub fn plan(processes: &[Process]) -> Vec<Batch> {
         taken.sort_by_key(|&(_, at, _)| at);
         let by_process = taken.chunk_by(|a, b| a.1 == b.1).map(|own| (own[0].1, own.iter().map(|it| *it.2).collect()));
         batches.push((reached_ns, Batch { runs: by_process.collect(), horizon_ns }));
-        horizon_ns = taken.iter().map(|&(_, at, run)| processes[at].clock.at(run.start_ns)).fold(horizon_ns, i64::min);
+        horizon_ns = taken.iter().map(|&(_, at, run)| time_on(at, run.start_ns)).fold(horizon_ns, i64::min);
     }
     let lag = (MOST_LAG_BYTES.max(3 * round_bytes as u64) / batch_bytes) as usize;
     for at in 0..batches.len().saturating_sub(lag) {
         batches[at].1.horizon_ns = batches[at].1.horizon_ns.max(batches[at + lag].0);
     }
     batches.into_iter().rev().map(|(_, batch)| batch).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_format::frame::{Header, Kind};
+    use perfmpi_format::reader::Frame;
+
+    use super::*;
+    use crate::detail::index::DetailIndex;
+
+    fn runs(spans: impl Iterator<Item = (u64, u64)>) -> Vec<Run> {
+        let mut index = DetailIndex::default();
+        spans.for_each(|span| index.add(&Frame { offset: 0, header: Header::new(Kind::Detail, span, 32_000, &[]) }, 2));
+        index.runs
+    }
+
+    fn busy() -> impl Iterator<Item = (u64, u64)> {
+        (0..10_000).map(|at| (at, at + 1))
+    }
+
+    #[test]
+    fn the_horizon_does_not_pass_the_calls_of_a_quiet_rank() {
+        let quiet = runs((0..5).map(|at| (2000 * at, 2000 * at + 2000)));
+        let batches = cut(&[&runs(busy()), &quiet], 64_000, |_, ns| ns as i64);
+        for pair in batches.windows(2) {
+            assert!(pair[1].runs.iter().flat_map(|own| &own.1).all(|run| run.start_ns as i64 >= pair[0].horizon_ns));
+        }
+    }
+
+    #[test]
+    fn a_region_as_long_as_the_run_does_not_hold_the_horizon_back() {
+        let batches = cut(&[&runs(busy().chain([(0, 10_001)]))], 64_000, |_, ns| ns as i64);
+        assert!((4000..5001).contains(&batches[batches.len() / 2].horizon_ns));
+    }
 }

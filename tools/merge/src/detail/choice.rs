@@ -4,7 +4,9 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use perfmpi_analysis::parse_time;
+use perfmpi_analysis::units::seconds;
 
 use crate::job::Process;
 
@@ -37,7 +39,7 @@ impl FromStr for DetailChoice {
             return match typed.trim().to_lowercase().as_str() {
                 "auto" => Ok(Self::Auto),
                 "all" => Ok(Self::All),
-                "off" => Ok(Self::Off),
+                "off" | "none" => Ok(Self::Off),
                 _ => Err("expected auto, all, off, or two times such as 2h..2h30m".into()),
             };
         };
@@ -81,6 +83,17 @@ impl Slices {
     }
 }
 
+/// Refuses a range that would replace a dataset by one without calls.
+pub fn check(choice: DetailChoice, processes: &[Process], zero_ns: i64) -> Result<()> {
+    let length_ns = processes.iter().map(Process::end_ns).max().map_or(0, |end_ns| end_ns.saturating_sub(zero_ns));
+    ensure!(
+        !matches!(choice, DetailChoice::Between(from, _) if from > length_ns),
+        "the range of --detail begins after the run, which lasts {}",
+        seconds(length_ns as f64 / 1e9)
+    );
+    Ok(())
+}
+
 /// Narrows each process's detail. `zero_ns` is time 0 on the clocks as they stand. Returns a warning if any is left out.
 pub fn apply(choice: DetailChoice, processes: &mut [Process], zero_ns: i64) -> Option<String> {
     let spans = || {
@@ -100,7 +113,9 @@ pub fn apply(choice: DetailChoice, processes: &mut [Process], zero_ns: i64) -> O
         }
         DetailChoice::Off => (Vec::new(), "none were merged".into()),
         DetailChoice::Between(from, to) => {
-            (vec![(zero_ns.saturating_add(from), zero_ns.saturating_add(to))], "only a range was merged".into())
+            let end = |ns: i64| if ns == i64::MAX { "the end".into() } else { seconds(ns.max(0) as f64 / 1e9) };
+            let merged = format!("only a range was merged, from {} to {}", end(from), end(to));
+            (vec![(zero_ns.saturating_add(from), zero_ns.saturating_add(to))], merged)
         }
     };
     let slices = Arc::new(Slices::new(slices));

@@ -19,8 +19,6 @@ pub struct Run {
     last_offset: u64,
     pub raw_bytes: u64,
     pub start_ns: u64,
-    /// The end of the first frame.
-    pub first_end_ns: u64,
     pub end_ns: u64,
 }
 
@@ -39,10 +37,7 @@ impl DetailIndex {
                 (run.last_offset, run.raw_bytes) = (offset, run.raw_bytes + raw_bytes);
                 (run.start_ns, run.end_ns) = (run.start_ns.min(start_ns), run.end_ns.max(end_ns));
             }
-            None => {
-                let (first_offset, last_offset, first_end_ns) = (offset, offset, end_ns);
-                self.runs.push(Run { first_offset, last_offset, raw_bytes, start_ns, first_end_ns, end_ns });
-            }
+            None => self.runs.push(Run { first_offset: offset, last_offset: offset, raw_bytes, start_ns, end_ns }),
         }
     }
 
