@@ -68,9 +68,10 @@ def test_two_programs_in_one_job(mpi, tmp_path):
 @pytest.mark.supports("Two jobs at once in one folder")
 @pytest.mark.parametrize("preloaded_in", ["launcher", "ranks"])
 def test_two_jobs_at_once_stay_apart(mpi, tmp_path, preloaded_in):
-    program, settings = mpi.program("busy.c"), {}
+    # Whether the default keeps up with four busy ranks, and so has nothing to warn of, depends on the machine.
+    program, settings = mpi.program("busy.c"), {"PERFMPI_DETAIL": "all"}
     if preloaded_in == "ranks":
-        program, settings = [RELEASE / "perfmpi", "run", "--", *program], {"LD_PRELOAD": ""}
+        program, settings = [RELEASE / "perfmpi", "run", "--", *program], settings | {"LD_PRELOAD": ""}
     # Open MPI 4 fails when two launchers race to make its folder, so each gets its own.
     (apart := tmp_path / "t").mkdir()
     with mpi.start(tmp_path, 2, program, 1, 1, **settings) as first:
