@@ -21,7 +21,7 @@ USUAL: dict[str, Callable[[Options], None]] = {
     "size": applications.run_size,
     "merge": merging.run,
 }
-PARTS = USUAL | {"scale": scale.run, "week": scale.run_week, "soak": soak.run}
+PARTS = USUAL | {"growth": scale.run_every_call, "scale": scale.run, "week": scale.run_week, "soak": soak.run}
 
 
 def part(name: str) -> str:
@@ -31,7 +31,8 @@ def part(name: str) -> str:
 
 
 def peer(text: str) -> Tool:
-    name, _, libraries = text.rpartition("=")
+    named = re.fullmatch(r"([^=/]*)=(.*)", text)
+    name, libraries = named.groups() if named else ("", text)
     paths = [Path(library).expanduser().resolve() for library in libraries.split(":")]
     for path in paths:
         if not path.is_file():

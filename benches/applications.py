@@ -75,6 +75,9 @@ def run_size(options: Options) -> None:
     rounds = interleave(min(options.rounds, 5), tools, measure)
     for tool in tools:
         per_call = [sizes[tool.name][0] / sizes["perfmpi"][1] for sizes in rounds]
+        if not any(per_call):
+            print(f"  {tool.name} wrote nothing into the working folder. Is it recording?")
+            continue
         show(tool.name, per_call, "bytes a call", at_most=3 if tool is EVERY_CALL else None)
 
 

@@ -15,6 +15,10 @@ PEER_CALLS = 1_500_000
 
 WARM_UP = 300_000
 
+# At tens of millions of calls a second, the default drops the detail that its collector cannot keep up with.
+NONE_DROPPED = Tool("perfmpi, every call kept", EVERY_CALL.variables)
+OURS = [PERFMPI, NONE_DROPPED, LATE_IN_A_RUN]
+
 
 @dataclasses.dataclass
 class Case:
@@ -55,10 +59,10 @@ def ratios(added: dict[str, list[float]], name: str, base: str) -> list[float]:
 def run(options: Options) -> None:
     for case in CASES:
         heading(f"{case.title}: CPU time of the calling thread, per call")
-        added = added_ns(options, [PERFMPI, LATE_IN_A_RUN], case, whole_process=False)
+        added = added_ns(options, OURS, case, whole_process=False)
         show("floor adds", added["floor"], "ns")
         for name in list(added)[1:]:
-            target = case.floors if name in (PERFMPI.name, LATE_IN_A_RUN.name) else None
+            target = case.floors if name.startswith(PERFMPI.name) else None
             show(f"{name} adds", ratios(added, name, "floor"), "× the floor", at_most=target)
 
     heading("MPI_Send to MPI_PROC_NULL, PERFMPI_DETAIL=all: CPU time of all threads, per call")

@@ -16,6 +16,9 @@ SECONDS = 600
 STEP_NS = 1000 * jobs.HALO_CALLS_PER_STEP
 LEAK_EVERY = 400
 
+# Ranks plan apart, so now and then one keeps twice the other's windows.
+LEAST_MATCHED = 90
+
 
 def query(dataset: Path, sql: str) -> list[tuple[object, ...]]:
     with duckdb.connect() as database:
@@ -50,7 +53,7 @@ def show_detail(dataset: Path) -> None:
     spells = [(float(str(kept)), float(str(whole))) for kept, whole in query(dataset, sql)]
     show("half minutes without detail", [SECONDS // 30 - len(spells)], "", at_most=0)
     show("collectives kept in each", [kept for kept, _ in spells], "")
-    show("of those, kept on every rank", [100 * whole for _, whole in spells], "%")
+    show("of those, kept on every rank", [100 * whole for _, whole in spells], "%", at_least=LEAST_MATCHED)
 
 
 def run(_: Options) -> None:
@@ -61,9 +64,15 @@ def run(_: Options) -> None:
     with jobs.scratch() as folder:
         began = time.monotonic()
         recorded = memory.resident_bytes(jobs.run(PERFMPI, folder, RANKS, halo, steps, STEP_NS, LEAK_EVERY))
-        show("rate", [steps * jobs.HALO_CALLS_PER_STEP / (time.monotonic() - began) / 1e6], "million calls/s")
+        show(
+            "rate",
+            [steps * jobs.HALO_CALLS_PER_STEP / (time.monotonic() - began) / 1e6],
+            "million calls/s",
+            at_least=0.95,
+        )
         added = memory.added_mb(recorded, bare)
         show("memory added, at most", [max(added)], "MB", at_most=memory.MOST_MB)
+        show("its rise over the second half", [added[-1] - added[4]], "MB", at_most=0.1)
         print("  minute by minute:", " ".join(f"{size:.2f}" for size in added))
         show("recording of a rank", [jobs.bytes_in(folder) / RANKS / 1e6], "MB")
         jobs.cost(jobs.RELEASE / "perfmerge", folder / "perfmpi-out", "-o", folder / "merged")

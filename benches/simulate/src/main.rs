@@ -33,7 +33,7 @@ struct Options {
     #[arg(long, default_value_t = 32, value_parser = value_parser!(u32).range(1..))]
     ranks_per_host: u32,
     /// Write the files of only the first so many ranks
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     only: Option<u32>,
 }
 
