@@ -14,8 +14,9 @@ const TIMED_AT_FIRST: u32 = 16;
 /// and then fewer than this many in a row are not. A fixed number could fall in step with the program.
 const MOST_UNTIMED: u64 = 64;
 
-/// Nobody knows whether a pause after an untimed poll lay inside it. All polls are then timed for this many times its
-/// length, which bounds the share of the run that has to be estimated.
+/// A pause after an untimed poll may have lain inside it. Until this many of its size have been seen to tell,
+const SEEN_ENOUGH: u32 = 16;
+/// all polls are timed for this many times its length.
 const TIMED_AFTER_PAUSE: u64 = 64;
 
 /// A nonblocking collective does its work inside polls, so all are timed for about a second after one begins.
@@ -34,18 +35,23 @@ struct Run {
 }
 
 /// Where a tight loop pauses, the pause may lie inside the last poll or after it. By the pause's power of four, this
-/// holds the ticks that timed polls were found to be inside, and the ticks of their pauses in all.
+/// holds the ticks that timed polls were found to be inside, the ticks of their pauses in all, and their number.
 #[derive(Default)]
-struct Pauses([(u64, u64); 32]);
+struct Pauses([(u64, u64, u32); 32]);
 
 impl Pauses {
     fn learn(&mut self, pause: u64, inside: u64) {
-        let (sum_inside, sum) = &mut self.0[pause.ilog2() as usize / 2];
+        let (sum_inside, sum, seen) = &mut self.0[pause.ilog2() as usize / 2];
+        *seen = seen.saturating_add(1);
         (*sum_inside, *sum) = (*sum_inside - *sum_inside / 16 + inside.min(pause), *sum - *sum / 16 + pause);
     }
 
+    fn is_known(&self, pause: u64) -> bool {
+        self.0[pause.ilog2() as usize / 2].2 >= SEEN_ENOUGH
+    }
+
     fn inside(&self, pause: u64) -> u64 {
-        let (sum_inside, sum) = self.0[pause.ilog2() as usize / 2];
+        let (sum_inside, sum, _) = self.0[pause.ilog2() as usize / 2];
         (u128::from(pause) * u128::from(sum_inside.min(sum)) / u128::from(sum.max(1))) as u64
     }
 }
@@ -88,7 +94,9 @@ impl Polls {
         }
         for run in self.runs.iter_mut().filter(|run| run.untimed > 0) {
             let pause = pause.filter(|_| run.last_start == self.last_start);
-            self.all_timed_until = pause.map_or(self.all_timed_until, |pause| now + TIMED_AFTER_PAUSE * pause);
+            if let Some(pause) = pause.filter(|&pause| !self.pauses.is_known(pause)) {
+                self.all_timed_until = now + TIMED_AFTER_PAUSE * pause;
+            }
             let last = pause
                 .map_or(0, |pause| self.pauses.inside(pause))
                 .max(run.typical)
