@@ -21,7 +21,13 @@ USUAL: dict[str, Callable[[Options], None]] = {
     "size": applications.run_size,
     "merge": merging.run,
 }
-PARTS = USUAL | {"growth": scale.run_every_call, "scale": scale.run, "week": scale.run_week, "soak": soak.run}
+PARTS = USUAL | {
+    "melt": applications.run_long,
+    "growth": scale.run_every_call,
+    "scale": scale.run,
+    "week": scale.run_week,
+    "soak": soak.run,
+}
 
 
 def part(name: str) -> str:

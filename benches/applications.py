@@ -62,6 +62,13 @@ def run(options: Options) -> None:
         run_program(options, program)
 
 
+def run_long(options: Options) -> None:
+    heading(
+        f"LAMMPS melt, 150,000 steps, {RANKS} ranks: added CPU time, mostly past the first minute's faster sampling"
+    )
+    run_program(Options(1, options.peers), lambda folder: jobs.melt(folder, 150_000))
+
+
 def run_size(options: Options) -> None:
     heading(f"LAMMPS melt, 1,000 steps, {RANKS} ranks, PERFMPI_DETAIL=all: all that is written")
 

@@ -11,12 +11,14 @@ from .results import Options, heading, interleave, show
 CALLS = 3_000_000
 
 # Tracers take ten times as long, and 40 to 300 bytes of disk for each call.
-PEER_CALLS = 1_500_000
+SHORTER = 2
+PEER_CALLS = CALLS // SHORTER
 
 WARM_UP = 300_000
 
 # At tens of millions of calls a second, the default drops the detail that its collector cannot keep up with.
 NONE_DROPPED = Tool("perfmpi, every call kept", EVERY_CALL.variables)
+CONTROL = Tool("nothing preloaded")
 OURS = [PERFMPI, NONE_DROPPED, LATE_IN_A_RUN]
 
 
@@ -37,36 +39,57 @@ CASES = [
 ]
 
 
-def added_ns(options: Options, tools: list[Tool], case: Case, whole_process: bool) -> dict[str, list[float]]:
-    """By tool and round."""
-    floor = Tool("floor", {"LD_PRELOAD": jobs.shim("floor", compiler="mpicc.openmpi")})
+@dataclasses.dataclass
+class Times:
+    """CPU time per call within one process, in ns."""
+
+    bare: float
+    floor: float
+    preloaded: float
+    other_threads: float
+
+    def floors_added(self) -> float:
+        return (self.preloaded - self.bare) / (self.floor - self.bare)
+
+
+def measure(options: Options, tools: list[Tool], case: Case) -> list[dict[str, Times]]:
     peers = [EZTRACE, *options.peers]
 
-    def measure(tool: Tool) -> float:
+    def times(tool: Tool) -> Times:
         arguments = [case.kind, WARM_UP, PEER_CALLS if tool in peers else CALLS, *["multiple"] * case.multiple]
-        ((thread, process),) = jobs.lines(jobs.run_and_discard(tool, 1, jobs.compiled("calls"), *arguments), "result")
-        return float(process if whole_process else thread)
+        (result,) = jobs.lines(jobs.run_and_discard(tool, 1, jobs.compiled("calls"), *arguments), "result")
+        return Times(*map(float, result))
 
-    rounds = interleave(options.rounds, [BARE, floor, *tools, *peers], measure)
-    show("bare", [times["bare"] for times in rounds], "ns")
-    return {tool.name: [times[tool.name] - times["bare"] for times in rounds] for tool in [floor, *tools, *peers]}
+    return interleave(options.rounds, [*tools, *peers], times)
 
 
-def ratios(added: dict[str, list[float]], name: str, base: str) -> list[float]:
-    return [own / other for own, other in zip(added[name], added[base])]
+def run_case(options: Options, case: Case) -> None:
+    heading(f"{case.title}: CPU time of the calling thread, per call")
+    rounds = measure(options, [CONTROL, *OURS], case)
+    every = [times for one in rounds for times in one.values()]
+    show("bare", [times.bare for times in every], "ns")
+    show("floor adds", [times.floor - times.bare for times in every], "ns")
+    for name in rounds[0]:
+        target = case.floors if name.startswith(PERFMPI.name) else None
+        show(f"{name} adds", [one[name].floors_added() for one in rounds], "× the floor", at_most=target)
+
+
+def run_with_threads(options: Options) -> None:
+    heading("MPI_Send to MPI_PROC_NULL, PERFMPI_DETAIL=all: CPU time of all threads, per call")
+    rounds = measure(options, [BARE, EVERY_CALL], CASES[0])
+
+    def added(one: dict[str, Times], name: str) -> float:
+        # The bare run's other time is that of MPI_Finalize.
+        others = one[name].other_threads - one[BARE.name].other_threads * (1 if name == PERFMPI.name else SHORTER)
+        return one[name].preloaded - one[name].bare + others
+
+    for name in list(rounds[0])[1:]:
+        show(f"{name} adds", [added(one, name) for one in rounds], "ns")
+    shares = [added(one, PERFMPI.name) / added(one, EZTRACE.name) for one in rounds]
+    show("perfmpi adds", shares, "× EZTrace", at_most=0.2)
 
 
 def run(options: Options) -> None:
     for case in CASES:
-        heading(f"{case.title}: CPU time of the calling thread, per call")
-        added = added_ns(options, OURS, case, whole_process=False)
-        show("floor adds", added["floor"], "ns")
-        for name in list(added)[1:]:
-            target = case.floors if name.startswith(PERFMPI.name) else None
-            show(f"{name} adds", ratios(added, name, "floor"), "× the floor", at_most=target)
-
-    heading("MPI_Send to MPI_PROC_NULL, PERFMPI_DETAIL=all: CPU time of all threads, per call")
-    added = added_ns(options, [EVERY_CALL], CASES[0], whole_process=True)
-    for name in added:
-        show(f"{name} adds", added[name], "ns")
-    show("perfmpi adds", ratios(added, "perfmpi", "EZTrace"), "× EZTrace", at_most=0.2)
+        run_case(options, case)
+    run_with_threads(options)

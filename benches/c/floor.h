@@ -11,19 +11,28 @@ static inline unsigned long cycles(void) {
 }
 #endif
 
-static volatile unsigned long spent;
+#define FUNCTIONS(F)                                                                                                  \
+    F(Send, (const void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f), (a, b, c, d, e, f))                     \
+    F(Isend, (const void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *g), (a, b, c, d, e, f, g)) \
+    F(Irecv, (void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *g), (a, b, c, d, e, f, g))       \
+    F(Waitall, (int a, MPI_Request *b, MPI_Status *c), (a, b, c))                                                     \
+    F(Test, (MPI_Request * a, int *b, MPI_Status *c), (a, b, c))                                                      \
+    F(Iprobe, (int a, int b, MPI_Comm c, int *d, MPI_Status *e), (a, b, c, d, e))
 
-#define TIMED(name, parameters, arguments)    \
-    int name parameters {                     \
-        unsigned long start = cycles();       \
-        int result = P##name arguments;       \
-        spent += cycles() - start;            \
-        return result;                        \
+#define POINTER(name, parameters, arguments) int(*name) parameters;
+struct functions {
+    FUNCTIONS(POINTER)
+};
+
+/* MPI's own. */
+static struct functions bare;
+static volatile unsigned long ticks;
+
+#define TIMED(name, parameters, arguments) \
+    static int floor_##name parameters {   \
+        unsigned long start = cycles();    \
+        int result = bare.name arguments;  \
+        ticks += cycles() - start;         \
+        return result;                     \
     }
-
-TIMED(MPI_Send, (const void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f), (a, b, c, d, e, f))
-TIMED(MPI_Isend, (const void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *g), (a, b, c, d, e, f, g))
-TIMED(MPI_Irecv, (void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *g), (a, b, c, d, e, f, g))
-TIMED(MPI_Waitall, (int a, MPI_Request *b, MPI_Status *c), (a, b, c))
-TIMED(MPI_Test, (MPI_Request * a, int *b, MPI_Status *c), (a, b, c))
-TIMED(MPI_Iprobe, (int a, int b, MPI_Comm c, int *d, MPI_Status *e), (a, b, c, d, e))
+FUNCTIONS(TIMED)
