@@ -80,7 +80,8 @@ def test_a_limit_on_file_size_costs_one_warning(tmp_path):
 
 @pytest.mark.parametrize("call", ["init", "power"])
 def test_nvml_that_never_returns_costs_the_gpu_samples_only(mpi, tmp_path, call):
-    job = mpi.run(tmp_path, 2, "busy.c", 1, 0.6, NVML_HANGS_IN=call, **nvml_stand_in(mpi))
+    # With every call kept, a collector that waited for NVML would hold the job, and none is dropped on a fast machine.
+    job = mpi.run(tmp_path, 2, "busy.c", 1, 0.6, PERFMPI_DETAIL="all", NVML_HANGS_IN=call, **nvml_stand_in(mpi))
     assert job.calls(1)["Allreduce"][0] == int(job.stdout)
     assert (job.report["job"]["state"], job.report["gpus"]) == ("finished", [])
     assert job.report["hosts"][0]["cores"]
