@@ -81,7 +81,7 @@ def run_size(options: Options) -> None:
     tools = [EVERY_CALL, EZTRACE, *options.peers]
     rounds = interleave(min(options.rounds, 5), tools, measure)
     for tool in tools:
-        per_call = [sizes[tool.name][0] / sizes["perfmpi"][1] for sizes in rounds]
+        per_call = [sizes[tool.name][0] / sizes[EVERY_CALL.name][1] for sizes in rounds]
         if not any(per_call):
             print(f"  {tool.name} wrote nothing into the working folder. Is it recording?")
             continue

@@ -17,9 +17,8 @@ PEER_CALLS = CALLS // SHORTER
 WARM_UP = 300_000
 
 # At tens of millions of calls a second, the default drops the detail that its collector cannot keep up with.
-NONE_DROPPED = Tool("perfmpi, every call kept", EVERY_CALL.variables)
+OURS = [PERFMPI, EVERY_CALL, LATE_IN_A_RUN]
 CONTROL = Tool("nothing preloaded")
-OURS = [PERFMPI, NONE_DROPPED, LATE_IN_A_RUN]
 
 
 @dataclasses.dataclass
@@ -80,12 +79,12 @@ def run_with_threads(options: Options) -> None:
 
     def added(one: dict[str, Times], name: str) -> float:
         # The bare run's other time is that of MPI_Finalize.
-        others = one[name].other_threads - one[BARE.name].other_threads * (1 if name == PERFMPI.name else SHORTER)
+        others = one[name].other_threads - one[BARE.name].other_threads * (1 if name == EVERY_CALL.name else SHORTER)
         return one[name].preloaded - one[name].bare + others
 
     for name in list(rounds[0])[1:]:
         show(f"{name} adds", [added(one, name) for one in rounds], "ns")
-    shares = [added(one, PERFMPI.name) / added(one, EZTRACE.name) for one in rounds]
+    shares = [added(one, EVERY_CALL.name) / added(one, EZTRACE.name) for one in rounds]
     show("perfmpi adds", shares, "× EZTrace", at_most=0.2)
 
 

@@ -31,7 +31,7 @@ class Tool:
 
 BARE = Tool("bare")
 PERFMPI = Tool("perfmpi", {"LD_PRELOAD": LIBRARY})
-EVERY_CALL = Tool("perfmpi", {"LD_PRELOAD": LIBRARY, "PERFMPI_DETAIL": "all"})
+EVERY_CALL = Tool("perfmpi, every call kept", {"LD_PRELOAD": LIBRARY, "PERFMPI_DETAIL": "all"})
 # This little detail a day is used up at once, as the default is by some minutes of a real job.
 LATE_IN_A_RUN = Tool("perfmpi, windows only", {**PERFMPI.variables, "PERFMPI_BUDGET": "100kB"})
 EZTRACE = Tool("EZTrace", wrapper=("eztrace", "-t", "openmpi"))

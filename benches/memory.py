@@ -33,7 +33,6 @@ def compare(options: Options, tools: list[Tool], *arguments: int) -> None:
 
 def run(options: Options) -> None:
     heading("3.5 million calls on each of 2 ranks: the most resident memory that is added to one")
-    every_call = Tool("perfmpi, PERFMPI_DETAIL=all", EVERY_CALL.variables)
-    compare(options, [PERFMPI, every_call, EZTRACE, *options.peers], 500_000, 0)
+    compare(options, [PERFMPI, EVERY_CALL, EZTRACE, *options.peers], 500_000, 0)
     heading("The same, leaking 250,000 receives and as many sends")
     compare(options, [PERFMPI], 500_000, 0, 2)

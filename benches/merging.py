@@ -12,7 +12,9 @@ STEPS = {EVERY_CALL.name: 2_000_000, EZTRACE.name: 200_000}
 
 def run(options: Options) -> None:
     calls = {name: RANKS * steps * jobs.HALO_CALLS_PER_STEP for name, steps in STEPS.items()}
-    heading(f"Reading a run with every call: {calls['perfmpi']:,} with perfmerge, {calls['EZTrace']:,} with otf2-print")
+    heading(
+        f"Reading a run with every call: {calls[EVERY_CALL.name]:,} with perfmerge, {calls['EZTrace']:,} with otf2-print"
+    )
     tools = [EVERY_CALL, EZTRACE]
     with jobs.scratch() as folder:
         for tool in tools:
@@ -29,4 +31,4 @@ def run(options: Options) -> None:
     show("otf2-print", theirs, "million calls/s")
     show("perfmerge, with its report", ours, "million calls/s")
     show("perfmerge", [own / other for own, other in zip(ours, theirs)], "× otf2-print", at_least=25)
-    show("its memory", [costs["perfmpi"].peak_bytes / 1e6 for costs in rounds], "MB")
+    show("its memory", [costs[EVERY_CALL.name].peak_bytes / 1e6 for costs in rounds], "MB")

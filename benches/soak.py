@@ -22,7 +22,7 @@ LEAST_MATCHED = 90
 
 def query(dataset: Path, sql: str) -> list[tuple[object, ...]]:
     with duckdb.connect() as database:
-        for table in ("counters", "collectives", "messages"):
+        for table in ("counters", "collectives"):
             database.read_parquet(str(dataset / table / "*.parquet")).create_view(table)
         return database.sql(sql).fetchall()
 

@@ -13,7 +13,7 @@ use perfmpi_format::records::{
     Communicator, EndedBy, Ending, Module, Process, RankRun, Record, Span, WORLD_KEY, World,
 };
 use perfmpi_recorder::budget::{Budget, Pace, Plan, Spending, WINDOW_COLLECTIVES};
-use perfmpi_recorder::{DEFAULT_BUDGET, Schedule};
+use perfmpi_recorder::{CLOCK_EVERY_NS, DEFAULT_BUDGET, Schedule};
 
 use crate::counters::Counters;
 use crate::program::{CALLS_PER_STEP, COLLECTIVES_PER_STEP, FUNCTIONS, Program, WORLD, noise};
@@ -21,7 +21,6 @@ use crate::{JOB, samples};
 
 const START_UNIX_NS: u64 = 1_767_225_600_000_000_000;
 const INIT_NS: u64 = 300_000_000;
-const CLOCK_EVERY_NS: u64 = 60_000_000_000;
 const WINDOW_STEPS: u64 = WINDOW_COLLECTIVES / COLLECTIVES_PER_STEP;
 
 /// A host's clock: up to an hour ahead of the others', and up to 20 parts in a million faster.
@@ -137,7 +136,7 @@ impl Recorder<'_> {
             let collectives = BTreeMap::from([(program.ranks, count * COLLECTIVES_PER_STEP)]);
             self.budget.observe(span, &Pace { events: count * CALLS_PER_STEP, collectives });
 
-            let landmarks = if schedule.is_early(span.start_ns()) { 8 } else { 1 };
+            let landmarks = schedule.landmarks(span.start_ns()) as u64;
             records.push(Record::Interval(Box::new(counters.interval(span, now, steps.clone(), landmarks))));
             if now + period / 2 >= sampled + schedule.sample_period_ns(span.end_ns) {
                 let span = clock.span(std::mem::replace(&mut sampled, now), now);

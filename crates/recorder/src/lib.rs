@@ -30,6 +30,6 @@ pub use job::launched_as;
 pub use lifecycle::{Function, Recorder, contain, recorder, start};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
-pub use schedule::Schedule;
+pub use schedule::{CLOCK_EVERY_NS, Schedule};
 pub use settings::{DEFAULT_BUDGET, is_disabled};
 pub use warnings::{warn_in_first_rank, warn_of_failure};

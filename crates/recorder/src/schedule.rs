@@ -18,6 +18,9 @@ const FLUSH_AFTER_NS: u64 = 850_000_000;
 const THRIFTY_COUNTERS_NS: u64 = 1_750_000_000;
 const THRIFTY_SAMPLES_NS: u64 = 4 * THRIFTY_COUNTERS_NS;
 
+/// How often the wall clock is noted.
+pub const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
+
 /// A run this young has its pairs written with every flush.
 const YOUNG_NS: u64 = 120 * SECOND_NS;
 
@@ -40,7 +43,7 @@ impl Schedule {
         now_ns.saturating_sub(self.start_ns)
     }
 
-    pub fn is_early(&self, now_ns: u64) -> bool {
+    fn is_early(&self, now_ns: u64) -> bool {
         self.age_ns(now_ns) < EARLY_NS
     }
 
@@ -64,6 +67,11 @@ impl Schedule {
             THRIFTY_SAMPLES_NS if self.interval.is_none() => THRIFTY_COUNTERS_NS,
             period => period / period.div_ceil(SECOND_NS),
         }
+    }
+
+    /// How many landmarks an interval that begins then may have.
+    pub fn landmarks(&self, start_ns: u64) -> usize {
+        if self.is_early(start_ns) { 8 } else { 1 }
     }
 
     pub fn is_flush_due(&self, now_ns: u64, last_ns: u64) -> bool {

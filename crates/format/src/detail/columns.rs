@@ -57,9 +57,6 @@ pub mod origin {
     pub const EARLIER_EVENT: u64 = 2;
 }
 
-/// Peers are stored shifted by this, which makes the special values small.
-pub const PEER_SHIFT: u32 = 3;
-
 #[inline]
 pub fn zigzag(difference: u64) -> u64 {
     (difference << 1) ^ ((difference as i64 >> 63) as u64)

@@ -3,9 +3,9 @@
 use std::ops::{ControlFlow, Range};
 
 use super::columns::{
-    COLUMN_COUNT, Column, MOST_PARTS_IN_A_SHAPE, PEER_SHIFT, Predictor, is_numbered, join_error, op, origin, unzigzag,
+    COLUMN_COUNT, Column, MOST_PARTS_IN_A_SHAPE, Predictor, is_numbered, join_error, op, origin, unzigzag,
 };
-use super::{Detail, Event, MAX_PARTS, Origin, Part, Role, TIME_UNIT_NS, What};
+use super::{Detail, Event, MAX_PARTS, Origin, Part, Role, TIME_UNIT_NS, What, peer};
 use crate::Malformed;
 
 /// Events and parts in a frame. More than fit in the largest without repeats.
@@ -169,7 +169,7 @@ impl DetailReader {
         let mut part = Part {
             role: *Role::ALL.get(columns.take::<usize>(Column::Role)?).ok_or(Malformed)?,
             communicator: columns.take(Column::Communicator)?,
-            peer: columns.take::<u32>(Column::Peer)?.wrapping_sub(PEER_SHIFT),
+            peer: columns.take::<u32>(Column::Peer)?.wrapping_sub(peer::SHIFT),
             tag: columns.last_tag,
             bytes: columns.take(Column::Bytes)?,
             bytes_received: columns.take(Column::Bytes)?,

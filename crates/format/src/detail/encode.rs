@@ -3,10 +3,10 @@
 use std::io;
 
 use super::columns::{
-    COLUMN_COUNT, Column, MOST_PARTS_IN_A_SHAPE, PEER_SHIFT, Predictor, is_numbered, op, origin, split_error, zigzag,
+    COLUMN_COUNT, Column, MOST_PARTS_IN_A_SHAPE, Predictor, is_numbered, op, origin, split_error, zigzag,
 };
 use super::shapes::Shapes;
-use super::{Event, MAX_PARTS, Origin, Part, TIME_UNIT_NS, What, target_payload};
+use super::{Event, MAX_PARTS, Origin, Part, TIME_UNIT_NS, What, peer, target_payload};
 use crate::frame::{FrameWriter, Kind};
 
 pub struct DetailWriter {
@@ -212,7 +212,7 @@ impl DetailWriter {
         let (code, columns) = (self.origin_code(event, part), &mut self.columns);
         columns.put(Column::Role, part.role as u8);
         columns.put(Column::Communicator, part.communicator);
-        columns.put(Column::Peer, part.peer.wrapping_add(PEER_SHIFT));
+        columns.put(Column::Peer, part.peer.wrapping_add(peer::SHIFT));
         columns.put(Column::Tag, zigzag(i64::from(part.tag.wrapping_sub(self.last_tag)) as u64));
         self.last_tag = part.tag;
         columns.put(Column::Bytes, part.bytes);

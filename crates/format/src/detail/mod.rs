@@ -29,6 +29,9 @@ pub mod peer {
     /// A process outside this world, or one that could not be told.
     pub const UNKNOWN: u32 = u32::MAX - 2;
 
+    /// Peers are stored shifted by this, which makes those values small.
+    pub const SHIFT: u32 = 3;
+
     #[inline]
     pub fn rank(peer: u32) -> Option<u32> {
         (peer < UNKNOWN).then_some(peer)

@@ -1,4 +1,4 @@
-//! How much a rank may write: 16 MB a day each for counters and for detail, after credits of 2 MB and 14 MB.
+//! How much a rank may write: 16 MB a day each for counters and for detail, after credits of 1.8 MB and 14 MB.
 
 mod counters;
 mod detail;

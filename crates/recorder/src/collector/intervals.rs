@@ -33,8 +33,7 @@ impl Intervals {
     pub fn collect(&mut self, context: &mut Context) -> (Interval, Pace) {
         let recorder = context.recorder;
         let threads = recorder.threads.all();
-        let early = context.schedule.is_early(self.last_ns);
-        let landmarks = recorder.landmarks.take(if early { 8 } else { 1 });
+        let landmarks = recorder.landmarks.take(context.schedule.landmarks(self.last_ns));
         let steps = recorder.steps.take(if self.steps_kept < WHOLE_STEPS { 1024 } else { 1 }, self.last_step);
         self.steps_kept += steps.len();
         self.last_step = steps.iter().map(|step| step.sequence).fold(self.last_step, u64::max);

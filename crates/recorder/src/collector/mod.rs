@@ -22,12 +22,11 @@ use crate::hot::counters::Tally;
 use crate::lifecycle::{News, Recorder, has_failed};
 use crate::sample::node_duty::NodeDuty;
 use crate::sample::process::ProcessSampler;
-use crate::schedule::{SECOND_NS, Schedule, until_next};
+use crate::schedule::{CLOCK_EVERY_NS, SECOND_NS, Schedule, until_next};
 use crate::threads::lock;
 use crate::writer::Output;
 
 const STUCK_AFTER_NS: u64 = 20 * SECOND_NS;
-const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
 const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
 
 /// What the collector's parts share.

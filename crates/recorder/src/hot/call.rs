@@ -368,15 +368,7 @@ impl Call<'_> {
     fn pending(&self, transfer: Transfer, number: u64) -> Pending {
         let state = self.thread.state;
         let origin = Origin { thread: state.id, index: state.events.load(Relaxed), start_ns: self.open.start };
-        Pending {
-            transfer,
-            number,
-            origin,
-            function: self.open.function,
-            persistent: false,
-            active: true,
-            reduced: false,
-        }
+        Pending::new(transfer, number, origin, self.open.function)
     }
 
     /// A part always leaves room for its call's event, which must follow it.

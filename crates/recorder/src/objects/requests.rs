@@ -90,21 +90,20 @@ pub struct Pending {
     pub reduced: bool,
 }
 
+impl Pending {
+    /// One that has just begun, and is not persistent.
+    #[inline(always)]
+    pub fn new(transfer: Transfer, number: u64, origin: Origin, function: u16) -> Self {
+        Self { transfer, number, origin, function, persistent: false, active: true, reduced: false }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn receive(number: u64) -> Pending {
-        let transfer = Transfer::receive(Route::UNKNOWN, 0, 0);
-        Pending {
-            transfer,
-            number,
-            origin: Origin::default(),
-            function: 0,
-            persistent: false,
-            active: true,
-            reduced: false,
-        }
+        Pending::new(Transfer::receive(Route::UNKNOWN, 0, 0), number, Origin::default(), 0)
     }
 
     fn take(requests: &Requests, handle: u64, before: u64) -> Option<u64> {

@@ -19,8 +19,6 @@ const GENERATION: std::ops::RangeInclusive<usize> = 224..=7168;
 const DETAILED: std::ops::RangeInclusive<usize> = 8192..=2 * REMEMBERED;
 
 const KIND_BITS: u32 = 11;
-/// Makes the peers that are no rank small.
-const PEER_SHIFT: u32 = 3;
 
 type Whole = FxHashMap<u64, (u64, Pending)>;
 
@@ -80,13 +78,13 @@ impl Kinds {
         let known = self.0.iter().rposition(|kind| (kind.0.id, kind.1) == (transfer.route.id, rest));
         let kind = Some(known.unwrap_or(self.0.len())).filter(|kind| kind >> KIND_BITS == 0)?;
         self.0.extend(known.is_none().then_some((transfer.route, rest)));
-        let peer_and_kind = transfer.peer.wrapping_add(PEER_SHIFT) << KIND_BITS | kind as u32;
+        let peer_and_kind = transfer.peer.wrapping_add(peer::SHIFT) << KIND_BITS | kind as u32;
         Some(Envelope { tag: transfer.tag, peer_and_kind })
     }
 
     fn reduced(&self, Envelope { tag, peer_and_kind }: Envelope) -> Pending {
         let (route, (role, function, thread)) = self.0[peer_and_kind as usize & ((1 << KIND_BITS) - 1)];
-        let peer = (peer_and_kind >> KIND_BITS).wrapping_sub(PEER_SHIFT);
+        let peer = (peer_and_kind >> KIND_BITS).wrapping_sub(peer::SHIFT);
         let transfer = Transfer { role, ..Transfer::receive(route, peer, tag) };
         Pending { function, origin: Origin { thread, ..Origin::default() }, ..reduced(transfer) }
     }
@@ -100,8 +98,7 @@ impl Kinds {
 }
 
 fn reduced(transfer: Transfer) -> Pending {
-    let (number, origin) = (UNNUMBERED, Origin::default());
-    Pending { transfer, number, origin, function: 0, persistent: false, active: true, reduced: true }
+    Pending { reduced: true, ..Pending::new(transfer, UNNUMBERED, Origin::default(), 0) }
 }
 
 #[derive(Default)]
@@ -191,7 +188,7 @@ mod tests {
             _ => Transfer::send(Route::UNKNOWN, 3, 4, n),
         };
         let (origin, function) = (Origin { thread: n as u32 % 5, index: n << 20, start_ns: !n }, n as u16 % 3);
-        Pending { transfer, number: n, origin, function, persistent: n % 4 == 3, active: true, reduced: false }
+        Pending { persistent: n % 4 == 3, ..Pending::new(transfer, n, origin, function) }
     }
 
     fn holding(requests: std::ops::Range<u64>) -> Spilled {

@@ -24,7 +24,7 @@ use self::messages::{Channel, Half, MessageMatcher, Received};
 use self::translate::{DetailTables, Translator};
 use self::waits::Waits;
 use crate::counters::{Counted, table_set};
-use crate::job::{Job, Process};
+use crate::job::Job;
 
 /// Fixed, so that the dataset does not depend on the number of cores.
 const SHARDS: usize = 8;
@@ -83,13 +83,13 @@ table_set!(MatchedTables { messages: Message, collectives: Collective });
 
 pub fn write_all(job: &Job, counted: &[Counted], draft: &Draft, progress: &ProgressBar) -> Result<Detailed> {
     let group_size = job.processes.len().div_ceil(SHARDS);
-    let group = |(number, processes): (usize, &'_ [Process])| Group {
+    let groups = job.processes.chunks(group_size).enumerate().map(|(number, processes)| Group {
         first: number * group_size,
-        translators: job.processes[number * group_size..][..processes.len()].iter().map(Translator::new).collect(),
+        translators: processes.iter().map(Translator::new).collect(),
         tables: DetailTables::new(draft, number),
         outbox: Outbox::default(),
-    };
-    let mut groups: Vec<Group> = job.processes.chunks(group_size).enumerate().map(group).collect();
+    });
+    let mut groups: Vec<Group> = groups.collect();
     let mut shards: [Shard; SHARDS] = std::array::from_fn(|number| Shard {
         messages: MessageMatcher::default(),
         collectives: CollectiveMatcher::default(),
