@@ -126,13 +126,17 @@ pub struct Process {
     pub facts: Vec<(String, String)>,
 }
 
-/// Identifies a living process on this host, whatever pids are reused. `None` once it is gone.
+/// Identifies a living process on this host, whatever pids are reused. `None` once it is gone or dying, since a
+/// launcher may return before the ranks that it has killed have given up their memory.
 pub fn process_signature(pid: u32) -> Option<String> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
+    const EXITING: u64 = 4;
+    const SIGKILL: u64 = 1 << 8;
+    let read = |name| Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{name}")).ok()?).into_owned());
+    let (status, stat) = (read("status")?, read("stat")?);
+    let pending = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    let (state, started) = (fields.next()?, fields.nth(18)?);
-    if state == "Z" {
+    let (state, flags, started) = (fields.next()?, fields.nth(5)?.parse::<u64>().ok()?, fields.nth(12)?);
+    if state == "Z" || flags & EXITING != 0 || pending.is_some_and(|signals| signals & SIGKILL != 0) {
         return None;
     }
     Some(format!("{} {started}", pid_space()?))
