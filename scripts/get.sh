@@ -37,6 +37,8 @@ for name in "$@"; do
                 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 'mpich>=5,<6'
             python3 -m zipfile --extract "$prefix"/*.whl "$prefix"
             mv "$prefix"/*.data/data/* "$prefix" ;;
+        python-3.*t) conda "python-freethreading=$(tr -d t <<<"${name#python-}")" ;;
+        python-3.*) conda "python=${name#python-}" ;;
         rust-aarch64) conda rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0 ;;
         *) echo "Nothing is called $name." >&2; exit 2 ;;
     esac

@@ -32,6 +32,13 @@ def report(*arguments):
     return json.loads(tool("perfreport", *arguments, "--format", "json").stdout)
 
 
+def marked_line(program, marker):
+    """The number of the line of a test program that ends in a comment of just this."""
+    lines = (PROGRAMS / program).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if re.search(rf"[#!*] {marker}( \*/)?$", line))
+    return number
+
+
 def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT_S
     while not (result := condition()):

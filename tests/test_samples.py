@@ -7,6 +7,9 @@ import pytest
 from harness import nvml_stand_in
 from mpis import MPICH, OPEN_MPI
 
+# Of descendants, and of a process that is held to a quota.
+ONLY_AT_TIMES = {"processes", "cgroup_quota_cores", "cgroup_throttled"}
+
 
 def total(rows, *columns):
     return sum(row[column] or 0 for row in rows for column in columns)
@@ -20,7 +23,7 @@ def test_a_process_and_its_children_are_measured_apart(mpi, tmp_path):
     assert 200e6 < job.report["ranks"][1]["max_rss_bytes"] < 300e6
     assert 0 < job.report["ranks"][1]["cpu_s"] <= float(cpu_s) + 0.5
     assert total(own, "minor_faults") > 0
-    assert all(value is not None for name, value in own[-1].items() if name != "processes")
+    assert all(value is not None for name, value in own[-1].items() if name not in ONLY_AT_TIMES)
 
     assert 0.6e9 <= total(children, "cpu_user_ns", "cpu_system_ns") < 1.2e9
     assert max(row["resident_bytes"] or 0 for row in children) > 100e6

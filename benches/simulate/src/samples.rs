@@ -24,7 +24,8 @@ pub fn process(rank: u32, span: Span) -> Record {
         resident_kib: about(19, 4000).map(|more| 800_000 + more),
         peak_resident_kib: Some(804_000),
         swapped_kib: Some(0),
-        processes: None,
+        main_thread_cpu_us: about(10, us / 50).map(|other| us - other),
+        ..Usage::default()
     };
     Record::Usage { span, own: Box::new(own), children: None }
 }

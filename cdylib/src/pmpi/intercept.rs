@@ -16,7 +16,7 @@ use super::spec::{Action, Param, Spec};
 use super::table::SPECS;
 use super::wrappers::ANY;
 use super::{
-    access, collectives, communicators, imitation, library, lifecycle, point_to_point, rebind, requests, world,
+    access, callers, collectives, communicators, imitation, library, lifecycle, point_to_point, rebind, requests, world,
 };
 use crate::{unnoticed, unnoticed_at};
 
@@ -251,6 +251,10 @@ fn prepare(thread: &mut Thread, arguments: Arguments, site: u64, status: &mut [u
     let route = route_of(communicator);
     let sequence = communicator.filter(|_| spec.is_collective).map_or(0, |communicator| communicator.next_sequence());
     let peer = arguments.int(Param::Source).or(arguments.int(Param::Dest)).map(|rank| arguments.peer(route, rank));
+    // A poll is too cheap to carry the test.
+    if !spec.has(Param::Flag) && thread.is_look_due(spec.function) {
+        thread.aside(move |thread| callers::look(thread, arguments, site, peer));
+    }
     Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator: cached, message, scope }
 }
 

@@ -8,7 +8,7 @@ use perfmpi_recorder::{Begun, Thread, is_disabled, recorder, ticks, warn_in_firs
 use super::arguments::Arguments;
 use super::library;
 use super::spec::{Action, Param, Spec};
-use super::{rebind, table, world};
+use super::{callers, rebind, table, world};
 
 const STARTED_UNSEEN: &str = "MPI was started unseen: through a handle of its library, or as a session of a module that \
                               was loaded late, such as mpi4py. The first calls are missing, and any through such a handle.";
@@ -40,6 +40,7 @@ pub fn start(call: &Spec) {
         return;
     }
     library::find_all();
+    callers::find_bindings();
     perfmpi_arch::with_default_floats(|| match (!is_disabled()).then(library::identify) {
         Some(Ok(name)) => {
             perfmpi_recorder::start(&table::FUNCTIONS, &name);

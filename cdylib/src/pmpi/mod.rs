@@ -3,6 +3,7 @@
 
 mod access;
 mod arguments;
+mod callers;
 mod collectives;
 mod communicators;
 mod imitation;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use rayon::prelude::*;
 
-use crate::tables::Process;
+use crate::tables::{ADDED_LATER, Process};
 use crate::{Manifest, Row, VERSION, manifest};
 
 const MOST_SHARES: usize = 8;
@@ -51,6 +51,9 @@ impl Dataset {
 
     fn parts(&self, table: &str) -> Result<Vec<PathBuf>> {
         let folder = self.folder.join(table);
+        if ADDED_LATER.contains(&table) && !folder.exists() {
+            return Ok(Vec::new());
+        }
         let entries = fs::read_dir(&folder).with_context(|| damaged(&folder))?;
         let mut parts = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
         parts.retain(|part| part.extension().is_some_and(|extension| extension == "parquet"));

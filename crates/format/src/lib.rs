@@ -7,9 +7,10 @@ pub mod frame;
 pub mod reader;
 pub mod readings;
 pub mod records;
+pub mod stacks;
 
 /// The newest version that this build reads, and the one that it writes.
-pub const VERSION: u8 = 2;
+pub const VERSION: u8 = 3;
 
 /// The extension of a process's file: `<folder>/<job>/<host>.<pid>.perfmpi`.
 pub const EXTENSION: &str = "perfmpi";

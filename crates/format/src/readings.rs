@@ -77,6 +77,11 @@ readings! {
         level swapped_kib,
         /// For descendants only: how many there are.
         level processes,
+        /// The main thread's part of the CPU time. With its run delay, that shows how long it slept.
+        change main_thread_cpu_us,
+        /// Of the process's own cgroup. These two are read only while the main thread lacks a core.
+        level cgroup_quota_millicores,
+        level cgroup_throttled_percent,
     }
 }
 

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::readings::{GpuUsage, Handles, Losses, NodeUsage, Usage};
+use crate::stacks::{CallSample, StackSample};
 use crate::{MAX_NAME, MAX_TEXT};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +68,21 @@ pub enum Record {
     },
     /// In a definition frame: something that the recording lacks, as a sentence for the report.
     Note(String),
+    // From version 3. The first two are definitions, and the others are in counter frames.
+    PythonCode {
+        id: u32,
+        file: String,
+        name: String,
+    },
+    /// Its `caller` has a lower id.
+    PythonFrame {
+        id: u32,
+        caller: u32,
+        code: u32,
+        line: u32,
+    },
+    StackSample(StackSample),
+    CallSample(CallSample),
 }
 
 impl Record {
@@ -83,6 +99,7 @@ impl Record {
             Record::Module(Module { path: text, .. }) | Record::Affinity(text) | Record::Note(text) => {
                 text.len() <= MAX_TEXT
             }
+            Record::PythonCode { file, name, .. } => file.len() + name.len() <= MAX_TEXT,
             _ => true,
         }
     }

@@ -22,6 +22,11 @@ impl Count {
         self.total.load(Relaxed)
     }
 
+    /// What `take` would return.
+    pub fn untaken(&self) -> u64 {
+        self.total().wrapping_sub(self.taken.load(Relaxed))
+    }
+
     /// The rise since the last `take`.
     pub fn take(&self) -> u64 {
         let (total, taken) = (self.total(), self.taken.load(Relaxed));

@@ -24,6 +24,11 @@ impl Notice {
         self.stamp.store(0, Ordering::Release);
     }
 
+    /// Of the latest notice, posted or not.
+    pub fn first_word(&self) -> u64 {
+        self.words[0].load(Ordering::Relaxed)
+    }
+
     /// `None` also if it was taken down while it was being read.
     pub fn read(&self) -> Option<(u64, [u64; 3])> {
         let stamp = self.stamp.load(Ordering::Acquire);

@@ -20,6 +20,7 @@ use crate::hot::tickets::Tickets;
 use crate::objects::communicators::{Communicator, Communicators, Lineage, Membership};
 use crate::objects::datatypes::Datatypes;
 use crate::objects::requests::Requests;
+use crate::python::Interpreter;
 use crate::schedule::Schedule;
 use crate::settings::{DetailMode, Settings};
 use crate::threads::lock;
@@ -47,7 +48,7 @@ pub struct Function {
 pub(crate) enum News {
     Joined { rank: u32, size: u32, spawned: bool, start: u64, end: u64 },
     Ended { how: EndedBy, start: u64, end: u64 },
-    Note(&'static str),
+    Note(String),
 }
 
 pub struct Recorder {
@@ -65,6 +66,7 @@ pub struct Recorder {
     pub(crate) landmarks: Landmarks,
     pub(crate) steps: Steps,
     pub(crate) names: Names,
+    pub(crate) python: Option<Interpreter>,
     /// A run of empty polls is cut after this many ticks, so that a long one reaches the disk.
     pub(crate) longest_poll_run: AtomicU64,
     pub(crate) news: Mutex<Vec<News>>,
@@ -122,6 +124,8 @@ fn start_threads(functions: &'static [Function], settings: Settings, mpi_library
     let process = describe_process(&settings, mpi_library);
     let schedule = Schedule::new(process.start_ns, settings.interval);
     let threads = Threads::new()?;
+    let python = if settings.stacks { Interpreter::find() } else { Ok(None) };
+    let notes = python.as_ref().err().cloned().map(News::Note);
     let recorder = RECORDER.get_or_init(|| {
         Box::new(Recorder {
             functions,
@@ -136,8 +140,9 @@ fn start_threads(functions: &'static [Function], settings: Settings, mpi_library
             landmarks: Landmarks::new(256),
             steps: Steps::default(),
             names: Names::default(),
+            python: python.unwrap_or_default(),
             longest_poll_run: AtomicU64::new(u64::MAX),
-            news: Mutex::default(),
+            news: Mutex::new(notes.into_iter().collect()),
             finalized: Mutex::default(),
             collector: OnceBox::new(),
             written: Mutex::default(),
@@ -219,8 +224,8 @@ impl Recorder {
     }
 
     /// Has the report say that the recording lacks something.
-    pub fn note(&self, sentence: &'static str) {
-        self.tell(News::Note(sentence));
+    pub fn note(&self, sentence: &str) {
+        self.tell(News::Note(sentence.into()));
     }
 
     /// Pauses or resumes detail. Counters go on.

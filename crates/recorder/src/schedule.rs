@@ -55,9 +55,7 @@ impl Schedule {
     pub fn sample_period_ns(&self, now_ns: u64) -> u64 {
         match self.interval {
             Some(interval) => interval.as_nanos() as u64,
-            None if self.is_overdrawn(now_ns) => THRIFTY_SAMPLES_NS,
-            None if self.is_early(now_ns) => SECOND_NS / 4,
-            None => SECOND_NS,
+            None => self.by_age(now_ns, [SECOND_NS / 4, SECOND_NS, THRIFTY_SAMPLES_NS]),
         }
     }
 
@@ -66,6 +64,24 @@ impl Schedule {
         match self.sample_period_ns(now_ns) {
             THRIFTY_SAMPLES_NS if self.interval.is_none() => THRIFTY_COUNTERS_NS,
             period => period / period.div_ceil(SECOND_NS),
+        }
+    }
+
+    /// The mean time between samples of the stack.
+    pub fn stack_period_ns(&self, now_ns: u64) -> u64 {
+        self.by_age(now_ns, [SECOND_NS / 10, SECOND_NS / 2, 2 * SECOND_NS])
+    }
+
+    /// How often one call of each function is chosen for a look. At first, that is in every interval.
+    pub fn lots_period_ns(&self, now_ns: u64) -> u64 {
+        self.by_age(now_ns, [0, 8 * SECOND_NS, 60 * SECOND_NS])
+    }
+
+    fn by_age(&self, now_ns: u64, [early, usual, thrifty]: [u64; 3]) -> u64 {
+        match () {
+            () if self.is_overdrawn(now_ns) => thrifty,
+            () if self.is_early(now_ns) => early,
+            () => usual,
         }
     }
 

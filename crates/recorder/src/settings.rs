@@ -25,6 +25,7 @@ pub struct Settings {
     pub detail: DetailMode,
     /// Bytes of detail a day.
     pub budget: u64,
+    pub stacks: bool,
     pub disabled: bool,
     pub complaints: Vec<String>,
 }
@@ -49,6 +50,7 @@ impl Settings {
             interval: source.get("PERFMPI_INTERVAL", interval, "auto", "auto, or 10ms to 1h, such as 250ms or 2s"),
             detail: source.get("PERFMPI_DETAIL", detail, "auto", "auto, all or off"),
             budget: source.get("PERFMPI_BUDGET", size, "16mb", "a size with its unit, such as 16MB or 1.5GB"),
+            stacks: source.get("PERFMPI_STACKS", switch, "on", "on or off"),
             disabled: source.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
             complaints: source.complaints,
         }
@@ -159,6 +161,7 @@ mod tests {
             interval: None,
             detail: DetailMode::Auto,
             budget: DEFAULT_BUDGET,
+            stacks: true,
             disabled: false,
             complaints: vec![],
         };
@@ -175,6 +178,7 @@ mod tests {
             ("PERFMPI_DETAIL", "some"),
             ("PERFMPI_BUDGET", "-1MB"),
             ("PERFMPI_BUDGET", "16"),
+            ("PERFMPI_STACKS", "python"),
             ("PERFMPI_DISABLE", "maybe"),
         ];
         for (name, value) in bad {

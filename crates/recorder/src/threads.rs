@@ -9,8 +9,7 @@ static OURS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 /// The new thread blocks every signal from its first instruction, and a panic in it only stops the recording.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     let body = || {
-        // SAFETY: the call takes no arguments and cannot fail.
-        let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        let id = kernel_id();
         lock(&OURS).push(id);
         // The thread inherits the program's floating-point traps, and one of those would end the process.
         perfmpi_arch::with_default_floats(|| crate::contain(work));
@@ -27,6 +26,12 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thr
     // SAFETY: restores the mask that was read above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
     Ok(spawned?.thread().clone())
+}
+
+/// Of the calling thread.
+pub fn kernel_id() -> u32 {
+    // SAFETY: the call takes no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
 /// The kernel's ids of the recorder's threads.

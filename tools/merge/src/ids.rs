@@ -8,6 +8,7 @@ use perfmpi_format::detail::peer;
 use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KEY};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::python::{FrameTable, PythonDefinitions};
 use crate::sites::SiteTable;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ pub struct Definitions {
     sites: BTreeMap<u32, (u32, u64)>,
     names: FxHashMap<u32, Name>,
     gpus: BTreeMap<u32, records::Gpu>,
+    python: PythonDefinitions,
 }
 
 impl Definitions {
@@ -44,7 +46,7 @@ impl Definitions {
             Record::Site { id, module, offset } => drop(self.sites.insert(id, (module, offset))),
             Record::Name { id, text } => drop(self.names.insert(id, Name::new(&text))),
             Record::Gpu(gpu) => drop(self.gpus.insert(gpu.index, gpu)),
-            _ => {}
+            record => self.python.add(record),
         }
     }
 }
@@ -92,6 +94,7 @@ pub struct Ids {
     communicators: ById<u32>,
     intercommunicators: FxHashSet<u32>,
     sites: ById<u32>,
+    frames: Vec<Option<u32>>,
     names: FxHashMap<u32, Name>,
 }
 
@@ -115,6 +118,10 @@ impl Ids {
         self.sites.get(id)
     }
 
+    pub fn frame(&self, id: u32) -> Option<u32> {
+        *self.frames.get(id as usize)?
+    }
+
     pub fn name(&self, id: u32) -> Name {
         self.names.get(&id).copied().unwrap_or(Name("unknown"))
     }
@@ -129,6 +136,7 @@ pub struct JobIds {
     /// How many members of each communicator can have been recorded with it: those in its own world.
     pub members_in_world: Vec<u32>,
     sites: SiteTable,
+    frames: FrameTable,
     gpus: BTreeMap<(Name, u32), tables::Gpu>,
 }
 
@@ -155,6 +163,7 @@ impl JobIds {
             .filter_map(|(&id, (module, offset))| Some((id, self.sites.id(definitions.modules.get(module)?, *offset))));
         Ids {
             sites: sites.collect(),
+            frames: self.frames.adopt(&definitions.python),
             communicators,
             intercommunicators,
             functions: definitions.functions.into_iter().map(|(id, function)| (id.into(), function)).collect(),
@@ -195,6 +204,7 @@ impl JobIds {
         draft.write(0, self.functions.values().map(row))?;
         draft.write(0, self.communicators.iter().copied())?;
         draft.write(0, self.gpus.values().copied())?;
+        draft.write(0, self.frames.rows())?;
         draft.write(0, self.sites.resolve())
     }
 }

@@ -9,6 +9,7 @@ mod file;
 mod ids;
 pub mod interrupt;
 mod job;
+mod python;
 mod samples;
 mod sites;
 mod survey;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use perfmpi_dataset::{Draft, Name, TableWriter, tables};
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
 use perfmpi_format::records::Record;
+use perfmpi_format::stacks::{CallSample, StackSample, ThreadState};
 
 use crate::counters::table_set;
 use crate::job::{Job, Process};
@@ -18,6 +19,8 @@ table_set!(pub SampleTables {
     cores: CoreSample,
     gpus: GpuSample,
     gpu_processes: GpuProcess,
+    stacks: StackSample,
+    calls: CallSample,
 });
 
 fn times(value: Option<u64>, unit: u64) -> Option<u64> {
@@ -66,8 +69,47 @@ impl SampleTables {
                     self.gpu_processes.push(tables::GpuProcess { host, gpu, at_ns: end_ns, pid, process, memory_bytes })
                 })
             }
+            Record::StackSample(sample) => self.stacks.push(stack_sample(process, &sample)),
+            Record::CallSample(sample) => self.calls.push(call_sample(process, &sample)),
             _ => Ok(()),
         }
+    }
+}
+
+fn stack_sample(Process { id, ids, clock, .. }: &Process, sample: &StackSample) -> tables::StackSample {
+    let state = sample.state.map(|state| match state {
+        ThreadState::Runnable => "runnable",
+        ThreadState::Asleep => "asleep",
+        ThreadState::File => "file",
+        ThreadState::PageFault => "page_fault",
+    });
+    tables::StackSample {
+        process: *id,
+        thread: sample.thread,
+        at_ns: clock.at(sample.at_ms.saturating_mul(MILLISECOND)),
+        weight_ns: sample.period_ms.saturating_mul(MILLISECOND),
+        function: sample.function.map(|function| ids.function(function).name),
+        site: ids.site(sample.site),
+        frame: ids.frame(sample.frame),
+        state: state.map(Name),
+        collecting: sample.collecting,
+    }
+}
+
+fn call_sample(Process { id, ids, clock, world, .. }: &Process, sample: &CallSample) -> tables::CallSample {
+    tables::CallSample {
+        process: *id,
+        thread: sample.thread,
+        at_ns: clock.at(sample.at_ms.saturating_mul(MILLISECOND)),
+        calls: sample.calls,
+        function: ids.function(sample.function).name,
+        site: ids.site(sample.site),
+        site_past_binding: sample.past_binding.and_then(|site| ids.site(site)),
+        previous_site: ids.site(sample.previous_site),
+        frame: ids.frame(sample.frame),
+        peer: sample.peer.and_then(|peer| world.process(peer)),
+        tag: sample.tag,
+        count: sample.count,
     }
 }
 
@@ -90,6 +132,9 @@ fn process_sample(usage: &Usage) -> tables::ProcessSample {
         peak_resident_bytes: times(usage.peak_resident_kib, KIB),
         swapped_bytes: times(usage.swapped_kib, KIB),
         processes: usage.processes,
+        cgroup_quota_cores: over(usage.cgroup_quota_millicores, 1000.0),
+        cgroup_throttled: over(usage.cgroup_throttled_percent, 100.0),
+        main_thread_cpu_ns: times(usage.main_thread_cpu_us, MICROSECOND),
         ..Default::default()
     }
 }

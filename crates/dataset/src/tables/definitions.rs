@@ -57,7 +57,8 @@ table! {
 }
 
 table! {
-    /// The places that MPI was called from. For Python and Fortran, the place is inside the MPI binding.
+    /// The places that MPI was called from. For Python and Fortran, the place is inside the MPI binding, and
+    /// `call_samples` lead past it.
     Site in "sites" {
         site: u32,
         /// The executable or library.

@@ -4,15 +4,20 @@ mod counters;
 mod definitions;
 mod detail;
 mod samples;
+mod stacks;
 mod views;
 
 pub use counters::*;
 pub use definitions::*;
 pub use detail::*;
 pub use samples::*;
+pub use stacks::*;
 pub use views::*;
 
 use crate::Row;
+
+/// The first datasets lack these, which then read as empty.
+pub(crate) const ADDED_LATER: [&str; 3] = [PythonFrame::TABLE, StackSample::TABLE, CallSample::TABLE];
 
 pub trait TableVisitor {
     fn visit<R: Row>(&mut self) -> anyhow::Result<()>;
@@ -25,6 +30,7 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
     visit!(Process Function Communicator Site Gpu);
     visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration Landmark Handles Step RegionCounter ValueCounter);
     visit!(ProcessSample NodeSample CoreSample GpuSample GpuProcess);
+    visit!(PythonFrame StackSample CallSample);
     visit!(Call Message Collective Wait Region Value Gap);
     Ok(())
 }

@@ -38,6 +38,12 @@ table! {
         processes: Option<u64>,
         /// The cores that the main thread may use, such as `0-3,8`.
         affinity: Option<Name>,
+        /// The main thread's part of the CPU time. What this and its run delay leave of the interval, it slept.
+        main_thread_cpu_ns: Option<u64>,
+        /// The tightest quota on the process's cgroup. Null if there is none, or the main thread did not lack a core.
+        cgroup_quota_cores: Option<f64>,
+        /// The share of that quota's periods, from 0 to 1, in which it was used up.
+        cgroup_throttled: Option<f64>,
     }
 }
 

@@ -3,6 +3,7 @@
 mod detail;
 mod intervals;
 mod sites;
+mod stacks;
 mod traffic;
 
 use std::io;
@@ -16,6 +17,7 @@ use perfmpi_format::records::{Ending, Process, Record, Span, World};
 use self::detail::DetailCollector;
 use self::intervals::Intervals;
 use self::sites::Sites;
+use self::stacks::StackSampler;
 use self::traffic::TrafficCollector;
 use crate::clock::{self, TickMap};
 use crate::hot::counters::Tally;
@@ -85,6 +87,7 @@ pub struct Collector {
     traffic: TrafficCollector,
     detail: DetailCollector,
     process: ProcessSampler,
+    stacks: StackSampler,
     node_duty: NodeDuty,
     records: Vec<Record>,
     losses: Losses,
@@ -117,6 +120,7 @@ impl Collector {
             traffic: TrafficCollector::new(start_ns),
             detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
             process: ProcessSampler::new(),
+            stacks: StackSampler::default(),
             node_duty: NodeDuty::new(schedule),
             records: Vec::new(),
             losses: Losses::default(),
@@ -132,7 +136,11 @@ impl Collector {
         self.node_duty.try_to_take(&self.context.output)?;
         let mut due_ns = clock::now_ns() + until_next(self.period_ns());
         while !has_failed() {
-            std::thread::park_timeout(Duration::from_nanos(due_ns.saturating_sub(clock::now_ns())));
+            let stack_due_ns = self.stacks.due_ns(&self.context);
+            std::thread::park_timeout(Duration::from_nanos(due_ns.min(stack_due_ns).saturating_sub(clock::now_ns())));
+            if clock::now_ns() >= stack_due_ns {
+                self.stacks.sample(&mut self.context, self.process.never_sleeps(), &mut self.records);
+            }
             let news = std::mem::take(&mut *lock(&self.context.recorder.news));
             self.detail.drain(&mut self.context)?;
             let has_news = !news.is_empty();
@@ -160,7 +168,7 @@ impl Collector {
                     self.context.definitions.push(Record::World(World { rank, size, spawned, init }));
                     self.detail.set_world_size(size);
                 }
-                News::Note(sentence) => self.context.definitions.push(Record::Note(sentence.into())),
+                News::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
                 News::Ended { how, start, end } => return Some(Ending { how, span: self.context.span(start, end) }),
             }
         }
@@ -184,6 +192,7 @@ impl Collector {
 
     fn sample(&mut self, urgent: bool) -> u64 {
         let context = &mut self.context;
+        self.stacks.take_looks(context, &mut self.records);
         let (interval, pace) = self.intervals.collect(context);
         let now = interval.span.end_ns;
         context.recorder.longest_poll_run.store(context.ticks.length_ticks(LONGEST_POLL_RUN_NS), Relaxed);

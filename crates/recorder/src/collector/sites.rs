@@ -41,7 +41,7 @@ impl Sites {
 
 impl AllSites {
     fn define(&mut self, address: u64, definitions: &mut Vec<Record>) -> u32 {
-        if self.ids.len() == MAX_SITES {
+        if address == 0 || self.ids.len() == MAX_SITES {
             return UNKNOWN;
         }
         let known = self.modules.iter().position(|(code, _)| code.contains(&address));

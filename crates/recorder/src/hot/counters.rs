@@ -4,6 +4,8 @@ use once_cell::race::OnceBox;
 use perfmpi_format::records::log_class;
 use perfmpi_handover::{Count, Least, Notice, Paged};
 
+use super::looks::Lot;
+
 /// The last class takes every size from 64 TiB up.
 const SIZE_CLASSES: usize = 48;
 
@@ -64,6 +66,7 @@ impl Counters {
 pub struct FunctionCounters {
     /// Without the empty polls.
     pub calls: Count,
+    pub lot: Lot,
     pub empty_polls: Count,
     pub ticks: Count,
     pub shortest: Least,
@@ -74,9 +77,9 @@ pub struct FunctionCounters {
 
 impl Default for FunctionCounters {
     fn default() -> Self {
-        let ([calls, empty_polls, ticks, bytes_sent, bytes_received], shortest) = Default::default();
+        let ([calls, empty_polls, ticks, bytes_sent, bytes_received], shortest, lot) = Default::default();
         let sizes = std::array::from_fn(|_| SizeCounters::default());
-        Self { calls, empty_polls, ticks, shortest, bytes_sent, bytes_received, sizes }
+        Self { calls, lot, empty_polls, ticks, shortest, bytes_sent, bytes_received, sizes }
     }
 }
 
@@ -129,6 +132,11 @@ impl OpenCallCell {
     #[inline]
     pub fn clear(&self) {
         self.0.clear();
+    }
+
+    /// Of the call that is under way, or else of the last one.
+    pub fn last_site(&self) -> u64 {
+        self.0.first_word()
     }
 
     /// `None` also if the call ended while it was being read.

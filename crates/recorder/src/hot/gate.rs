@@ -141,8 +141,14 @@ mod tests {
     use super::*;
 
     fn gate(plan: Plan) -> Gate {
-        let settings =
-            Settings { interval: None, detail: DetailMode::Auto, budget: 1, disabled: false, complaints: vec![] };
+        let settings = Settings {
+            interval: None,
+            detail: DetailMode::Auto,
+            budget: 1,
+            stacks: true,
+            disabled: false,
+            complaints: vec![],
+        };
         let gate = Gate::new(&settings);
         gate.follow(plan);
         gate

@@ -5,6 +5,7 @@ pub mod call;
 pub mod counters;
 pub mod gate;
 pub mod landmarks;
+pub mod looks;
 mod polls;
 pub mod ring;
 pub mod thread;

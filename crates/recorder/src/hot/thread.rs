@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::io;
 use std::marker::PhantomData;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use perfmpi_format::detail::peer;
@@ -13,6 +13,7 @@ use perfmpi_format::detail::peer;
 use super::annotations::{Annotated, Annotator};
 use super::counters::{Counters, OpenCall, Tally};
 use super::gate::Destination;
+use super::looks::Look;
 use super::polls::Polls;
 use super::ring::{MOST_SLOTS, RawEvent, Ring, Slot};
 use crate::clock::ticks;
@@ -56,6 +57,10 @@ pub struct ThreadState {
     /// How many events the thread has had, kept or not.
     pub events: AtomicU64,
     pub annotated: Mutex<Annotated>,
+    pub looks: Mutex<Vec<Look>>,
+    /// 0 while no thread holds this state.
+    pub kernel_id: AtomicU32,
+    python_thread: AtomicU64,
     recorder: &'static Recorder,
     errno: Cell<*mut c_int>,
     inside_call: Cell<bool>,
@@ -64,6 +69,19 @@ pub struct ThreadState {
 
 // SAFETY: the cells are private, and used only by the one thread that holds the state.
 unsafe impl Sync for ThreadState {}
+
+impl ThreadState {
+    /// The address of Python's state for this thread, as it was last found.
+    pub fn python_thread(&self) -> Option<u64> {
+        Some(self.python_thread.load(Relaxed)).filter(|&address| address != 0)
+    }
+
+    /// Only the thread itself can ask.
+    pub(super) fn find_python_thread(&self) -> Option<u64> {
+        self.python_thread.store(self.recorder.python.as_ref()?.this_thread(), Relaxed);
+        self.python_thread()
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Own {
@@ -114,6 +132,9 @@ impl Threads {
                 recent: Ring::new(RECENT_SLOTS),
                 events: AtomicU64::new(0),
                 annotated: Mutex::default(),
+                looks: Mutex::default(),
+                kernel_id: AtomicU32::new(0),
+                python_thread: AtomicU64::new(0),
                 recorder,
                 errno: Cell::new(std::ptr::null_mut()),
                 inside_call: Cell::new(false),
@@ -123,6 +144,8 @@ impl Threads {
             state
         });
         hold(Some(state));
+        state.kernel_id.store(crate::threads::kernel_id(), Relaxed);
+        state.find_python_thread();
         // SAFETY: glibc returns the address of this thread's own `errno`.
         state.errno.set(unsafe { libc::__errno_location() });
         // SAFETY: the key is valid. Its value only has to be non-null for the destructor to run.
@@ -136,6 +159,7 @@ extern "C" fn on_thread_exit(_: *mut c_void) {
         if let Some(mut thread) = Thread::enter() {
             thread.close_poll_runs(ticks());
             thread.own().annotator.abandon_regions();
+            thread.state.kernel_id.store(0, Relaxed);
             let threads = &thread.recorder.threads;
             drop(thread);
             lock(&threads.idle).extend(held());

@@ -68,6 +68,28 @@ impl Cgroup {
     }
 }
 
+/// Watches the quota of one process, which may differ from that of the node's sampler.
+#[derive(Default)]
+pub struct OwnQuota {
+    cgroup: Option<Cgroup>,
+    next_search_ns: u64,
+    last: NodeUsage,
+}
+
+impl OwnQuota {
+    /// The quota in millicores, and the percentage of periods since the last reading in which it was used up.
+    /// A process can be moved and a quota set at any time, so the group is looked for again after `search_every_ns`.
+    pub fn read(&mut self, now_ns: u64, search_every_ns: u64) -> Option<(u64, u64)> {
+        if now_ns >= self.next_search_ns {
+            (self.cgroup, self.next_search_ns) = (Cgroup::find(Path::new("/")), now_ns + search_every_ns);
+        }
+        let now = self.cgroup.as_ref().filter(|cgroup| cgroup.quota_millicores.is_some())?.read();
+        let change = now.since(&std::mem::replace(&mut self.last, now));
+        let percent = (100 * change.cgroup_throttled_periods?).checked_div(change.cgroup_periods?)?;
+        Some((now.cgroup_quota_millicores?, percent.min(100)))
+    }
+}
+
 /// `None` for no limit, which version 2 writes as `max` and version 1 as -1.
 fn quota_millicores(folder: &Path) -> Option<u64> {
     let read = |name| procfs::read(folder.join(name));

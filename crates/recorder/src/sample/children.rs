@@ -98,6 +98,7 @@ fn read(pid: u32) -> Option<Usage> {
         major_faults: sum(12, 13),
         voluntary_switches: number(&status, "voluntary_ctxt_switches"),
         involuntary_switches: number(&status, "nonvoluntary_ctxt_switches"),
+        main_thread_cpu_us: None,
         ..from_files(&pid.to_string(), &status)
     })
 }

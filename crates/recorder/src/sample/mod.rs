@@ -1,5 +1,6 @@
 //! Samples of the process, its children, its node and the node's GPUs. What cannot be read is left missing.
 
+pub mod blocking;
 mod cgroup;
 mod children;
 pub mod gpu;

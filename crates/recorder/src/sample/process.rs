@@ -4,6 +4,7 @@ use perfmpi_format::readings::Usage;
 use perfmpi_format::records::{Record, Span};
 use rustc_hash::FxHashMap;
 
+use super::cgroup::OwnQuota;
 use super::children::Children;
 use super::procfs::{self, nth_number, number};
 use crate::clock::now_ns;
@@ -12,7 +13,16 @@ use crate::clock::now_ns;
 /// counts as two.
 const THREADS_PER_SAMPLE: u64 = 1;
 
+/// A main thread that is runnable for this share of a sample, in percent, has not slept to speak of.
+const AWAKE_PERCENT: u64 = 95;
+
+/// One that lacks a core for this share may be throttled. Its cgroup is then looked for once in so many samples.
+const STARVED_PERCENT: u64 = 10;
+const SAMPLES_PER_SEARCH: u64 = 6;
+
 pub struct ProcessSampler {
+    quota: OwnQuota,
+    never_sleeps: bool,
     last: (u64, Usage),
     affinity: String,
     children: Children,
@@ -21,11 +31,23 @@ pub struct ProcessSampler {
 
 impl ProcessSampler {
     pub fn new() -> Self {
-        let (children, other_threads) = Default::default();
-        let mut sampler = Self { last: (0, Usage::default()), affinity: String::new(), children, other_threads };
+        let (quota, children, other_threads) = Default::default();
+        let mut sampler = Self {
+            quota,
+            never_sleeps: false,
+            last: (0, Usage::default()),
+            affinity: String::new(),
+            children,
+            other_threads,
+        };
         sampler.sample(&mut Vec::new());
         sampler.affinity.clear();
         sampler
+    }
+
+    /// As far as the last sample shows.
+    pub fn never_sleeps(&self) -> bool {
+        self.never_sleeps
     }
 
     pub fn sample(&mut self, records: &mut Vec<Record>) {
@@ -48,7 +70,13 @@ impl ProcessSampler {
         totals.other_threads_run_delay_us = self.other_threads.run_delay_us(totals.threads.unwrap_or(1), &ours);
 
         let (last_ns, last) = &self.last;
-        let (span, own) = (Span::between(*last_ns, now), totals.since(last));
+        let (span, mut own) = (Span::between(*last_ns, now), totals.since(last));
+        let awake_us = own.main_thread_cpu_us.zip(own.run_delay_us).map_or(0, |(running, waiting)| running + waiting);
+        self.never_sleeps = awake_us * 100 >= span.length_ns / 1000 * AWAKE_PERCENT;
+        if own.run_delay_us.is_some_and(|waiting| waiting * 100 >= span.length_ns / 1000 * STARVED_PERCENT) {
+            (own.cgroup_quota_millicores, own.cgroup_throttled_percent) =
+                self.quota.read(now, SAMPLES_PER_SEARCH * span.length_ns).unzip();
+        }
         // Those corrections can make a total dip for a moment. Keeping its peak stops the rebound from being counted.
         let mut peak = last.totals();
         peak.add(&own.totals());
@@ -62,11 +90,13 @@ impl ProcessSampler {
     }
 }
 
-/// Memory, threads, I/O and the main thread's run-queue delay, from the files under `/proc/<process>`.
+/// Memory, threads, I/O and the main thread's times, from the files under `/proc/<process>`.
 pub fn from_files(process: &str, status: &str) -> Usage {
     let io = procfs::read(format!("/proc/{process}/io")).unwrap_or_default();
+    let (main_thread_cpu_us, run_delay_us) = running_and_waiting_us(&format!("/proc/{process}")).unzip();
     Usage {
-        run_delay_us: run_delay_us(&format!("/proc/{process}")),
+        main_thread_cpu_us,
+        run_delay_us,
         read_bytes: number(&io, "rchar"),
         written_bytes: number(&io, "wchar"),
         disk_read_bytes: number(&io, "read_bytes"),
@@ -79,8 +109,9 @@ pub fn from_files(process: &str, status: &str) -> Usage {
     }
 }
 
-fn run_delay_us(task: &str) -> Option<u64> {
-    Some(nth_number(&procfs::read(format!("{task}/schedstat"))?, 1)? / 1000)
+fn running_and_waiting_us(task: &str) -> Option<(u64, u64)> {
+    let times = procfs::read(format!("{task}/schedstat"))?;
+    Some((nth_number(&times, 0)? / 1000, nth_number(&times, 1)? / 1000))
 }
 
 pub fn from_rusage(who: libc::c_int) -> Usage {
@@ -116,8 +147,9 @@ impl OtherThreads {
         self.debt = self.debt.saturating_sub(THREADS_PER_SAMPLE);
         if self.debt == 0 && threads > 1 {
             let others = procfs::ids_in("/proc/self/task").filter(|id| *id != std::process::id() && !ours.contains(id));
-            let now: FxHashMap<u32, u64> =
-                others.filter_map(|id| Some((id, run_delay_us(&format!("/proc/self/task/{id}"))?))).collect();
+            let now: FxHashMap<u32, u64> = others
+                .filter_map(|id| Some((id, running_and_waiting_us(&format!("/proc/self/task/{id}"))?.1)))
+                .collect();
             let rise = |(id, delay): (&u32, &u64)| delay.saturating_sub(self.seen.get(id).copied().unwrap_or(0));
             self.total_us += now.iter().map(rise).sum::<u64>();
             (self.debt, self.seen) = (now.len() as u64 + 2, now);

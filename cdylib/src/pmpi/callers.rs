@@ -1,0 +1,76 @@
+//! Finds who makes a call that has been chosen for a look, past MPI's own Fortran and C++ bindings.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+
+use once_cell::race::OnceBox;
+use perfmpi_recorder::{Caller, Thread};
+
+use super::arguments::Arguments;
+use super::loader::{self, Object};
+use super::spec::Param;
+
+const BINDINGS: [&str; 5] = ["libmpi_", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx"];
+
+/// Our own frames and a binding's are fewer.
+const MOST_FRAMES: u32 = 24;
+
+static BINDING_CODE: OnceBox<Vec<Range<u64>>> = OnceBox::new();
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
+    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+}
+
+pub fn find_bindings() {
+    let is_binding = |object: &&Object| {
+        let path = object.name.to_string_lossy();
+        BINDINGS.iter().any(|start| path.rsplit('/').next().is_some_and(|name| name.starts_with(start)))
+    };
+    let code = |object: &Object| {
+        // SAFETY: the headers stay mapped while the object is loaded, and MPI's bindings stay while it starts.
+        let (base, headers) = (object.base as u64, unsafe { &*object.headers });
+        let code = headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0);
+        code.map(move |header| base + header.p_vaddr..base + header.p_vaddr + header.p_memsz)
+    };
+    BINDING_CODE.get_or_init(|| Box::new(loader::objects().iter().filter(is_binding).flat_map(code).collect()));
+}
+
+fn is_in_binding(address: u64) -> bool {
+    BINDING_CODE.get().is_some_and(|code| code.iter().any(|range| range.contains(&address)))
+}
+
+#[cold]
+#[inline(never)]
+pub fn look(thread: &mut Thread, arguments: Arguments, site: u64, peer: Option<u32>) {
+    thread.look(Caller {
+        function: arguments.spec.function,
+        site,
+        past_binding: is_in_binding(site).then(past_binding).flatten(),
+        peer,
+        tag: arguments.int(Param::Stag).or(arguments.int(Param::Rtag)).filter(|&tag| tag >= 0),
+        count: arguments.count(Param::Scount).or(arguments.count(Param::Rcount)),
+    });
+}
+
+/// Stops at the program's first frame, so only this library's and MPI's own unwinding tables are relied on.
+fn past_binding() -> Option<u64> {
+    #[derive(Default)]
+    struct Walk {
+        frames: u32,
+        was_in_binding: bool,
+        found: Option<u64>,
+    }
+    unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes a live frame, and the pointer given below.
+        let (address, walk) = unsafe { (_Unwind_GetIP(frame) as u64, &mut *walk.cast::<Walk>()) };
+        let was_in_binding = std::mem::replace(&mut walk.was_in_binding, is_in_binding(address));
+        walk.found = (was_in_binding && !walk.was_in_binding).then_some(address);
+        walk.frames += 1;
+        c_int::from(walk.found.is_some() || walk.frames == MOST_FRAMES)
+    }
+    let mut walk = Walk::default();
+    // SAFETY: `walk` outlives the call.
+    unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
+    walk.found
+}

@@ -1,0 +1,87 @@
+//! Gives each Python stack a number. Stacks share their outer frames, so a new one seldom costs more than a record.
+
+use std::hash::BuildHasher;
+
+use perfmpi_format::records::Record;
+use perfmpi_format::stacks::{NO_FRAME, is_library_file};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{Interpreter, RawFrame};
+
+/// Each is just below a size at which its table would double.
+const MOST_CODES: usize = 3500;
+const MOST_PLACES: usize = 1750;
+const MOST_FRAMES: usize = 14_300;
+
+/// Past so many, a new stack is cut down to the program's own innermost line, so that late code still gets one.
+const MOST_NESTED_FRAMES: usize = 12_000;
+const MOST_LIBRARY_CODES: usize = 3000;
+
+#[derive(Clone, Copy)]
+struct Place {
+    /// `None` past the limit.
+    code: Option<u32>,
+    line: u32,
+    is_library: bool,
+}
+
+#[derive(Default)]
+pub struct Frames {
+    /// A cache, by a hash of the code object and the offset.
+    places: FxHashMap<u64, Place>,
+    /// By a hash of file and function.
+    codes: FxHashMap<u64, u32>,
+    /// By caller, code and line.
+    frames: FxHashMap<(u32, u32, u32), u32>,
+}
+
+impl Frames {
+    /// The id of the innermost frame of `stack`. `None` if it holds something that is no code.
+    pub fn id(&mut self, python: &Interpreter, stack: &[RawFrame], definitions: &mut Vec<Record>) -> Option<u32> {
+        let places = stack.iter().map(|frame| self.place(python, frame, definitions)).collect::<Option<Vec<_>>>()?;
+        let mut known = places.iter().rev().filter(|place| place.code.is_some());
+        let nested =
+            known.try_fold(NO_FRAME, |caller, place| self.frame(caller, place, MOST_NESTED_FRAMES, definitions));
+        let own = || places.iter().find(|place| !place.is_library);
+        Some(nested.or_else(|| self.frame(NO_FRAME, own()?, MOST_FRAMES, definitions)).unwrap_or(NO_FRAME))
+    }
+
+    fn frame(&mut self, caller: u32, place: &Place, most: usize, definitions: &mut Vec<Record>) -> Option<u32> {
+        let (code, line, id) = (place.code?, place.line, self.frames.len() as u32 + 1);
+        self.frames.get(&(caller, code, line)).copied().or_else(|| {
+            (self.frames.len() < most).then(|| {
+                self.frames.insert((caller, code, line), id);
+                definitions.push(Record::PythonFrame { id, caller, code, line });
+                id
+            })
+        })
+    }
+
+    fn place(&mut self, python: &Interpreter, frame: &RawFrame, definitions: &mut Vec<Record>) -> Option<Place> {
+        let code = python.code(frame.code)?;
+        let key = FxBuildHasher.hash_one((frame.code, code, frame.offset));
+        if let Some(place) = self.places.get(&key) {
+            return Some(*place);
+        }
+        let (file, name, line) = (python.text(code.file)?, python.text(code.name)?, python.line(&code, frame.offset)?);
+        let is_library = is_library_file(&file);
+        let most = if is_library { MOST_LIBRARY_CODES } else { MOST_CODES };
+        let place = Place { code: self.code(file, name, most, definitions), line, is_library };
+        if self.places.len() == MOST_PLACES {
+            self.places.clear();
+        }
+        self.places.insert(key, place);
+        Some(place)
+    }
+
+    fn code(&mut self, file: String, name: String, most: usize, definitions: &mut Vec<Record>) -> Option<u32> {
+        let (key, id) = (FxBuildHasher.hash_one((&file, &name)), self.codes.len() as u32);
+        self.codes.get(&key).copied().or_else(|| {
+            (self.codes.len() < most).then(|| {
+                self.codes.insert(key, id);
+                definitions.push(Record::PythonCode { id, file, name });
+                id
+            })
+        })
+    }
+}
