@@ -1,0 +1,60 @@
+"""What a case is: how to run a program, and the right answer."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+
+from harness import PROGRAMS
+from mpis import OPEN_MPI, Mpi
+
+from .surroundings import Surroundings
+
+MARKER = "zoo: where"
+
+
+@dataclass(frozen=True)
+class Case:
+    cause: str | None
+    """None for a healthy run."""
+    program: str
+    ranks: int
+    steps: int
+    culprits: tuple = ()
+    """Empty where no rank is more at fault than another. A finding may then name all or none."""
+    onset: float | None = None
+    """As a share of the steps. None for a condition that holds from the start."""
+    until: float = 1
+    creeps: bool = False
+    controlled: bool = True
+    """Whether the same program without the fault tells what the fault cost."""
+    marks: bool = False
+    gpus: bool = False
+    mpi: Mpi = OPEN_MPI
+    launched_by: Mpi | None = None
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    settings: dict = field(default_factory=dict)
+    variant: str = ""
+
+    @property
+    def name(self):
+        return "-".join(filter(None, [self.cause or "healthy", self.source.stem, self.variant]))
+
+    @property
+    def source(self):
+        return PROGRAMS / "zoo" / self.program
+
+    @property
+    def has_control(self):
+        return self.controlled and self.cause not in (None, "hang", "rank_died", "launcher_mismatch")
+
+    @property
+    def lines(self):
+        """The lines that `where` may name. A marker on a Python `def` stands for the whole function."""
+        text = self.source.read_text()
+        lines = {number for number, line in enumerate(text.splitlines(), 1) if MARKER in line}
+        if self.source.suffix == ".py":
+            for node in ast.walk(ast.parse(text)):
+                if isinstance(node, ast.FunctionDef) and node.lineno in lines:
+                    lines.update(range(node.lineno, node.end_lineno + 1))
+        return lines

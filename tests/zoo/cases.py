@@ -1,0 +1,83 @@
+"""The zoo. Steps are chosen so that a run lasts about 11 s on two cores."""
+
+from mpis import MPICH, OPEN_MPI
+
+from .case import Case
+from .cgroups import CpuQuota, MemoryLimit
+from .surroundings import Neighbours, Pauses, SlowNetwork
+
+COUNTERS_ONLY = {"PERFMPI_DETAIL": "off"}
+WINDOWS_ONLY = {"PERFMPI_BUDGET": "24KB"}
+
+
+def everyone(ranks):
+    return tuple(range(ranks))
+
+
+# Cause, program, ranks, steps, culprits, onset.
+FAULTY = [
+    Case("compute", "ranking_pipeline.py", 4, 540, (2,), 0.6),
+    Case("compute", "render_farm.c", 5, 245, (2, 4), 0.5),
+    Case("compute", "word_counts.py", 8, 345, (5,), 0.45, until=0.7),
+    Case("compute", "loss_history.py", 2, 480, (1,), 0.3, creeps=True, marks=True, mpi=MPICH),
+    Case("compute", "conjugate_gradient.c", 2, 1350, everyone(2), 0.75, settings=COUNTERS_ONLY),
+    Case("compute", "jacobi.c", 16, 540, (11,), 0.6, settings=WINDOWS_ONLY),
+    Case("moving_straggler", "uneven_batches.py", 2, 520, everyone(2), 0.45, marks=True),
+    Case("moving_straggler", "particle_cloud.c", 4, 400, everyone(4)),
+    Case("off_cpu", "slow_loader.py", 4, 380, (3,), 0.6),
+    Case("off_cpu", "locked_table.c", 2, 600, (0,), 0.5, until=0.7, mpi=MPICH),
+    Case("io", "debug_dumps.py", 2, 500, (0,), 0.55, settings=COUNTERS_ONLY),
+    Case("io", "out_of_core.c", 3, 500, (2,), 0.5, marks=True),
+    Case("cpu_contention", "rebinding.py", 2, 360, everyone(2), 0.6),
+    Case("cpu_contention", "rebinding.py", 2, 270, everyone(2), variant="standing"),
+    Case("cpu_contention", "ising.c", 2, 410, (1,), 0.6, surroundings=Neighbours(2)),
+    Case("cpu_quota", "k_means.py", 4, 300, everyone(4), 0.5, surroundings=CpuQuota(0.9)),
+    Case("cpu_quota", "ising.c", 2, 450, (0,), 0.4, until=0.7, mpi=MPICH, surroundings=CpuQuota(0.3)),
+    Case("python_gc", "collect_each_step.py", 2, 1020, (1,), 0.7, marks=True),
+    Case("python_gc", "parse_trees.py", 3, 240, (0,), 0.5),
+    Case("memory_growth", "forgotten_buffers.c", 3, 430, (1,), controlled=False),
+    Case("memory_growth", "replay_buffer.py", 2, 600, (0,), 0.35, creeps=True),
+    Case("memory_pressure", "mapped_index.c", 2, 550, (1,), 0.6, surroundings=MemoryLimit(56, from_start=True)),
+    Case("memory_pressure", "embeddings.py", 3, 540, (2,), 0.6, surroundings=MemoryLimit(72)),
+    Case("request_leak", "stale_receives.c", 2, 620, (1,), 0.3, creeps=True),
+    Case("request_leak", "dropped_requests.py", 4, 680, (2,), controlled=False),
+    Case("handle_leak", "solver_contexts.c", 2, 640, everyone(2), 0.35, creeps=True),
+    Case("handle_leak", "column_types.py", 6, 1100, (1, 4), controlled=False),
+    Case("message_backlog", "status_reports.py", 14, 420, everyone(14), 0.3, creeps=True),
+    Case("message_backlog", "telemetry.c", 4, 680, (2, 3), 0.4, creeps=True, settings=COUNTERS_ONLY),
+    Case("message_growth", "growing_trace.py", 3, 550, (2,), 0.35, creeps=True),
+    Case("message_growth", "migration.c", 2, 720, everyone(2), 0.4, creeps=True, mpi=MPICH, settings=WINDOWS_ONLY),
+    Case("network", "transpose.c", 2, 580, (), 0.55, surroundings=SlowNetwork("350mbit")),
+    Case("network", "ring_attention.py", 3, 290, (), 0.35, until=0.7, surroundings=SlowNetwork("500mbit")),
+    Case("gpu_throttle", "gpu_overheats.py", 4, 330, (2,), 0.6, gpus=True, marks=True),
+    Case("gpu_throttle", "gpu_dynamics.c", 2, 520, (0,), 0.3, creeps=True, gpus=True, mpi=MPICH),
+    Case("gpu_sharing", "gpu_default_device.py", 3, 220, everyone(3), gpus=True),
+    Case("gpu_sharing", "gpu_fallback.c", 4, 330, (1, 3), 0.45, gpus=True),
+    Case("gpu_idle", "gpu_starved.py", 2, 340, everyone(2), controlled=False, gpus=True),
+    Case("gpu_idle", "gpu_coordinator.c", 4, 500, (0,), controlled=False, gpus=True),
+    Case("hang", "never_arrives.c", 6, 600, (4,), 0.5),
+    Case("hang", "lone_checkpoint.py", 4, 800, (1,), 0.5, settings=COUNTERS_ONLY),
+    Case("hang", "receive_cycle.c", 4, 800, (1, 2, 3), 0.6),
+    Case("hang", "bad_record.py", 5, 600, (3,), 0.5),
+    Case("rank_died", "null_neighbour.c", 4, 1100, (2,), 0.6),
+    Case("rank_died", "killed_sorter.py", 3, 1000, (0,), 0.6),
+    Case("launcher_mismatch", "k_means.py", 3, 150, launched_by=MPICH),
+    Case("launcher_mismatch", "ising.c", 2, 150, mpi=MPICH, launched_by=OPEN_MPI),
+    Case("unexplained", "slow_callback.c", 2, 700, (), 0.8),
+    Case("unexplained", "k_means.py", 2, 640, (), 0.55, surroundings=Pauses()),
+]
+
+HEALTHY = [
+    Case(None, "melt.lammps", 2, 9500),
+    Case(None, "slow_start.py", 3, 360),
+    Case(None, "warm_up.c", 2, 800, mpi=MPICH),
+    Case(None, "checkpoints.c", 4, 620),
+    Case(None, "evaluation.py", 2, 580, marks=True),
+    Case(None, "noisy_steps.c", 2, 760, settings=COUNTERS_ONLY),
+    Case(None, "filling_cache.py", 2, 580),
+    Case(None, "k_means.py", 14, 120, variant="oversubscribed"),
+    Case(None, "task_farm.py", 5, 440),
+    Case(None, "codec_pipeline.c", 6, 660),
+]
+
+CASES = FAULTY + HEALTHY

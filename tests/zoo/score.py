@@ -1,0 +1,84 @@
+"""Compares perfreport's findings on a recorded case with the truth."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import tool
+
+from .case import Case
+from .truth import slower_by_a_quarter
+
+LOST_TOLERANCE = 0.10
+
+
+@dataclass
+class Verdict:
+    case: Case
+    truth: dict
+    finding: dict | None = None
+    checks: dict = field(default_factory=dict)
+    """Only those that apply to the case."""
+    error: str | None = None
+
+    @property
+    def lost_fraction(self):
+        return 1 - self.truth["control_s"] / self.truth["length_s"] if "control_s" in self.truth else None
+
+
+def judge(case, folder):
+    if not (folder / "truth.json").exists():
+        return Verdict(case, {}, error="not recorded")
+    verdict = Verdict(case, json.loads((folder / "truth.json").read_text()))
+    if "length_s" not in verdict.truth:
+        verdict.error = verdict.truth.get("broken")
+        return verdict
+    result = tool("perfreport", folder / "recording", "--format", "json", check=False)
+    (folder / "report.json").write_text(result.stdout)
+    if result.returncode:
+        verdict.error = f"perfreport failed: {result.stderr.strip()}"
+    check(verdict, [] if result.returncode else json.loads(result.stdout)["findings"])
+    return verdict
+
+
+def check(verdict, findings):
+    case, checks = verdict.case, verdict.checks
+    with_onset = [finding for finding in findings if finding["onset_s"] is not None]
+    alarms = [finding for finding in with_onset if finding["severity"] in ("warning", "critical")]
+    if case.cause is None:
+        verdict.finding, checks["quiet"] = next(iter(alarms), None), not alarms and not verdict.error
+        return
+
+    if case.onset is None:
+        expected = [finding for finding in findings if finding["cause"] == case.cause]
+        candidates = [alarm for alarm in alarms if alarm["cause"] != case.cause] + expected
+    else:
+        candidates = with_onset
+    verdict.finding = next(iter(candidates), None)
+    finding = verdict.finding or {}
+    checks["cause"] = finding.get("cause") == case.cause
+    checks["ranks"] = bool(finding) and right_ranks(case, finding["ranks"])
+    if case.onset is not None:
+        earliest, latest = onset_range(case, verdict.truth)
+        checks["onset"] = bool(finding) and earliest <= finding["onset_s"] <= latest
+    if verdict.lost_fraction is not None:
+        lost = finding.get("lost_fraction")
+        checks["lost"] = lost is not None and abs(lost - verdict.lost_fraction) <= LOST_TOLERANCE
+    if lines := case.lines:
+        place = re.search(r"(\S+):(\d+)", finding.get("where") or "")
+        checks["where"] = bool(place) and Path(place[1]).name == case.program and int(place[2]) in lines
+
+
+def right_ranks(case, ranks):
+    if case.culprits:
+        return sorted(ranks) == sorted(case.culprits)
+    # Under the wrong launcher, every process is rank 0.
+    return sorted(ranks) in ([], list(range(case.ranks))) or bool(case.launched_by) and set(ranks) == {0}
+
+
+def onset_range(case, truth):
+    tolerance = max(0.05 * truth["length_s"], 1)
+    return truth["onset_s"] - tolerance, slower_by_a_quarter(truth) if case.creeps else truth["onset_s"] + tolerance
