@@ -20,7 +20,7 @@ with tempfile.TemporaryFile(dir=".") as file:
     for _ in steps():
         world.Sendrecv(field[-2], (rank + 1) % ranks, recvbuf=field[0], source=(rank - 1) % ranks)
         world.Sendrecv(field[1], (rank - 1) % ranks, recvbuf=field[-1], source=(rank + 1) % ranks)
-        for _ in range(100):
+        for _ in range(330):
             np.add(field[2:], field[:-2], out=pull)
             pull *= 0.9
             np.subtract(pull, before[1:-1], out=before[1:-1])
