@@ -7,7 +7,7 @@ from .cgroups import CpuQuota, MemoryLimit
 from .surroundings import Neighbours, Pauses, SlowNetwork
 
 COUNTERS_ONLY = {"PERFMPI_DETAIL": "off"}
-WINDOWS_ONLY = {"PERFMPI_BUDGET": "24KB"}
+WINDOWS_ONLY = {"PERFMPI_BUDGET": "8KB"}
 
 
 def everyone(ranks):
