@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 300
 FUZZ_CASES ?= 5000
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
 
-.PHONY: build demo test conformance bench fuzz lint install generated setup-demo setup-test setup-conformance setup-bench
+.PHONY: build demo test conformance zoo bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
 
 build:
@@ -25,6 +25,10 @@ test:
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.
 conformance: setup-conformance build
 	$(VENV)/pytest --conformance -m 'supports or long'
+
+# Records programs with planted faults, and scores the findings. CASES takes parts of their names. It needs a quiet machine.
+zoo: setup-zoo build
+	@PYTHONPATH=tests $(VENV)/python -m zoo $(CASES)
 
 # PARTS chooses among the benchmarks, and PEERS adds profilers: NAME=LIBRARY for each. See docs/performance.md.
 bench: setup-bench build
@@ -63,5 +67,5 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/perfmpi.h
 	@test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || ldconfig
 
-setup-demo setup-test setup-conformance setup-bench: setup-%:
+setup-demo setup-test setup-conformance setup-zoo setup-bench: setup-%:
 	@scripts/setup.sh $*

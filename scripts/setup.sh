@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets what `make demo`, `test`, `conformance` or `bench` needs and this machine lacks. Python and Node packages stay in the checkout.
+# Gets what `make demo`, `test`, `conformance`, `zoo` or `bench` needs and this machine lacks. Python and Node packages stay in the checkout.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=$1
@@ -14,8 +14,13 @@ if [ "$purpose" = demo ]; then
 else
     [ -e /usr/include/"$(uname -m)"-linux-gnu/openmpi/mpi.h ] && has mpirun.openmpi || missing+=(openmpi-bin libopenmpi-dev)
 fi
-if is_for test conformance; then
+if is_for test conformance zoo; then
     [ -e /usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ] && has mpirun.mpich || missing+=(mpich libmpich-dev)
+fi
+if [ "$purpose" = zoo ]; then
+    has tc || [ -x /usr/sbin/tc ] || missing+=(iproute2)
+fi
+if is_for test conformance; then
     has c++ || missing+=(g++)
     has gfortran || missing+=(gfortran)
     compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || missing+=(libclang-dev)
@@ -29,7 +34,7 @@ if [ "$purpose" = conformance ]; then
     has qemu-aarch64 || missing+=(qemu-user)
     has aarch64-linux-gnu-g++ || missing+=(g++-aarch64-linux-gnu)
 fi
-if is_for conformance bench; then
+if is_for conformance zoo bench; then
     [ -d /usr/share/lammps/examples ] && has lmp || missing+=(lammps lammps-examples)
 fi
 if [ "$purpose" = bench ]; then

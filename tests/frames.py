@@ -22,11 +22,12 @@ class Frame:
     start_ns: int
     end_ns: int
     payload: bytes
+    version: int = 2
 
     def __bytes__(self):
         stored = pyarrow.compress(self.payload, "zstd", asbytes=True)
         sizes, times = (len(stored), len(self.payload)), (self.start_ns, self.end_ns)
-        header = HEADER.pack(b"\xf7PMR", 2, self.kind, *sizes, *times, zlib.crc32(stored))
+        header = HEADER.pack(b"\xf7PMR", self.version, self.kind, *sizes, *times, zlib.crc32(stored))
         return header + zlib.crc32(header).to_bytes(4, "little") + stored
 
 
@@ -41,8 +42,9 @@ def extents(data):
 
 def frames(data):
     for kind, start, end in extents(data):
-        *_, length, start_ns, end_ns, _ = HEADER.unpack_from(data, start)
-        yield Frame(kind, start_ns, end_ns, pyarrow.decompress(data[start + 38 : end], length, "zstd", asbytes=True))
+        _, version, *_, length, start_ns, end_ns, _ = HEADER.unpack_from(data, start)
+        payload = pyarrow.decompress(data[start + 38 : end], length, "zstd", asbytes=True)
+        yield Frame(kind, start_ns, end_ns, payload, version)
 
 
 def varint(number):

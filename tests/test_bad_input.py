@@ -31,7 +31,7 @@ def test_version_1_opens_whole(sample):
     assert [site["count"] for site in result["sites"] if site["function"] == "MPI_Barrier"] == [60]
 
 
-@pytest.mark.parametrize("sample", ["messages-v1", "messages-v2"])
+@pytest.mark.parametrize("sample", ["messages-v1", "messages-v2", "messages-v3"])
 def test_the_messages_of_each_version_all_match(sample, tmp_path):
     tool("perfmerge", SAMPLES / sample, "-o", tmp_path)
     messages = pyarrow.parquet.read_table(tmp_path / "dataset/messages").drop_null()

@@ -1,6 +1,7 @@
 """Jobs that are killed, hang, abort, or are still running."""
 
 import contextlib
+import re
 import time
 
 import pyarrow.parquet
@@ -28,6 +29,7 @@ def test_sigkill_of_every_rank_loses_at_most_two_seconds(mpi, tmp_path):
         job.kill_ranks(pids)
     assert job.report["job"]["state"] == "killed"
     assert any(warning.startswith("Killed") for warning in job.report["warnings"])
+    assert not {"hang", "rank_died"} & {finding["cause"] for finding in job.report["findings"]}
     for rank in (0, 1):
         steps = log(tmp_path, rank)[1:]
         owed = sum(at < killed_at - 2 for at in steps)
@@ -54,6 +56,9 @@ def test_a_running_job_is_reported_and_its_hang_is_on_disk(tmp_path, order, plac
     assert (late_rank["wall_s"] < stuck_rank["wall_s"] - 1) == (order == "raise")
     assert job.report["ranks"][0]["wait_s"] > 1.5
     assert job.report["waiting"]["culprits"][0]["rank"] == 1
+    for hang in (running["findings"][0], job.report["findings"][0]):
+        assert (hang["cause"], hang["ranks"]) == ("hang", [1])
+        assert re.search(r"Rank 0 has been in MPI_Barrier at endless.py:\d+ .*waiting for rank 1", hang["evidence"][-1])
 
 
 def test_an_abort_is_recorded_and_keeps_its_exit_status(mpi, tmp_path):
@@ -63,6 +68,7 @@ def test_an_abort_is_recorded_and_keeps_its_exit_status(mpi, tmp_path):
     assert job.process.returncode == 7
     assert job.report["job"]["state"] == "killed"
     assert "rank 1 called MPI_Abort with code 7" in job.report["warnings"][0]
+    assert (job.report["findings"][0]["cause"], job.report["findings"][0]["ranks"]) == ("rank_died", [1])
     assert job.calls(1)["Sendrecv_replace"][0] == len(log(tmp_path, 1)) - 1
 
 

@@ -5,9 +5,10 @@ import os
 import shutil
 import subprocess
 
-from harness import ROOT, nvml_stand_in
+from harness import ROOT, nvml_stand_in, report, tool
 from mpis import OPEN_MPI
 from playwright.sync_api import sync_playwright
+from zoo.stored import unpack
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[2J"
 
@@ -43,6 +44,17 @@ def test_the_page_shows_the_report_with_its_timeline_and_tracks(tmp_path):
         page.locator("#ranks").get_by_role("button", name="Waited for").click()
         assert page.locator("#ranks td").first.text_content() == "3"
         assert page.locator("#communication-matrix tbody tr").count() == len(job.pairs)
+
+
+def test_the_page_opens_with_the_verdict(tmp_path):
+    unpack(tmp_path)
+    tool("perfmerge", tmp_path / "compute-ranking_pipeline/recording", "-o", tmp_path)
+    result = report(tmp_path)
+    with opened(tmp_path / "report.html") as page:
+        assert page.locator(".finding h3").all_text_contents() == [found["headline"] for found in result["findings"]]
+        assert page.locator(".finding dd").nth(1).text_content() == result["findings"][0]["where"]
+        assert page.get_by_text(result["findings"][0]["evidence"][0]).is_visible()
+        assert page.locator("#phases tbody tr").count() == len(result["phases"]) > 1
 
 
 def test_users_text_stays_text(tmp_path):

@@ -10,6 +10,7 @@ from harness import ROOT
 from .cases import CASES
 from .runner import record
 from .score import judge
+from .stored import store
 from .table import print_case, print_totals
 
 FOLDER = ROOT / "build/zoo"
@@ -19,6 +20,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m zoo", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only the cases whose names contain one of these")
     parser.add_argument("--score-only", action="store_true", help="score the recordings that are there")
+    parser.add_argument("--store", action="store_true", help="also keep the recordings, for the quick tests")
     arguments = parser.parse_args()
     cases = [case for case in CASES if any(part in case.name for part in arguments.names or [""])]
     if not cases:
@@ -30,6 +32,8 @@ def main():
             record(case, FOLDER / case.name)
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = list(pool.map(lambda case: judge(case, FOLDER / case.name), cases))
+    if arguments.store:
+        store(cases, FOLDER)
     for verdict in verdicts:
         print_case(verdict)
     return 0 if print_totals(verdicts) else 1

@@ -12,6 +12,7 @@ from . import truth
 from .surroundings import Unavailable
 
 HUNG_FOR_S = 6
+ATTEMPTS = 3
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
 
@@ -19,12 +20,23 @@ class Broken(Exception):
     """The program did not do what the case says."""
 
 
-def record(case, folder):
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
+def with_control(case, folder):
+    """A control says nothing if the machine ran it at another speed. The programs' own accounts show that."""
+    for _ in range(ATTEMPTS):
+        shutil.rmtree(folder, ignore_errors=True)
         outcome = run(case, folder, faulty=case.cause is not None)
-        if case.has_control:
-            outcome["control_s"] = run(case, folder / "control", faulty=False)["length_s"]
+        if not case.has_control:
+            break
+        control = run(case, folder / "control", faulty=False)
+        outcome |= {"control_s": control["length_s"], "disturbed": truth.is_disturbed(outcome, control)}
+        if not outcome["disturbed"]:
+            break
+    return outcome
+
+
+def record(case, folder):
+    try:
+        outcome = with_control(case, folder)
     except Unavailable as reason:
         outcome = {"skipped": str(reason)}
     except Broken as reason:

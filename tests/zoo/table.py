@@ -40,6 +40,7 @@ def print_case(verdict):
         f"line {spans(case.lines)}/{finding.get('where') or '-'}",
         f"[wrong: {', '.join(failed)}]" if failed else "",
         "(NVML stand-in)" if case.gpus else "",
+        "(the machine's speed differed from the control's)" if verdict.truth.get("disturbed") else "",
         verdict.error,
     ]
     print("  ".join(filter(None, columns)))

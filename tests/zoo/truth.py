@@ -49,6 +49,15 @@ def summarise(case, folder, ended):
     }
 
 
+def is_disturbed(faulty, control):
+    """Whether the steps before the onset, which are the same in both, differ by 12 % from the control's mean step."""
+    before = [end for end in faulty["step_ends_s"] if end <= (faulty["onset_s"] or 0)]
+    if len(before) < 2:
+        return False
+    step_s, control_s = ((ends[-1] - ends[0]) / (len(ends) - 1) for ends in (before, control["step_ends_s"]))
+    return abs(step_s / control_s - 1) > 0.12
+
+
 def slower_by_a_quarter(truth):
     """When the running median of the steps first lies 25 % above their median before the onset."""
     ends = truth["step_ends_s"]

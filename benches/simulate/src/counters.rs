@@ -7,7 +7,7 @@ use perfmpi_format::records::{
     CollectiveCount, FunctionCount, Interval, Landmark, OpenCall, PeerTotals, SizeCount, Span, Traffic, log_class,
 };
 
-use crate::program::{ALLREDUCE, FUNCTIONS, HALO_BYTES, Program, SMALL_BYTES, WAITALL, WORLD, noise};
+use crate::program::{ALLREDUCE, FUNCTIONS, Fault, HALO_BYTES, Program, SMALL_BYTES, WAITALL, WORLD, noise};
 
 const TIMED_STEPS: u64 = 16;
 
@@ -82,11 +82,17 @@ impl Counters<'_> {
         for distance in 1..=program.distances {
             exchange(distance, (steps.end + program.distances - distance) / program.distances, HALO_BYTES);
         }
+        if program.fault == Fault::MessageBacklog && rank == program.slow_rank() {
+            peers.entry(0).or_default().messages_sent += steps.end.saturating_sub(program.steps / 2) / 10;
+        }
+        let is_network_slow = program.fault == Fault::Network && program.is_slowed(steps.start);
         let size = |(call, (start, end)): (usize, (u64, u64))| {
             let ((sent, received), calls) = (program.bytes(rank, call), steps.end - steps.start);
             let bytes = [0, sent, 2 * HALO_BYTES, sent + received].get(call).copied().unwrap_or(SMALL_BYTES);
             let messages = if sent > 0 && call < ALLREDUCE { calls } else { 0 };
-            let shortest_ns = Some((end - start).min(if call == WAITALL { 10_000 } else { 3000 }));
+            let unhindered_ns = if call == WAITALL { 10_000 } else { 3000 };
+            let shortest_ns =
+                Some((end - start).min(if is_network_slow && call == ALLREDUCE { u64::MAX } else { unhindered_ns }));
             SizeCount { function: call as u16, class: log_class(bytes), calls, shortest_ns, messages }
         };
         Traffic {

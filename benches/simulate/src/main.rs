@@ -12,11 +12,11 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use rayon::prelude::*;
 
-use crate::program::Program;
+use crate::program::{Fault, Program};
 
 const JOB: &str = "simulated";
 
-/// Writes the recording of a simulated job: 10,000 calls a second on each rank, of which one falls behind halfway.
+/// Writes the recording of a simulated job: 10,000 calls a second on each rank, and a fault from halfway.
 #[derive(Parser)]
 #[command(name = "perfmpi-simulate")]
 struct Options {
@@ -29,6 +29,9 @@ struct Options {
     /// How many other ranks each exchanges messages with, if there are so many
     #[arg(long, default_value_t = 85, value_parser = value_parser!(u32).range(2..))]
     peers: u32,
+    /// Why the second half's steps are slower
+    #[arg(long, default_value = "compute")]
+    fault: Fault,
     /// Each host has a clock of its own
     #[arg(long, default_value_t = 32, value_parser = value_parser!(u32).range(1..))]
     ranks_per_host: u32,
@@ -38,9 +41,9 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    let Options { folder, ranks, hours, peers, ranks_per_host, only } = Options::parse();
+    let Options { folder, ranks, hours, peers, fault, ranks_per_host, only } = Options::parse();
     ensure!((0.0001..=10_000.0).contains(&hours), "--hours must be from 0.0001 to 10000");
-    let (program, job) = (Program::new(ranks, peers, (hours * 3600e9) as u64), folder.join(JOB));
+    let (program, job) = (Program::new(ranks, peers, (hours * 3600e9) as u64, fault), folder.join(JOB));
     let create = std::fs::create_dir_all(&folder).and_then(|()| std::fs::create_dir(&job));
     create.with_context(|| format!("cannot make {job:?}"))?;
     (0..ranks.min(only.unwrap_or(ranks)))

@@ -24,10 +24,26 @@ pub const SMALL_BYTES: u64 = 8;
 
 const STEP_NS: u64 = 600_000;
 const COMPUTE_NS: u64 = 480_000;
-/// What the slow rank adds to each step of the second half.
+/// What the fault adds to each step of the second half.
 const SLOWER_NS: u64 = 300_000;
 
+/// The first five hold up the slow rank. A backlog is of messages from that rank to rank 0.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Fault {
+    Compute,
+    OffCpu,
+    CpuQuota,
+    MemoryPressure,
+    PythonGc,
+    MessageBacklog,
+    Network,
+    None,
+}
+
 pub struct Program {
+    pub fault: Fault,
+    slower_ns: u64,
     pub ranks: u32,
     pub steps: u64,
     /// The halo goes to the rank so far ahead, from 1 to this in turn.
@@ -41,9 +57,20 @@ pub fn noise(rank: u32, step: u64, purpose: u64, limit: u64) -> u64 {
 }
 
 impl Program {
-    pub fn new(ranks: u32, peers: u32, length_ns: u64) -> Self {
+    pub fn new(ranks: u32, peers: u32, length_ns: u64, fault: Fault) -> Self {
         let distances = if ranks - 1 <= peers { ranks - 1 } else { peers.div_ceil(2) };
-        Self { ranks, steps: length_ns / (2 * STEP_NS + SLOWER_NS) * 2, distances: distances.into() }
+        let slower_ns = if fault == Fault::None { 0 } else { SLOWER_NS };
+        Self { fault, slower_ns, ranks, steps: length_ns / (2 * STEP_NS + slower_ns) * 2, distances: distances.into() }
+    }
+
+    pub fn is_slowed(&self, step: u64) -> bool {
+        step >= self.steps / 2
+    }
+
+    /// What the fault adds to this rank's work in this step.
+    pub fn late_ns(&self, rank: u32, step: u64) -> u64 {
+        let is_late = rank == self.slow_rank() && !matches!(self.fault, Fault::MessageBacklog | Fault::Network);
+        if is_late && self.is_slowed(step) { self.slower_ns } else { 0 }
     }
 
     pub fn slow_rank(&self) -> u32 {
@@ -51,13 +78,13 @@ impl Program {
     }
 
     pub fn start_of(&self, step: u64) -> u64 {
-        step * STEP_NS + step.saturating_sub(self.steps / 2) * SLOWER_NS
+        step * STEP_NS + step.saturating_sub(self.steps / 2) * self.slower_ns
     }
 
     /// How many steps have ended by then.
     pub fn steps_by(&self, at_ns: u64) -> u64 {
         let half_ns = self.start_of(self.steps / 2);
-        (at_ns.min(half_ns) / STEP_NS + at_ns.saturating_sub(half_ns) / (STEP_NS + SLOWER_NS)).min(self.steps)
+        (at_ns.min(half_ns) / STEP_NS + at_ns.saturating_sub(half_ns) / (STEP_NS + self.slower_ns)).min(self.steps)
     }
 
     pub fn ahead(&self, rank: u32, distance: u64) -> u32 {
@@ -73,8 +100,7 @@ impl Program {
     }
 
     fn computed(&self, rank: u32, step: u64) -> u64 {
-        let is_slow = rank == self.slow_rank() && step >= self.steps / 2;
-        self.start_of(step) + COMPUTE_NS + noise(rank, step, 0, 40_000) + if is_slow { SLOWER_NS } else { 0 }
+        self.start_of(step) + COMPUTE_NS + noise(rank, step, 0, 40_000) + self.late_ns(rank, step)
     }
 
     fn exchanged(&self, rank: u32, step: u64) -> u64 {

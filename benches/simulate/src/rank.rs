@@ -112,6 +112,8 @@ impl Recorder<'_> {
             }),
             Record::Module(Module { id: 1, path: "simulated".into(), size: 0, modified_unix_s: 0 }),
         ];
+        records.push(Record::PythonCode { id: 0, file: "simulated.py".into(), name: "train".into() });
+        records.extend((1..=3).map(|line| Record::PythonFrame { id: line, caller: 0, code: 0, line }));
         for (id, (name, class, blocking)) in (0..).zip(FUNCTIONS) {
             records.push(Record::Function { id, name: name.into(), class, blocking });
             records.push(Record::Site { id: u32::from(id) + 1, module: 1, offset: 0x100 * u64::from(id + 1) });
@@ -125,7 +127,7 @@ impl Recorder<'_> {
         let schedule = self.schedule.clone();
         let (counters, end_ns) = (Counters { program, rank }, program.start_of(program.steps));
         let (mut now, mut flushed, mut sampled, mut traffic, mut peers, mut clocked) = (0, 0, 0, 0, 0, 0);
-        let mut records = Vec::new();
+        let (mut records, mut stacked) = (Vec::new(), 0);
         while now < end_ns {
             let (last, period) = (now, schedule.counter_period_ns(clock.at(now)));
             // The collector wakes a little late.
@@ -140,8 +142,12 @@ impl Recorder<'_> {
             records.push(Record::Interval(Box::new(counters.interval(span, now, steps.clone(), landmarks))));
             if now + period / 2 >= sampled + schedule.sample_period_ns(span.end_ns) {
                 let span = clock.span(std::mem::replace(&mut sampled, now), now);
-                records.push(samples::process(rank, span));
+                records.push(samples::process(program, rank, steps.start, span));
                 cores.map_or(Ok(()), |cores| self.add(Kind::Node, span, &[samples::node(rank, span, cores)]))?;
+            }
+            while let Some(at) = Some(stacked + schedule.stack_period_ns(span.end_ns)).filter(|&at| at <= now) {
+                records.push(samples::stack(program, rank, program.steps_by(at), clock.span(stacked, at)));
+                stacked = at;
             }
             if now >= clocked {
                 records.push(Record::Clock { at_ns: span.end_ns, unix_ns: START_UNIX_NS + now });

@@ -1,4 +1,4 @@
-//! The program's own steps, regions and values.
+//! The program's own regions and values.
 
 use std::collections::BTreeMap;
 
@@ -6,47 +6,8 @@ use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
 
 use crate::axis::{part_of, seconds};
-use crate::report::{RegionTotal, Spread, Steps, ValueTotal};
+use crate::report::{RegionTotal, Spread, ValueTotal};
 use crate::scope::Scope;
-
-/// Those of the rank that marked the most.
-pub fn steps(scope: &Scope) -> Result<Steps> {
-    let is_inside = |step: &tables::Step| (scope.axis.span.0..=scope.axis.span.1).contains(&step.end_ns);
-    // By row: the last step before the range, and the last inside it.
-    let mut bounds = vec![(0, 0); scope.members.len()];
-    scope.dataset.scan(|step: &tables::Step| {
-        if let Some((before, last)) = scope.selected_row(step.process).map(|row| &mut bounds[row]) {
-            *before = if step.end_ns < scope.axis.span.0 { step.step.max(*before) } else { *before };
-            *last = if is_inside(step) { step.step.max(*last) } else { *last };
-        }
-    })?;
-    let most = bounds.iter().enumerate().rev().max_by_key(|(_, (before, last))| last.saturating_sub(*before));
-    let Some((row, &(before, last))) = most.filter(|(_, (before, last))| last > before) else {
-        return Ok(Steps::default());
-    };
-
-    let mut kept: Vec<(u64, i64)> = Vec::new();
-    scope.dataset.scan(|step: &tables::Step| {
-        kept.extend(
-            (scope.row(step.process) == Some(row) && is_inside(step))
-                .then_some((step.step, step.end_ns - step.start_ns)),
-        );
-    })?;
-    kept.sort_unstable();
-    // A kept step stands for those that were left out before it.
-    let mut previous = before;
-    let mut lengths: Vec<(i64, u64)> = kept
-        .iter()
-        .map(|&(step, length)| (length, step.saturating_sub(std::mem::replace(&mut previous, step))))
-        .collect();
-    lengths.sort_unstable();
-    let mut passed = 0;
-    let median = lengths.iter().find(|(_, weight)| {
-        passed += weight;
-        2 * passed >= last - before
-    });
-    Ok(Steps { count: Some(last - before), median_s: median.map(|&(length, _)| seconds(length)) })
-}
 
 /// Longest first.
 pub fn regions(scope: &Scope) -> Result<Vec<RegionTotal>> {

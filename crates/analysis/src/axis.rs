@@ -15,6 +15,7 @@ pub fn clip((start, end): Span, (lowest, highest): Span) -> Span {
     (start, end.clamp(start, highest))
 }
 
+#[derive(Clone)]
 pub struct Axis {
     pub span: Span,
     pub bin_ns: i64,
@@ -33,7 +34,17 @@ impl Axis {
             .into_iter()
             .find(|&bin| bin >= least)
             .unwrap_or(least);
-        Self { span, bin_ns: bin_ns as i64, bins: length.div_ceil(bin_ns) as usize, bins_per_ns: 1.0 / bin_ns as f64 }
+        Self::with_bins_of(span, bin_ns)
+    }
+
+    /// So many bins, of one length.
+    pub fn even(span: Span, bins: usize) -> Self {
+        Self::with_bins_of(span, ((span.1 - span.0).max(1) as u64).div_ceil(bins as u64))
+    }
+
+    fn with_bins_of(span: Span, bin_ns: u64) -> Self {
+        let bins = ((span.1 - span.0).max(1) as u64).div_ceil(bin_ns) as usize;
+        Self { span, bin_ns: bin_ns as i64, bins, bins_per_ns: 1.0 / bin_ns as f64 }
     }
 
     #[inline]

@@ -8,10 +8,9 @@ use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
 use crate::axis::{part_of, seconds};
-use crate::report::{CallCount, FunctionTotal, Rank, SiteTotal, SizeClass};
+use crate::report::{CallCount, FunctionTotal, Rank, SizeClass};
 use crate::scope::{Role, Scope};
-
-const MOST_SITES: usize = 50;
+use crate::sites::BySite;
 
 /// No network is so slow. A receive whose every call took longer was waiting every time.
 fn slowest_plausible_ns(min_bytes: u64) -> u64 {
@@ -103,7 +102,7 @@ struct SingleCalls {
 }
 
 /// Places the single calls in time, and returns their sites.
-pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<Vec<SiteTotal>> {
+pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<BySite> {
     let bins = scope.axis.bins;
     let nothing = || SingleCalls { mpi_s: vec![0.0; scope.members.len() * bins], by_site: FxHashMap::default() };
     let shares = scope.dataset.scan_in_shares(nothing, |calls, call: &tables::CallTime| {
@@ -126,37 +125,7 @@ pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<Vec<S
     }
     // Addresses differ from run to run, and the order of a sum must not.
     by_site.sort_by_key(|&(key, _)| key);
-    let places: FxHashMap<u32, String> =
-        scope.dataset.rows()?.iter().map(|site: &tables::Site| (site.site, place(site))).collect();
-    // One line can hold several return addresses.
-    let mut by_place: BTreeMap<(Name, &str), (u64, f64)> = BTreeMap::new();
-    for ((function, site), (count, time_s)) in by_site {
-        let total = by_place.entry((function, places.get(&site).map_or("unknown", String::as_str))).or_default();
-        *total = (total.0 + count, total.1 + time_s);
-    }
-    let total = |((function, place), (count, time_s)): ((Name, &str), _)| SiteTotal {
-        function,
-        r#where: place.into(),
-        count,
-        time_s,
-    };
-    let mut sites: Vec<SiteTotal> = by_place.into_iter().map(total).collect();
-    sites.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
-    sites.truncate(MOST_SITES);
-    Ok(sites)
-}
-
-fn place(site: &tables::Site) -> String {
-    let file_name = |path: Name| path.0.rsplit('/').next().unwrap_or_default();
-    // A C++ signature is too long for a table.
-    let symbol = site.symbol.and_then(|symbol| symbol.0.split('(').next()).filter(|symbol| !symbol.is_empty());
-    let address = format!("{}+{:#x}", file_name(site.module), site.offset);
-    match (site.file.zip(site.line), symbol) {
-        (Some((file, line)), Some(symbol)) => format!("{}:{line} ({symbol})", file_name(file)),
-        (Some((file, line)), None) => format!("{}:{line}", file_name(file)),
-        (None, Some(symbol)) => format!("{symbol} ({address})"),
-        (None, None) => address,
-    }
+    Ok(by_site)
 }
 
 /// Over the selected ranks, without the calls that start and end MPI.

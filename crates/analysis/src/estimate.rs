@@ -55,8 +55,7 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
         }
     })?;
     let mut peers = Leaders::new(scope);
-    let ended_itself = |member: &Member| matches!(member.process.ending.0, "finalize" | "abort" | "exit");
-    let mut has_left: Vec<bool> = scope.members.iter().map(ended_itself).collect();
+    let mut has_left: Vec<bool> = scope.members.iter().map(Member::has_left).collect();
     scope.dataset.scan(|call: &tables::OpenCall| {
         let Some(row) = scope.row(call.process) else { return };
         let (span, time_ns) = ((call.since_ns, call.at_ns), (call.at_ns - call.since_ns) as u64);

@@ -4,13 +4,20 @@ mod activity;
 mod annotations;
 mod axis;
 mod calls;
+mod diagnosis;
 mod estimate;
+mod history;
 mod nodes;
 mod pairs;
+mod phases;
+mod places;
 mod ranks;
+mod replay;
 pub mod report;
 mod scope;
 mod selection;
+mod sites;
+mod steps;
 mod summary;
 mod timeline;
 mod traced;
@@ -25,6 +32,9 @@ pub use report::Report;
 pub use selection::{Selection, parse_time};
 
 use crate::activity::Activity;
+use crate::diagnosis::Run;
+use crate::phases::Course;
+use crate::places::Places;
 use crate::scope::Scope;
 
 pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
@@ -36,30 +46,37 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         calls::read_counters(&scope, &sizes, &mut activity).map(|counts| (sizes, counts))
     };
     let others = || anyhow::Ok((pairs::read(&scope)?, usage::read(&scope)?, nodes::read(&scope)?));
-    let ((waits, sites), (counted, others)) = rayon::join(
+    let ((waits, sites), (course, (counted, others))) = rayon::join(
         || {
             rayon::join(
                 || traced::attribute_waits(&scope, &mut of_waits),
                 || calls::read_single_calls(&scope, &mut of_calls),
             )
         },
-        || rayon::join(counted, others),
+        || rayon::join(|| Course::read(&scope), || rayon::join(counted, others)),
     );
     let ((), sites, (sizes, counts), (traffic, usage, nodes)) = (waits?, sites?, counted?, others?);
     [of_calls, of_waits].iter().for_each(|other| activity.add(other));
     estimate::attribute_waits(&scope, &traffic, &mut activity)?;
 
-    let ranks = ranks::describe(&scope, &activity, &usage, counts)?;
+    let (course, places) = (course?, Places::read(&scope)?);
+    let Course { history, progress, replay, .. } = &course;
+    let (activity, steady) = (&activity, course.steady.clone());
+    let run = Run { scope: &scope, history, progress, replay, places: &places, activity, steady };
+
+    let findings = diagnosis::findings(&run, &course.slowdowns)?;
+    let ranks = ranks::describe(&scope, activity, &usage, counts)?;
     let (job, time, waiting) =
-        (ranks::job(&scope, &activity), ranks::time_split(&ranks), ranks::waiting(&scope, &activity));
+        (ranks::job(&scope, activity), ranks::time_split(&ranks), ranks::waiting(&scope, activity));
     Ok(Report {
         schema: report::SCHEMA,
         summary: summary::sentences(&scope, &ranks, &time, &waiting, &nodes.hosts),
-        efficiency: ranks::efficiency(&time.compute, job.duration_s),
+        efficiency: ranks::efficiency(&time.compute, job.duration_s, replay.on_ideal_network(scope.axis.span)),
+        phases: course.phases(&run),
         calls: calls::totals(&scope, &ranks),
         matrix: pairs::matrix(&scope, &traffic.pairs),
-        timeline: timeline::build(&scope, &activity, &usage, nodes.tracks),
-        steps: annotations::steps(&scope)?,
+        timeline: timeline::build(&scope, activity, &usage, nodes.tracks),
+        steps: progress.steps,
         regions: annotations::regions(&scope)?,
         values: annotations::values(&scope)?,
         message_sizes: sizes.histogram(),
@@ -67,12 +84,13 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         hosts: nodes.hosts,
         gpus: nodes.gpus,
         worlds: worlds::totals(&scope)?,
-        findings: Vec::new(),
+        all_clear: diagnosis::all_clear(&run, &findings),
+        findings,
         warnings: dataset.manifest.state_and_warnings(scope.world.id).1.to_vec(),
         job,
         ranks,
         time,
         waiting,
-        sites,
+        sites: sites::totals(&scope, &places, sites)?,
     })
 }

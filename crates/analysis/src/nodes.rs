@@ -13,7 +13,7 @@ use crate::scope::Scope;
 const MOST_LINES: usize = 8;
 
 /// Hardware slowdown, thermal limits and the power brake. The power cap is left out: a healthy, busy GPU sits at it.
-const SLOWED_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
+pub const SLOWED_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
 
 type TrackKind = (&'static str, &'static str, Unit);
 

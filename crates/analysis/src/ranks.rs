@@ -119,15 +119,19 @@ pub fn time_split(ranks: &[Rank]) -> TimeSplit {
     }
 }
 
-/// The POP metrics. Serialisation and transfer need a replay on an ideal network, and are not computed.
-pub fn efficiency(compute: &Spread, duration_s: f64) -> Efficiency {
+/// The POP metrics. `ideal` is the share of the time that would remain on an ideal network.
+pub fn efficiency(compute: &Spread, duration_s: f64, ideal: Option<f64>) -> Efficiency {
     let Spread { mean_s, max_s, .. } = *compute;
     let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| (part / whole).min(1.0));
+    let communication = ratio(max_s, duration_s);
+    // A replay of some windows may come out shorter than the busiest rank's work in all.
+    let transfer = ideal.zip(communication).map(|(ideal, communication)| ideal.clamp(communication, 1.0));
     Efficiency {
         parallel: ratio(mean_s, duration_s),
         load_balance: ratio(mean_s, max_s),
-        communication: ratio(max_s, duration_s),
-        ..Efficiency::default()
+        communication,
+        serialisation: communication.zip(transfer).and_then(|(communication, transfer)| ratio(communication, transfer)),
+        transfer,
     }
 }
 

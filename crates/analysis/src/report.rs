@@ -16,8 +16,13 @@ pub struct Report {
     /// The main points, in sentences.
     pub summary: Vec<String>,
     pub warnings: Vec<String>,
+    /// In place of a verdict, if nothing went wrong during the run.
+    pub all_clear: Option<&'static str>,
+    /// Worst first.
     pub findings: Vec<Finding>,
     pub efficiency: Efficiency,
+    /// In order of time. Together they cover the report's.
+    pub phases: Vec<Phase>,
     pub time: TimeSplit,
     pub waiting: Waiting,
     pub steps: Steps,
@@ -78,15 +83,79 @@ pub struct WorldTotal {
 /// A diagnosed cause of lost time.
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    pub cause: Name,
-    pub severity: Name,
+    pub cause: Cause,
+    pub severity: Severity,
+    /// Those at fault, not their victims.
     pub ranks: Vec<u32>,
+    /// `None` for a condition that held from the start.
     pub onset_s: Option<f64>,
+    /// When it passed, if it did.
+    pub end_s: Option<f64>,
+    /// The share of the run's time that a fix would save.
     pub lost_fraction: Option<f64>,
     pub r#where: Option<String>,
+    /// What happened, and when.
+    pub headline: String,
+    /// Why.
     pub summary: String,
     pub evidence: Vec<String>,
     pub advice: String,
+}
+
+/// Each has a page under `docs/causes/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Compute,
+    MovingStraggler,
+    OffCpu,
+    Io,
+    CpuContention,
+    CpuQuota,
+    PythonGc,
+    MemoryGrowth,
+    MemoryPressure,
+    RequestLeak,
+    HandleLeak,
+    MessageBacklog,
+    MessageGrowth,
+    Network,
+    GpuThrottle,
+    GpuSharing,
+    GpuIdle,
+    Hang,
+    RankDied,
+    LauncherMismatch,
+    Unexplained,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Note,
+    Warning,
+    Critical,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Phase {
+    pub kind: PhaseKind,
+    pub from_s: f64,
+    pub to_s: f64,
+    pub steps: Option<u64>,
+    /// The mean.
+    pub step_s: Option<f64>,
+    pub efficiency: Efficiency,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PhaseKind {
+    /// With warm-up.
+    StartUp,
+    Steady,
+    Slowed,
+    AfterSteps,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -140,10 +209,20 @@ pub struct Culprit {
     pub compute_s: f64,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Steps {
     pub count: Option<u64>,
     pub median_s: Option<f64>,
+    pub source: Option<StepSource>,
+    /// The function whose calls count the steps, if those are the source.
+    pub counted_by: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepSource {
+    Marks,
+    Calls,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

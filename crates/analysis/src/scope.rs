@@ -23,6 +23,13 @@ pub struct Member {
     pub selected: bool,
 }
 
+impl Member {
+    /// Whether it ended its recording itself.
+    pub fn has_left(&self) -> bool {
+        matches!(self.process.ending.0, "finalize" | "abort" | "exit")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// Starts or ends MPI, and so lies outside the run.
@@ -44,7 +51,7 @@ pub struct Scope<'a> {
     pub world: World,
     pub worlds: Vec<World>,
     rows: Vec<Option<usize>>,
-    roles: FxHashMap<ByAddress, Role>,
+    functions: FxHashMap<ByAddress, (Role, tables::Function)>,
 }
 
 impl<'a> Scope<'a> {
@@ -80,10 +87,10 @@ impl<'a> Scope<'a> {
             units::seconds(seconds(end_ns))
         );
         let axis = Axis::new(span, (MOST_CELLS / members.len()).clamp(FEWEST_BINS, MOST_BINS));
-        let roles = dataset
+        let functions = dataset
             .rows::<tables::Function>()?
             .iter()
-            .map(|function| (ByAddress(function.function), role(function)))
+            .map(|function| (ByAddress(function.function), (role(function), *function)))
             .collect();
         Ok(Self {
             dataset,
@@ -93,7 +100,7 @@ impl<'a> Scope<'a> {
             world,
             worlds,
             rows,
-            roles,
+            functions,
         })
     }
 
@@ -118,7 +125,13 @@ impl<'a> Scope<'a> {
     /// For a name that was read from the dataset.
     #[inline]
     pub fn role(&self, function: Name) -> Role {
-        self.roles.get(&ByAddress(function)).copied().unwrap_or(Role::Other)
+        self.functions.get(&ByAddress(function)).map_or(Role::Other, |known| known.0)
+    }
+
+    /// Likewise.
+    pub fn function(&self, function: Name) -> tables::Function {
+        let unknown = tables::Function { function, class: Name("other"), blocking: true };
+        self.functions.get(&ByAddress(function)).map_or(unknown, |known| known.1)
     }
 
     /// The part of an interval in which the rank can have made calls.

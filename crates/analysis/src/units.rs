@@ -40,6 +40,21 @@ pub fn count(count: u64) -> String {
     if count < 1_000_000 { count.to_string() } else { scaled(count, 1000.0, ["", " k", " M", " G", " T", " P"]) }
 }
 
+/// For a mean or a rate of bytes.
+pub fn size(mean: f64) -> String {
+    bytes(mean.round() as u64)
+}
+
+/// For a mean or a rate of things.
+pub fn amount(mean: f64) -> String {
+    match mean {
+        ..9.95 => format!("{}", (mean * 100.0).round() / 100.0 + 0.0),
+        ..999_500.0 => format!("{mean:.0}"),
+        ..999_500_000.0 => format!("{} million", significant(mean / 1e6)),
+        _ => format!("{} billion", significant(mean / 1e9)),
+    }
+}
+
 pub fn percent(share: f64) -> String {
     let decimals = usize::from(share > 0.0 && share < 0.0995);
     format!("{:.decimals$} %", share * 100.0)

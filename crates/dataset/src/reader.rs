@@ -1,10 +1,11 @@
 //! Reads a dataset, one row group at a time.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use rayon::prelude::*;
 
 use crate::tables::{ADDED_LATER, Process};
@@ -66,6 +67,17 @@ impl Dataset {
         self.parts(R::TABLE)?.iter().try_for_each(|part| scan_part(part, &mut visit))
     }
 
+    /// The same until `visit` returns false.
+    pub fn scan_while<R: Row>(&self, mut visit: impl FnMut(&R) -> bool) -> Result<()> {
+        let goes_on = Cell::new(true);
+        let mut visit = |row: &R| goes_on.set(goes_on.get() && visit(row));
+        let parts = self.parts(R::TABLE)?;
+        parts
+            .iter()
+            .take_while(|_| goes_on.get())
+            .try_for_each(|part| scan_groups(part, |_| Ok(goes_on.get()), &mut visit))
+    }
+
     /// Visits shares of the rows at once, each with a state of its own. The shares do not depend on the number of cores.
     pub fn scan_in_shares<R: Row, S: Send>(
         &self,
@@ -92,11 +104,24 @@ fn damaged(path: &Path) -> String {
     format!("cannot read {path:?}; run perfmerge on the recording again")
 }
 
-fn scan_part<R: Row>(part: &Path, mut visit: impl FnMut(&R)) -> Result<()> {
+fn scan_part<R: Row>(part: &Path, visit: impl FnMut(&R)) -> Result<()> {
+    scan_groups(part, |_| Ok(true), visit)
+}
+
+fn scan_groups<R: Row>(
+    part: &Path,
+    is_wanted: impl Fn(&dyn RowGroupReader) -> Result<bool>,
+    mut visit: impl FnMut(&R),
+) -> Result<()> {
     let mut read = || {
         let file = SerializedFileReader::new(File::open(part)?)?;
-        (0..file.num_row_groups())
-            .try_for_each(|group| R::read(&*file.get_row_group(group)?, &mut |rows| rows.iter().for_each(&mut visit)))
+        for group in 0..file.num_row_groups() {
+            let group = file.get_row_group(group)?;
+            if is_wanted(&*group)? {
+                R::read(&*group, &mut |rows| rows.iter().for_each(&mut visit))?;
+            }
+        }
+        anyhow::Ok(())
     };
     read().with_context(|| damaged(part))
 }

@@ -49,6 +49,8 @@ pub struct CallSample {
     pub tag: Option<i32>,
     /// The number of elements that it names.
     pub count: Option<u64>,
+    /// How long a fixed piece of work took the thread just then.
+    pub probe_ns: u64,
 }
 
 /// Whether a Python file belongs to the standard library or to an installed package, or is a package's start script.

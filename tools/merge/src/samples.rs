@@ -110,6 +110,7 @@ fn call_sample(Process { id, ids, clock, world, .. }: &Process, sample: &CallSam
         peer: sample.peer.and_then(|peer| world.process(peer)),
         tag: sample.tag,
         count: sample.count,
+        probe_ns: sample.probe_ns,
     }
 }
 

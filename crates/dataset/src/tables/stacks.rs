@@ -60,5 +60,7 @@ table! {
         tag: Option<i32>,
         /// The number of elements that the call names, if it names one.
         count: Option<u64>,
+        /// How long a fixed piece of work took the thread just then. It rises when the processor itself is slower.
+        probe_ns: u64,
     }
 }

@@ -129,6 +129,7 @@ impl StackSampler {
             peer: peer.and_then(peer::rank),
             tag,
             count,
+            probe_ns: context.ticks.length_ns(look.probe),
         }
     }
 }

@@ -35,6 +35,8 @@ pub struct Look {
     /// How many calls of the function it stands for.
     pub calls: u64,
     pub stack: Vec<RawFrame>,
+    /// The ticks that [`probe`] took.
+    pub probe: u64,
 }
 
 /// For one thread and function, in numbers of calls.
@@ -51,6 +53,18 @@ impl Lot {
             self.next.store(total + random % expected.max(FEWEST_CANDIDATES), Relaxed);
         }
     }
+}
+
+/// Times about a microsecond of instructions that do nothing. They go as fast as the core can take them in, which falls
+/// with its clock and while another hyperthread runs on it. That tells a slower processor from more work.
+#[inline(never)]
+fn probe() -> u64 {
+    let start = ticks();
+    for _ in 0..256 {
+        // SAFETY: they touch nothing.
+        unsafe { std::arch::asm!(".rept 64", "nop", ".endr", options(nomem, nostack, preserves_flags)) };
+    }
+    ticks().saturating_sub(start)
 }
 
 impl Thread {
@@ -71,6 +85,7 @@ impl Thread {
         let look = Look {
             caller,
             at: ticks(),
+            probe: probe().min(probe()),
             previous_site: state.counters.open_call.last_site(),
             calls: made - counters.lot.last.swap(made, Relaxed),
             stack: python.and_then(|(python, thread)| python.stack(thread, MOST_FRAMES)).unwrap_or_default(),

@@ -27,7 +27,7 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
         "time": report.time, "waiting": report.waiting, "steps": report.steps, "calls": report.calls,
         "sites": report.sites, "message_sizes": report.message_sizes, "regions": report.regions,
         "values": report.values, "hosts": report.hosts, "gpus": report.gpus, "ranks": report.ranks, "pairs": busiest,
-        "worlds": report.worlds,
+        "worlds": report.worlds, "all_clear": report.all_clear, "findings": report.findings, "phases": report.phases,
     });
     // With no `<` in it, no name can end the script element or open a comment.
     let data = serde_json::to_string(&PageData { report: shown, matrix: &report.matrix, timeline: &report.timeline })?

@@ -25,6 +25,18 @@ export interface Rank {
   max_rss_bytes: Maybe;
 }
 
+export type Efficiency = Record<"parallel" | "load_balance" | "communication" | "serialisation" | "transfer", Maybe>;
+
+export interface Finding {
+  severity: "critical" | "warning" | "note";
+  lost_fraction: Maybe;
+  where: string | null;
+  headline: string;
+  summary: string;
+  evidence: string[];
+  advice: string;
+}
+
 export interface Report {
   job: {
     id: string;
@@ -42,14 +54,17 @@ export interface Report {
   };
   summary: string[];
   warnings: string[];
-  efficiency: { parallel: Maybe; load_balance: Maybe; communication: Maybe };
+  all_clear: string | null;
+  findings: Finding[];
+  efficiency: Efficiency;
+  phases: { kind: string; from_s: number; to_s: number; steps: Maybe; step_s: Maybe; efficiency: Efficiency }[];
   time: Record<"compute" | "mpi" | "wait" | "transfer", Spread>;
   waiting: {
     measured_fraction: Maybe;
     unattributed_fraction: Maybe;
     culprits: { rank: number; blamed_s: number; share: number; compute_s: number }[];
   };
-  steps: { count: Maybe; median_s: Maybe };
+  steps: { count: Maybe; median_s: Maybe; counted_by: string | null };
   calls: {
     function: string;
     count: number;

@@ -14,6 +14,7 @@ document.body.append(
     "",
     overview(report),
     timelineSection(report, timeline),
+    tables.phasesSection(report),
     tables.waitingSection(report),
     tables.ranksSection(report),
     tables.callsSection(report),

@@ -1,8 +1,9 @@
-// What the page opens with: the job, the main points, and the efficiencies.
+// What the page opens with: the job, the verdict, the main points, and the efficiencies.
 
 import type { Maybe, Report } from "./data";
 import { element } from "./dom";
 import { count, percent, plural, seconds } from "./units";
+import { verdict } from "./verdict";
 
 function card(title: string, value: string, meaning: string): HTMLElement {
   return element(
@@ -17,7 +18,9 @@ function card(title: string, value: string, meaning: string): HTMLElement {
 const date = (unixSeconds: Maybe): string | null =>
   unixSeconds === null ? null : new Date(unixSeconds * 1000).toLocaleString();
 
-export function overview({ job, hosts, ranks, summary, warnings, efficiency, steps }: Report): HTMLElement {
+export function overview(report: Report): HTMLElement {
+  const { job, hosts, ranks, summary, warnings, efficiency, steps } = report;
+  const counted = steps.counted_by === null ? "that the program marked" : `counted by ${steps.counted_by}`;
   const facts = [
     `${job.narrowed ? `${ranks.length} of ` : ""}${plural(job.ranks, "rank")} on ${plural(hosts.length, "host")}`,
     job.narrowed ? `from ${seconds(job.from_s)} to ${seconds(job.to_s)}` : seconds(job.duration_s),
@@ -32,6 +35,7 @@ export function overview({ job, hosts, ranks, summary, warnings, efficiency, ste
     element("p", "brand", "perfmpi"),
     element("h1", "", job.command),
     element("p", "hint", facts.filter(Boolean).join(" · ")),
+    ...verdict(report),
     ...summary.map((sentence) => element("p", "summary", sentence)),
     ...warnings.map((warning) => element("p", "warning", warning)),
     element(
@@ -52,8 +56,20 @@ export function overview({ job, hosts, ranks, summary, warnings, efficiency, ste
         percent(efficiency.communication),
         "Longest compute time over run time. It falls when even the busiest rank spends time in MPI.",
       ),
+      efficiency.transfer !== null &&
+        card(
+          "Serialisation",
+          percent(efficiency.serialisation),
+          "The part of communication efficiency that ranks lose by waiting for each other in turn.",
+        ),
+      efficiency.transfer !== null &&
+        card(
+          "Transfer",
+          percent(efficiency.transfer),
+          "The other part: the run's length on an ideal network, as a share.",
+        ),
       steps.count !== null &&
-        card("Median step", seconds(steps.median_s), `Of ${count(steps.count)} steps that the program marked.`),
+        card("Median step", seconds(steps.median_s), `Of ${count(steps.count)} steps ${counted}.`),
     ),
   );
 }

@@ -8,6 +8,27 @@ import { binaryBytes, bytes, count, formats, number, percent, ranges, seconds } 
 
 const SHOWN_RANKS = 16;
 
+export function phasesSection({ phases }: Report): Child {
+  return (
+    phases.length > 1 &&
+    section(
+      "Phases",
+      "The run, cut where its steps slowed or recovered, with the efficiencies of each part.",
+      table(phases, [
+        text("Phase", (phase) => phase.kind.replace("start_up", "start-up").replace("_", " ")),
+        numeric("From", (phase) => phase.from_s, seconds),
+        numeric("To", (phase) => phase.to_s, seconds),
+        numeric("Steps", (phase) => phase.steps, count),
+        numeric("Mean step", (phase) => phase.step_s, seconds),
+        numeric("Parallel", (phase) => phase.efficiency.parallel, percent),
+        numeric("Load balance", (phase) => phase.efficiency.load_balance, percent),
+        numeric("Serialisation", (phase) => phase.efficiency.serialisation, percent),
+        numeric("Transfer", (phase) => phase.efficiency.transfer, percent),
+      ]),
+    )
+  );
+}
+
 export function waitingSection({ waiting }: Report): Child {
   const { measured_fraction: measured, unattributed_fraction: unattributed } = waiting;
   const explanation = [

@@ -2,9 +2,10 @@
 
 mod layout;
 mod pictures;
+mod verdict;
 
 use perfmpi_analysis::Report;
-use perfmpi_analysis::report::{Rank, Spread};
+use perfmpi_analysis::report::{Efficiency, PhaseKind, Rank, Spread};
 use perfmpi_analysis::units::{binary_bytes, bytes, count, percent, plural, seconds};
 use perfmpi_dataset::ranges;
 
@@ -20,6 +21,7 @@ pub fn render(report: &Report, width: usize) -> String {
     let shown = ranks_to_show(report);
     opening(page, report);
     efficiency(page, report);
+    phases(page, report);
     culprits(page, report);
     time(page, report);
     ranks(page, report, &shown);
@@ -59,9 +61,11 @@ fn opening(page: &mut Page, report: &Report) {
     let facts = [Some(extent), Some(state), job.mpi.clone(), Some(format!("job\u{a0}{}", job.id))];
     page.paragraph("", &facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     page.line("");
+    verdict::findings(page, report);
     report.summary.iter().for_each(|sentence| page.paragraph("", sentence));
     if let Some((steps, median_s)) = report.steps.count.zip(report.steps.median_s) {
-        page.paragraph("", &format!("{} steps were marked; the median takes {}.", count(steps), seconds(median_s)));
+        let how = report.steps.counted_by.map_or("marked".into(), |function| format!("counted by {function}"));
+        page.paragraph("", &format!("{} steps were {how}; the median takes {}.", count(steps), seconds(median_s)));
     }
     if !report.warnings.is_empty() {
         page.line("");
@@ -75,12 +79,34 @@ fn efficiency(page: &mut Page, report: &Report) {
         ("Parallel", efficiency.parallel, "mean compute time / run time"),
         ("  Load balance", efficiency.load_balance, "mean / longest compute time"),
         ("  Communication", efficiency.communication, "longest compute time / run time"),
+        ("    Serialisation", efficiency.serialisation, "longest compute / time on an ideal network"),
+        ("    Transfer", efficiency.transfer, "time on an ideal network / run time"),
     ];
     page.heading("Efficiency");
     page.table(
         ["<", "", "<"],
         rows.map(|(name, value, meaning)| [name.into(), or_dash(value, percent), meaning.into()]),
     );
+}
+
+fn phases(page: &mut Page, report: &Report) {
+    if report.phases.len() < 2 {
+        return;
+    }
+    page.heading("Phases");
+    let rows = report.phases.iter().map(|phase| {
+        let kind = match phase.kind {
+            PhaseKind::StartUp => "start-up",
+            PhaseKind::Steady => "steady",
+            PhaseKind::Slowed => "slowed",
+            PhaseKind::AfterSteps => "after steps",
+        };
+        let Efficiency { parallel, load_balance, serialisation, transfer, .. } = phase.efficiency;
+        let [parallel, balance, serial, transfer] =
+            [parallel, load_balance, serialisation, transfer].map(|it| or_dash(it, percent));
+        [kind.into(), seconds(phase.from_s), or_dash(phase.step_s, seconds), parallel, balance, serial, transfer]
+    });
+    page.table(["<", "from", "step", "parallel", "balance", "serialisation", "transfer"], rows);
 }
 
 fn culprits(page: &mut Page, report: &Report) {

@@ -1,0 +1,176 @@
+//! Finds the lines behind a finding, from the samples of stacks and calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use perfmpi_dataset::tables::{CallSample, StackSample};
+
+use super::contrast::{Contrast, Typical};
+use super::run::Run;
+use crate::axis::{Span, seconds};
+use crate::places::Place;
+use crate::steps::Stretch;
+use crate::units::percent;
+
+/// The search goes on into a function that holds this share of its caller's extra time.
+const MOST_OF_IT: f64 = 0.5;
+
+const LONGEST_CHAIN: usize = 4;
+
+/// Seconds a step: now, and typically.
+type Times = [f64; 2];
+
+fn extra(times: &Times) -> f64 {
+    times[0] - times[1]
+}
+
+fn largest<K>(values: impl IntoIterator<Item = (K, f64)>) -> Option<(K, f64)> {
+    values.into_iter().filter(|(_, value)| *value > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+fn holds(span: Span, at_ns: i64) -> bool {
+    (span.0..span.1).contains(&at_ns)
+}
+
+/// Where the suspects spend their extra time outside MPI, among the samples that `counts`, and a sentence on it.
+pub fn extra_time(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> Result<Option<(Place, String)>> {
+    let run = contrast.run;
+    let (rows, stretch) = match &contrast.typical {
+        Typical::Past(before, _) => (&contrast.rows[..], before),
+        Typical::Peers(peers) => (&peers[..], &contrast.now),
+        Typical::Nothing => (&[][..], &contrast.now),
+    };
+    let (mut by_frame, mut by_site): (BTreeMap<u32, Times>, BTreeMap<u32, Times>) = Default::default();
+    run.scope.dataset.scan(|sample: &StackSample| {
+        let is_outside = sample.thread == 0 && sample.function.is_none() && counts(sample);
+        let Some(row) = run.scope.row(sample.process).filter(|_| is_outside) else { return };
+        for (side, (rows, stretch)) in [(&contrast.rows[..], &contrast.now), (rows, stretch)].into_iter().enumerate() {
+            if holds(stretch.span, sample.at_ns) && rows.binary_search(&row).is_ok() {
+                let time_s = seconds(sample.weight_ns) / stretch.steps / rows.len() as f64;
+                sample.frame.inspect(|&frame| by_frame.entry(frame).or_default()[side] += time_s);
+                sample.site.inspect(|&site| by_site.entry(site).or_default()[side] += time_s);
+            }
+        }
+    })?;
+    let stacks: Vec<_> = by_frame.into_iter().map(|(frame, times)| (run.places.own_lines(frame), times)).collect();
+    in_python(&stacks).map_or_else(|| between_calls(contrast, &by_site), |found| Ok(Some(found)))
+}
+
+/// Goes down the tree of stacks while the extra time keeps together. It stops short of a helper that other lines use
+/// too, since the fault then lies with the line that calls it.
+fn in_python(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String)> {
+    let all_s: f64 = stacks.iter().map(|(_, times)| extra(times)).sum();
+    let (mut chain, mut held_s): (Vec<Place>, f64) = (Vec::new(), all_s);
+    loop {
+        let mut lines: BTreeMap<Place, f64> = BTreeMap::new();
+        for (line, times) in
+            stacks.iter().filter_map(|(stack, times)| Some((stack.strip_prefix(&chain[..])?.first()?, times)))
+        {
+            *lines.entry(*line).or_default() += extra(times);
+        }
+        let Some((&line, line_s)) = largest(lines.iter().map(|(line, &time_s)| (line, time_s))) else { break };
+        let function_s: f64 =
+            lines.iter().filter(|(other, _)| other.function() == line.function()).map(|it| it.1).sum();
+        let in_function =
+            stacks.iter().filter(|(stack, _)| stack.iter().any(|other| other.function() == line.function()));
+        let is_helper = in_function
+            .filter(|(stack, _)| !stack.starts_with(&chain) && stack[0].function() == chain[0].function())
+            .any(|(_, times)| times[1] > 0.0);
+        if !chain.is_empty() && (function_s < MOST_OF_IT * held_s || is_helper) {
+            break;
+        }
+        chain.push(line);
+        held_s = line_s;
+    }
+    let path: Vec<String> = chain[chain.len().saturating_sub(LONGEST_CHAIN)..].iter().map(Place::to_string).collect();
+    let share = percent((held_s / all_s).clamp(0.0, 1.0));
+    Some((*chain.last()?, format!("Stack samples put {share} of that time at {}.", path.join(" > "))))
+        .filter(|_| all_s > 0.0)
+}
+
+/// Without stacks, a sample shows only which call came before it. The place is that of the call that comes next.
+fn between_calls(contrast: &Contrast, by_site: &BTreeMap<u32, Times>) -> Result<Option<(Place, String)>> {
+    let Some((site, _)) = largest(by_site.iter().map(|(&site, times)| (site, extra(times)))) else { return Ok(None) };
+    let (run, rows, span) = (contrast.run, &contrast.rows, contrast.now.span);
+    let before =
+        most_called(run, rows, span, None, |call| f64::from(call.site == Some(site)))?.or(run.places.site(site));
+    let after = most_called(run, rows, span, None, |call| f64::from(call.previous_site == Some(site)))?;
+    Ok(match (before, after) {
+        (Some(before), Some(after)) if before != after => {
+            Some((after, format!("That time passes between the MPI calls at {before} and {after}.")))
+        }
+        (_, Some(after)) => Some((after, format!("That time passes before the MPI call at {after}."))),
+        (before, None) => before.map(|before| (before, format!("That time passes after the MPI call at {before}."))),
+    })
+}
+
+/// The origin with the most calls during `span`, each counted by its `weight`, less what it had as many steps `before`.
+pub fn most_called(
+    run: &Run,
+    rows: &[usize],
+    span: Span,
+    before: Option<(&Stretch, f64)>,
+    weight: impl Fn(&CallSample) -> f64,
+) -> Result<Option<Place>> {
+    let mut origins: BTreeMap<Place, Times> = BTreeMap::new();
+    run.scope.dataset.scan(|call: &CallSample| {
+        let is_suspect = run.scope.row(call.process).is_some_and(|row| rows.binary_search(&row).is_ok());
+        let weight = if is_suspect { weight(call) * call.calls as f64 } else { 0.0 };
+        let Some(origin) = (weight > 0.0).then(|| run.places.origin(call)).flatten() else { return };
+        let calls = origins.entry(origin).or_default();
+        // A line that was sampled only at other times is better than none.
+        calls[0] += if holds(span, call.at_ns) { weight } else { weight * 1e-9 };
+        if let Some((before, steps_now)) = before.filter(|(before, _)| holds(before.span, call.at_ns)) {
+            calls[1] += weight * steps_now / before.steps;
+        }
+    })?;
+    let by = |score: fn(&Times) -> f64| largest(origins.iter().map(|(&origin, calls)| (origin, score(calls))));
+    // Measured against its own noise, a new line stands out beside a busy one.
+    Ok(by(|calls| extra(calls) / (calls[0] + calls[1]).sqrt())
+        .or_else(|| by(|calls| calls[0]))
+        .map(|(origin, _)| origin))
+}
+
+/// Whether the calls that count the steps come from other lines than they did, as in another part of the program.
+pub fn beat_has_moved(run: &Run, before: &Stretch, now: &Stretch) -> Result<bool> {
+    let (mut known, mut later) = (BTreeSet::new(), Vec::new());
+    run.scope.dataset.scan(|call: &CallSample| {
+        let is_beat = Some(call.function) == run.progress.beat() && run.scope.row(call.process).is_some();
+        if is_beat && holds(before.span, call.at_ns) {
+            known.extend(run.places.origin(call));
+        } else if is_beat && holds(now.span, call.at_ns) {
+            later.extend(run.places.origin(call));
+        }
+    })?;
+    Ok(!known.is_empty()
+        && later.len() >= 3
+        && 4 * later.iter().filter(|origin| known.contains(origin)).count() < later.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_dataset::Name;
+
+    use super::*;
+
+    fn line(stacks: &[(&[(&'static str, u32)], Times)]) -> String {
+        let place = |&(function, line): &(&'static str, u32)| Place::Python {
+            file: Name("a.py"),
+            line,
+            function: Name(function),
+        };
+        let stacks: Vec<_> = stacks.iter().map(|(stack, times)| (stack.iter().map(place).collect(), *times)).collect();
+        in_python(&stacks).unwrap().0.to_string()
+    }
+
+    #[test]
+    fn the_line_is_the_deepest_that_is_not_in_a_shared_helper() {
+        let usual: (&[_], _) = (&[("main", 1), ("forward", 9)], [2.0, 2.0]);
+        assert_eq!(line(&[usual, (&[("main", 2), ("rescore", 5), ("forward", 9)], [6.0, 0.0])]), "a.py:5 (rescore)");
+        assert_eq!(
+            line(&[usual, (&[("main", 2), ("scan", 7)], [4.0, 1.0]), (&[("main", 2)], [1.0, 1.0])]),
+            "a.py:7 (scan)"
+        );
+        assert_eq!(line(&[usual, (&[("main", 1), ("forward", 8)], [5.0, 1.0])]), "a.py:8 (forward)");
+    }
+}

@@ -1,0 +1,149 @@
+//! What each rank of an unfinished job was doing when it last wrote, and whom it was waiting for.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::{Name, ranges, tables};
+
+use super::code;
+use super::run::Run;
+use crate::places::Place;
+
+/// A stack sample this near to a rank's end shows where it was.
+const RECENT_NS: i64 = 5_000_000_000;
+
+/// A call, or a loop of polls, that had not ended.
+#[derive(Clone, Copy)]
+pub struct Blocked {
+    pub function: Name,
+    pub since_ns: i64,
+    pub peer: Option<usize>,
+    /// Its communicator and number, if it is a collective.
+    pub collective: Option<(u32, u64)>,
+    site: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+pub struct LastSeen {
+    pub end_ns: i64,
+    /// The end of the last interval in which it finished a call.
+    pub active_ns: i64,
+    /// The longest that it had gone without finishing one before that.
+    pub longest_pause_ns: i64,
+    pub blocked: Option<Blocked>,
+    pub is_finalizing: bool,
+    /// By communicator: the number of the last collective that it has finished.
+    finished: BTreeMap<u32, u64>,
+    sample: Option<tables::StackSample>,
+}
+
+pub struct Standstill<'a> {
+    run: &'a Run<'a>,
+    pub ranks: Vec<LastSeen>,
+    members: BTreeMap<u32, Name>,
+}
+
+impl<'a> Standstill<'a> {
+    pub fn read(run: &'a Run) -> Result<Self> {
+        let (scope, dataset) = (run.scope, run.scope.dataset);
+        let fresh = |member: &crate::scope::Member| LastSeen {
+            end_ns: member.life.1,
+            active_ns: member.life.0,
+            ..LastSeen::default()
+        };
+        let mut ranks: Vec<LastSeen> = scope.members.iter().map(fresh).collect();
+        dataset.scan(|counter: &tables::Counter| {
+            let Some(rank) = scope.row(counter.process).map(|row| &mut ranks[row]) else { return };
+            rank.end_ns = rank.end_ns.max(counter.end_ns);
+            if counter.calls > counter.empty_polls {
+                rank.longest_pause_ns = rank.longest_pause_ns.max(counter.start_ns - rank.active_ns);
+                rank.active_ns = counter.end_ns;
+            } else if counter.empty_polls > 0 && counter.end_ns >= rank.end_ns {
+                let (function, since_ns) = (counter.function, counter.end_ns);
+                rank.blocked = Some(Blocked { function, since_ns, peer: None, collective: None, site: None });
+            }
+        })?;
+        for rank in &mut ranks {
+            let is_polling =
+                |polls: &Blocked| polls.since_ns > rank.active_ns && polls.since_ns + RECENT_NS / 2 >= rank.end_ns;
+            rank.blocked = rank.blocked.filter(is_polling).map(|polls| Blocked { since_ns: rank.active_ns, ..polls });
+        }
+        dataset.scan(|call: &tables::OpenCall| {
+            let Some(rank) =
+                scope.row(call.process).map(|row| &mut ranks[row]).filter(|rank| call.at_ns >= rank.end_ns)
+            else {
+                return;
+            };
+            rank.is_finalizing |= call.function.0 == "MPI_Finalize";
+            // Of several threads, the one that has stopped last is no listener.
+            let is_poll = !scope.function(call.function).blocking;
+            if !is_poll && rank.blocked.is_none_or(|other| other.site.is_none() || other.since_ns < call.since_ns) {
+                let (peer, collective) =
+                    (call.peer.and_then(|peer| scope.row(peer)), call.communicator.zip(call.sequence));
+                rank.blocked = Some(Blocked {
+                    function: call.function,
+                    since_ns: call.since_ns,
+                    peer,
+                    collective,
+                    site: call.site,
+                });
+            }
+        })?;
+        dataset.scan(|counter: &tables::CollectiveCounter| {
+            if let Some(row) = scope.row(counter.process) {
+                let finished = ranks[row].finished.entry(counter.communicator).or_default();
+                *finished = counter.last_sequence.max(*finished);
+            }
+        })?;
+        dataset.scan(|sample: &tables::StackSample| {
+            let Some(rank) = scope.row(sample.process).map(|row| &mut ranks[row]) else { return };
+            let is_in_that_call = rank
+                .blocked
+                .is_some_and(|call| sample.function == Some(call.function) && sample.at_ns >= call.since_ns);
+            let is_outside = rank.blocked.is_none_or(|call| call.site.is_none()) && sample.thread == 0;
+            if (is_in_that_call || is_outside) && sample.at_ns + RECENT_NS >= rank.end_ns {
+                rank.sample = Some(*sample);
+            }
+        })?;
+        ranks.iter_mut().filter(|rank| rank.is_finalizing).for_each(|rank| rank.blocked = None);
+        let members = dataset.rows()?.iter().map(|it: &tables::Communicator| (it.communicator, it.members)).collect();
+        Ok(Self { run, ranks, members })
+    }
+
+    /// Whom a blocked row waits for. Empty if the call does not say, as a wait for requests does not.
+    pub fn awaited(&self, row: usize) -> Vec<usize> {
+        let Some(call) = self.ranks[row].blocked else { return Vec::new() };
+        let Some((communicator, sequence)) = call.collective else { return call.peer.into_iter().collect() };
+        let members =
+            self.members.get(&communicator).and_then(|members| ranges::parse(members.0).ok()).unwrap_or_default();
+        let has_come = |&other: &usize| {
+            let LastSeen { blocked, finished, .. } = &self.ranks[other];
+            blocked.is_some_and(|own| (own.function, own.collective) == (call.function, call.collective))
+                || finished.get(&communicator).is_some_and(|&finished| finished >= sequence)
+        };
+        members
+            .into_iter()
+            .flatten()
+            .filter_map(|process| self.run.scope.row(process))
+            .filter(|other| !has_come(other))
+            .collect()
+    }
+
+    /// The line that a row is on, and whether that is only its last call before it.
+    pub fn place(&self, row: usize) -> Result<Option<(Place, bool)>> {
+        let (run, LastSeen { blocked, sample, .. }) = (self.run, &self.ranks[row]);
+        if let Some(line) = run.places.own_line(sample.and_then(|sample| sample.frame)) {
+            return Ok(Some((line, false)));
+        }
+        let Some(site) = blocked.and_then(|call| call.site).or(sample.and_then(|sample| sample.site)) else {
+            return Ok(None);
+        };
+        let behind_binding =
+            code::most_called(run, &[row], (i64::MIN, i64::MAX), None, |call| f64::from(call.site == Some(site)))?;
+        Ok(behind_binding.or(run.places.site(site)).map(|place| (place, blocked.is_none())))
+    }
+
+    pub fn state(&self, row: usize) -> Option<&'static str> {
+        self.ranks[row].sample?.state.map(|state| state.0)
+    }
+}

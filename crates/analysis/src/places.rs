@@ -1,0 +1,97 @@
+//! Names the places in the program's code.
+
+use anyhow::Result;
+use perfmpi_dataset::{Name, tables};
+use rustc_hash::FxHashMap;
+
+use crate::scope::Scope;
+
+/// A line of Python, or a native call site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Place {
+    Python { file: Name, line: u32, function: Name },
+    Native(Name),
+}
+
+impl Place {
+    /// The same for all the lines of a function.
+    pub fn function(self) -> Self {
+        if let Self::Python { file, function, .. } = self { Self::Python { file, line: 0, function } } else { self }
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Python { file, line, function } => write!(f, "{}:{line} ({function})", file_name(*file)),
+            Self::Native(name) => name.fmt(f),
+        }
+    }
+}
+
+pub struct Places {
+    sites: FxHashMap<u32, Place>,
+    frames: FxHashMap<u32, tables::PythonFrame>,
+}
+
+impl Places {
+    pub fn read(scope: &Scope) -> Result<Self> {
+        let site = |site: &tables::Site| (site.site, Place::Native(Name::new(&describe(site))));
+        let frames = scope.dataset.rows()?.into_iter().map(|frame: tables::PythonFrame| (frame.frame, frame)).collect();
+        Ok(Self { sites: scope.dataset.rows()?.iter().map(site).collect(), frames })
+    }
+
+    pub fn site(&self, site: u32) -> Option<Place> {
+        self.sites.get(&site).copied()
+    }
+
+    /// The program's own lines in a stack, from the outermost in. If it is all installed, those of its outermost package.
+    pub fn own_lines(&self, frame: u32) -> Vec<Place> {
+        let caller = |frame: &&tables::PythonFrame| self.frames.get(&frame.caller.filter(|&it| it < frame.frame)?);
+        let mut stack: Vec<&tables::PythonFrame> = std::iter::successors(self.frames.get(&frame), caller).collect();
+        stack.reverse();
+        let package = stack.iter().find_map(|frame| package_of(frame.file));
+        let has_own = stack.iter().any(|frame| !frame.is_library);
+        let mut lines: Vec<Place> = Vec::new();
+        for frame in stack.iter().filter(|it| if has_own { !it.is_library } else { package_of(it.file) == package }) {
+            let (file, line, mut function) = (frame.file, frame.line, frame.function);
+            // A comprehension belongs to the function that holds it.
+            if matches!(function.0, "<listcomp>" | "<genexpr>" | "<dictcomp>" | "<setcomp>")
+                && let Some(Place::Python { function: holder, .. }) = lines.pop()
+            {
+                function = holder;
+            }
+            lines.push(Place::Python { file, line, function });
+        }
+        lines
+    }
+
+    pub fn own_line(&self, frame: Option<u32>) -> Option<Place> {
+        self.own_lines(frame?).pop()
+    }
+
+    /// Where a sampled call comes from, past any binding.
+    pub fn origin(&self, call: &tables::CallSample) -> Option<Place> {
+        self.own_line(call.frame).or_else(|| self.site(call.site_past_binding.or(call.site)?))
+    }
+}
+
+fn package_of(file: Name) -> Option<&'static str> {
+    file.0.rsplit_once("-packages/")?.1.split('/').next()
+}
+
+fn file_name(path: Name) -> &'static str {
+    path.0.rsplit('/').next().unwrap_or_default()
+}
+
+fn describe(site: &tables::Site) -> String {
+    // A C++ signature is too long for a table.
+    let symbol = site.symbol.and_then(|symbol| symbol.0.split('(').next()).filter(|symbol| !symbol.is_empty());
+    let address = format!("{}+{:#x}", file_name(site.module), site.offset);
+    match (site.file.zip(site.line), symbol) {
+        (Some((file, line)), Some(symbol)) => format!("{}:{line} ({symbol})", file_name(file)),
+        (Some((file, line)), None) => format!("{}:{line}", file_name(file)),
+        (None, Some(symbol)) => format!("{symbol} ({address})"),
+        (None, None) => address,
+    }
+}

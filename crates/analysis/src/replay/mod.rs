@@ -1,0 +1,168 @@
+//! Asks what the run would have taken with something changed, by replaying its single calls.
+
+mod window;
+mod windows;
+
+use std::hash::BuildHasher;
+
+use anyhow::Result;
+use perfmpi_dataset::{ByAddress, tables};
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use self::window::{Call, Dependency, Membership, Node, Window};
+use self::windows::Choice;
+use crate::axis::{Span, clip};
+use crate::history::History;
+use crate::scope::{Role, Scope};
+
+/// Only the thread that started MPI is replayed. That says nothing if others make this share of the calls.
+const OTHER_THREADS: f64 = 0.1;
+
+#[derive(Default)]
+pub struct Replay {
+    windows: Vec<Window>,
+}
+
+/// Shares of a rank's time.
+#[derive(Clone, Copy, Default)]
+pub struct Measured {
+    pub wait: f64,
+    pub transfer: f64,
+}
+
+impl Replay {
+    pub fn read(scope: &Scope, history: &History, phases: &[Span]) -> Result<Self> {
+        let choices = windows::choose(scope, history, phases)?;
+        if choices.is_empty() {
+            return Ok(Self::default());
+        }
+        let (calls, dependencies) = rayon::join(|| read_calls(scope, &choices), || read_dependencies(scope, &choices));
+        let (Some(calls), dependencies) = (calls?, dependencies?) else { return Ok(Self::default()) };
+        let lives: Vec<Span> = scope.members.iter().map(|member| member.life).collect();
+        let window = |((choice, calls), dependencies): ((Choice, _), Vec<_>)| {
+            Window::new(choice.span, choice.weight, &lives, calls, &dependencies)
+        };
+        Ok(Self { windows: choices.into_par_iter().zip(calls).zip(dependencies).map(window).collect() })
+    }
+
+    /// The windows that lie mostly in `span`.
+    fn within(&self, span: Span) -> impl Iterator<Item = &Window> {
+        self.windows.iter().filter(move |window| {
+            let (start, end) = clip(window.span, span);
+            2 * (end - start) > window.span.1 - window.span.0
+        })
+    }
+
+    /// `None` where no single calls were kept.
+    fn ratio(&self, span: Span, part: impl Fn(&Window) -> f64, whole: impl Fn(&Window) -> f64) -> Option<f64> {
+        let weighed = self.within(span).map(|window| (window.weight * part(window), window.weight * whole(window)));
+        let (part, whole) = weighed.fold((0.0, 0.0), |sums, it| (sums.0 + it.0, sums.1 + it.1));
+        (whole > 0.0).then(|| part / whole)
+    }
+
+    fn with_work(&self, span: Span, work_ns: impl Fn(&Node) -> f64) -> Option<f64> {
+        self.ratio(span, |window| window.replay(&work_ns, 1.0), |window| window.replay(|node| node.work_ns, 1.0))
+    }
+
+    /// The share of the time that would remain if transfers took none. Likewise the next two.
+    pub fn on_ideal_network(&self, span: Span) -> Option<f64> {
+        self.ratio(
+            span,
+            |window| window.replay(|node| node.work_ns, 0.0),
+            |window| (window.span.1 - window.span.0) as f64,
+        )
+    }
+
+    /// With each row's work so many times as long.
+    pub fn with_scaled_work(&self, span: Span, scale: impl Fn(usize) -> f64) -> Option<f64> {
+        self.with_work(span, |node| node.work_ns * scale(node.row as usize))
+    }
+
+    /// With the same work in all, but each piece taking as long in every step.
+    pub fn with_even_steps(&self, span: Span) -> Option<f64> {
+        let mut totals: FxHashMap<(u32, u32), (f64, f64)> = FxHashMap::default();
+        for node in self.within(span).flat_map(|window| &window.nodes) {
+            let (sum, count) = totals.entry((node.row, node.kind)).or_default();
+            (*sum, *count) = (*sum + node.work_ns, *count + 1.0);
+        }
+        self.with_work(span, |node| totals.get(&(node.row, node.kind)).map_or(0.0, |(sum, count)| sum / count))
+    }
+
+    /// By row.
+    pub fn measured(&self, span: Span, rows: usize) -> Option<Vec<Measured>> {
+        let all_ns: f64 = self.within(span).map(|window| window.weight * (window.span.1 - window.span.0) as f64).sum();
+        let mut shares = vec![Measured::default(); rows];
+        for (window, node) in self.within(span).flat_map(|window| window.nodes.iter().map(move |node| (window, node))) {
+            shares[node.row as usize].wait += window.weight * node.wait_ns / all_ns;
+            shares[node.row as usize].transfer += window.weight * node.transfer_ns / all_ns;
+        }
+        (all_ns > 0.0).then_some(shares)
+    }
+}
+
+/// The choices that `span` touches.
+#[inline]
+fn touched(choices: &[Choice], (start_ns, end_ns): Span) -> impl Iterator<Item = usize> {
+    let first = choices.partition_point(|choice| choice.span.1 < start_ns);
+    (first..choices.len()).take_while(move |&at| choices[at].span.0 <= end_ns)
+}
+
+/// By choice. `None` if the calls are not mostly the first thread's.
+fn read_calls(scope: &Scope, choices: &[Choice]) -> Result<Option<Vec<Vec<Call>>>> {
+    let nothing = || (vec![Vec::new(); choices.len()], 0);
+    let shares = scope.dataset.scan_in_shares(nothing, |(calls, of_others), call: &tables::CallLink| {
+        for at in touched(choices, (call.start_ns, call.end_ns)) {
+            let (Some(row), role) = (scope.row(call.process), scope.role(call.function)) else { return };
+            *of_others += usize::from(call.thread != 0);
+            if call.thread != 0 || role == Role::Lifecycle {
+                return;
+            }
+            let member = |(communicator, sequence)| {
+                let (class, is_root) = (scope.function(call.function).class, call.peer == Some(call.process));
+                Membership { communicator, sequence, class, is_root }
+            };
+            let collective =
+                call.communicator.zip(call.sequence).filter(|_| role == Role::Collective { can_wait: true });
+            calls[at].push(Call {
+                row: row as u32,
+                // The pauses in a run of polls count as work before it.
+                span: (call.end_ns - call.time_ns as i64, call.end_ns),
+                kind: FxBuildHasher.hash_one((ByAddress(call.function), call.site, call.bytes_sent.checked_ilog2()))
+                    as u32,
+                is_polling: call.count > 1,
+                collective: collective.map(member),
+            });
+        }
+    })?;
+    let (mut calls, mut of_others) = nothing();
+    for share in shares {
+        calls.iter_mut().zip(share.0).for_each(|(calls, more)| calls.extend(more));
+        of_others += share.1;
+    }
+    let of_first: usize = calls.iter().map(Vec::len).sum();
+    Ok((of_others as f64 <= OTHER_THREADS * of_first as f64).then_some(calls))
+}
+
+/// A receive depends on its send whether it had to wait or not. The waits add what messages and collectives do not show.
+fn read_dependencies(scope: &Scope, choices: &[Choice]) -> Result<Vec<Vec<Dependency>>> {
+    let mut dependencies = vec![Vec::new(); choices.len()];
+    let mut add = |(process, at_ns): (u32, i64), (on_process, on_ns): (u32, i64)| {
+        for at in touched(choices, (at_ns, at_ns)) {
+            let rows = scope.row(process).zip(scope.row(on_process));
+            dependencies[at].extend(rows.map(|(row, on)| Dependency {
+                row: row as u32,
+                at_ns,
+                on_row: on as u32,
+                on_ns,
+            }));
+        }
+    };
+    scope.dataset.scan(|message: &tables::MessageLink| {
+        if let Some((received_ns, sent_ns)) = message.receive_end_ns.zip(message.send_start_ns) {
+            add((message.dst, received_ns), (message.src, sent_ns));
+        }
+    })?;
+    scope.dataset.scan(|wait: &tables::WaitLink| add((wait.process, wait.end_ns), (wait.late_process, wait.end_ns)))?;
+    Ok(dependencies)
+}

@@ -1,0 +1,145 @@
+//! Chooses the function whose calls count the steps of a program that does not mark them.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use anyhow::Result;
+use perfmpi_dataset::{Name, tables};
+use rustc_hash::FxBuildHasher;
+
+use super::period::{self, Token};
+use crate::axis::seconds;
+use crate::history::{Calls, History};
+use crate::scope::{Role, Scope};
+
+/// How many rows are read in search of the first rank's calls, and how many of those are kept.
+const MOST_ROWS: usize = 2_000_000;
+const MOST_CALLS: usize = 200_000;
+
+/// The period is looked for in so many parts of those calls, since some may be start-up or evaluation.
+const PARTS: usize = 5;
+const LONGEST_PART: usize = 12_000;
+const SHORTEST_PART: usize = 60;
+
+/// A beat is heard in this share of the bins that the most widespread function is.
+const WIDESPREAD: f64 = 0.6;
+
+/// Without single calls: it is in this share of the intervals that the most regular function is in.
+const REGULAR: f64 = 0.9;
+
+const FEWEST_STEPS: f64 = 3.0;
+
+pub struct Beat {
+    pub function: Name,
+    pub calls_per_step: f64,
+    /// The rank whose calls those are.
+    pub row: usize,
+    /// When each of them ended, if all are known and every rank makes as many.
+    pub ends_ns: Option<Vec<i64>>,
+}
+
+pub fn find(scope: &Scope, history: &History) -> Result<Option<Beat>> {
+    let rows = 0..scope.members.len();
+    let calls_of = |row: usize| history.calls.sum(row, Calls::Count, &history.all_bins());
+    let most_calls = rows.clone().map(calls_of).fold(0.0, f64::max);
+    // A rank that only looks on has no steps.
+    let Some(row) = rows.into_iter().find(|&row| calls_of(row) > most_calls / 100.0) else { return Ok(None) };
+    let calls = first_calls(scope, row)?;
+
+    let spread =
+        |function: &Name| history.functions.get(function).map_or(0, |it| it.calls.iter().filter(|&&n| n > 0.0).count());
+    let widest = history.functions.keys().map(spread).max().unwrap_or(0);
+    let is_widespread = |function: &Name| spread(function) as f64 >= WIDESPREAD * widest as f64;
+    let found = from_sequence(scope, &calls, is_widespread).or_else(|| from_counters(scope, history, row));
+    Ok(found.and_then(|(function, calls_per_step)| {
+        let by_row = &history.functions.get(&function)?.by_row;
+        let ends_ns: Vec<i64> = calls.iter().filter(|call| call.function == function).map(|call| call.end_ns).collect();
+        let is_shared = |&(calls, _): &(f64, u64)| calls == 0.0 || (calls / ends_ns.len() as f64 - 1.0).abs() < 0.02;
+        let ends_ns = by_row.iter().all(is_shared).then_some(ends_ns);
+        (by_row[row].0 >= FEWEST_STEPS * calls_per_step).then_some(Beat { function, calls_per_step, row, ends_ns })
+    }))
+}
+
+fn first_calls(scope: &Scope, row: usize) -> Result<Vec<tables::Call>> {
+    let (mut calls, mut rows) = (Vec::new(), 0);
+    scope.dataset.scan_while(|call: &tables::Call| {
+        let is_inside = (scope.axis.span.0..=scope.axis.span.1).contains(&call.end_ns);
+        if scope.row(call.process) == Some(row) && is_inside && counts(scope, call.function) {
+            calls.push(*call);
+        }
+        rows += 1;
+        rows < MOST_ROWS && calls.len() < MOST_CALLS
+    })?;
+    let mut threads: BTreeMap<u32, usize> = BTreeMap::new();
+    calls.iter().for_each(|call| *threads.entry(call.thread).or_default() += 1);
+    let busiest = threads.into_iter().max_by_key(|&(_, calls)| calls).map(|(thread, _)| thread);
+    calls.retain(|call| Some(call.thread) == busiest);
+    calls.sort_by_key(|call| call.call);
+    Ok(calls)
+}
+
+/// The number of polls says nothing of progress.
+fn counts(scope: &Scope, function: Name) -> bool {
+    let tables::Function { class, blocking, .. } = scope.function(function);
+    class.0 != "lifecycle" && (blocking || !matches!(class.0, "probe" | "completion"))
+}
+
+/// Lower is better. A collective keeps the ranks in step, and a send may run far ahead of its receiver.
+fn preference(scope: &Scope, function: Name) -> u8 {
+    match (scope.role(function), scope.function(function).class.0) {
+        (Role::Collective { .. }, "communicator") => 3,
+        (Role::Collective { .. }, _) => 0,
+        (Role::PointToPoint { .. }, "send") => 2,
+        (Role::PointToPoint { .. }, _) => 1,
+        _ => 3,
+    }
+}
+
+fn from_sequence(scope: &Scope, calls: &[tables::Call], is_widespread: impl Fn(&Name) -> bool) -> Option<(Name, f64)> {
+    let token = |pair: &[tables::Call]| {
+        let (before, call) = (&pair[0], &pair[1]);
+        let kind = FxBuildHasher.hash_one((call.function, call.site));
+        let exact = FxBuildHasher.hash_one((kind, call.peer, call.bytes_sent));
+        // Across a gap in the detail, the time is not one call's.
+        let is_next = call.call - before.call < 64;
+        Token {
+            kind,
+            exact,
+            gap_s: if is_next { seconds(call.start_ns - before.end_ns) } else { 0.0 },
+            length_s: seconds(call.time_ns),
+        }
+    };
+    let mut votes: BTreeMap<(Name, usize), usize> = BTreeMap::new();
+    for part in calls.chunks(calls.len().div_ceil(PARTS).max(SHORTEST_PART)) {
+        let part = &part[..part.len().min(LONGEST_PART)];
+        let Some(period) = period::find(&part.windows(2).map(token).collect::<Vec<_>>()) else { continue };
+        let in_each_step = usual_counts(part, period).into_iter().filter(|(function, _)| is_widespread(function));
+        let best = in_each_step.min_by_key(|&(function, count)| (preference(scope, function), count));
+        best.into_iter().for_each(|best| *votes.entry(best).or_default() += 1);
+    }
+    let (&(function, count), _) = votes.iter().rev().max_by_key(|&(_, votes)| votes)?;
+    Some((function, count as f64))
+}
+
+/// How often each function is called in the median step, if it is.
+fn usual_counts(calls: &[tables::Call], period: usize) -> Vec<(Name, usize)> {
+    let mut counts: BTreeMap<Name, Vec<usize>> = BTreeMap::new();
+    let steps = calls.len() / period;
+    for (step, calls) in calls.chunks_exact(period).enumerate() {
+        calls.iter().for_each(|call| counts.entry(call.function).or_insert_with(|| vec![0; steps])[step] += 1);
+    }
+    let median = |(function, mut counts): (Name, Vec<usize>)| (function, *counts.select_nth_unstable(steps / 2).1);
+    counts.into_iter().map(median).filter(|&(_, count)| count > 0).collect()
+}
+
+/// The counters do not show the order of calls, so the rarest of the regular functions is taken to come once a step.
+fn from_counters(scope: &Scope, history: &History, row: usize) -> Option<(Name, f64)> {
+    let candidates = || history.functions.iter().filter(|(function, _)| counts(scope, **function));
+    let most_intervals = candidates().map(|(_, function)| function.by_row[row].1).max()?;
+    let regular = candidates().filter(|(_, function)| function.by_row[row].1 as f64 >= REGULAR * most_intervals as f64);
+    let intervals = most_intervals as f64;
+    // One that comes only once or twice in an interval counts too coarsely, if there is a choice.
+    let rank = |(function, calls): (Name, f64)| (calls < 4.0 * intervals, preference(scope, function), calls as u64);
+    let (function, _) = regular.map(|(&function, it)| (function, it.by_row[row].0)).min_by_key(|&it| rank(it))?;
+    Some((function, 1.0))
+}

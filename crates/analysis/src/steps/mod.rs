@@ -1,0 +1,122 @@
+//! How many steps the job made in each bin: by its own marks if it has any, and else by the calls that repeat.
+
+mod beat;
+mod marks;
+mod period;
+pub mod slowdowns;
+
+use std::ops::Range;
+
+use anyhow::Result;
+use perfmpi_dataset::Name;
+
+use crate::axis::{Axis, Span, seconds};
+use crate::history::History;
+use crate::report::{StepSource, Steps};
+use crate::scope::Scope;
+
+#[derive(Default)]
+pub struct Progress {
+    pub steps: Steps,
+    pub by_bin: Vec<f64>,
+    /// The whole bins from the first step's end to the last one's. What lies outside is start-up and shutdown.
+    pub active: Range<usize>,
+}
+
+/// Some neighbouring bins.
+#[derive(Clone)]
+pub struct Stretch {
+    pub bins: Range<usize>,
+    pub span: Span,
+    pub seconds: f64,
+    /// A stretch without steps counts as one.
+    pub steps: f64,
+}
+
+impl Stretch {
+    pub fn step_s(&self) -> f64 {
+        self.seconds / self.steps
+    }
+}
+
+impl Progress {
+    pub fn find(scope: &Scope, history: &History) -> Result<Self> {
+        if let Some((steps, ends)) = marks::read(scope)? {
+            return Ok(Self::from_ends(&history.axis, steps, &ends));
+        }
+        let Some(beat) = beat::find(scope, history)? else {
+            return Ok(Self { by_bin: vec![0.0; history.axis.bins], active: history.all_bins(), ..Self::default() });
+        };
+        let function = &history.functions[&beat.function];
+        let count = function.by_row[beat.row].0 / beat.calls_per_step;
+        let steps = |median_s| Steps {
+            count: Some(count.round() as u64),
+            median_s,
+            source: Some(StepSource::Calls),
+            counted_by: Some(beat.function),
+        };
+        Ok(match &beat.ends_ns {
+            Some(ends_ns) => {
+                let ends: Vec<(i64, f64)> =
+                    ends_ns.iter().step_by(beat.calls_per_step as usize).map(|&at| (at, 1.0)).collect();
+                let lengths = ends.windows(2).map(|pair| (seconds(pair[1].0 - pair[0].0), 1.0));
+                Self::from_ends(&history.axis, steps(weighted_median(lengths)), &ends)
+            }
+            None => {
+                let steps_per_call = count / function.calls.iter().sum::<f64>();
+                let (by_bin, active) = spread_back(function.calls.iter().map(|calls| calls * steps_per_call).collect());
+                let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
+                Self { steps: steps(weighted_median(lengths)), by_bin, active }
+            }
+        })
+    }
+
+    /// `ends` are times, each with the number of steps that have ended since the one before.
+    fn from_ends(axis: &Axis, steps: Steps, ends: &[(i64, f64)]) -> Self {
+        let mut by_bin = vec![0.0; axis.bins];
+        for pair in ends.windows(2) {
+            axis.spread((pair[0].0, pair[1].0)).for_each(|(bin, share)| by_bin[bin] += pair[1].1 * share);
+        }
+        let (first_ns, last_ns) = (ends[0].0, ends[ends.len() - 1].0);
+        let start = (0..axis.bins).take_while(|&bin| axis.bin(bin).0 < first_ns).count();
+        let end = (0..axis.bins).take_while(|&bin| axis.bin(bin).1 <= last_ns).count();
+        Self { steps, by_bin, active: start..end.max(start) }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.steps.count.is_some()
+    }
+
+    pub fn beat(&self) -> Option<Name> {
+        self.steps.counted_by
+    }
+
+    pub fn stretch(&self, axis: &Axis, bins: Range<usize>) -> Stretch {
+        let span = (axis.bin(bins.start).0, axis.bin(bins.end.max(1) - 1).1.max(axis.bin(bins.start).0));
+        let steps: f64 = self.by_bin[bins.clone()].iter().sum();
+        Stretch { span, seconds: seconds(span.1 - span.0), steps: if steps > 0.0 { steps } else { 1.0 }, bins }
+    }
+}
+
+/// A step that ends after empty bins took those too. Returns the bins between the first and last with a step.
+fn spread_back(mut by_bin: Vec<f64>) -> (Vec<f64>, Range<usize>) {
+    let ends: Vec<usize> = (0..by_bin.len()).filter(|&bin| by_bin[bin] > 0.0).collect();
+    for pair in ends.windows(2).filter(|pair| pair[1] > pair[0] + 1) {
+        let carried = by_bin[pair[1]].min(1.0);
+        by_bin[pair[1]] -= carried;
+        by_bin[pair[0] + 1..=pair[1]].iter_mut().for_each(|steps| *steps += carried / (pair[1] - pair[0]) as f64);
+    }
+    let start = ends.first().map_or(0, |first| first + 1);
+    (by_bin, start..ends.last().copied().unwrap_or(0).max(start))
+}
+
+fn weighted_median(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let mut values: Vec<(f64, f64)> = values.filter(|&(_, weight)| weight > 0.0).collect();
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut left = values.iter().map(|&(_, weight)| weight).sum::<f64>() / 2.0;
+    let is_middle = |(_, weight): &&(f64, f64)| {
+        left -= weight;
+        left <= 0.0
+    };
+    values.iter().find(is_middle).map(|&(value, _)| value)
+}

@@ -1,0 +1,51 @@
+"""Keeps the zoo's recordings in the repository, so that the quick tests judge the rules without any timing."""
+
+import dataclasses
+import io
+import sys
+import tarfile
+from pathlib import Path
+
+from frames import frames
+from harness import ROOT
+
+ARCHIVE = Path(__file__).with_name("stored.tar.xz")
+LARGEST_BYTES = 450_000
+DEFINITIONS = 1
+
+
+def without_local_paths(frame):
+    """Slashes pad the new paths, since a record gives the length of its text."""
+    payload = frame.payload
+    for local, neutral in [(ROOT, b"/src"), (sys.base_prefix, b"/usr")] if frame.kind == DEFINITIONS else []:
+        local = bytes(Path(local))
+        payload = payload.replace(local, neutral.ljust(len(local), b"/")[: len(local)])
+    return dataclasses.replace(frame, payload=payload)
+
+
+def store(cases, folder):
+    with tarfile.open(ARCHIVE, "w:xz") as archive:
+        for case in cases:
+            files = sorted((folder / case.name).glob("recording/*/*.perfmpi"))
+            if not 0 < sum(file.stat().st_size for file in files) <= LARGEST_BYTES:
+                continue
+            contents = {
+                file: b"".join(bytes(without_local_paths(it)) for it in frames(file.read_bytes())) for file in files
+            }
+            contents[folder / case.name / "truth.json"] = (folder / case.name / "truth.json").read_bytes()
+            for file, content in contents.items():
+                entry = tarfile.TarInfo(str(file.relative_to(folder)))
+                entry.size = len(content)
+                archive.addfile(entry, io.BytesIO(content))
+
+
+def stored_names():
+    with tarfile.open(ARCHIVE) as archive:
+        return {Path(name).parts[0] for name in archive.getnames()}
+
+
+def unpack(folder):
+    with tarfile.open(ARCHIVE) as archive:
+        for entry in archive:
+            (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / entry.name).write_bytes(archive.extractfile(entry).read())
