@@ -1,7 +1,6 @@
 //! The stretch of time that a report covers, cut into bins.
 
-/// Start and end, in nanoseconds.
-pub type Span = (i64, i64);
+pub use perfmpi_dataset::Span;
 
 #[inline]
 pub fn seconds(nanoseconds: impl TryInto<i64>) -> f64 {

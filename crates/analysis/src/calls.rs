@@ -105,7 +105,7 @@ struct SingleCalls {
 pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<BySite> {
     let bins = scope.axis.bins;
     let nothing = || SingleCalls { mpi_s: vec![0.0; scope.members.len() * bins], by_site: FxHashMap::default() };
-    let shares = scope.dataset.scan_in_shares(nothing, |calls, call: &tables::CallTime| {
+    let shares = scope.inside().scan_in_shares(nothing, |calls, call: &tables::CallTime| {
         let Some(row) = scope.row(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle) else {
             return;
         };

@@ -1,7 +1,7 @@
 //! Which ranks and which time a report is about.
 
 use anyhow::{Context, Result, ensure};
-use perfmpi_dataset::{ByAddress, Dataset, Name, tables};
+use perfmpi_dataset::{ByAddress, Dataset, During, Name, tables};
 use rustc_hash::FxHashMap;
 
 use crate::axis::{Axis, Span, clip, seconds};
@@ -104,6 +104,11 @@ impl<'a> Scope<'a> {
         })
     }
 
+    /// For tables whose rows outside the report's time do not matter.
+    pub fn inside(&self) -> During<'_> {
+        self.dataset.during(std::slice::from_ref(&self.axis.span))
+    }
+
     #[inline]
     pub fn row(&self, process: u32) -> Option<usize> {
         self.rows[self.world.rank_of(process)? as usize]
@@ -116,6 +121,15 @@ impl<'a> Scope<'a> {
 
     pub fn selected(&self) -> impl Iterator<Item = (usize, &Member)> {
         self.members.iter().enumerate().filter(|(_, member)| member.selected)
+    }
+
+    /// When what was there from the first step began.
+    pub fn beginning(&self) -> &'static str {
+        if self.members.iter().all(|member| member.life.0 < self.axis.span.0) {
+            "the start of this range"
+        } else {
+            "the start"
+        }
     }
 
     pub fn ranks_missing(&self) -> Vec<u32> {

@@ -42,7 +42,7 @@ pub fn attribute_waits(scope: &Scope, activity: &mut Activity) -> Result<()> {
     let rows = scope.members.len();
     let mut chains = Chains { scope, waits: vec![Vec::new(); rows], last_found: vec![Cell::new(0); rows] };
     let mut seen = 0;
-    scope.dataset.scan(|wait: &WaitTime| {
+    scope.inside().scan(|wait: &WaitTime| {
         let Some((row, late_row)) = scope.row(wait.process).zip(scope.row(wait.late_process)) else { return };
         let density = wait.wait_ns as f64 / (wait.end_ns - wait.start_ns).max(1) as f64;
         chains.waits[row].push(Waiting { span: (wait.start_ns, wait.end_ns), late_row, density, chunk: seen / CHUNK });

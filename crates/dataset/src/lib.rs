@@ -11,7 +11,7 @@ mod writer;
 
 pub use manifest::{JobState, Manifest, OtherWorld, VERSION};
 pub use name::{ByAddress, Name};
-pub use reader::Dataset;
+pub use reader::{Dataset, During, Span};
 pub use table::{ColumnInfo, Row};
 pub use writer::{Draft, TableWriter};
 

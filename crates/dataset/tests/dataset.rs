@@ -74,6 +74,21 @@ fn an_unpublished_draft_leaves_the_earlier_dataset_and_nothing_else() {
     assert_eq!(std::fs::read_dir(out.path()).unwrap().count(), 1);
 }
 
+#[test]
+fn a_scan_of_some_time_meets_all_of_its_rows_and_few_others() {
+    let out = tempfile::tempdir().unwrap();
+    let draft = Draft::new(out.path()).unwrap();
+    draft.write(0, (0..600_000).map(|at| Gap { process: 0, start_ns: at, end_ns: at + 10 })).unwrap();
+    let dataset = Dataset::open(&draft.publish(&manifest()).unwrap()).unwrap();
+    let (mut touching, mut met) = (0, 0);
+    let count = |gap: &Gap| {
+        touching += usize::from(gap.end_ns >= 262_150 && gap.start_ns <= 262_160);
+        met += 1;
+    };
+    dataset.during(&[(262_150, 262_160)]).scan(count).unwrap();
+    assert_eq!((touching, met), (21, 2 * 131_072));
+}
+
 struct Reference(String);
 
 impl TableVisitor for Reference {

@@ -53,7 +53,10 @@ pub fn find(run: &Run, calm: &Stretch) -> Result<Vec<Finding>> {
         let lost = saved.map(|saved| (saved * weight).clamp(0.0, 1.0));
         let severity =
             if saved.is_none_or(|saved| saved >= WARNING) && !is_guess { Severity::Warning } else { Severity::Note };
-        Finding { lost_fraction: lost, ..claim.finding(run, severity, "This has held from the start.".into()) }
+        Finding {
+            lost_fraction: lost,
+            ..claim.finding(run, severity, format!("This has held from {}.", run.scope.beginning()))
+        }
     };
     let matters = |(_, saved): &Priced| saved.is_none_or(|saved| saved >= NOTABLE);
     Ok([starved, on_gpus, in_code].into_iter().flatten().filter(matters).map(finding).collect())

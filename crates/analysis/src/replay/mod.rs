@@ -101,6 +101,10 @@ impl Replay {
     }
 }
 
+fn spans(choices: &[Choice]) -> Vec<Span> {
+    choices.iter().map(|choice| choice.span).collect()
+}
+
 /// The choices that `span` touches.
 #[inline]
 fn touched(choices: &[Choice], (start_ns, end_ns): Span) -> impl Iterator<Item = usize> {
@@ -111,30 +115,33 @@ fn touched(choices: &[Choice], (start_ns, end_ns): Span) -> impl Iterator<Item =
 /// By choice. `None` if the calls are not mostly the first thread's.
 fn read_calls(scope: &Scope, choices: &[Choice]) -> Result<Option<Vec<Vec<Call>>>> {
     let nothing = || (vec![Vec::new(); choices.len()], 0);
-    let shares = scope.dataset.scan_in_shares(nothing, |(calls, of_others), call: &tables::CallLink| {
-        for at in touched(choices, (call.start_ns, call.end_ns)) {
-            let (Some(row), role) = (scope.row(call.process), scope.role(call.function)) else { return };
-            *of_others += usize::from(call.thread != 0);
-            if call.thread != 0 || role == Role::Lifecycle {
-                return;
+    let shares = scope.dataset.during(&spans(choices)).scan_in_shares(
+        nothing,
+        |(calls, of_others), call: &tables::CallLink| {
+            for at in touched(choices, (call.start_ns, call.end_ns)) {
+                let (Some(row), role) = (scope.row(call.process), scope.role(call.function)) else { return };
+                *of_others += usize::from(call.thread != 0);
+                if call.thread != 0 || role == Role::Lifecycle {
+                    return;
+                }
+                let member = |(communicator, sequence)| {
+                    let (class, is_root) = (scope.function(call.function).class, call.peer == Some(call.process));
+                    Membership { communicator, sequence, class, is_root }
+                };
+                let collective =
+                    call.communicator.zip(call.sequence).filter(|_| role == Role::Collective { can_wait: true });
+                calls[at].push(Call {
+                    row: row as u32,
+                    // The pauses in a run of polls count as work before it.
+                    span: (call.end_ns - call.time_ns as i64, call.end_ns),
+                    kind: FxBuildHasher.hash_one((ByAddress(call.function), call.site, call.bytes_sent.checked_ilog2()))
+                        as u32,
+                    is_polling: call.count > 1,
+                    collective: collective.map(member),
+                });
             }
-            let member = |(communicator, sequence)| {
-                let (class, is_root) = (scope.function(call.function).class, call.peer == Some(call.process));
-                Membership { communicator, sequence, class, is_root }
-            };
-            let collective =
-                call.communicator.zip(call.sequence).filter(|_| role == Role::Collective { can_wait: true });
-            calls[at].push(Call {
-                row: row as u32,
-                // The pauses in a run of polls count as work before it.
-                span: (call.end_ns - call.time_ns as i64, call.end_ns),
-                kind: FxBuildHasher.hash_one((ByAddress(call.function), call.site, call.bytes_sent.checked_ilog2()))
-                    as u32,
-                is_polling: call.count > 1,
-                collective: collective.map(member),
-            });
-        }
-    })?;
+        },
+    )?;
     let (mut calls, mut of_others) = nothing();
     for share in shares {
         calls.iter_mut().zip(share.0).for_each(|(calls, more)| calls.extend(more));
@@ -158,11 +165,15 @@ fn read_dependencies(scope: &Scope, choices: &[Choice]) -> Result<Vec<Vec<Depend
             }));
         }
     };
-    scope.dataset.scan(|message: &tables::MessageLink| {
+    let spans = spans(choices);
+    scope.dataset.during(&spans).scan(|message: &tables::MessageLink| {
         if let Some((received_ns, sent_ns)) = message.receive_end_ns.zip(message.send_start_ns) {
             add((message.dst, received_ns), (message.src, sent_ns));
         }
     })?;
-    scope.dataset.scan(|wait: &tables::WaitLink| add((wait.process, wait.end_ns), (wait.late_process, wait.end_ns)))?;
+    scope
+        .dataset
+        .during(&spans)
+        .scan(|wait: &tables::WaitLink| add((wait.process, wait.end_ns), (wait.late_process, wait.end_ns)))?;
     Ok(dependencies)
 }

@@ -15,6 +15,9 @@ use crate::history::History;
 use crate::report::{StepSource, Steps};
 use crate::scope::Scope;
 
+/// How far the file of a living rank may be behind.
+const LONGEST_LAG_NS: i64 = 5_000_000_000;
+
 #[derive(Default)]
 pub struct Progress {
     pub steps: Steps,
@@ -64,7 +67,9 @@ impl Progress {
             }
             None => {
                 let steps_per_call = count / function.calls.iter().sum::<f64>();
-                let (by_bin, active) = spread_back(function.calls.iter().map(|calls| calls * steps_per_call).collect());
+                let (by_bin, mut active) =
+                    spread_back(function.calls.iter().map(|calls| calls * steps_per_call).collect());
+                active.end = active.end.min(bins_that_all_wrote(scope, &history.axis)).max(active.start);
                 let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
                 Self { steps: steps(weighted_median(lengths)), by_bin, active }
             }
@@ -96,6 +101,13 @@ impl Progress {
         let steps: f64 = self.by_bin[bins.clone()].iter().sum();
         Stretch { span, seconds: seconds(span.1 - span.0), steps: if steps > 0.0 { steps } else { 1.0 }, bins }
     }
+}
+
+/// The files of a running or killed job end at different moments, which must not look like fewer steps.
+fn bins_that_all_wrote(scope: &Scope, axis: &Axis) -> usize {
+    let ends_ns = scope.members.iter().filter(|member| !member.has_left()).map(|member| member.life.1);
+    let first_ns = ends_ns.filter(|end_ns| end_ns + LONGEST_LAG_NS >= axis.span.1).min().unwrap_or(i64::MAX);
+    (0..axis.bins).take_while(|&bin| axis.bin(bin).1 <= first_ns).count()
 }
 
 /// A step that ends after empty bins took those too. Returns the bins between the first and last with a step.

@@ -117,7 +117,8 @@ export function callsSection({ calls }: Report): Child {
 }
 
 export function sitesSection({ sites }: Report): Child {
-  const explanation = "Among the calls that were kept in detail. For Python, the place is inside mpi4py.";
+  const explanation =
+    "Among the calls that were kept in detail. For Python and Fortran, samples share them out over the lines.";
   return (
     sites.length > 0 &&
     section(
