@@ -40,6 +40,7 @@ def test_the_first_users_crowding_is_kept_apart_from_what_changed(zoo):
     recording = zoo / "message_backlog-status_reports/recording"
     backlog, crowding = report(recording)["findings"][:2]
     assert (backlog["cause"], crowding["cause"], crowding["onset_s"]) == ("message_backlog", "cpu_contention", None)
+    assert report(recording)["steps"]["count"] == 420
     assert "14 ranks share 2 cores" in crowding["summary"]
     verdict = " ".join(tool("perfreport", recording).stdout.split("\n\n")[1].split())
     assert re.match(
@@ -63,7 +64,7 @@ def test_phases_cover_the_run_and_each_has_the_whole_efficiency_tree(zoo):
 def test_a_replay_tells_a_slow_network_from_ranks_that_take_turns(zoo):
     network, turns = (
         report(zoo / name / "recording")["phases"][-1]["efficiency"]
-        for name in ["network-transpose", "moving_straggler-uneven_batches"]
+        for name in ["network-transpose", "moving_straggler-particle_cloud"]
     )
     assert network["transfer"] < 0.6 and network["serialisation"] > 0.9
     assert turns["transfer"] > 0.95 and turns["serialisation"] < 0.85

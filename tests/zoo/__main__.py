@@ -20,7 +20,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m zoo", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only the cases whose names contain one of these")
     parser.add_argument("--score-only", action="store_true", help="score the recordings that are there")
-    parser.add_argument("--store", action="store_true", help="also keep the recordings, for the quick tests")
+    parser.add_argument("--store", action="store_true", help="also keep those that are judged right, for the tests")
     arguments = parser.parse_args()
     cases = [case for case in CASES if any(part in case.name for part in arguments.names or [""])]
     if not cases:
@@ -33,7 +33,7 @@ def main():
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = list(pool.map(lambda case: judge(case, FOLDER / case.name), cases))
     if arguments.store:
-        store(cases, FOLDER)
+        store([it.case for it in verdicts if it.checks and all(it.checks.values())], FOLDER)
     for verdict in verdicts:
         print_case(verdict)
     return 0 if print_totals(verdicts) else 1

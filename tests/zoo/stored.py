@@ -10,7 +10,8 @@ from frames import frames
 from harness import ROOT
 
 ARCHIVE = Path(__file__).with_name("stored.tar.xz")
-LARGEST_BYTES = 450_000
+LARGEST_BYTES = 70_000
+KEPT_AT_ANY_SIZE = ["message_backlog-status_reports"]
 DEFINITIONS = 1
 
 
@@ -24,11 +25,15 @@ def without_local_paths(frame):
 
 
 def store(cases, folder):
+    """Keeps the small ones, and the smallest of each cause."""
+    files_of = {case.name: sorted((folder / case.name).glob("recording/*/*.perfmpi")) for case in cases}
+    sizes = {name: sum(file.stat().st_size for file in files) for name, files in files_of.items()}
+    smallest = {case.cause: case.name for case in sorted(cases, key=lambda case: -sizes[case.name])}
     with tarfile.open(ARCHIVE, "w:xz") as archive:
         for case in cases:
-            files = sorted((folder / case.name).glob("recording/*/*.perfmpi"))
-            if not 0 < sum(file.stat().st_size for file in files) <= LARGEST_BYTES:
+            if sizes[case.name] > LARGEST_BYTES and case.name not in [*smallest.values(), *KEPT_AT_ANY_SIZE]:
                 continue
+            files = files_of[case.name]
             contents = {
                 file: b"".join(bytes(without_local_paths(it)) for it in frames(file.read_bytes())) for file in files
             }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::scope::Scope;
 
@@ -32,13 +32,21 @@ impl std::fmt::Display for Place {
 pub struct Places {
     sites: FxHashMap<u32, Place>,
     frames: FxHashMap<u32, tables::PythonFrame>,
+    /// The sites inside mpi4py, if the lines behind them could be read.
+    hiding_lines: FxHashSet<u32>,
 }
 
 impl Places {
     pub fn read(scope: &Scope) -> Result<Self> {
         let site = |site: &tables::Site| (site.site, Place::Native(Name::new(&describe(site))));
-        let frames = scope.dataset.rows()?.into_iter().map(|frame: tables::PythonFrame| (frame.frame, frame)).collect();
-        Ok(Self { sites: scope.dataset.rows()?.iter().map(site).collect(), frames })
+        let (sites, frames): (Vec<tables::Site>, Vec<tables::PythonFrame>) =
+            (scope.dataset.rows()?, scope.dataset.rows()?);
+        let hiding = sites.iter().filter(|site| site.module.0.contains("/mpi4py/") && !frames.is_empty());
+        Ok(Self {
+            hiding_lines: hiding.map(|site| site.site).collect(),
+            sites: sites.iter().map(site).collect(),
+            frames: frames.into_iter().map(|frame| (frame.frame, frame)).collect(),
+        })
     }
 
     pub fn site(&self, site: u32) -> Option<Place> {
@@ -70,9 +78,10 @@ impl Places {
         self.own_lines(frame?).pop()
     }
 
-    /// Where a sampled call comes from, past any binding.
+    /// Where a sampled call comes from, past any binding. One whose stack could not be read is no place of its own.
     pub fn origin(&self, call: &tables::CallSample) -> Option<Place> {
-        self.own_line(call.frame).or_else(|| self.site(call.site_past_binding.or(call.site)?))
+        let site = call.site_past_binding.or(call.site).filter(|site| !self.hiding_lines.contains(site));
+        self.own_line(call.frame).or_else(|| self.site(site?))
     }
 }
 

@@ -43,7 +43,18 @@ pub fn find(scope: &Scope, history: &History) -> Result<Option<Beat>> {
     let calls_of = |row: usize| history.calls.sum(row, Calls::Count, &history.all_bins());
     let most_calls = rows.clone().map(calls_of).fold(0.0, f64::max);
     // A rank that only looks on has no steps.
-    let Some(row) = rows.into_iter().find(|&row| calls_of(row) > most_calls / 100.0) else { return Ok(None) };
+    let mut busy = rows.filter(|&row| calls_of(row) > most_calls / 100.0);
+    let Some(first) = busy.next() else { return Ok(None) };
+    let beat = of_row(scope, history, first)?;
+    // A manager's loop over its workers looks like steps, but theirs ends in the collective that they all make.
+    let is_collective = |function: Name| preference(scope, function) == 0;
+    let is_shared = |beat: &Option<Beat>| beat.as_ref().is_some_and(|beat| is_collective(beat.function));
+    let second = busy.next().filter(|_| !is_shared(&beat) && history.functions.keys().any(|&it| is_collective(it)));
+    let of_second = second.map_or(Ok(None), |second| of_row(scope, history, second))?;
+    Ok(if is_shared(&of_second) { of_second } else { beat })
+}
+
+fn of_row(scope: &Scope, history: &History, row: usize) -> Result<Option<Beat>> {
     let calls = first_calls(scope, row)?;
 
     let spread =

@@ -23,6 +23,13 @@ const CREEP_BEGINS: f64 = 1.06;
 /// A fall to so many times slower, from a pace that had been level, is no part of any creep before it.
 const LEAP: f64 = 1.3;
 
+/// The bins before a sudden slowdown belong to it while they are this much slower, up to so many.
+const EDGE: f64 = 1.12;
+const LONGEST_EDGE: usize = 2;
+
+/// So few bins on the way to a much longer and deeper slowdown are its beginning.
+const LONGEST_RAMP: usize = 6;
+
 /// A bin below this share of the pace around it is part of a dip.
 const DIP: f64 = 0.8;
 
@@ -73,6 +80,7 @@ pub fn find(steps_by_bin: &[f64], active: Range<usize>, shortest_past: usize) ->
     series.level_brief_routine(&(series.start..active.end));
     series.search(series.start..active.end, SLOWER);
     series.found.sort_by_key(|slowdown| slowdown.during.start);
+    series.join_ramps();
     untangle(&mut series.found);
     (series.start, series.found)
 }
@@ -143,6 +151,24 @@ impl Series {
         if self.is_routine(range, &dips) {
             self.level(range, &dips);
         }
+    }
+
+    fn join_ramps(&mut self) {
+        let mut found = std::mem::take(&mut self.found);
+        found.dedup_by(|later, earlier| {
+            let ramp = earlier.during.start..later.during.start;
+            let [usual, on_ramp, after] =
+                [&earlier.before, &ramp, &later.during].map(|bins| 1.0 / self.mean(bins.clone()));
+            let is_brief = ramp.len() <= LONGEST_RAMP && 4 * ramp.len() <= later.during.len();
+            let is_on_the_way = ramp.len() <= LONGEST_EDGE || 3.0 * (on_ramp - usual) >= after - usual;
+            let joins = is_brief && is_on_the_way && later.during.start <= earlier.during.end;
+            if joins {
+                let during = ramp.start..later.during.end.max(earlier.during.end);
+                *earlier = Slowdown::new(earlier.before.clone(), during, later.shape);
+            }
+            joins
+        });
+        self.found = found;
     }
 
     fn search(&mut self, range: Range<usize>, slower: f64) {
@@ -271,6 +297,9 @@ impl Series {
         let was_falling = at_first - just_before >= 0.35 * (at_first - just_after);
         let is_leap = just_before >= LEAP * just_after && earlier - just_before < (just_before - just_after) / 4.0;
         if !was_falling || is_leap || (shape == Shape::Intermittent && during.end < range.end) {
+            let edge = (range.start + self.shortest_past..during.start).rev().take(LONGEST_EDGE);
+            let usual = self.mean(range.start..during.start);
+            during.start -= edge.take_while(|&bin| self.pace[bin] * EDGE < usual).count();
             return Slowdown::new(range.start..during.start, during, shape);
         }
         while let back @ 1.. =
@@ -340,6 +369,15 @@ mod tests {
         }
         for_all_seeds(|step, _| if step % 2000 >= 1700 { 3.0 * STEP } else { STEP }, none);
         for_all_seeds(|step, _| if step % 3000 >= 1500 { STEP / 3.0 } else { STEP }, none);
+    }
+
+    #[test]
+    fn the_way_into_a_slowdown_is_not_another() {
+        for (ramp_bins, on_ramp) in [(1.0, 1.4), (5.0, 2.7)] {
+            let factor =
+                |now: f64| [1.0, on_ramp, 4.2][usize::from(now >= 30.0) + usize::from(now >= 30.0 + ramp_bins)];
+            for_all_seeds(|_, now| STEP * factor(now), |it| matches!(it, [(29..=31, 100, _)]));
+        }
     }
 
     #[test]
