@@ -60,7 +60,7 @@ pub fn slow_processor(contrast: &Contrast, factor: f64) -> Option<Claim> {
     let is_asleep = contrast.extra(Used::Asleep) > contrast.excess_s().abs() / 2.0;
     (now - typical >= PROCESSOR_ACCOUNTS * factor.ln() && probes >= FEWEST_PROBES && !is_asleep).then(|| {
         let subject = contrast.subject(["runs", "run"]);
-        let summary = format!("{subject} on a slower processor: a fixed piece of work takes it {:.1}x as long.", (now - typical).exp());
+        let summary = format!("{subject} on a slower processor: a fixed piece of work takes {:.1}x as long.", (now - typical).exp());
         let advice = "Something else runs on the core's other hyperthread, or its clock has fallen. Ask for whole cores, and if it \
                       lasts, have the node's cooling checked.";
         let claim = Claim::new(Cause::CpuContention, &contrast.rows, summary, advice);
