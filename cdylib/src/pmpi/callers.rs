@@ -40,17 +40,24 @@ fn is_in_binding(address: u64) -> bool {
     BINDING_CODE.get().is_some_and(|code| code.iter().any(|range| range.contains(&address)))
 }
 
-#[cold]
-#[inline(never)]
+/// Reads the arguments in line: handing them on would keep those of every call out of registers.
+#[inline(always)]
 pub fn look(thread: &mut Thread, arguments: Arguments, site: u64, peer: Option<u32>) {
-    thread.look(Caller {
+    let caller = Caller {
         function: arguments.spec.function,
         site,
-        past_binding: is_in_binding(site).then(past_binding).flatten(),
+        past_binding: None,
         peer,
         tag: arguments.int(Param::Stag).or(arguments.int(Param::Rtag)).filter(|&tag| tag >= 0),
         count: arguments.count(Param::Scount).or(arguments.count(Param::Rcount)),
-    });
+    };
+    thread.aside(move |thread| look_past_binding(thread, caller));
+}
+
+#[cold]
+#[inline(never)]
+fn look_past_binding(thread: &mut Thread, caller: Caller) {
+    thread.look(Caller { past_binding: is_in_binding(caller.site).then(past_binding).flatten(), ..caller });
 }
 
 /// Stops at the program's first frame, so only this library's and MPI's own unwinding tables are relied on.

@@ -253,7 +253,7 @@ fn prepare(thread: &mut Thread, arguments: Arguments, site: u64, status: &mut [u
     let peer = arguments.int(Param::Source).or(arguments.int(Param::Dest)).map(|rank| arguments.peer(route, rank));
     // A poll is too cheap to carry the test.
     if !spec.has(Param::Flag) && thread.is_look_due(spec.function) {
-        thread.aside(move |thread| callers::look(thread, arguments, site, peer));
+        callers::look(thread, arguments, site, peer);
     }
     Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator: cached, message, scope }
 }
