@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 VENV := build/venv/bin
 WEB := tools/report/web
-BUNDLE := npm run --silent --prefix $(WEB) bundle
+BUNDLE := npm run --silent --prefix $(WEB) bundle --
 FUZZ_SECONDS ?= 300
 FUZZ_CASES ?= 5000
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
@@ -51,11 +51,12 @@ lint: setup-test
 	$(VENV)/ruff check
 	$(VENV)/mypy
 	npm run --silent --prefix $(WEB) check
-	$(BUNDLE) | cmp - $(WEB)/dist/page.js || { echo 'The page bundle is stale: run `make generated`.'; exit 1; }
+	$(BUNDLE) '$(CURDIR)/build/bundle'
+	diff -rq build/bundle $(WEB)/dist || { echo 'The page bundle is stale: run `make generated`.'; exit 1; }
 
 # The page's bundle is committed so that `cargo build` needs no Node.
 generated: setup-test
-	$(BUNDLE) > $(WEB)/dist/page.js
+	$(BUNDLE) dist
 	$(VENV)/python tests/function_table.py
 	UPDATE_DOCS=1 cargo test --workspace the_table_reference_is_fresh
 

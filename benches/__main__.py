@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from . import applications, calls, memory, merging, scale, soak
+from . import applications, calls, memory, merging, scale, soak, views
 from .jobs import Tool
 from .results import Options
 
@@ -27,6 +27,7 @@ PARTS = USUAL | {
     "scale": scale.run,
     "week": scale.run_week,
     "soak": soak.run,
+    "views": views.run,
 }
 
 

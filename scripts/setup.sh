@@ -25,6 +25,9 @@ if is_for test conformance; then
     has gfortran || missing+=(gfortran)
     compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || missing+=(libclang-dev)
     has npm || missing+=(npm)
+    has tmux || missing+=(tmux)
+fi
+if is_for test conformance bench; then
     # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.
     has chromium || [ "$(. /etc/os-release && echo "$ID")" != debian ] || missing+=(chromium)
 fi
@@ -67,9 +70,11 @@ if [ "$purpose" = conformance ]; then
     scripts/get.sh openmpi-wheel mpich-wheel intel-wheel openmpi-conda mpich-conda mvapich-conda mpi4py-abi \
         mpich-aarch64 rust-aarch64 python-3.{8,9,10,11,12,13,14,14t}
 fi
+if is_for test conformance bench; then
+    has chromium || build/venv/bin/playwright install --with-deps chromium
+fi
 if is_for test conformance; then
     scripts/get.sh openmpi-wheel mpich-wheel mpi4py-source
     cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
-    has chromium || build/venv/bin/playwright install --with-deps chromium
     (cd tools/report/web && { [ node_modules -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; })
 fi

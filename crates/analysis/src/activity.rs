@@ -3,7 +3,9 @@
 use anyhow::Result;
 use perfmpi_dataset::tables::Gap;
 
+use crate::axis::{Span, clip};
 use crate::scope::Scope;
+use crate::timeline::rounded;
 
 /// Seconds, but for `bytes_sent`.
 #[derive(Clone, Copy, Default)]
@@ -36,7 +38,14 @@ impl Split {
 pub struct Activity {
     /// For each bin: whether every call of every rank is known.
     pub traced: Vec<bool>,
+    /// For each bin: the share of the ranks' time for which single calls were kept.
+    pub kept: Vec<f32>,
     cells: Vec<Cell>,
+}
+
+fn length_ns(span: Span, limits: Span) -> f64 {
+    let (start, end) = clip(span, limits);
+    (end - start) as f64
 }
 
 impl Activity {
@@ -44,13 +53,21 @@ impl Activity {
         let axis = &scope.axis;
         let mut traced = vec![scope.dataset.manifest.ranks_missing.is_empty(); axis.bins];
         let mut untraced = |span| axis.spread(span).for_each(|(bin, _)| traced[bin] = false);
-        scope
-            .dataset
-            .scan(|gap: &Gap| scope.row(gap.process).into_iter().for_each(|_| untraced((gap.start_ns, gap.end_ns))))?;
+        let lives_ns = |bin| scope.members.iter().map(|member| length_ns(member.life, axis.bin(bin))).sum::<f64>();
+        let alive_ns: Vec<f64> = (0..axis.bins).map(lives_ns).collect();
+        let mut kept_ns = alive_ns.clone();
+        scope.inside().scan(|gap: &Gap| {
+            let (Some(row), span) = (scope.row(gap.process), (gap.start_ns, gap.end_ns)) else { return };
+            untraced(span);
+            let lost = clip(span, scope.members[row].life);
+            axis.spread(lost).for_each(|(bin, _)| kept_ns[bin] -= length_ns(lost, axis.bin(bin)));
+        })?;
+        let share = |(kept_ns, alive_ns): (&f64, &f64)| rounded((kept_ns / alive_ns.max(1.0)).max(0.0) as f32, -7);
+        let kept = kept_ns.iter().zip(&alive_ns).map(share).collect();
         for member in scope.members.iter().filter(|member| member.process.ending.0 != "finalize") {
             untraced((member.life.1, axis.span.1.max(member.life.1)));
         }
-        Ok(Self { traced, cells: vec![Cell::default(); scope.members.len() * axis.bins] })
+        Ok(Self { traced, kept, cells: vec![Cell::default(); scope.members.len() * axis.bins] })
     }
 
     /// Adds what was found in other tables.

@@ -11,6 +11,7 @@ use crate::axis::{part_of, seconds};
 use crate::report::{CallCount, FunctionTotal, Rank, SizeClass};
 use crate::scope::{Role, Scope};
 use crate::sites::BySite;
+use crate::tally::Tally;
 
 /// No network is so slow. A receive whose every call took longer was waiting every time.
 fn slowest_plausible_ns(min_bytes: u64) -> u64 {
@@ -19,6 +20,8 @@ fn slowest_plausible_ns(min_bytes: u64) -> u64 {
 
 pub struct Sizes {
     classes: BTreeMap<u64, SizeClass>,
+    /// Messages and collectives, by class.
+    pub by_bin: Tally<u64, 2>,
     /// By row and function: what a call takes on average when it need not wait, in seconds.
     unhindered_s: FxHashMap<(usize, ByAddress), f64>,
 }
@@ -26,6 +29,7 @@ pub struct Sizes {
 impl Sizes {
     pub fn read(scope: &Scope) -> Result<Self> {
         let mut classes: BTreeMap<u64, SizeClass> = BTreeMap::new();
+        let mut by_bin = Tally::new(&scope.axis);
         let mut shortest: FxHashMap<(Name, u64), u64> = FxHashMap::default();
         let mut calls: FxHashMap<(usize, Name), BTreeMap<u64, u64>> = FxHashMap::default();
         scope.dataset.scan(|size: &tables::Size| {
@@ -38,8 +42,11 @@ impl Sizes {
 
             if let Some((_, share)) = scope.weigh(size.process, (size.start_ns, size.end_ns)) {
                 let class = classes.entry(size.min_bytes).or_default();
+                let collectives = if is_collective && size.min_bytes > 0 { size.calls } else { 0 };
                 class.messages += part_of(size.messages, share);
-                class.collectives += if is_collective && size.min_bytes > 0 { part_of(size.calls, share) } else { 0 };
+                class.collectives += part_of(collectives, share);
+                let span = scope.within_life(row, (size.start_ns, size.end_ns));
+                by_bin.add(size.min_bytes, span, [size.messages as f64, collectives as f64]);
             }
         })?;
         let unhindered = |((row, function), calls): ((usize, Name), BTreeMap<u64, u64>)| {
@@ -48,7 +55,7 @@ impl Sizes {
             let time: f64 = calls.iter().map(|(bytes, &calls)| calls as f64 * least(bytes)).sum();
             ((row, ByAddress(function)), time / calls.values().sum::<u64>().max(1) as f64)
         };
-        Ok(Self { classes, unhindered_s: calls.into_iter().map(unhindered).collect() })
+        Ok(Self { classes, by_bin, unhindered_s: calls.into_iter().map(unhindered).collect() })
     }
 
     pub fn histogram(self) -> Vec<SizeClass> {
@@ -57,10 +64,17 @@ impl Sizes {
     }
 }
 
-/// Returns each row's calls by function, and estimates its waits: a call's time beyond the shortest of its size.
-pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> Result<Vec<BTreeMap<Name, CallCount>>> {
+pub struct Counts {
+    pub by_row: Vec<BTreeMap<Name, CallCount>>,
+    /// Calls, seconds, bytes sent and bytes received, by function.
+    pub by_bin: Tally<ByAddress, 4>,
+}
+
+/// Also estimates the waits: a call's time beyond the shortest of its size.
+pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> Result<Counts> {
+    let mut by_bin = Tally::new(&scope.axis);
     let mut counts: Vec<FxHashMap<ByAddress, CallCount>> = vec![FxHashMap::default(); scope.members.len()];
-    scope.dataset.scan(|counter: &tables::Counter| {
+    scope.inside().scan(|counter: &tables::Counter| {
         let (Some(row), role) = (scope.row(counter.process), scope.role(counter.function)) else { return };
         let (span, time_s) = (scope.within_life(row, (counter.start_ns, counter.end_ns)), seconds(counter.time_ns));
         if let Some((_, share)) = scope.weigh(counter.process, span) {
@@ -72,6 +86,10 @@ pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> R
         }
         if role == Role::Lifecycle {
             return;
+        }
+        if scope.members[row].selected {
+            let amounts = [counter.calls as f64, time_s, counter.bytes_sent as f64, counter.bytes_received as f64];
+            by_bin.add(ByAddress(counter.function), span, amounts);
         }
         let unhindered_s =
             sizes.unhindered_s.get(&(row, ByAddress(counter.function))).copied().or(counter.shortest_ns.map(seconds));
@@ -88,17 +106,15 @@ pub fn read_counters(scope: &Scope, sizes: &Sizes, activity: &mut Activity) -> R
             }
         }
     })?;
-    Ok(counts
-        .into_iter()
-        .map(|counts| counts.into_iter().map(|(function, count)| (function.0, count)).collect())
-        .collect())
+    let by_row = counts.into_iter().map(|row| row.into_iter().map(|(function, count)| (function.0, count)).collect());
+    Ok(Counts { by_row: by_row.collect(), by_bin })
 }
 
 /// What some of the single calls add up to.
 struct SingleCalls {
     /// By row and bin.
     mpi_s: Vec<f64>,
-    by_site: FxHashMap<(ByAddress, u32), (u64, f64)>,
+    by_site: FxHashMap<(ByAddress, u32, usize), [f64; 2]>,
 }
 
 /// Places the single calls in time, and returns their sites.
@@ -110,10 +126,12 @@ pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<BySit
             return;
         };
         let (span, time_s) = ((call.start_ns, call.end_ns), seconds(call.time_ns));
-        scope.axis.spread(span).for_each(|(bin, share)| calls.mpi_s[row * bins + bin] += time_s * share);
-        if let Some((site, (_, share))) = call.site.zip(scope.weigh(call.process, span)) {
-            let (count, time) = calls.by_site.entry((ByAddress(call.function), site)).or_default();
-            (*count, *time) = (*count + part_of(call.count, share), *time + time_s * share);
+        for (bin, share) in scope.axis.spread(span) {
+            calls.mpi_s[row * bins + bin] += time_s * share;
+            if let Some(site) = call.site.filter(|_| scope.members[row].selected) {
+                let [count, time] = calls.by_site.entry((ByAddress(call.function), site, bin)).or_default();
+                (*count, *time) = (*count + call.count as f64 * share, *time + time_s * share);
+            }
         }
     })?;
     let mut by_site = Vec::new();
@@ -121,7 +139,8 @@ pub fn read_single_calls(scope: &Scope, activity: &mut Activity) -> Result<BySit
         for (cell, time_s) in share.mpi_s.into_iter().enumerate() {
             activity.cell_mut(cell / bins, cell % bins).traced_mpi += time_s;
         }
-        by_site.extend(share.by_site.into_iter().map(|((function, site), total)| ((function.0, site), total)));
+        by_site
+            .extend(share.by_site.into_iter().map(|((function, site, bin), total)| ((function.0, site, bin), total)));
     }
     // Addresses differ from run to run, and the order of a sum must not.
     by_site.sort_by_key(|&(key, _)| key);

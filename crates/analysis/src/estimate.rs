@@ -47,7 +47,7 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
     let communicators = scope.dataset.rows::<tables::Communicator>()?;
     let members_of: FxHashMap<u32, Name> = communicators.iter().map(|row| (row.communicator, row.members)).collect();
     let mut groups: Leaders<Name> = Leaders::new(scope);
-    scope.dataset.scan(|counter: &tables::CollectiveCounter| {
+    scope.inside().scan(|counter: &tables::CollectiveCounter| {
         if let Some((row, &members)) = scope.row(counter.process).zip(members_of.get(&counter.communicator)) {
             // A call that is longer than its interval was under way before it.
             let start_ns = counter.start_ns.min(counter.end_ns - counter.time_ns as i64);
@@ -56,7 +56,7 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
     })?;
     let mut peers = Leaders::new(scope);
     let mut has_left: Vec<bool> = scope.members.iter().map(Member::has_left).collect();
-    scope.dataset.scan(|call: &tables::OpenCall| {
+    scope.after_first_end().scan(|call: &tables::OpenCall| {
         let Some(row) = scope.row(call.process) else { return };
         let (span, time_ns) = ((call.since_ns, call.at_ns), (call.at_ns - call.since_ns) as u64);
         has_left[row] |= call.function.0 == "MPI_Finalize";

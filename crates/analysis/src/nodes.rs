@@ -6,29 +6,45 @@ use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
 
 use crate::axis::{Means, accrue, seconds};
-use crate::report::{Gpu, Host, Line, Track, Unit};
+use crate::report::{Gpu, Host};
 use crate::scope::Scope;
-
-/// With more hosts or GPUs than this, a track shows their highest, mean and lowest.
-const MOST_LINES: usize = 8;
+use crate::timeline::{Line, Metric, Track, Unit, envelope};
 
 /// Hardware slowdown, thermal limits and the power brake. The power cap is left out: a healthy, busy GPU sits at it.
 pub const SLOWED_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
 
-type TrackKind = (&'static str, &'static str, Unit);
-
-const HOST_TRACKS: [TrackKind; 3] = [
-    ("Node CPU", "The share of all the host's cores that was busy, other jobs included.", Unit::Share),
-    ("Node memory", "Memory in use on the host, not counting caches that it can drop.", Unit::Bytes),
-    ("Network", "Bytes sent and received over the host's interfaces, without loopback and RDMA.", Unit::BytesPerSecond),
+const HOST_TRACKS: [Metric; 3] = [
+    Metric::new(
+        "node_cpu",
+        "Node CPU",
+        Unit::Share,
+        "The share of all the host's cores that was busy, other jobs included.",
+    ),
+    Metric::new(
+        "node_memory",
+        "Node memory",
+        Unit::Bytes,
+        "Memory in use on the host, not counting caches that it can drop.",
+    ),
+    Metric::new(
+        "network",
+        "Network",
+        Unit::BytesPerSecond,
+        "Bytes sent and received over the host's interfaces, without loopback and RDMA.",
+    ),
 ];
 
-const GPU_TRACKS: [TrackKind; 5] = [
-    ("GPU utilisation", "The share of time in which some kernel ran.", Unit::Share),
-    ("GPU memory", "Memory in use on the GPU, by any process.", Unit::Bytes),
-    ("GPU power", "What the board draws.", Unit::Watts),
-    ("GPU temperature", "At the chip.", Unit::Celsius),
-    ("GPU clock", "The clock of the multiprocessors. It falls when the GPU is idle or throttled.", Unit::Megahertz),
+const GPU_TRACKS: [Metric; 5] = [
+    Metric::new("gpu_utilisation", "GPU utilisation", Unit::Share, "The share of time in which some kernel ran."),
+    Metric::new("gpu_memory", "GPU memory", Unit::Bytes, "Memory in use on the GPU, by any process."),
+    Metric::new("gpu_power", "GPU power", Unit::Watts, "What the board draws."),
+    Metric::new("gpu_temperature", "GPU temperature", Unit::Celsius, "The temperature at the chip."),
+    Metric::new(
+        "gpu_clock",
+        "GPU clock",
+        Unit::Megahertz,
+        "The clock of the multiprocessors. It falls when the GPU is idle or throttled.",
+    ),
 ];
 
 pub struct Nodes {
@@ -46,7 +62,7 @@ struct Device<T> {
 }
 
 impl<T> Device<T> {
-    fn new(scope: &Scope, totals: T, label: String, tracks: &[TrackKind]) -> Self {
+    fn new(scope: &Scope, totals: T, label: String, tracks: &[Metric]) -> Self {
         Self { totals, label, series: vec![Means::new(&scope.axis); tracks.len()], extra: Means::new(&scope.axis) }
     }
 }
@@ -54,7 +70,7 @@ impl<T> Device<T> {
 pub fn read(scope: &Scope) -> Result<Nodes> {
     let hosts = read_hosts(scope)?;
     let gpus = read_gpus(scope, &hosts)?;
-    let tracks = tracks(&HOST_TRACKS, &hosts).chain(tracks(&GPU_TRACKS, &gpus)).collect();
+    let tracks = [tracks(scope, &HOST_TRACKS, &hosts, "hosts"), tracks(scope, &GPU_TRACKS, &gpus, "GPUs")].concat();
     let host = |host: Device<Host>| Host {
         cpu_busy: host.series[0].overall(),
         cpu_steal: host.extra.overall(),
@@ -77,7 +93,7 @@ fn read_hosts(scope: &Scope) -> Result<Vec<Device<Host>>> {
         let fresh = || Device::new(scope, Host { host, ..Host::default() }, host.to_string(), &HOST_TRACKS);
         hosts.entry(host).or_insert_with(fresh).totals.ranks.push(member.rank);
     }
-    scope.dataset.scan(|sample: &tables::NodeSample| {
+    scope.inside().scan(|sample: &tables::NodeSample| {
         let span = (sample.start_ns, sample.end_ns);
         let Some(host) = hosts.get_mut(&sample.host).filter(|_| axis.share(span) > 0.0) else { return };
         let times =
@@ -121,7 +137,7 @@ fn read_gpus(scope: &Scope, hosts: &[Device<Host>]) -> Result<Vec<Device<Gpu>>> 
             Device::new(scope, Gpu { host, index: gpu, uuid, name, ..Gpu::default() }, label, &GPU_TRACKS),
         );
     }
-    scope.dataset.scan(|sample: &tables::GpuSample| {
+    scope.inside().scan(|sample: &tables::GpuSample| {
         let span = (sample.start_ns, sample.end_ns);
         let Some(gpu) = gpus.get_mut(&(sample.host, sample.gpu)).filter(|_| axis.share(span) > 0.0) else { return };
         let real = |value: Option<u64>| value.map(|value| value as f64);
@@ -153,27 +169,12 @@ fn read_gpus(scope: &Scope, hosts: &[Device<Host>]) -> Result<Vec<Device<Gpu>>> 
     Ok(gpus.into_values().collect())
 }
 
-fn tracks<T>(kinds: &[TrackKind], devices: &[Device<T>]) -> impl Iterator<Item = Track> {
-    kinds.iter().enumerate().filter_map(|(at, &(title, meaning, unit))| {
+fn tracks<T>(scope: &Scope, metrics: &[Metric], devices: &[Device<T>], noun: &str) -> Vec<Track> {
+    let track = |(at, &metric): (usize, &Metric)| {
         let measured = devices.iter().filter(|device| device.series[at].overall().is_some());
-        let lines: Vec<Line> = measured
-            .map(|device| Line { label: device.label.clone(), values: device.series[at].values().collect() })
-            .collect();
-        let lines = if lines.len() > MOST_LINES { envelope(&lines) } else { lines };
-        (!lines.is_empty()).then_some(Track { title, meaning, unit, lines })
-    })
-}
-
-fn envelope(lines: &[Line]) -> Vec<Line> {
-    let line = |label: &str, combine: fn(Vec<f32>) -> Option<f32>| Line {
-        label: format!("{label} of {}", lines.len()),
-        values: (0..lines[0].values.len())
-            .map(|bin| combine(lines.iter().filter_map(|line| line.values[bin]).collect()))
-            .collect(),
+        let line =
+            |device: &Device<T>| Line { label: device.label.clone(), values: device.series[at].values().collect() };
+        Track { metric, bin_s: seconds(scope.axis.bin_ns), lines: envelope(measured.map(line).collect(), noun) }
     };
-    vec![
-        line("highest", |values| values.into_iter().reduce(f32::max)),
-        line("mean", |values| (!values.is_empty()).then(|| values.iter().sum::<f32>() / values.len() as f32)),
-        line("lowest", |values| values.into_iter().reduce(f32::min)),
-    ]
+    metrics.iter().enumerate().map(track).filter(|track| !track.lines.is_empty()).collect()
 }

@@ -6,25 +6,39 @@ use anyhow::Result;
 use perfmpi_dataset::tables;
 use rustc_hash::FxHashMap;
 
-use crate::axis::part_of;
+use crate::axis::{Axis, part_of};
 use crate::estimate::Leaders;
 use crate::report::{Matrix, Pair};
 use crate::scope::Scope;
+use crate::tally::Tally;
 
 const LARGEST_MATRIX: u32 = 128;
+
+/// Cells times bins of the matrix through time.
+const MOST_CELLS: usize = 200_000;
 
 pub struct Traffic {
     pub pairs: Vec<Pair>,
     /// The row of the peer that each rank was blocked on longest.
     pub blocked_on: Leaders<usize>,
+    /// Messages and bytes, by the matrix's row and column.
+    pub by_bin: Tally<(u32, u32), 2>,
+}
+
+/// How many ranks share a row of the matrix, and how many rows it has.
+pub fn grid(scope: &Scope) -> (u32, u32) {
+    let group = scope.world.size.div_ceil(LARGEST_MATRIX).max(1);
+    (group, scope.world.size.div_ceil(group))
 }
 
 /// Keeps the pairs that have a selected rank at either end.
 pub fn read(scope: &Scope) -> Result<Traffic> {
-    let mut blocked_on = Leaders::new(scope);
+    let (mut blocked_on, (group, size)) = (Leaders::new(scope), grid(scope));
+    let most_bins = (MOST_CELLS / (size * size).max(1) as usize).min(scope.axis.bins);
+    let mut by_bin = Tally::new(&Axis::even(scope.axis.span, most_bins));
     // Messages and bytes, as the sender and as the receiver counted them.
     let mut totals: FxHashMap<(u32, u32), [(u64, u64); 2]> = FxHashMap::default();
-    scope.dataset.scan(|pair: &tables::Pair| {
+    scope.inside().scan(|pair: &tables::Pair| {
         let Some(row) = scope.row(pair.process) else { return };
         let span = scope.within_life(row, (pair.start_ns, pair.end_ns));
         scope.row(pair.peer).inspect(|&peer| blocked_on.offer(scope, row, span, pair.blocked_ns, peer));
@@ -41,6 +55,12 @@ pub fn read(scope: &Scope) -> Result<Traffic> {
         {
             let total = &mut totals.entry(key).or_default()[end];
             *total = (total.0 + part_of(messages, share), total.1 + part_of(bytes, share));
+            let is_the_one_counted = (end == 0) == scope.row(key.0).is_some();
+            if let Some((src, dst)) = scope.world.rank_of(key.0).zip(scope.world.rank_of(key.1))
+                && is_the_one_counted
+            {
+                by_bin.add((src / group, dst / group), span, [messages as f64, bytes as f64]);
+            }
         }
     })?;
     let pair = |((src, dst), [sent, received]): ((u32, u32), [(u64, u64); 2])| {
@@ -51,7 +71,7 @@ pub fn read(scope: &Scope) -> Result<Traffic> {
     };
     let mut pairs: Vec<Pair> = totals.into_iter().map(pair).collect();
     pairs.sort_by_key(|pair| (pair.src, pair.dst));
-    Ok(Traffic { pairs, blocked_on })
+    Ok(Traffic { pairs, blocked_on, by_bin })
 }
 
 pub fn matrix(scope: &Scope, pairs: &[Pair]) -> Matrix {

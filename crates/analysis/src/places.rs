@@ -50,14 +50,21 @@ impl Places {
     }
 
     pub fn site(&self, site: u32) -> Option<Place> {
-        self.sites.get(&site).copied()
+        let unread = Place::Native(Name("a line of Python that no sample met"));
+        if self.hiding_lines.contains(&site) { Some(unread) } else { self.sites.get(&site).copied() }
     }
 
-    /// The program's own lines in a stack, from the outermost in. If it is all installed, those of its outermost package.
-    pub fn own_lines(&self, frame: u32) -> Vec<Place> {
+    /// From the outermost frame in.
+    pub fn stack(&self, frame: u32) -> Vec<&tables::PythonFrame> {
         let caller = |frame: &&tables::PythonFrame| self.frames.get(&frame.caller.filter(|&it| it < frame.frame)?);
         let mut stack: Vec<&tables::PythonFrame> = std::iter::successors(self.frames.get(&frame), caller).collect();
         stack.reverse();
+        stack
+    }
+
+    /// The program's own lines in a stack. If it is all installed, those of its outermost package.
+    pub fn own_lines(&self, frame: u32) -> Vec<Place> {
+        let stack = self.stack(frame);
         let package = stack.iter().find_map(|frame| package_of(frame.file));
         let has_own = stack.iter().any(|frame| !frame.is_library);
         let mut lines: Vec<Place> = Vec::new();

@@ -1,25 +1,23 @@
 //! Totals per rank, and what follows from them for the job.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use perfmpi_dataset::{Name, tables};
+use perfmpi_dataset::tables;
 
 use crate::activity::Activity;
 use crate::axis::seconds;
-use crate::report::{CallCount, Culprit, Efficiency, Job, LastCall, Rank, Spread, TimeSplit, Waiting};
+use crate::diagnosis::Standstill;
+use crate::report::{Culprit, Efficiency, Job, LastCall, Rank, Spread, TimeSplit, Waiting};
 use crate::scope::Scope;
-use crate::usage::Usage;
+use crate::survey::Survey;
 
 const MOST_CULPRITS: usize = 20;
 
-pub fn describe(
-    scope: &Scope,
-    activity: &Activity,
-    usage: &[Usage],
-    mut calls: Vec<BTreeMap<Name, CallCount>>,
-) -> Result<Vec<Rank>> {
-    let last_calls = last_calls(scope)?;
+pub fn describe(scope: &Scope, survey: &Survey, standstill: Option<&Standstill>) -> Result<Vec<Rank>> {
+    let (Survey { activity, usage, counts, .. }, last_calls) = (survey, last_calls(scope)?);
+    let last_line = |row: usize| match standstill.filter(|_| !scope.members[row].has_left())?.place(row)? {
+        (place, true) => Some(format!("after {place}")),
+        (place, false) => Some(place.to_string()),
+    };
     let rank = |(row, member): (usize, &crate::scope::Member)| {
         let (total, usage) = (activity.total(scope, row), &usage[row]);
         Rank {
@@ -36,7 +34,8 @@ pub fn describe(
             children_cpu_s: usage.children_cpu_s,
             max_rss_bytes: usage.max_rss_bytes,
             last_call: last_calls[row],
-            calls: std::mem::take(&mut calls[row]),
+            last_line: last_line(row),
+            calls: counts.by_row[row].clone(),
         }
     };
     Ok(scope.selected().map(rank).collect())
@@ -45,12 +44,10 @@ pub fn describe(
 /// By row: the oldest call that was under way at the last sample of a rank that has not finished.
 fn last_calls(scope: &Scope) -> Result<Vec<Option<LastCall>>> {
     let mut last_calls: Vec<Option<LastCall>> = vec![None; scope.members.len()];
-    let is_unfinished = |row: usize| matches!(scope.members[row].process.ending.0, "running" | "unknown");
-    if (0..scope.members.len()).any(is_unfinished) {
-        scope.dataset.scan(|call: &tables::OpenCall| {
+    if scope.members.iter().any(|member| !member.has_left()) {
+        scope.after_first_end().scan(|call: &tables::OpenCall| {
             let for_s = seconds(call.at_ns - call.since_ns);
-            if let Some(row) =
-                scope.row(call.process).filter(|&row| is_unfinished(row) && call.at_ns >= scope.members[row].life.1)
+            if let Some(row) = scope.row(call.process).filter(|&row| scope.members[row].ends_in(call))
                 && last_calls[row].is_none_or(|other| other.for_s < for_s)
             {
                 last_calls[row] = Some(LastCall {

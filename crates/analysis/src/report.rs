@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use perfmpi_dataset::{JobState, Name};
 use serde::Serialize;
 
+use crate::timeline::Timeline;
+
 pub const SCHEMA: u32 = 1;
 
 #[derive(Debug, Serialize)]
@@ -81,7 +83,7 @@ pub struct WorldTotal {
 }
 
 /// A diagnosed cause of lost time.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub cause: Cause,
     pub severity: Severity,
@@ -216,6 +218,9 @@ pub struct Steps {
     pub source: Option<StepSource>,
     /// The function whose calls count the steps, if those are the source.
     pub counted_by: Option<Name>,
+    /// Over the calls of that function on all ranks.
+    #[serde(skip)]
+    pub(crate) per_call: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -329,6 +334,8 @@ pub struct Rank {
     pub max_rss_bytes: Option<u64>,
     /// The call that it was in when its recording stopped short.
     pub last_call: Option<LastCall>,
+    /// Where in the code it was then, inside a call or not.
+    pub last_line: Option<String>,
     pub calls: BTreeMap<Name, CallCount>,
 }
 
@@ -357,52 +364,4 @@ pub struct Matrix {
     pub size: u32,
     /// Row, column, messages and bytes of each cell that has traffic.
     pub cells: Vec<(u32, u32, u64, u64)>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Timeline {
-    pub start_s: f64,
-    pub bin_s: f64,
-    pub bins: usize,
-    /// For each bin, whether its waits were measured rather than estimated.
-    pub traced: Vec<bool>,
-    /// Each has a row of `bins` values for each of the report's ranks.
-    pub layers: Vec<Layer>,
-    pub tracks: Vec<Track>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Unit {
-    Share,
-    Ranks,
-    Cores,
-    Bytes,
-    BytesPerSecond,
-    Watts,
-    Celsius,
-    Megahertz,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Layer {
-    pub key: &'static str,
-    pub title: &'static str,
-    pub meaning: &'static str,
-    pub unit: Unit,
-    pub values: Vec<Option<f32>>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Track {
-    pub title: &'static str,
-    pub meaning: &'static str,
-    pub unit: Unit,
-    pub lines: Vec<Line>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Line {
-    pub label: String,
-    pub values: Vec<Option<f32>>,
 }

@@ -28,6 +28,11 @@ impl Member {
     pub fn has_left(&self) -> bool {
         matches!(self.process.ending.0, "finalize" | "abort" | "exit")
     }
+
+    /// Whether its recording stops short, in this call.
+    pub fn ends_in(&self, call: &tables::OpenCall) -> bool {
+        !self.has_left() && call.at_ns >= self.life.1
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +55,9 @@ pub struct Scope<'a> {
     pub narrowed: bool,
     pub world: World,
     pub worlds: Vec<World>,
+    /// The axis's span, but open at an end that is the run's, since what lies beyond that is counted there.
+    reach: [Span; 1],
+    after_first_end: [Span; 1],
     rows: Vec<Option<usize>>,
     functions: FxHashMap<ByAddress, (Role, tables::Function)>,
 }
@@ -92,7 +100,12 @@ impl<'a> Scope<'a> {
             .iter()
             .map(|function| (ByAddress(function.function), (role(function), *function)))
             .collect();
+        let first_end_ns = members.iter().map(|member| member.life.1).min().unwrap_or(0);
+        let last_start_ns = members.iter().map(|member| member.life.0).max().unwrap_or(0);
+        let from_ns = if span.0 <= last_start_ns { i64::MIN } else { span.0 };
         Ok(Self {
+            reach: [(from_ns, if span.1 >= first_end_ns { i64::MAX } else { span.1 })],
+            after_first_end: [(first_end_ns, i64::MAX)],
             dataset,
             axis,
             members,
@@ -106,7 +119,12 @@ impl<'a> Scope<'a> {
 
     /// For tables whose rows outside the report's time do not matter.
     pub fn inside(&self) -> During<'_> {
-        self.dataset.during(std::slice::from_ref(&self.axis.span))
+        self.dataset.during(&self.reach)
+    }
+
+    /// For what the ranks were doing when their recordings ended.
+    pub fn after_first_end(&self) -> During<'_> {
+        self.dataset.during(&self.after_first_end)
     }
 
     #[inline]

@@ -1,78 +1,125 @@
 //! Totals by the place that calls come from.
+//!
+//! A site inside a binding serves many lines of the program. Its totals are shared out among them as its samples are.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use perfmpi_dataset::{Name, tables};
+use perfmpi_dataset::{ByAddress, Name, tables};
+use rustc_hash::FxHashMap;
 
 use crate::places::{Place, Places};
 use crate::report::SiteTotal;
 use crate::scope::Scope;
+use crate::tally::Tally;
+use crate::timeline::SiteSeries;
 
 const MOST_SITES: usize = 50;
 
-/// Calls and seconds, by function and site.
-pub type BySite = Vec<((Name, u32), (u64, f64))>;
+/// Through the run, the samples are taken in so many parts: enough to show a change, with enough samples in each.
+const PARTS: usize = 24;
+
+/// Calls and seconds, by function, site and bin, in that order.
+pub type BySite = Vec<((Name, u32, usize), [f64; 2])>;
 
 /// How the samples of one site fall on the lines behind it: by calls, and by time.
 type Behind = BTreeMap<Place, [f64; 2]>;
 
-/// A site inside a binding serves many lines of the program. Its totals are shared out among them as its samples are.
-pub fn totals(scope: &Scope, places: &Places, by_site: BySite) -> Result<Vec<SiteTotal>> {
-    let behind = lines_behind(scope, places)?;
-    let mut by_place: BTreeMap<(Name, Option<Place>), (f64, f64)> = BTreeMap::new();
-    for ((function, site), (count, time_s)) in by_site {
-        let mut add = |place, [of_count, of_time]: [f64; 2]| {
-            let total = by_place.entry((function, place)).or_default();
-            *total = (total.0 + count as f64 * of_count, total.1 + time_s * of_time);
-        };
-        let sum = |lines: &Behind, by: usize| lines.values().map(|weights| weights[by]).sum::<f64>();
-        match behind.get(&(function, site)).filter(|lines| sum(lines, 0) > 0.0) {
-            Some(lines) => {
-                let time_by = usize::from(sum(lines, 1) > 0.0);
-                let sums = [sum(lines, 0), sum(lines, time_by)];
-                lines
-                    .iter()
-                    .for_each(|(&line, weights)| add(Some(line), [weights[0] / sums[0], weights[time_by] / sums[1]]));
-            }
-            None => add(places.site(site), [1.0; 2]),
-        }
-    }
-    let total = |((function, place), (count, time_s)): ((Name, Option<Place>), (f64, f64))| SiteTotal {
-        function,
-        r#where: place.map_or("unknown".into(), |place| place.to_string()),
-        count: (count.round() as u64).max(1),
-        time_s,
-    };
-    let mut sites: Vec<SiteTotal> = by_place.into_iter().map(total).collect();
-    sites.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
-    sites.truncate(MOST_SITES);
-    Ok(sites)
+pub struct Sites {
+    /// Longest first, like the next.
+    pub totals: Vec<SiteTotal>,
+    pub series: Vec<SiteSeries>,
 }
 
-fn lines_behind(scope: &Scope, places: &Places) -> Result<BTreeMap<(Name, u32), Behind>> {
-    // Summed by frame first, since finding a frame's line walks its stack.
-    let mut by_frame: BTreeMap<_, [f64; 2]> = BTreeMap::new();
-    let is_inside = |process: u32, at_ns: i64| scope.weigh(process, (at_ns, at_ns)).is_some();
-    scope.dataset.scan(|call: &tables::CallSample| {
-        if let Some(site) = call.site.filter(|_| is_inside(call.process, call.at_ns)) {
-            by_frame.entry((call.function, site, call.frame, call.site_past_binding)).or_default()[0] +=
-                call.calls as f64;
+impl Sites {
+    pub fn read(scope: &Scope, places: &Places, by_site: BySite) -> Result<Self> {
+        let lines = Lines::read(scope, places)?;
+        let mut by_place: BTreeMap<(Name, Option<Place>), [f64; 2]> = BTreeMap::new();
+        let mut by_bin = Tally::new(&scope.axis);
+        for ((function, site, bin), [count, time_s]) in by_site {
+            for (place, [of_count, of_time]) in lines.shares(function, site, None) {
+                let total = by_place.entry((function, place)).or_default();
+                *total = [total[0] + count * of_count, total[1] + time_s * of_time];
+            }
+            for (place, [of_count, of_time]) in lines.shares(function, site, Some(part_of(scope, bin))) {
+                by_bin.add((function, place), scope.axis.bin(bin), [count * of_count, time_s * of_time]);
+            }
         }
-    })?;
-    scope.dataset.scan(|sample: &tables::StackSample| {
-        if let (Some(function), Some(site), Some(_)) = (sample.function, sample.site, sample.frame)
-            && is_inside(sample.process, sample.at_ns)
-        {
-            by_frame.entry((function, site, sample.frame, None)).or_default()[1] += sample.weight_ns as f64;
-        }
-    })?;
-    let mut behind: BTreeMap<(Name, u32), Behind> = BTreeMap::new();
-    for ((function, site, frame, past_binding), [calls, time]) in by_frame {
-        if let Some(line) = places.own_line(frame).or_else(|| places.site(past_binding?)) {
-            let weights = behind.entry((function, site)).or_default().entry(line).or_default();
-            *weights = [weights[0] + calls, weights[1] + time];
-        }
+        let name = |place: Option<Place>| place.map_or("unknown".into(), |place| place.to_string());
+        let mut longest: Vec<_> = by_place.into_iter().collect();
+        longest.sort_by(|a, b| b.1[1].total_cmp(&a.1[1]));
+        longest.truncate(MOST_SITES);
+        let mut by_bin: BTreeMap<_, _> = by_bin.series().collect();
+        let series = longest.iter().filter_map(|(key, _)| {
+            let [count, time_s] = by_bin.remove(key)?;
+            Some(SiteSeries { function: key.0, r#where: name(key.1), count, time_s })
+        });
+        let total = |&((function, place), [count, time_s]): &((Name, Option<Place>), [f64; 2])| SiteTotal {
+            function,
+            r#where: name(place),
+            count: (count.round() as u64).max(1),
+            time_s,
+        };
+        Ok(Self { series: series.collect(), totals: longest.iter().map(total).collect() })
     }
-    Ok(behind)
+}
+
+fn part_of(scope: &Scope, bin: usize) -> usize {
+    bin * PARTS / scope.axis.bins
+}
+
+/// The lines behind each site.
+pub struct Lines<'a> {
+    places: &'a Places,
+    /// By function, site and part of the run, or none for all of it.
+    behind: BTreeMap<(Name, u32, Option<usize>), Behind>,
+}
+
+impl<'a> Lines<'a> {
+    pub fn read(scope: &Scope, places: &'a Places) -> Result<Self> {
+        // Summed by frame first, since finding a frame's line walks its stack.
+        let mut by_frame: FxHashMap<_, BTreeMap<usize, [f64; 2]>> = FxHashMap::default();
+        let part = |process: u32, at_ns: i64| {
+            let (bin, _) = scope.axis.spread(scope.within_life(scope.selected_row(process)?, (at_ns, at_ns))).next()?;
+            Some(part_of(scope, bin))
+        };
+        scope.inside().scan(|call: &tables::CallSample| {
+            if let Some((site, part)) = call.site.zip(part(call.process, call.at_ns)) {
+                let key = (ByAddress(call.function), site, call.frame, call.site_past_binding);
+                by_frame.entry(key).or_default().entry(part).or_default()[0] += call.calls as f64;
+            }
+        })?;
+        scope.inside().scan(|sample: &tables::StackSample| {
+            if let (Some(function), Some(site), Some(_)) = (sample.function, sample.site, sample.frame)
+                && let Some(part) = part(sample.process, sample.at_ns)
+            {
+                let key = (ByAddress(function), site, sample.frame, None);
+                by_frame.entry(key).or_default().entry(part).or_default()[1] += sample.weight_ns as f64;
+            }
+        })?;
+        // Addresses differ from run to run, and the order of a sum must not.
+        let in_order: BTreeMap<_, _> =
+            by_frame.into_iter().map(|((function, a, b, c), parts)| ((function.0, a, b, c), parts)).collect();
+        let mut behind: BTreeMap<_, Behind> = BTreeMap::new();
+        for ((function, site, frame, past_binding), parts) in in_order {
+            let Some(line) = places.own_line(frame).or_else(|| places.site(past_binding?)) else { continue };
+            for (part, [calls, time]) in parts.into_iter().flat_map(|(part, it)| [(Some(part), it), (None, it)]) {
+                let weights = behind.entry((function, site, part)).or_default().entry(line).or_default();
+                *weights = [weights[0] + calls, weights[1] + time];
+            }
+        }
+        Ok(Self { places, behind })
+    }
+
+    /// Each line's share of the site's calls and of its time.
+    pub fn shares(&self, function: Name, site: u32, part: Option<usize>) -> Vec<(Option<Place>, [f64; 2])> {
+        let sum = |lines: &Behind, by: usize| lines.values().map(|weights| weights[by]).sum::<f64>();
+        let sampled = |part| self.behind.get(&(function, site, part)).filter(|lines| sum(lines, 0) > 0.0);
+        let Some(lines) = sampled(part).or_else(|| sampled(None)) else {
+            return vec![(self.places.site(site), [1.0; 2])];
+        };
+        let time_by = usize::from(sum(lines, 1) > 0.0);
+        let sums = [sum(lines, 0), sum(lines, time_by)];
+        lines.iter().map(|(&line, weights)| (Some(line), [weights[0] / sums[0], weights[time_by] / sums[1]])).collect()
+    }
 }

@@ -27,7 +27,7 @@ pub fn read(scope: &Scope) -> Result<Vec<Usage>> {
     let nothing =
         Usage { cpu_s, run_delay_s, children_cpu_s, max_rss_bytes, cpu, run_delay, resident, io, children_cpu };
     let mut rows = vec![nothing; scope.members.len()];
-    scope.dataset.scan(|sample: &ProcessSample| {
+    scope.inside().scan(|sample: &ProcessSample| {
         let Some(row) = scope.selected_row(sample.process) else { return };
         let (usage, span) = (&mut rows[row], (sample.start_ns, sample.end_ns));
         // Unlike calls, CPU time accrues inside `MPI_Init` and `MPI_Finalize` too, and that part is left out.

@@ -32,6 +32,9 @@ pub struct Manifest {
     pub facts: BTreeMap<String, String>,
     /// What is missing, and why.
     pub warnings: Vec<String>,
+    /// Whether the recording has single calls that were not merged. Older datasets do not say.
+    #[serde(default)]
+    pub calls_left_out: Option<bool>,
     /// For worlds 1 and up, what `state` and `warnings` are for world 0.
     #[serde(default)]
     pub other_worlds: Vec<OtherWorld>,

@@ -52,7 +52,7 @@ impl<R: Read + Seek> Reader<R> {
         Ok(Self { input, position: 0, next: 0, len, zstd: zstd::bulk::Decompressor::new()? })
     }
 
-    /// Goes on from the frame at this offset.
+    /// Goes on from the frame at this offset. From any other, what comes before the next frame counts as damage.
     pub fn go_to(&mut self, offset: u64) {
         self.next = offset;
     }
@@ -94,6 +94,11 @@ impl<R: Read + Seek> Reader<R> {
 
     pub fn detail(&mut self, frame: &Frame) -> io::Result<Result<Detail, Malformed>> {
         Ok(self.payload(frame)?.and_then(|payload| Detail::decode(&payload)))
+    }
+
+    /// The frame as it is stored, with its header.
+    pub fn whole(&mut self, frame: &Frame) -> io::Result<Vec<u8>> {
+        self.read_at(frame.offset, frame.header.frame_len() as usize)
     }
 
     /// Checked and decompressed.

@@ -91,7 +91,7 @@ fn write_process(
     samples: &mut SampleTables,
 ) -> Result<Counted> {
     let (counted, advances, peers) = Default::default();
-    let mut reader = CounterReader { process, tables, counted, last_end_ns: 0, advances, peers };
+    let mut reader = CounterReader { process, tables, counted, last_end_ns: 0, advances, peers, is_past_hole: false };
     let mut pending_usage = None;
     let mut affinity = None;
     let damage = process.file.records(&[Kind::Counters, Kind::Node], |record| {
@@ -122,6 +122,8 @@ struct CounterReader<'a> {
     /// By function: time that earlier intervals have been given for calls that had not returned yet.
     advances: BTreeMap<u16, u64>,
     peers: FxHashMap<u32, PeerTotals>,
+    /// In an excerpt. From there on, the first totals of a peer only say where they stood.
+    is_past_hole: bool,
 }
 
 impl CounterReader<'_> {
@@ -217,8 +219,12 @@ impl CounterReader<'_> {
 
     /// The recorder counts a call's time when it returns. Here it goes to the intervals in which it was spent.
     fn functions(&mut self, interval: &Interval) -> Result<()> {
-        let after_lost_frame =
-            std::mem::replace(&mut self.last_end_ns, interval.span.end_ns) != interval.span.start_ns();
+        let last_end_ns = std::mem::replace(&mut self.last_end_ns, interval.span.end_ns);
+        let after_lost_frame = last_end_ns != interval.span.start_ns();
+        if after_lost_frame && last_end_ns > 0 && self.process.file.has_hole {
+            self.peers.clear();
+            self.is_past_hole = true;
+        }
         let mut rows: BTreeMap<u16, (FunctionCount, u64)> =
             interval.functions.iter().map(|count| (count.function, (*count, 0))).collect();
         for call in &interval.open_calls {
@@ -258,7 +264,7 @@ impl CounterReader<'_> {
         self.counted.traffic_until_ns = end_ns;
         for now in &traffic.peers {
             let Some(peer) = world.process(now.peer) else { continue };
-            let before = self.peers.insert(peer, *now).unwrap_or_default();
+            let before = self.peers.insert(peer, *now).or(self.is_past_hole.then_some(*now)).unwrap_or_default();
             let rise = |field: fn(&PeerTotals) -> u64| field(now).saturating_sub(field(&before));
             self.tables.pairs.push(tables::Pair {
                 process,

@@ -25,6 +25,10 @@ pub struct Recording {
 }
 
 impl Recording {
+    pub(crate) fn of_files(job: String, files: Vec<RecordingFile>) -> Self {
+        Self { job, files, other_jobs: Vec::new(), skipped: Vec::new() }
+    }
+
     /// Tells the user which job was taken, if there were others.
     pub fn choice(&self) -> Option<String> {
         let others = self.other_jobs.join(", ");
@@ -99,7 +103,7 @@ fn list(input: &Path) -> Result<Vec<RecordingFile>> {
         "record a job with `perfmpi run -- mpirun ...`, or name the folder that PERFMPI_DIR pointed to";
     let metadata = fs::metadata(input).map_err(|error| anyhow!("cannot open {input:?}: {error}; {REMEDY}"))?;
     if !metadata.is_dir() {
-        return Ok(vec![RecordingFile { path: input.to_owned(), len: metadata.len() }]);
+        return Ok(vec![RecordingFile::new(input.to_owned(), metadata.len())]);
     }
     let mut files = Vec::new();
     walk(input, MAX_DEPTH, &mut files).with_context(|| format!("cannot list {input:?}"))?;
@@ -118,7 +122,8 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<RecordingFile>) -> std::io:
     for entry in fs::read_dir(folder)?.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
         let path = entry.path();
         if has_our_extension(&path) && !path.is_dir() {
-            files.push(RecordingFile { len: path.metadata().map_or(0, |metadata| metadata.len()), path });
+            let len = path.metadata().map_or(0, |metadata| metadata.len());
+            files.push(RecordingFile::new(path, len));
         } else if depth > 1 && path.is_dir() {
             // Someone else's folder may be closed to us, and is no reason to stop.
             let _ = walk(&path, depth - 1, files);

@@ -1,7 +1,9 @@
 //! One process's file. It is opened read-only, and only while it is being read: there may be thousands.
 
 use std::fs::File;
+use std::io::{Cursor, Read, Seek};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use perfmpi_format::frame::Kind;
@@ -13,7 +15,15 @@ pub struct RecordingFile {
     pub path: PathBuf,
     /// Its length when it was found. What a running job adds later is left for the next merge.
     pub len: u64,
+    /// Some of its frames, to be read in its place.
+    excerpt: Option<Arc<[u8]>>,
+    /// Whether those leave out a stretch of its counters.
+    pub has_hole: bool,
 }
+
+pub trait Input: Read + Seek {}
+
+impl<T: Read + Seek> Input for T {}
 
 /// What could not be read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,8 +33,20 @@ pub struct Damage {
 }
 
 impl RecordingFile {
-    pub fn open(&self) -> Result<Reader<File>> {
-        File::open(&self.path).and_then(|file| Reader::new(file, self.len)).with_context(|| self.unreadable())
+    pub fn new(path: PathBuf, len: u64) -> Self {
+        Self { path, len, excerpt: None, has_hole: false }
+    }
+
+    pub fn excerpt(path: PathBuf, frames: Vec<u8>, has_hole: bool) -> Self {
+        Self { path, len: frames.len() as u64, excerpt: Some(frames.into()), has_hole }
+    }
+
+    pub fn open(&self) -> Result<Reader<Box<dyn Input>>> {
+        let input: Box<dyn Input> = match &self.excerpt {
+            Some(frames) => Box::new(Cursor::new(Arc::clone(frames))),
+            None => Box::new(File::open(&self.path).with_context(|| self.unreadable())?),
+        };
+        Reader::new(input, self.len).with_context(|| self.unreadable())
     }
 
     pub fn unreadable(&self) -> String {
@@ -61,7 +83,7 @@ impl RecordingFile {
 }
 
 #[derive(Debug)]
-pub struct NewerFormat(PathBuf, u8);
+pub struct NewerFormat(pub PathBuf, pub u8);
 
 impl std::fmt::Display for NewerFormat {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

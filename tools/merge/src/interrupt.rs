@@ -1,9 +1,35 @@
 //! Removes unfinished output when the user interrupts the program.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result};
 
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static ALSO: OnceLock<fn()> = OnceLock::new();
+
+/// A temporary folder that an interruption removes too.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
+    remove_on_interrupt(folder.path());
+    Ok(folder)
+}
+
+/// There is room for one such action.
+pub fn also_on_interrupt(action: fn()) {
+    ALSO.get_or_init(|| action);
+}
+
+pub fn remove_unfinished() {
+    remove(&UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner));
+}
+
+fn remove(folders: &[PathBuf]) {
+    for folder in folders {
+        // The other threads may add a file while the folder is being emptied.
+        (0..8).any(|_| std::fs::remove_dir_all(folder).is_ok());
+    }
+}
 
 pub fn remove_on_interrupt(folder: &Path) {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).push(folder.to_owned());
@@ -28,10 +54,8 @@ pub fn watch() {
         // SAFETY: both pointers are to live locals.
         unsafe { libc::sigwait(&signals, &mut signal) };
         let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
-        for folder in unfinished.iter() {
-            // The other threads may add a file while the folder is being emptied.
-            (0..8).any(|_| std::fs::remove_dir_all(folder).is_ok());
-        }
+        ALSO.get().inspect(|action| action());
+        remove(&unfinished);
         // SAFETY: the signal now takes its default course in this thread, and ends the program.
         unsafe {
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, std::ptr::null_mut());

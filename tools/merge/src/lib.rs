@@ -6,6 +6,7 @@ mod counters;
 mod detail;
 mod discover;
 mod file;
+mod follow;
 mod ids;
 pub mod interrupt;
 mod job;
@@ -23,6 +24,7 @@ use perfmpi_dataset::Draft;
 
 pub use detail::choice::DetailChoice;
 pub use discover::{Recording, find_recording};
+pub use follow::Follower;
 
 /// Where recordings are looked for when the user names no input.
 pub fn default_input() -> PathBuf {
@@ -38,15 +40,23 @@ pub fn merge(recording: &Recording, out: &Path) -> Result<PathBuf> {
 pub fn merge_with(recording: &Recording, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
     let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3} %  {eta:>4} left")?;
     let progress = ProgressBar::new(0).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    let draft = Draft::new(out)?;
+    interrupt::remove_on_interrupt(draft.scratch());
+    write(recording, draft, detail, &progress)
+}
+
+/// For a merge that is repeated, into an [`interrupt::scratch_folder`].
+pub fn merge_quietly(recording: &Recording, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
+    write(recording, Draft::new(out)?, detail, &ProgressBar::hidden())
+}
+
+fn write(recording: &Recording, draft: Draft, detail: DetailChoice, progress: &ProgressBar) -> Result<PathBuf> {
     let phase = |name: &'static str, bytes: u64| {
         progress.reset();
         progress.set_message(name);
         progress.set_length(bytes);
-        &progress
+        progress
     };
-    let draft = Draft::new(out)?;
-    interrupt::remove_on_interrupt(draft.scratch());
-
     let total_bytes = recording.files.iter().map(|file| file.len).sum();
     let surveys = survey::survey_all(&recording.files, phase("1/3 Reading", total_bytes))?;
     let job = job::Job::assemble(surveys, detail, &draft)?;

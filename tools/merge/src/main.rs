@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use perfmpi_analysis::Selection;
+use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
 use perfmpi_merge::{DetailChoice, interrupt};
 use perfmpi_views::{Format, output};
@@ -44,10 +45,11 @@ fn run(Options { mut inputs, out, job, detail }: Options) -> Result<()> {
     recording.choice().inspect(|choice| output::note("perfmerge", choice));
     let out = out.unwrap_or_else(|| recording.folder().join("merged"));
     let dataset = Dataset::open(&perfmpi_merge::merge_with(&recording, &out, detail)?)?;
-    let report = perfmpi_analysis::analyse(&dataset, &Selection::default())?;
+    let selection = &Selection::default();
+    let explorer = Explorer { dataset: &dataset, selection, report: &perfmpi_analysis::analyse(&dataset, selection)? };
     let page = out.join("report.html");
-    output::write(&report, Format::Html, Some(&page))?;
-    output::write(&report, Format::Text, None)?;
+    output::write(&explorer, Format::Html, Some(&page))?;
+    output::write(&explorer, Format::Text, None)?;
     output::note("perfmerge", &format!("the dataset is in {}", out.join(perfmpi_dataset::FOLDER).display()));
     output::note("perfmerge", &format!("the page is {}", page.display()));
     Ok(())

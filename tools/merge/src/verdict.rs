@@ -87,6 +87,7 @@ pub fn conclude(
         start_unix_ns: Some(start_unix_ns as i64 - first.clock.at(start_ns)),
         facts: first.identity.facts.iter().cloned().collect::<BTreeMap<_, _>>(),
         warnings,
+        calls_left_out: Some(job.detail_left_out.is_some()),
         other_worlds: others.chunk_by(|a, b| a.process.world == b.process.world).map(other_world).collect(),
     })
 }

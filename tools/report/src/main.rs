@@ -1,27 +1,35 @@
 //! `perfreport`: reports on a dataset, or on a recording by way of a dataset that it does not keep.
 
+mod input;
+mod serve;
+
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use perfmpi_analysis::{Report, Selection, parse_time};
-use perfmpi_dataset::{Dataset, ranges};
+use perfmpi_analysis::explore::Explorer;
+use perfmpi_analysis::report::Severity;
+use perfmpi_analysis::{Selection, parse_time};
+use perfmpi_dataset::ranges;
 use perfmpi_merge::interrupt;
 use perfmpi_views::{Format, output};
 
 /// Named so that clap takes it as one value.
 type RankList = Vec<RangeInclusive<u32>>;
 
+const FOUND_A_FAULT: u8 = 3;
+
 /// Reports on a job that perfmpi recorded.
 #[derive(Parser)]
-#[command(name = "perfreport", version)]
+#[command(name = "perfreport", version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct Options {
-    /// A folder that perfmerge wrote, or the folders or files of a recording [default: $PERFMPI_DIR, or perfmpi-out]
-    #[arg(value_name = "RUN")]
-    runs: Vec<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: input::Run,
     /// text, json or html [default: by FILE's extension, or text]
     #[arg(long)]
     format: Option<Format>,
@@ -37,16 +45,46 @@ struct Options {
     /// Only these ranks, such as 0-3,8
     #[arg(long, value_name = "LIST", value_parser = ranges::parse)]
     ranks: Option<RankList>,
-    /// Of a job that spawned processes, report on this world; 0 is the one that was launched
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    world: u32,
-    /// Of several recorded jobs, take the one whose id contains this, not the newest
-    #[arg(long, value_name = "ID")]
-    job: Option<String>,
+    /// Exit with 3 if a finding is at least this severe: note, warning or critical
+    #[arg(long, value_name = "SEVERITY", value_parser = parse_severity)]
+    fail_on: Option<Severity>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show the page with all detail, to this machine alone, and follow a running job
+    Serve(serve::Options),
+}
+
+fn parse_severity(typed: &str) -> Result<Severity, &'static str> {
+    match typed.trim().to_lowercase().trim_end_matches('s') {
+        "note" => Ok(Severity::Note),
+        "warning" => Ok(Severity::Warning),
+        "critical" => Ok(Severity::Critical),
+        _ => Err("expected note, warning or critical"),
+    }
 }
 
 fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = Options::parse_from(std::env::args_os().enumerate().map(keep_a_run_named_serve));
+    interrupt::watch();
+    let result = match &options.command {
+        Some(Command::Serve(options)) => serve::run(options).map(|()| ExitCode::SUCCESS),
+        None => report(&options),
+    };
+    interrupt::yield_to_interrupt();
+    result.unwrap_or_else(|error| output::exit_code("perfreport", Err(error)))
+}
+
+/// `perfreport serve` reports on a run in a folder of that name, as scripts may rely on.
+fn keep_a_run_named_serve((at, argument): (usize, std::ffi::OsString)) -> std::ffi::OsString {
+    let is_a_run = |folder: PathBuf| {
+        perfmpi_dataset::Dataset::locate(&folder).is_some() || perfmpi_merge::find_recording(&[folder], None).is_ok()
+    };
+    if at == 1 && argument == "serve" && is_a_run("serve".into()) { "./serve".into() } else { argument }
+}
+
+fn report(options: &Options) -> Result<ExitCode> {
     let usage_error = |message: String| Options::command().error(ErrorKind::InvalidValue, message).exit();
     let by_extension = || options.file.as_deref().map_or(Ok(Format::Text), Format::of_file);
     let format = options
@@ -56,23 +94,11 @@ fn main() -> ExitCode {
     if options.from.zip(options.to).is_some_and(|(from, to)| from >= to) {
         usage_error("--from must come before --to".into());
     }
-    interrupt::watch();
-    let result = analyse(&options).and_then(|report| output::write(&report, format, options.file.as_deref()));
-    interrupt::yield_to_interrupt();
-    output::exit_code("perfreport", result)
-}
-
-fn analyse(options: &Options) -> Result<Report> {
-    let selection =
-        Selection { world: options.world, from_ns: options.from, to_ns: options.to, ranks: options.ranks.clone() };
-    let runs = if options.runs.is_empty() { vec![perfmpi_merge::default_input()] } else { options.runs.clone() };
-    if let Some(folder) = runs.iter().find_map(|run| Dataset::locate(run)) {
-        ensure!(runs.len() == 1, "{folder:?} is a dataset, and a report covers one; name it alone");
-        return perfmpi_analysis::analyse(&Dataset::open(&folder)?, &selection);
-    }
-    let recording = perfmpi_merge::find_recording(&runs, options.job.as_deref())?;
-    recording.choice().inspect(|choice| output::note("perfreport", choice));
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR, or use perfmerge")?;
-    interrupt::remove_on_interrupt(scratch.path());
-    perfmpi_analysis::analyse(&Dataset::open(&perfmpi_merge::merge(&recording, scratch.path())?)?, &selection)
+    let (from_ns, to_ns, mut scratch) = (options.from, options.to, None);
+    let selection = &Selection { world: options.run.world, from_ns, to_ns, ranks: options.ranks.clone() };
+    let dataset = &options.run.find()?.open(&mut scratch)?;
+    let report = &perfmpi_analysis::analyse(dataset, selection)?;
+    output::write(&Explorer { dataset, selection, report }, format, options.file.as_deref())?;
+    let fails = options.fail_on.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least));
+    Ok(if fails { FOUND_A_FAULT.into() } else { ExitCode::SUCCESS })
 }

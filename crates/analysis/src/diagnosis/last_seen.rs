@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use perfmpi_dataset::{Name, ranges, tables};
+use perfmpi_dataset::{JobState, Name, ranges, tables};
 
-use super::code;
 use super::run::Run;
 use crate::places::Place;
 
@@ -37,15 +36,44 @@ pub struct LastSeen {
     sample: Option<tables::StackSample>,
 }
 
+impl LastSeen {
+    /// Of the call that it is in, or else of its last one.
+    fn site(&self) -> Option<u32> {
+        self.blocked.and_then(|call| call.site).or(self.sample.and_then(|sample| sample.site))
+    }
+}
+
+fn origins(run: &Run, ranks: &[LastSeen]) -> Result<BTreeMap<(usize, u32), Place>> {
+    let mut calls: BTreeMap<(usize, u32, Place), u64> = BTreeMap::new();
+    run.scope.dataset.scan(|call: &tables::CallSample| {
+        if let Some((row, site)) = run.scope.row(call.process).zip(call.site)
+            && ranks[row].site() == Some(site)
+            && let Some(origin) = run.places.origin(call)
+        {
+            *calls.entry((row, site, origin)).or_default() += call.calls;
+        }
+    })?;
+    let mut rarest_first: Vec<_> = calls.into_iter().collect();
+    rarest_first.sort_by_key(|&(_, calls)| calls);
+    Ok(rarest_first.into_iter().map(|((row, site, origin), _)| ((row, site), origin)).collect())
+}
+
 pub struct Standstill<'a> {
     run: &'a Run<'a>,
     pub ranks: Vec<LastSeen>,
     members: BTreeMap<u32, Name>,
+    /// By row and site: the line that most of its calls come from.
+    origins: BTreeMap<(usize, u32), Place>,
 }
 
 impl<'a> Standstill<'a> {
-    pub fn read(run: &'a Run) -> Result<Self> {
-        let (scope, dataset) = (run.scope, run.scope.dataset);
+    /// `None` if the job has finished, or the report ends before it does.
+    pub fn read(run: &'a Run) -> Result<Option<Self>> {
+        let (scope, dataset, from_ns) = (run.scope, run.scope.dataset, run.scope.axis.span.0);
+        let reaches_the_end = scope.members.iter().all(|member| member.life.1 <= scope.axis.span.1.max(0));
+        if dataset.manifest.state_and_warnings(scope.world.id).0 == JobState::Finished || !reaches_the_end {
+            return Ok(None);
+        }
         let fresh = |member: &crate::scope::Member| LastSeen {
             end_ns: member.life.1,
             active_ns: member.life.0,
@@ -56,7 +84,7 @@ impl<'a> Standstill<'a> {
             let Some(rank) = scope.row(counter.process).map(|row| &mut ranks[row]) else { return };
             rank.end_ns = rank.end_ns.max(counter.end_ns);
             if counter.calls > counter.empty_polls {
-                rank.longest_pause_ns = rank.longest_pause_ns.max(counter.start_ns - rank.active_ns);
+                rank.longest_pause_ns = rank.longest_pause_ns.max(counter.start_ns - rank.active_ns.max(from_ns));
                 rank.active_ns = counter.end_ns;
             } else if counter.empty_polls > 0 && counter.end_ns >= rank.end_ns {
                 let (function, since_ns) = (counter.function, counter.end_ns);
@@ -66,9 +94,10 @@ impl<'a> Standstill<'a> {
         for rank in &mut ranks {
             let is_polling =
                 |polls: &Blocked| polls.since_ns > rank.active_ns && polls.since_ns + RECENT_NS / 2 >= rank.end_ns;
-            rank.blocked = rank.blocked.filter(is_polling).map(|polls| Blocked { since_ns: rank.active_ns, ..polls });
+            let since_ns = rank.active_ns.max(from_ns);
+            rank.blocked = rank.blocked.filter(is_polling).map(|polls| Blocked { since_ns, ..polls });
         }
-        dataset.scan(|call: &tables::OpenCall| {
+        scope.after_first_end().scan(|call: &tables::OpenCall| {
             let Some(rank) =
                 scope.row(call.process).map(|row| &mut ranks[row]).filter(|rank| call.at_ns >= rank.end_ns)
             else {
@@ -107,7 +136,8 @@ impl<'a> Standstill<'a> {
         })?;
         ranks.iter_mut().filter(|rank| rank.is_finalizing).for_each(|rank| rank.blocked = None);
         let members = dataset.rows()?.iter().map(|it: &tables::Communicator| (it.communicator, it.members)).collect();
-        Ok(Self { run, ranks, members })
+        let origins = origins(run, &ranks)?;
+        Ok(Some(Self { run, ranks, members, origins }))
     }
 
     /// Whom a blocked row waits for. Empty if the call does not say, as a wait for requests does not.
@@ -130,17 +160,13 @@ impl<'a> Standstill<'a> {
     }
 
     /// The line that a row is on, and whether that is only its last call before it.
-    pub fn place(&self, row: usize) -> Result<Option<(Place, bool)>> {
-        let (run, LastSeen { blocked, sample, .. }) = (self.run, &self.ranks[row]);
-        if let Some(line) = run.places.own_line(sample.and_then(|sample| sample.frame)) {
-            return Ok(Some((line, false)));
+    pub fn place(&self, row: usize) -> Option<(Place, bool)> {
+        let (places, rank) = (self.run.places, &self.ranks[row]);
+        if let Some(line) = places.own_line(rank.sample.and_then(|sample| sample.frame)) {
+            return Some((line, false));
         }
-        let Some(site) = blocked.and_then(|call| call.site).or(sample.and_then(|sample| sample.site)) else {
-            return Ok(None);
-        };
-        let behind_binding =
-            code::most_called(run, &[row], (i64::MIN, i64::MAX), None, |call| f64::from(call.site == Some(site)))?;
-        Ok(behind_binding.or(run.places.site(site)).map(|place| (place, blocked.is_none())))
+        let site = rank.site()?;
+        Some((self.origins.get(&(row, site)).copied().or(places.site(site))?, rank.blocked.is_none()))
     }
 
     pub fn state(&self, row: usize) -> Option<&'static str> {

@@ -12,6 +12,7 @@ mod standing;
 
 use anyhow::Result;
 
+pub use self::last_seen::Standstill;
 use self::rules::leaks::{self, Leak};
 use self::rules::{endings, gpus};
 pub use self::run::Run;
@@ -26,7 +27,7 @@ const FEWEST_BINS: usize = 8;
 const TRIFLING: f64 = 0.02;
 
 /// Worst first. Of two that are as severe, one that began during the run comes before one that always held.
-pub fn findings(run: &Run, slowdowns: &[Slowdown]) -> Result<Vec<Finding>> {
+pub fn findings(run: &Run, slowdowns: &[Slowdown], standstill: Option<&Standstill>) -> Result<Vec<Finding>> {
     // One of many copies of the job says nothing of how the job would run.
     if let Some(mismatch) = endings::launcher_mismatch(run) {
         return Ok(vec![mismatch]);
@@ -57,7 +58,8 @@ pub fn findings(run: &Run, slowdowns: &[Slowdown]) -> Result<Vec<Finding>> {
 
     let weight = |it: &Finding| (it.severity, it.onset_s.is_some(), (it.lost_fraction.unwrap_or(0.0) * 1e6) as u64);
     findings.sort_by_key(|finding| std::cmp::Reverse(weight(finding)));
-    Ok(endings::find(run)?.into_iter().chain(findings).collect())
+    let ending = standstill.map(|standstill| endings::find(run, standstill)).transpose()?;
+    Ok(ending.flatten().into_iter().chain(findings).collect())
 }
 
 pub fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {

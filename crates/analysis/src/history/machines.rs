@@ -87,7 +87,7 @@ impl Machines {
     }
 
     fn read_hosts(&mut self, scope: &Scope) -> Result<()> {
-        scope.dataset.scan(|sample: &tables::NodeSample| {
+        scope.inside().scan(|sample: &tables::NodeSample| {
             let Some(host) = find_host(&self.hosts, sample.host) else { return };
             let (length_s, time) =
                 (seconds(sample.end_ns - sample.start_ns), |ns: Option<u64>| ns.map_or(0.0, seconds));
@@ -108,7 +108,7 @@ impl Machines {
     }
 
     fn read_gpus(&mut self, scope: &Scope) -> Result<()> {
-        scope.dataset.scan(|sample: &tables::GpuSample| {
+        scope.inside().scan(|sample: &tables::GpuSample| {
             let Some(gpu) = self.find_gpu(sample.host, sample.gpu) else { return };
             let length_s = seconds(sample.end_ns - sample.start_ns);
             let when = |holds: bool| if holds { length_s } else { 0.0 };
@@ -134,7 +134,7 @@ impl Machines {
     fn read_holders(&mut self, scope: &Scope) -> Result<()> {
         let mut listings: Vec<BTreeSet<i64>> = vec![BTreeSet::new(); self.gpus.len()];
         let mut seen: BTreeMap<(usize, usize), usize> = BTreeMap::new();
-        scope.dataset.scan(|holder: &tables::GpuProcess| {
+        scope.inside().scan(|holder: &tables::GpuProcess| {
             let is_inside = |_: &usize| scope.axis.share((holder.at_ns, holder.at_ns)) > 0.0;
             let Some(gpu) = self.find_gpu(holder.host, holder.gpu).filter(is_inside) else { return };
             listings[gpu].insert(holder.at_ns);

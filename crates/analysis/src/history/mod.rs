@@ -141,7 +141,7 @@ impl History {
     fn read_counters(&mut self, scope: &Scope) -> Result<()> {
         let (bins, rows) = (|| vec![0.0; self.axis.bins], scope.members.len());
         let mut functions: FxHashMap<ByAddress, (Role, bool, FunctionHistory)> = FxHashMap::default();
-        scope.dataset.scan(|counter: &tables::CounterAmounts| {
+        scope.inside().scan(|counter: &tables::CounterAmounts| {
             let Some(row) = scope.row(counter.process) else { return };
             let (role, is_send, function) = functions.entry(ByAddress(counter.function)).or_insert_with(|| {
                 let is_send = matches!(scope.function(counter.function).class.0, "send" | "send_receive");
@@ -171,7 +171,7 @@ impl History {
                 function.bytes_sent[bin] += bytes * share;
                 function.by_row[row].0 += calls * share;
             }
-            function.by_row[row].1 += u64::from(calls > 0.0);
+            function.by_row[row].1 += u64::from(calls > 0.0 && self.axis.share(span) > 0.0);
         })?;
         let within_the_run = functions.into_iter().filter(|(_, (role, ..))| *role != Role::Lifecycle);
         self.functions = within_the_run.map(|(function, (.., history))| (function.0, history)).collect();
@@ -179,7 +179,7 @@ impl History {
     }
 
     fn read_usage(&mut self, scope: &Scope) -> Result<()> {
-        scope.dataset.scan(|sample: &tables::ProcessSample| {
+        scope.inside().scan(|sample: &tables::ProcessSample| {
             let Some(row) = scope.row(sample.process) else { return };
             let (span, length_s) = ((sample.start_ns, sample.end_ns), seconds(sample.end_ns - sample.start_ns));
             let (time, number) = (|ns: Option<u64>| ns.map_or(0.0, seconds), |it: Option<u64>| it.unwrap_or(0) as f64);
@@ -216,7 +216,7 @@ impl History {
     }
 
     fn read_stacks(&mut self, scope: &Scope) -> Result<()> {
-        scope.dataset.scan(|sample: &tables::StackSample| {
+        scope.inside().scan(|sample: &tables::StackSample| {
             let Some(row) = scope.row(sample.process) else { return };
             let (at, weight_s) = ((sample.at_ns, sample.at_ns), seconds(sample.weight_ns));
             let when = |holds: bool| if holds { weight_s } else { 0.0 };
@@ -240,7 +240,7 @@ impl History {
     }
 
     fn read_probes(&mut self, scope: &Scope) -> Result<()> {
-        scope.dataset.scan(|call: &tables::CallSample| {
+        scope.inside().scan(|call: &tables::CallSample| {
             if let Some(row) = scope.row(call.process).filter(|_| call.probe_ns > 0) {
                 self.used.add(
                     row,
@@ -281,7 +281,7 @@ impl History {
 
     fn read_pairs(&mut self, scope: &Scope) -> Result<()> {
         let mut until_ns = vec![None; scope.members.len()];
-        scope.dataset.scan(|pair: &tables::Pair| {
+        scope.inside().scan(|pair: &tables::Pair| {
             let Some((row, peer)) = scope.row(pair.process).zip(scope.row(pair.peer)) else { return };
             let span = scope.within_life(row, (pair.start_ns, pair.end_ns));
             self.used.add(peer, span, [(Used::Inbound, pair.messages_sent as f64)]);

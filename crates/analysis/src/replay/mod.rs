@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::window::{Call, Dependency, Membership, Node, Window};
 use self::windows::Choice;
-use crate::axis::{Span, clip};
+use crate::axis::{Axis, Span, clip, seconds};
 use crate::history::History;
 use crate::scope::{Role, Scope};
 
@@ -63,6 +63,23 @@ impl Replay {
 
     fn with_work(&self, span: Span, work_ns: impl Fn(&Node) -> f64) -> Option<f64> {
         self.ratio(span, |window| window.replay(&work_ns, 1.0), |window| window.replay(|node| node.work_ns, 1.0))
+    }
+
+    /// By bin: the seconds that were replayed, weighted, and how far the job got in them on an ideal network.
+    pub fn on_ideal_network_by_bin(&self, axis: &Axis) -> [Vec<f32>; 2] {
+        let mut sums = [vec![0.0; axis.bins], vec![0.0; axis.bins]];
+        for window in &self.windows {
+            let (mut reached_ns, mut ideal_ns) = (window.span.0, 0.0);
+            let advance = |node: &Node, end_ns: f64| {
+                let amounts = [seconds(node.end_ns - reached_ns), (end_ns - ideal_ns).max(0.0) / 1e9];
+                for (bin, share) in axis.spread((reached_ns, node.end_ns)) {
+                    sums.iter_mut().zip(amounts).for_each(|(sums, amount)| sums[bin] += window.weight * amount * share);
+                }
+                (reached_ns, ideal_ns) = (node.end_ns, end_ns.max(ideal_ns));
+            };
+            window.watch_replay(|node| node.work_ns, 0.0, advance);
+        }
+        sums.map(|sums| sums.into_iter().map(|sum| sum as f32).collect())
     }
 
     /// The share of the time that would remain if transfers took none. Likewise the next two.

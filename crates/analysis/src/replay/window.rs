@@ -42,6 +42,7 @@ pub struct Node {
     pub work_ns: f64,
     pub wait_ns: f64,
     pub transfer_ns: f64,
+    pub end_ns: i64,
     /// Into the window's sets of calls.
     needs: [u32; 2],
 }
@@ -88,7 +89,7 @@ impl Window {
             let arrived_ns = if call.is_polling { end_ns } else { arrived_ns };
             let [work_ns, wait_ns, transfer_ns] =
                 [start_ns - free_ns, arrived_ns - start_ns, end_ns - arrived_ns].map(|ns| ns as f64);
-            Node { row: call.row, kind: call.kind, work_ns, wait_ns, transfer_ns, needs: needs[at] }
+            Node { row: call.row, kind: call.kind, work_ns, wait_ns, transfer_ns, end_ns, needs: needs[at] }
         };
         let mut order: Vec<u32> = (0..calls.len() as u32).collect();
         order.sort_by_key(|&at| calls[at as usize].span.1);
@@ -98,6 +99,16 @@ impl Window {
 
     /// How long the window takes if the work before each call takes `work_ns`, and transfers `transfer` times as long.
     pub fn replay(&self, work_ns: impl Fn(&Node) -> f64, transfer: f64) -> f64 {
+        self.watch_replay(work_ns, transfer, |_, _| ())
+    }
+
+    /// The same, showing `watch` each call with its new end, in the order that they really ended.
+    pub fn watch_replay(
+        &self,
+        work_ns: impl Fn(&Node) -> f64,
+        transfer: f64,
+        mut watch: impl FnMut(&Node, f64),
+    ) -> f64 {
         let is_first = |at: usize| at == 0 || self.nodes[at - 1].row != self.nodes[at].row;
         let first_start = |(at, node): (usize, &Node)| {
             if is_first(at) { self.starts_ns[node.row as usize] + work_ns(node) } else { 0.0 }
@@ -110,6 +121,7 @@ impl Window {
                 |set: u32| self.sets[set as usize].iter().map(|&other| starts[other as usize]).fold(0.0, f64::max);
             let needed = node.needs.map(|set| *ready[set as usize].get_or_insert_with(|| last_start(set)));
             let end = starts[at].max(needed[0]).max(needed[1]) + transfer * node.transfer_ns;
+            watch(node, end);
             match self.nodes.get(at + 1).filter(|next| next.row == node.row) {
                 Some(next) => starts[at + 1] = end + work_ns(next),
                 None => last_end = last_end.max(end),

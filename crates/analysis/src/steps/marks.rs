@@ -38,5 +38,8 @@ pub fn read(scope: &Scope) -> Result<Option<(Steps, Ends)>> {
     let ends: Ends = kept.iter().map(end).collect();
     let median_s =
         weighted_median(kept.iter().zip(&ends).map(|(step, end)| (seconds(step.end_ns - step.start_ns), end.1)));
-    Ok(Some((Steps { count: Some(last - before), median_s, source: Some(StepSource::Marks), counted_by: None }, ends)))
+    Ok(Some((
+        Steps { count: Some(last - before), median_s, source: Some(StepSource::Marks), ..Steps::default() },
+        ends,
+    )))
 }

@@ -48,32 +48,46 @@ impl Progress {
             return Ok(Self::from_ends(&history.axis, steps, &ends));
         }
         let Some(beat) = beat::find(scope, history)? else {
-            return Ok(Self { by_bin: vec![0.0; history.axis.bins], active: history.all_bins(), ..Self::default() });
+            return Ok(Self::unknown(history));
         };
         let function = &history.functions[&beat.function];
         let count = function.by_row[beat.row].0 / beat.calls_per_step;
-        let steps = |median_s| Steps {
+        let steps = Steps {
             count: Some(count.round() as u64),
-            median_s,
+            median_s: None,
             source: Some(StepSource::Calls),
             counted_by: Some(beat.function),
+            per_call: count / function.calls.iter().sum::<f64>(),
         };
         Ok(match &beat.ends_ns {
             Some(ends_ns) => {
                 let ends: Vec<(i64, f64)> =
                     ends_ns.iter().step_by(beat.calls_per_step as usize).map(|&at| (at, 1.0)).collect();
                 let lengths = ends.windows(2).map(|pair| (seconds(pair[1].0 - pair[0].0), 1.0));
-                Self::from_ends(&history.axis, steps(weighted_median(lengths)), &ends)
+                Self::from_ends(&history.axis, Steps { median_s: weighted_median(lengths), ..steps }, &ends)
             }
-            None => {
-                let steps_per_call = count / function.calls.iter().sum::<f64>();
-                let (by_bin, mut active) =
-                    spread_back(function.calls.iter().map(|calls| calls * steps_per_call).collect());
-                active.end = active.end.min(bins_that_all_wrote(scope, &history.axis)).max(active.start);
-                let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
-                Self { steps: steps(weighted_median(lengths)), by_bin, active }
-            }
+            None => Self::from_calls(scope, history, steps, &function.calls),
         })
+    }
+
+    /// For part of a run, whose steps must be the same thing as those of the whole.
+    pub fn counted_like(steps: &Steps, scope: &Scope, history: &History) -> Result<Self> {
+        let found = match steps.counted_by {
+            Some(beat) => history.functions.get(&beat).map(|it| Self::from_calls(scope, history, *steps, &it.calls)),
+            None => marks::read(scope)?.map(|(steps, ends)| Self::from_ends(&history.axis, steps, &ends)),
+        };
+        Ok(found.unwrap_or_else(|| Self::unknown(history)))
+    }
+
+    fn unknown(history: &History) -> Self {
+        Self { by_bin: vec![0.0; history.axis.bins], active: history.all_bins(), ..Self::default() }
+    }
+
+    fn from_calls(scope: &Scope, history: &History, steps: Steps, calls: &[f64]) -> Self {
+        let (by_bin, mut active) = spread_back(calls.iter().map(|calls| calls * steps.per_call).collect());
+        active.end = active.end.min(bins_that_all_wrote(scope, &history.axis)).max(active.start);
+        let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
+        Self { steps: Steps { median_s: weighted_median(lengths), ..steps }, by_bin, active }
     }
 
     /// `ends` are times, each with the number of steps that have ended since the one before.

@@ -107,6 +107,20 @@ table! {
 }
 
 table! {
+    /// Single GPU kernels. A recording has none, since NVML does not see them.
+    Kernel in "kernels" {
+        /// The process that launched it.
+        process: u32,
+        /// As in `gpus`, on that process's host.
+        gpu: u32,
+        stream: u64,
+        start_ns: i64,
+        end_ns: i64,
+        name: Name,
+    }
+}
+
+table! {
     /// Single values.
     Value in "named_values" {
         process: u32,

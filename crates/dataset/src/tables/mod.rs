@@ -17,7 +17,7 @@ pub use views::*;
 use crate::Row;
 
 /// The first datasets lack these, which then read as empty.
-pub(crate) const ADDED_LATER: [&str; 3] = [PythonFrame::TABLE, StackSample::TABLE, CallSample::TABLE];
+pub(crate) const ADDED_LATER: [&str; 4] = [PythonFrame::TABLE, StackSample::TABLE, CallSample::TABLE, Kernel::TABLE];
 
 pub trait TableVisitor {
     fn visit<R: Row>(&mut self) -> anyhow::Result<()>;
@@ -31,6 +31,6 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
     visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration Landmark Handles Step RegionCounter ValueCounter);
     visit!(ProcessSample NodeSample CoreSample GpuSample GpuProcess);
     visit!(PythonFrame StackSample CallSample);
-    visit!(Call Message Collective Wait Region Value Gap);
+    visit!(Call Message Collective Wait Region Kernel Value Gap);
     Ok(())
 }

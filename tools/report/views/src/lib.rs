@@ -1,12 +1,14 @@
 //! Shows a report as text, JSON or one HTML file. A view lays numbers out and computes none.
 
-mod html;
+pub mod html;
 pub mod output;
 mod text;
 
 use std::path::Path;
 
-use perfmpi_analysis::Report;
+use perfmpi_analysis::explore::Explorer;
+
+pub use crate::text::{Page, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -35,11 +37,11 @@ impl Format {
     }
 
     /// `width` is the number of columns that text may take.
-    pub fn render(self, report: &Report, width: usize) -> serde_json::Result<String> {
+    pub fn render(self, explorer: &Explorer, width: usize) -> anyhow::Result<String> {
         match self {
-            Self::Text => Ok(text::render(report, width)),
-            Self::Json => Ok(serde_json::to_string_pretty(report)? + "\n"),
-            Self::Html => html::render(report),
+            Self::Text => Ok(text::render(explorer.report, width)),
+            Self::Json => Ok(serde_json::to_string_pretty(explorer.report)? + "\n"),
+            Self::Html => html::render(explorer),
         }
     }
 }

@@ -6,24 +6,28 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use perfmpi_analysis::Report;
+use perfmpi_analysis::explore::Explorer;
 
 use crate::Format;
 use crate::text::printable;
 
 const DEFAULT_WIDTH: usize = 80;
 
-pub fn write(report: &Report, format: Format, file: Option<&Path>) -> Result<()> {
+pub fn write(explorer: &Explorer, format: Format, file: Option<&Path>) -> Result<()> {
     let to_terminal = file.is_none() && io::stdout().is_terminal();
     let content =
-        format.render(report, if to_terminal { textwrap::termwidth().clamp(60, 100) } else { DEFAULT_WIDTH })?;
+        format.render(explorer, if to_terminal { textwrap::termwidth().clamp(60, 100) } else { DEFAULT_WIDTH })?;
     match file {
         Some(file) => replace(file, &content).with_context(|| format!("cannot write {file:?}")),
-        None => match io::stdout().write_all(content.as_bytes()) {
-            // The reader, such as `head`, has seen enough.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            result => result.context("cannot write the report"),
-        },
+        None => print(&content),
+    }
+}
+
+pub fn print(content: &str) -> Result<()> {
+    match io::stdout().write_all(content.as_bytes()) {
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the report"),
     }
 }
 

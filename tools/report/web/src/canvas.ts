@@ -1,91 +1,67 @@
-// Canvases that follow their width and the colour scheme, with a tooltip and a shared colour scale.
+// Drawing on a canvas, in CSS pixels.
 
-import { element, key } from "./dom";
-import type { Format } from "./units";
+import { element } from "./dom";
+import { cssColour } from "./theme";
 
 export type Pen = CanvasRenderingContext2D;
 
-/** Okabe and Ito's colours, which the colour-blind can tell apart. */
-export const SERIES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c", "#b5a800"];
+export const FONT = "11px system-ui, sans-serif";
 
-const tooltip = element("div", "tooltip");
-
-export function cssColour(name: string): string {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-}
-
-/** From pale to dark, so that it reads without colour too. */
-export function heat(share: number): string {
-  const stops = [
-    [254, 246, 222],
-    [250, 180, 90],
-    [213, 84, 20],
-    [92, 20, 32],
-  ];
-  const position = Math.min(Math.max(share, 0), 1) * (stops.length - 1);
-  const at = Math.min(Math.floor(position), stops.length - 2);
-  const mix = (low: number, channel: number): number =>
-    Math.round(low + (stops[at + 1][channel] - low) * (position - at));
-  return `rgb(${stops[at].map(mix).join(" ")})`;
-}
-
-export function heatLegend(most: number, format: Format): HTMLElement {
-  const gradient = `linear-gradient(to right, ${[0, 1 / 3, 2 / 3, 1].map(heat).join(", ")})`;
-  return element("span", "scale", format(0), key(gradient, format(most)));
-}
-
-export interface Chart {
-  node: HTMLCanvasElement;
-  redraw: () => void;
-}
-
-export function chart(
-  label: string,
-  height: number,
-  draw: (pen: Pen, width: number) => void,
-  describe: (x: number, y: number, width: number) => string | null = () => null,
-): Chart {
+export function canvas(label: string): HTMLCanvasElement {
   const node = element("canvas", "");
-  node.style.height = `${height}px`;
   node.setAttribute("role", "img");
   node.setAttribute("aria-label", label);
-  const redraw = (): void => {
-    const pen = node.getContext("2d");
-    if (!pen || !node.clientWidth) return;
-    [node.width, node.height] = [node.clientWidth * devicePixelRatio, height * devicePixelRatio];
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "11px system-ui, sans-serif";
-    pen.textBaseline = "middle";
-    draw(pen, node.clientWidth);
-  };
-  new ResizeObserver(redraw).observe(node);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-  node.addEventListener("mousemove", (event) => {
-    tooltip.textContent = describe(event.offsetX, event.offsetY, node.clientWidth);
-    if (!tooltip.textContent) return tooltip.remove();
-    document.body.append(tooltip);
-    tooltip.style.left = `${Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20)}px`;
-    tooltip.style.top = `${Math.min(event.clientY + 14, innerHeight - tooltip.offsetHeight - 4)}px`;
-  });
-  node.addEventListener("mouseleave", () => tooltip.remove());
-  return { node, redraw };
+  return node;
 }
 
-export function write(pen: Pen, content: string, x: number, y: number, align: CanvasTextAlign): void {
-  pen.fillStyle = cssColour("muted");
+/** Gives the canvas this size and clears it. */
+export function begin(node: HTMLCanvasElement, width: number, height: number): Pen {
+  const pen = node.getContext("2d") as Pen;
+  const pixels = [width, height].map((length) => Math.round(length * devicePixelRatio));
+  if (node.width !== pixels[0] || node.height !== pixels[1]) [node.width, node.height] = pixels;
+  [node.style.width, node.style.height] = [`${width}px`, `${height}px`];
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.clearRect(0, 0, width, height);
+  [pen.font, pen.textBaseline, pen.imageSmoothingEnabled] = [FONT, "middle", false];
+  return pen;
+}
+
+export function write(pen: Pen, text: string, x: number, y: number, align: CanvasTextAlign, ink = "muted"): void {
+  pen.fillStyle = cssColour(ink);
   pen.textAlign = align;
-  pen.fillText(content, x, y);
+  pen.fillText(text, x, y);
+}
+
+/** Cut short to fit. */
+export function fitted(pen: Pen, text: string, width: number): string {
+  const needed = pen.measureText(text).width;
+  return needed <= width ? text : `${text.slice(0, Math.max(0, Math.floor((text.length * width) / needed) - 2))}…`;
 }
 
 /** Fills whole pixels, so that neighbouring cells leave no seam. */
-export function fillCell(pen: Pen, colour: string, left: number, top: number, right: number, bottom: number): void {
+export function fillCell(
+  pen: Pen,
+  colour: string | CanvasPattern,
+  [left, top, right, bottom]: [number, number, number, number],
+): void {
   const [x, y] = [Math.round(left), Math.round(top)];
   pen.fillStyle = colour;
   pen.fillRect(x, y, Math.max(Math.round(right) - x, 1), Math.max(Math.round(bottom) - y, 1));
 }
 
-/** The first of 1, 2, 5, 10, 20… times a power of ten that is at least `least`. */
-export function roundStep(least: number): number {
-  const decade = 10 ** Math.floor(Math.log10(least));
-  return decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
+/** A canvas off the page with these pixels. */
+export function picture(pixels: ImageData, node = document.createElement("canvas")): HTMLCanvasElement {
+  if (node.width !== pixels.width || node.height !== pixels.height) {
+    [node.width, node.height] = [pixels.width, pixels.height];
+  }
+  node.getContext("2d")?.putImageData(pixels, 0, 0);
+  return node;
 }
+
+const stripes = new ImageData(6, 6);
+for (let at = 0; at < 6; at++) stripes.data.set([128, 128, 128, 170], 4 * (6 * at + 5 - at));
+const hatchTile = picture(stripes);
+
+/** For where nothing is known. */
+export const hatching = (pen: Pen): CanvasPattern | string => pen.createPattern(hatchTile, "repeat") ?? "#8886";
+export const HATCHING_CSS = "repeating-linear-gradient(135deg, #888 0 1px, transparent 1px 4px)";

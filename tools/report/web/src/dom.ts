@@ -35,20 +35,30 @@ export function key(colour: string, label: string): HTMLElement {
   return element("span", "key", swatch, label);
 }
 
-/** One of them is pressed at a time. */
-export function choices(labels: string[], choose: (index: number) => void): HTMLElement {
-  const buttons = labels.map((label) => element("button", "", label));
-  const press = (index: number): void => {
-    for (const [at, button] of buttons.entries()) button.setAttribute("aria-pressed", String(at === index));
-    choose(index);
-  };
-  for (const [at, button] of buttons.entries()) button.addEventListener("click", () => press(at));
-  press(0);
-  return element("div", "choices", ...buttons);
+export function button(label: string, act: () => void, hint = ""): HTMLButtonElement {
+  const node = element("button", "", label);
+  node.addEventListener("click", act);
+  if (hint) node.title = hint;
+  return node;
 }
 
-export function largest(values: Iterable<number | null>): number {
-  let most = 0;
-  for (const value of values) most = Math.max(most, value ?? 0);
-  return most;
+/** One of them is pressed at a time. */
+export function choices<Key>(options: [Key, string][], chosen: Key, choose: (key: Key) => void): HTMLElement {
+  const choice = ([key, label]: [Key, string]): HTMLElement => {
+    const node = button(label, () => choose(key));
+    node.setAttribute("aria-pressed", String(key === chosen));
+    return node;
+  };
+  return element("div", "choices", ...options.map(choice));
+}
+
+/** Keeps the keyboard's place, if the control that had it comes back under the same name. */
+export function refill(node: HTMLElement, children: Child[]): void {
+  const controls = (): HTMLElement[] => [...node.querySelectorAll<HTMLElement>("button, summary")];
+  const focused = controls().find((control) => control === document.activeElement)?.textContent;
+  node.replaceChildren(...children.filter((child) => child !== false));
+  if (focused)
+    controls()
+      .find((control) => control.textContent === focused)
+      ?.focus({ preventScroll: true });
 }

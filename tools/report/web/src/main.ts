@@ -1,30 +1,28 @@
-import type { PageData } from "./data";
+import { Embedded } from "./data/embedded";
+import { Served } from "./data/served";
+import type { Store } from "./data/store";
 import { element } from "./dom";
-import { matrixSection } from "./matrix";
+import { live } from "./live";
 import { overview } from "./overview";
-import * as tables from "./tables";
-import { timelineSection } from "./timeline";
+import { rangeSections } from "./range/section";
+import { wholeRunSections } from "./tables";
+import { followTheme } from "./theme";
+import { timelineSection } from "./timeline/section";
 
-const { report, timeline, matrix }: PageData = JSON.parse(document.getElementById("data")?.textContent ?? "");
+function show(store: Store): void {
+  const sections = [overview(store), timelineSection(store), rangeSections(store)];
+  document.body.append(
+    element(
+      "main",
+      "",
+      ...sections,
+      live("", [], () => wholeRunSections(store.report)),
+    ),
+  );
+}
 
-document.title = `perfmpi: ${report.job.command}`;
-document.body.append(
-  element(
-    "main",
-    "",
-    overview(report),
-    timelineSection(report, timeline),
-    tables.phasesSection(report),
-    tables.waitingSection(report),
-    tables.ranksSection(report),
-    tables.callsSection(report),
-    tables.sitesSection(report),
-    tables.sizesSection(report),
-    matrixSection(report, matrix),
-    tables.regionsSection(report),
-    tables.valuesSection(report),
-    tables.worldsSection(report),
-    tables.hostsSection(report),
-    tables.gpusSection(report),
-  ),
-);
+followTheme();
+(Embedded.isPresent ? Embedded.open() : Served.open()).then(show, (error: Error) => {
+  const why = `This page cannot read its data: ${error.message}. It must be copied whole, and needs a browser from 2023 or later.`;
+  document.body.append(element("main", "", element("p", "warning", why)));
+});

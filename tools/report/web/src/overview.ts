@@ -1,26 +1,20 @@
-// What the page opens with: the job, the verdict, the main points, and the efficiencies.
+// What the page opens with: the job, the verdict and the main points.
 
-import type { Maybe, Report } from "./data";
-import { element } from "./dom";
-import { count, percent, plural, seconds } from "./units";
+import type { Maybe, Report } from "./data/report";
+import { Served } from "./data/served";
+import type { Store } from "./data/store";
+import { button, type Child, element } from "./dom";
+import { live } from "./live";
+import { announce } from "./state";
+import { themePicker } from "./theme";
+import { count, plural, seconds } from "./units";
 import { verdict } from "./verdict";
-
-function card(title: string, value: string, meaning: string): HTMLElement {
-  return element(
-    "div",
-    "card",
-    element("div", "", title),
-    element("strong", "", value),
-    element("div", "hint", meaning),
-  );
-}
 
 const date = (unixSeconds: Maybe): string | null =>
   unixSeconds === null ? null : new Date(unixSeconds * 1000).toLocaleString();
 
-export function overview(report: Report): HTMLElement {
-  const { job, hosts, ranks, summary, warnings, efficiency, steps } = report;
-  const counted = steps.counted_by === null ? "that the program marked" : `counted by ${steps.counted_by}`;
+function title({ job, hosts, ranks }: Report): Child[] {
+  document.title = `perfmpi: ${job.command}`;
   const facts = [
     `${job.narrowed ? `${ranks.length} of ` : ""}${plural(job.ranks, "rank")} on ${plural(hosts.length, "host")}`,
     job.narrowed ? `from ${seconds(job.from_s)} to ${seconds(job.to_s)}` : seconds(job.duration_s),
@@ -29,47 +23,36 @@ export function overview(report: Report): HTMLElement {
     date(job.start_unix_s),
     `job ${job.id}`,
   ];
+  return [element("h1", "", job.command), element("p", "hint facts", facts.filter(Boolean).join(" · "))];
+}
+
+function following(store: Store): Child[] {
+  if (!(store instanceof Served) || store.report.job.state !== "running") return [];
+  const toggle = (): void => {
+    store.isPaused = !store.isPaused;
+    announce("status");
+  };
+  const state = store.isPaused ? "Paused" : "Following the job";
+  return [element("span", "hint", state), button(store.isPaused ? "Follow" : "Pause", toggle)];
+}
+
+function mainPoints({ summary, warnings, steps }: Report): Child[] {
+  const how = steps.counted_by === null ? "marked" : `counted by ${steps.counted_by}`;
+  return [
+    ...summary.map((sentence) => element("p", "summary", sentence)),
+    steps.count !== null &&
+      element("p", "steps", `${count(steps.count)} steps were ${how}; the median takes ${seconds(steps.median_s)}.`),
+    ...warnings.map((warning) => element("p", "warning", warning)),
+  ];
+}
+
+export function overview(store: Store): HTMLElement {
   return element(
     "header",
     "",
-    element("p", "brand", "perfmpi"),
-    element("h1", "", job.command),
-    element("p", "hint", facts.filter(Boolean).join(" · ")),
-    ...verdict(report),
-    ...summary.map((sentence) => element("p", "summary", sentence)),
-    ...warnings.map((warning) => element("p", "warning", warning)),
-    element(
-      "div",
-      "cards",
-      card(
-        "Parallel efficiency",
-        percent(efficiency.parallel),
-        "The share of the run that the average rank spends computing. It is the product of the next two.",
-      ),
-      card(
-        "Load balance",
-        percent(efficiency.load_balance),
-        "Mean over longest compute time. It falls when some ranks have more to do.",
-      ),
-      card(
-        "Communication efficiency",
-        percent(efficiency.communication),
-        "Longest compute time over run time. It falls when even the busiest rank spends time in MPI.",
-      ),
-      efficiency.transfer !== null &&
-        card(
-          "Serialisation",
-          percent(efficiency.serialisation),
-          "The part of communication efficiency that ranks lose by waiting for each other in turn.",
-        ),
-      efficiency.transfer !== null &&
-        card(
-          "Transfer",
-          percent(efficiency.transfer),
-          "The other part: the run's length on an ideal network, as a share.",
-        ),
-      steps.count !== null &&
-        card("Median step", seconds(steps.median_s), `Of ${count(steps.count)} steps ${counted}.`),
-    ),
+    live("toolbar", ["theme", "status"], () => [element("p", "brand", "perfmpi"), ...following(store), themePicker()]),
+    live("", [], () => title(store.report)),
+    verdict(store),
+    live("", [], () => mainPoints(store.report)),
   );
 }

@@ -1,4 +1,5 @@
-import type { Maybe, Unit } from "./data";
+import type { Maybe } from "./data/report";
+import type { Unit } from "./data/sheet";
 
 export type Format = (value: Maybe) => string;
 
@@ -22,10 +23,17 @@ export const seconds = orDash((value) => {
 
 /** A moment on an axis, with enough digits to tell it from one that is `step` seconds away. */
 export function moment(value: number, step: number): string {
-  const decimals = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
+  const decimals = Math.min(9, Math.max(0, Math.ceil(-Math.log10(step) - 1e-9)));
   if (value < 600 && step < 60) return `${value.toFixed(decimals)} s`;
-  const rest = (value % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0");
-  return `${Math.floor(value / 3600)}:${twoDigits((value / 60) % 60)}:${rest}`;
+  const rounded = Number(value.toFixed(decimals));
+  const rest = (rounded % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0");
+  const minutes = `${Math.floor(rounded / 3600)}h ${twoDigits((rounded / 60) % 60)}m`;
+  return step >= 60 ? minutes : `${minutes} ${rest}s`;
+}
+
+export function period([from, to]: [number, number]): string {
+  const step = Math.max((to - from) / 100, 1e-9);
+  return `${moment(from, step)} to ${moment(to, step)}`;
 }
 
 export const bytes = orDash((value) => {
@@ -38,13 +46,18 @@ export function binaryBytes(value: number): string {
   return `${value / 1024 ** power} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
 }
 
-export const count = orDash((value) => value.toLocaleString("en"));
+export const count = orDash((value) => Math.round(value).toLocaleString("en"));
 export const number = orDash((value) => String(Number(value.toPrecision(5))));
 export const percent = orDash((value) => `${(value * 100).toFixed(Number(value > 0 && value < 0.0995))} %`);
 export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 
+const amount = orDash((value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }));
+
 export const formats: Record<Unit, Format> = {
   share: percent,
+  count: amount,
+  per_second: orDash((value) => `${amount(value)}/s`),
+  seconds,
   ranks: orDash((value) => `${significant(value)} ranks`),
   cores: orDash((value) => `${significant(value)} cores`),
   bytes,
@@ -62,4 +75,18 @@ export function ranges(numbers: number[]): string {
     return follows(at + 1) ? "" : `-${value}`;
   };
   return numbers.map(part).join("") || "–";
+}
+
+/** The numbers below `limit` in text such as `0-3, 8`. Null if it is no such list. */
+export function parseRanges(typed: string, limit: number): number[] | null {
+  const numbers = new Set<number>();
+  for (const item of typed
+    .replace(/\s*[-–]\s*/g, "-")
+    .split(/[\s,]+/)
+    .filter(Boolean)) {
+    const [, first, last = first] = item.match(/^(\d+)(?:-(\d+))?$/) ?? [];
+    if (first === undefined || Number(last) < Number(first) || Number(last) >= limit) return null;
+    for (let number = Number(first); number <= Number(last); number++) numbers.add(number);
+  }
+  return [...numbers].sort((a, b) => a - b);
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use perfmpi_dataset::Name;
 use perfmpi_dataset::ranges::name_ranks;
 use perfmpi_dataset::tables::CallSample;
-use perfmpi_dataset::{JobState, Name};
 
 use crate::axis::seconds as in_seconds;
 use crate::diagnosis::claim::Claim;
@@ -28,14 +28,8 @@ const ABANDONED_STEPS: f64 = 4.0;
 
 const MOST_GROUPS: usize = 5;
 
-pub fn find(run: &Run) -> Result<Option<Finding>> {
-    let (state, _) = run.scope.dataset.manifest.state_and_warnings(run.scope.world.id);
-    let reaches_the_end = run.scope.members.iter().all(|member| member.life.1 <= run.scope.axis.span.1.max(0));
-    if state == JobState::Finished || !reaches_the_end {
-        return Ok(None);
-    }
-    let standstill = Standstill::read(run)?;
-    let (hang, death) = (hang(run, &standstill)?, rank_died(run, &standstill)?);
+pub fn find(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
+    let (hang, death) = (hang(run, standstill), rank_died(run, standstill)?);
     // A rank that dies leaves the others hanging, and a job that hangs is killed.
     let has_hung_before =
         |hang: &Finding, death: &Finding| hang.onset_s.map(|at_s| at_s + in_seconds(TOGETHER_NS)) < death.onset_s;
@@ -49,7 +43,7 @@ fn step_s(run: &Run) -> f64 {
     run.progress.steps.median_s.unwrap_or(0.0)
 }
 
-fn hang(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
+fn hang(run: &Run, standstill: &Standstill) -> Option<Finding> {
     let ranks = &standstill.ranks;
     let stopped_ns =
         |rank: &LastSeen| rank.blocked.map_or(rank.active_ns, |call| call.since_ns.max(rank.active_ns - TOGETHER_NS));
@@ -66,13 +60,13 @@ fn hang(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
     if stuck.is_empty()
         || goes_on && !(in_collective && in_seconds(end_ns - stopped_ns(&ranks[stuck[0]])) > 10.0 * patience_s)
     {
-        return Ok(None);
+        return None;
     }
     let groups = groups(standstill, &stuck);
     let (rows, summary, advice) = culprits(run, standstill, &groups);
     let mut claim = Claim::new(Cause::Hang, &rows, summary, advice);
     for &row in rows.iter().filter(|&&row| !ranks[row].is_finalizing).take(1).chain(&stuck[..1]) {
-        claim.place = claim.place.or(standstill.place(row)?.map(|(place, _)| place));
+        claim.place = claim.place.or(standstill.place(row).map(|(place, _)| place));
     }
     let since_ns = stuck.iter().map(|&row| stopped_ns(&ranks[row])).max().unwrap_or(0);
     let headline = format!(
@@ -80,8 +74,8 @@ fn hang(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
         seconds(in_seconds(since_ns.max(0))),
         seconds(in_seconds(end_ns - since_ns))
     );
-    let finding = claim.with(who_is_where(run, standstill, &rows, &groups)?).finding(run, Severity::Critical, headline);
-    Ok(Some(dated(run, finding, since_ns)))
+    let finding = claim.with(who_is_where(run, standstill, &rows, &groups)).finding(run, Severity::Critical, headline);
+    Some(dated(run, finding, since_ns))
 }
 
 fn dated(run: &Run, finding: Finding, since_ns: i64) -> Finding {
@@ -186,14 +180,10 @@ fn capital_name(run: &Run, rows: &[usize]) -> String {
     capitalised(&run.name(rows))
 }
 
-fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: &[Vec<usize>]) -> Result<Vec<String>> {
+fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: &[Vec<usize>]) -> Vec<String> {
     let at = |row| {
-        anyhow::Ok(
-            standstill
-                .place(row)?
-                .map(|(place, is_past)| format!(" {} {place}", if is_past { "after the call at" } else { "at" }))
-                .unwrap_or_default(),
-        )
+        let say = |(place, is_past)| format!(" {} {place}", if is_past { "after the call at" } else { "at" });
+        standstill.place(row).map(say).unwrap_or_default()
     };
     let mut sentences = Vec::new();
     for &row in culprits.iter().filter(|row| !groups.iter().any(|group| group.contains(row))).take(MOST_GROUPS) {
@@ -214,7 +204,7 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
                 format!(
                     "{name} last wrote at {}, when it was {inside}{}.",
                     seconds(in_seconds(rank.end_ns.max(0))),
-                    at(row)?
+                    at(row)
                 )
             }
         });
@@ -224,7 +214,7 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
         let awaited = Some(standstill.awaited(group[0])).filter(|rows| !rows.is_empty());
         let whom = awaited.map(|rows| format!(", waiting for {}", run.name(&rows))).unwrap_or_default();
         let (subject, since) = (run.subject(group, ["has", "have"]), seconds(in_seconds(call.since_ns.max(0))));
-        sentences.push(format!("{subject} been in {}{} since {since}{whom}.", call.function, at(group[0])?));
+        sentences.push(format!("{subject} been in {}{} since {since}{whom}.", call.function, at(group[0])));
     }
     sentences.extend(
         groups
@@ -232,7 +222,7 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
             .checked_sub(MOST_GROUPS + 1)
             .map(|more| format!("There are {} of waiting ranks.", plural(more + 1, "more group"))),
     );
-    Ok(sentences)
+    sentences
 }
 
 /// Those that ended before the others.
@@ -294,10 +284,10 @@ fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
         standstill,
         &rows,
         &groups(standstill, &left),
-    )?);
+    ));
     let aborts = |call: &CallSample| f64::from(call.function.0 == "MPI_Abort");
     let aborted_at = code::most_called(run, &rows, (i64::MIN, i64::MAX), None, aborts)?;
-    claim.place = aborted_at.or(standstill.place(first)?.map(|(place, _)| place));
+    claim.place = aborted_at.or(standstill.place(first).map(|(place, _)| place));
     let headline = format!("The job lost a rank at {}.", seconds(in_seconds(at_ns.max(0))));
     Ok(Some(dated(run, claim.finding(run, Severity::Critical, headline), at_ns)))
 }

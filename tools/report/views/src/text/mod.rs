@@ -9,8 +9,7 @@ use perfmpi_analysis::report::{Efficiency, PhaseKind, Rank, Spread};
 use perfmpi_analysis::units::{binary_bytes, bytes, count, percent, plural, seconds};
 use perfmpi_dataset::ranges;
 
-use self::layout::Page;
-pub use self::layout::printable;
+pub use self::layout::{Page, printable};
 
 const MOST_RANKS: usize = 16;
 const MOST_ROWS: usize = 8;

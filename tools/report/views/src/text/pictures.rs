@@ -1,7 +1,6 @@
 //! The timeline and the communication matrix, drawn with characters.
 
 use perfmpi_analysis::Report;
-use perfmpi_analysis::report::Unit;
 use perfmpi_analysis::units::{bytes, count, seconds};
 
 use super::layout::Page;
@@ -31,17 +30,15 @@ fn strip(values: &[Option<f32>], columns: usize, symbols: &[char]) -> String {
 /// `shown` are places in the report's ranks.
 pub fn timeline(page: &mut Page, report: &Report, shown: &[usize]) {
     let (timeline, columns) = (&report.timeline, page.width - LABEL_WIDTH - 4);
-    let Some(waiting) = timeline.layers.iter().find(|layer| layer.key == "wait") else { return };
+    let Some(waiting) = timeline.layer("wait") else { return };
     page.heading("Waiting over time (· under 20 %, █ over 80 %; a pale row holds the others up)");
     let mut row = |label: &str, content: &str| page.line(&format!("  {label:<LABEL_WIDTH$.LABEL_WIDTH$}  {content}"));
     for &at in shown {
-        let values = &waiting.values[at * timeline.bins..][..timeline.bins];
-        row(&format!("rank {}", report.ranks[at].rank), &strip(values, columns, &SHADES));
+        row(&format!("rank {}", report.ranks[at].rank), &strip(waiting.row(at), columns, &SHADES));
     }
-    for track in timeline.tracks.iter().skip(1).filter(|track| matches!(track.unit, Unit::Share)) {
-        for line in track.lines.iter().take(MOST_LINES_PER_TRACK) {
-            let label = if track.title.starts_with("GPU") { line.label.clone() } else { format!("CPU {}", line.label) };
-            row(&label, &strip(&line.values, columns, &LEVELS));
+    for (key, prefix) in [("node_cpu", "CPU "), ("gpu_utilisation", "")] {
+        for line in timeline.track(key).iter().flat_map(|track| &track.lines).take(MOST_LINES_PER_TRACK) {
+            row(&format!("{prefix}{}", line.label), &strip(&line.values, columns, &LEVELS));
         }
     }
     let (from, to) = (seconds(report.job.from_s), seconds(report.job.to_s));

@@ -1,7 +1,9 @@
 // The parts of the report that the page reads. crates/analysis/src/report.rs defines them.
 
+import type { Track } from "./sheet";
+
 export type Maybe = number | null;
-export type Unit = "share" | "ranks" | "cores" | "bytes" | "bytes_per_second" | "watts" | "celsius" | "megahertz";
+export type Range = [from: number, to: number];
 
 export interface Spread {
   share: number;
@@ -29,12 +31,22 @@ export type Efficiency = Record<"parallel" | "load_balance" | "communication" | 
 
 export interface Finding {
   severity: "critical" | "warning" | "note";
+  ranks: number[];
+  onset_s: Maybe;
+  end_s: Maybe;
   lost_fraction: Maybe;
   where: string | null;
   headline: string;
   summary: string;
   evidence: string[];
   advice: string;
+}
+
+export interface Proof {
+  layer: string;
+  focus: Range;
+  range: Range;
+  plots: Track[];
 }
 
 export interface Report {
@@ -56,9 +68,11 @@ export interface Report {
   warnings: string[];
   all_clear: string | null;
   findings: Finding[];
+  /** One for each finding. */
+  proofs: Proof[];
+  suspects: number[];
   efficiency: Efficiency;
   phases: { kind: string; from_s: number; to_s: number; steps: Maybe; step_s: Maybe; efficiency: Efficiency }[];
-  time: Record<"compute" | "mpi" | "wait" | "transfer", Spread>;
   waiting: {
     measured_fraction: Maybe;
     unattributed_fraction: Maybe;
@@ -110,40 +124,4 @@ export interface Report {
   }[];
   ranks: Rank[];
   pairs: { src: number; dst: number; messages: number; bytes: number; messages_received: Maybe }[];
-}
-
-export interface Layer {
-  key: string;
-  title: string;
-  meaning: string;
-  unit: Unit;
-  values: Maybe[];
-}
-
-export interface Track {
-  title: string;
-  meaning: string;
-  unit: Unit;
-  lines: { label: string; values: Maybe[] }[];
-}
-
-export interface Timeline {
-  start_s: number;
-  bin_s: number;
-  bins: number;
-  traced: boolean[];
-  layers: Layer[];
-  tracks: Track[];
-}
-
-export interface Matrix {
-  group: number;
-  size: number;
-  cells: [row: number, column: number, messages: number, bytes: number][];
-}
-
-export interface PageData {
-  report: Report;
-  timeline: Timeline;
-  matrix: Matrix;
 }

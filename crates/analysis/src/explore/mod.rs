@@ -1,0 +1,157 @@
+//! Closer looks at a report's run: finer timelines, single events, and the plots that prove its findings.
+
+mod columns;
+mod events;
+mod proof;
+mod stacks;
+
+use anyhow::Result;
+use perfmpi_dataset::{Dataset, JobState};
+use serde::Serialize;
+
+pub use self::events::{Events, Wanted};
+pub use self::proof::Proof;
+pub use self::stacks::Stacks;
+use crate::history::History;
+use crate::places::Places;
+use crate::replay::Replay;
+use crate::report::{Finding, Report};
+use crate::scope::Scope;
+use crate::selection::Selection;
+use crate::steps::Progress;
+use crate::survey::Survey;
+use crate::timeline::Timeline;
+
+/// So many findings get detail of their own.
+const MOST_FINDINGS: usize = 3;
+
+/// Each closer sheet covers this much less, until its bins are as short as the counters' usual interval.
+const ZOOM: f64 = 16.0;
+const FINEST_BIN_S: f64 = 1.0;
+
+/// Each sheet of a larger job takes about as long as its report did.
+const MOST_RANKS_FOR_MANY_SHEETS: usize = 256;
+
+/// From and to, in seconds.
+pub type Range = (f64, f64);
+
+#[derive(Serialize)]
+pub struct Sheet<T> {
+    #[serde(flatten)]
+    pub timeline: T,
+    /// `None` without Python.
+    pub stacks: Option<Stacks>,
+}
+
+pub enum Part {
+    Sheet(Range),
+    Events(Wanted),
+}
+
+/// The dataset may be another than the report's, such as one with more of the same job's calls.
+#[derive(Clone, Copy)]
+pub struct Explorer<'a> {
+    pub dataset: &'a Dataset,
+    pub selection: &'a Selection,
+    pub report: &'a Report,
+}
+
+fn nanoseconds(seconds: f64) -> i64 {
+    (seconds * 1e9).round() as i64
+}
+
+impl<'a> Explorer<'a> {
+    fn scope(&self, (from_s, to_s): Range) -> Result<Scope<'a>> {
+        let (from_ns, to_ns) = (Some(nanoseconds(from_s)), Some(nanoseconds(to_s)));
+        Scope::new(self.dataset, &Selection { from_ns, to_ns, ..self.selection.clone() })
+    }
+
+    fn findings(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
+        self.report.findings.iter().take(MOST_FINDINGS)
+    }
+
+    /// The ranks that a user is likely to look at, likeliest first.
+    pub fn suspects(&self) -> Vec<u32> {
+        let is_particular = |finding: &&Finding| finding.ranks.len() < self.report.ranks.len();
+        let named = self.findings().filter(is_particular).flat_map(|finding| finding.ranks.iter().copied());
+        named.chain(self.report.waiting.culprits.iter().take(MOST_FINDINGS).map(|culprit| culprit.rank)).collect()
+    }
+
+    pub fn whole(&self) -> Result<Sheet<&'a Timeline>> {
+        let scope = Scope::new(self.dataset, self.selection)?;
+        Ok(Sheet {
+            timeline: &self.report.timeline,
+            stacks: stacks::read(&scope, &Places::read(&scope)?, &self.suspects())?,
+        })
+    }
+
+    pub fn sheet(&self, range: Range) -> Result<Sheet<Timeline>> {
+        let scope = self.scope(range)?;
+        let places = Places::read(&scope)?;
+        let course = || {
+            let history = History::read(&scope)?;
+            let progress = Progress::counted_like(&self.report.steps, &scope, &history)?;
+            anyhow::Ok((Replay::read(&scope, &history, &[scope.axis.span])?, progress, history))
+        };
+        let (survey, course) = rayon::join(|| Survey::read(&scope, &places), course);
+        let (replay, progress, history) = course?;
+        let mut timeline = Timeline::new(&scope, &survey?, &history, &progress, &replay);
+        // A backlog is a sum from the report's start.
+        timeline.layers.retain(|layer| layer.metric.key != "backlog");
+        Ok(Sheet { timeline, stacks: stacks::read(&scope, &places, &self.suspects())? })
+    }
+
+    pub fn events(&self, wanted: &Wanted) -> Result<Events> {
+        events::read(&self.scope(wanted.range)?, wanted)
+    }
+
+    /// One for each finding.
+    pub fn proofs(&self) -> Result<Vec<Proof>> {
+        self.report.findings.iter().map(|finding| proof::of(self, finding)).collect()
+    }
+
+    /// What a page that cannot ask for more should hold, most needed first. It has room for about so many events.
+    pub fn parts(&self, most_events: usize) -> Vec<Part> {
+        let (job, timeline) = (&self.report.job, &self.report.timeline);
+        if job.duration_s <= 0.0 {
+            return Vec::new();
+        }
+        let moments = |finding: &Finding| match finding.onset_s {
+            _ if proof::is_ending(finding) => vec![job.to_s],
+            Some(onset_s) => vec![onset_s, onset_s.midpoint(finding.end_s.unwrap_or(job.to_s))],
+            None => Vec::new(),
+        };
+        let mut moments: Vec<f64> = self.findings().flat_map(moments).collect();
+        moments.extend(moments.is_empty().then_some(job.from_s.midpoint(job.to_s)));
+        moments.extend((job.state != JobState::Finished && !moments.contains(&job.to_s)).then_some(job.to_s));
+        let (range, ranks) = ((job.from_s, job.to_s), self.suspects());
+        let events = |near_s, most| Part::Events(Wanted { range, near_s, ranks: ranks.clone(), most });
+        let calls = |bin: usize| timeline.ledger.calls.iter().map(|calls| calls.count[bin]).sum::<f32>();
+        let kept: f32 = timeline.kept.iter().enumerate().map(|(bin, kept)| kept * calls(bin)).sum();
+        let mut parts: Vec<Part> = match kept as usize <= most_events {
+            true => vec![events(moments[0], most_events)],
+            false => moments.iter().map(|&near_s| events(near_s, most_events / moments.len())).collect(),
+        };
+
+        let mut sheets = Vec::new();
+        for finding in self.findings() {
+            let Some(onset_s) = finding.onset_s else { continue };
+            let (mut length_s, mut bin_s) = (job.duration_s, timeline.bin_s);
+            while bin_s * ZOOM.sqrt() > FINEST_BIN_S {
+                (length_s, bin_s) = (length_s / ZOOM, bin_s / ZOOM);
+                sheets.push(Part::Sheet(around(onset_s, length_s, range)));
+            }
+        }
+        sheets.truncate(if self.report.ranks.len() > MOST_RANKS_FOR_MANY_SHEETS { 1 } else { 2 * MOST_FINDINGS });
+        // The first finding's calls and its first sheet come before the others'.
+        parts.splice(1..1, sheets.drain(..sheets.len().min(1)));
+        parts.extend(sheets);
+        parts
+    }
+}
+
+/// A range of this length inside `limits`, with `moment_s` as near to its middle as they allow.
+fn around(moment_s: f64, length_s: f64, limits: Range) -> Range {
+    let from_s = (moment_s - length_s / 2.0).min(limits.1 - length_s).max(limits.0);
+    (from_s, (from_s + length_s).min(limits.1))
+}

@@ -1,0 +1,226 @@
+//! The metrics that have a value for each rank and bin.
+
+use super::{Layer, Metric, Unit, rounded};
+use crate::activity::{Cell, Split};
+use crate::axis::{Axis, Means, seconds};
+use crate::history::machines::OfGpu;
+use crate::history::{Calls, History, Used};
+use crate::scope::Scope;
+use crate::survey::Survey;
+use crate::usage::Usage;
+
+type Derive = fn(Split, &Cell) -> f64;
+type Pick = fn(&Usage) -> &Means;
+
+const FROM_CALLS: [(Metric, Derive); 5] = [
+    (
+        Metric::new(
+            "wait",
+            "Waiting",
+            Unit::Share,
+            "Time inside MPI before the last partner had arrived. A row that waits little while the others wait much holds them up.",
+        ),
+        |split, _| split.wait,
+    ),
+    (
+        Metric::new("blame", "Blame", Unit::Ranks, "How many ranks, on average, were waiting because of this one."),
+        |_, cell| cell.blamed,
+    ),
+    (Metric::new("compute", "Compute", Unit::Share, "Time outside MPI, whether on a core or not."), |split, _| {
+        split.compute()
+    }),
+    (
+        Metric::new("transfer", "Transfer", Unit::Share, "Time inside MPI once every partner had arrived."),
+        |split, _| split.mpi - split.wait,
+    ),
+    (
+        Metric::new("sent", "Bytes sent", Unit::BytesPerSecond, "What point-to-point calls and collectives sent."),
+        |_, cell| cell.bytes_sent,
+    ),
+];
+
+const FROM_USAGE: [(Metric, Pick); 5] = [
+    (
+        Metric::new(
+            "cpu",
+            "CPU",
+            Unit::Cores,
+            "Cores in use. MPI spins while it waits, so a waiting rank looks busy too.",
+        ),
+        |usage| &usage.cpu,
+    ),
+    (
+        Metric::new("run_delay", "No core", Unit::Share, "Time in which the main thread was runnable but had no core."),
+        |usage| &usage.run_delay,
+    ),
+    (Metric::new("memory", "Memory", Unit::Bytes, "The memory that a rank has resident."), |usage| &usage.resident),
+    (
+        Metric::new("io", "I/O", Unit::BytesPerSecond, "Bytes read and written through files, pipes and sockets."),
+        |usage| &usage.io,
+    ),
+    (Metric::new("children", "Children's CPU", Unit::Cores, "Cores in use by the rank's child processes."), |usage| {
+        &usage.children_cpu
+    }),
+];
+
+#[derive(Clone, Copy)]
+enum Source {
+    Calls,
+    /// An amount over the time that was sampled.
+    Sampled(Used),
+    /// An amount over the time that the rank was alive.
+    Alive(&'static [Used]),
+    Backlog,
+    /// The mean over the GPUs that the rank holds.
+    Gpu([OfGpu; 2]),
+}
+
+const FROM_HISTORY: [(Metric, Source); 12] = [
+    (
+        Metric::new("calls", "Calls", Unit::PerSecond, "MPI calls that returned, without polls that found nothing."),
+        Source::Calls,
+    ),
+    (
+        Metric::new(
+            "asleep",
+            "Asleep",
+            Unit::Share,
+            "Time in which the main thread was blocked: on a lock, a loader, a file or a timer.",
+        ),
+        Source::Sampled(Used::Asleep),
+    ),
+    (
+        Metric::new(
+            "throttled",
+            "Throttled",
+            Unit::Share,
+            "The share of its cgroup's periods in which the CPU quota ran out.",
+        ),
+        Source::Sampled(Used::Throttled),
+    ),
+    (
+        Metric::new(
+            "faults",
+            "Page faults",
+            Unit::PerSecond,
+            "Faults that had to read a page from a disk or from swap.",
+        ),
+        Source::Sampled(Used::MajorFaults),
+    ),
+    (
+        Metric::new("swapped", "Swap", Unit::Bytes, "The rank's memory that is swapped out."),
+        Source::Sampled(Used::Swapped),
+    ),
+    (
+        Metric::new("threads", "Threads", Unit::Count, "The rank's threads, without perfmpi's own."),
+        Source::Sampled(Used::Threads),
+    ),
+    (
+        Metric::new("gc", "Python GC", Unit::Share, "Time in Python's garbage collector, by the stack samples."),
+        Source::Alive(&[Used::Collecting]),
+    ),
+    (
+        Metric::new(
+            "requests",
+            "Requests",
+            Unit::Count,
+            "MPI requests that have begun and are neither completed nor freed.",
+        ),
+        Source::Alive(&[Used::Requests]),
+    ),
+    (
+        Metric::new(
+            "handles",
+            "Handles",
+            Unit::Count,
+            "Communicators, datatypes, windows and files that are not yet freed.",
+        ),
+        Source::Alive(&[Used::Communicators, Used::Datatypes, Used::Windows, Used::Files]),
+    ),
+    (
+        Metric::new(
+            "backlog",
+            "Unreceived",
+            Unit::Count,
+            "Messages that were sent to the rank and that it has not received.",
+        ),
+        Source::Backlog,
+    ),
+    (
+        Metric::new(
+            "gpu",
+            "GPU",
+            Unit::Share,
+            "The share of time in which some kernel ran on the GPU that the rank holds.",
+        ),
+        Source::Gpu([OfGpu::Utilisation, OfGpu::UtilisationRead]),
+    ),
+    (
+        Metric::new(
+            "clock",
+            "GPU clock",
+            Unit::Megahertz,
+            "The clock of the GPU that the rank holds. It falls when that is idle or throttled.",
+        ),
+        Source::Gpu([OfGpu::Clock, OfGpu::ClockRead]),
+    ),
+];
+
+/// Leaves out the sampled metrics that were never read, and the rarer ones that stayed at zero.
+pub fn all(scope: &Scope, survey: &Survey, history: &History) -> Vec<Layer> {
+    let (activity, bins) = (&survey.activity, 0..scope.axis.bins);
+    let from_calls = FROM_CALLS.map(|(metric, derive)| {
+        layer(scope, metric, &scope.axis, |row| {
+            let value = |bin| {
+                let split = activity.split(scope, row, bin);
+                (split.alive > 0.0).then(|| derive(split, activity.cell(row, bin)) / split.alive)
+            };
+            bins.clone().map(value).collect()
+        })
+    });
+    let from_usage = FROM_USAGE.map(|(metric, pick)| {
+        layer(scope, metric, &scope.axis, |row| {
+            let while_alive =
+                |(bin, value): (usize, Option<f32>)| value.filter(|_| scope.alive_s(row, bin) > 0.0).map(f64::from);
+            pick(&survey.usage[row]).values().enumerate().map(while_alive).collect()
+        })
+    });
+    let from_history =
+        FROM_HISTORY.map(|(metric, source)| layer(scope, metric, &history.axis, |row| source.row(history, row)));
+    let is_read = |layer: &Layer| layer.values.iter().any(Option::is_some);
+    let is_used = |layer: &Layer| {
+        layer.values.iter().flatten().any(|&value| value > 0.0) || layer.metric.key == "gpu" && is_read(layer)
+    };
+    let sampled = from_usage.into_iter().filter(is_read).chain(from_history.into_iter().filter(is_used));
+    from_calls.into_iter().chain(sampled).collect()
+}
+
+fn layer(scope: &Scope, metric: Metric, axis: &Axis, row: impl Fn(usize) -> Vec<Option<f64>>) -> Layer {
+    let values = scope.selected().flat_map(|(at, _)| row(at)).map(|value| Some(rounded(value?.max(0.0) as f32, -4)));
+    Layer { metric, bin_s: seconds(axis.bin_ns), bins: axis.bins, values: values.collect() }
+}
+
+impl Source {
+    fn row(self, history: &History, row: usize) -> Vec<Option<f64>> {
+        let (used, machines) = (|amount, bin| history.used.get(row, amount, bin), &history.machines);
+        let holds = |&gpu: &usize| matches!(self, Self::Gpu(_)) && machines.gpus[gpu].holders.contains(&row);
+        let (held, mut backlog): (Vec<usize>, _) = ((0..machines.gpus.len()).filter(holds).collect(), 0.0);
+        let value = |bin: usize| {
+            let alive_s = Some(history.calls.get(row, Calls::Alive, bin)).filter(|&alive_s| alive_s > 0.0)?;
+            match self {
+                Self::Calls => Some(history.calls.get(row, Calls::Count, bin) / alive_s),
+                Self::Sampled(amount) => history.used.ratio(row, [amount, Used::Sampled], &(bin..bin + 1)),
+                Self::Alive(amounts) => Some(amounts.iter().map(|&amount| used(amount, bin)).sum::<f64>() / alive_s),
+                Self::Backlog => {
+                    backlog += used(Used::Inbound, bin) - used(Used::Received, bin);
+                    (history.axis.bin(bin).1 <= history.pairs_until_ns).then_some(backlog.round())
+                }
+                Self::Gpu(ratio) => {
+                    let levels = held.iter().filter_map(|&gpu| machines.of_gpus.ratio(gpu, ratio, &(bin..bin + 1)));
+                    super::mean(levels.map(|level| level as f32)).map(f64::from)
+                }
+            }
+        };
+        history.all_bins().map(value).collect()
+    }
+}

@@ -1,0 +1,82 @@
+//! The amounts of the report's tables, by bin, so that a page can add them up for any range.
+
+use perfmpi_dataset::Name;
+use serde::Serialize;
+
+use super::rounded;
+use crate::axis::seconds;
+use crate::pairs;
+use crate::replay::Replay;
+use crate::scope::Scope;
+use crate::survey::Survey;
+
+#[derive(Debug, Serialize)]
+pub struct Ledger {
+    pub calls: Vec<CallSeries>,
+    pub sites: Vec<SiteSeries>,
+    pub sizes: Vec<SizeSeries>,
+    pub matrix: MatrixSeries,
+    /// The time that was replayed, and what it took on an ideal network.
+    pub replayed_s: Vec<f32>,
+    pub ideal_s: Vec<f32>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CallSeries {
+    pub function: Name,
+    pub count: Vec<f32>,
+    pub time_s: Vec<f32>,
+    pub bytes_sent: Vec<f32>,
+    pub bytes_received: Vec<f32>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SiteSeries {
+    pub function: Name,
+    pub r#where: String,
+    pub count: Vec<f32>,
+    pub time_s: Vec<f32>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SizeSeries {
+    pub min_bytes: u64,
+    pub messages: Vec<f32>,
+    pub collectives: Vec<f32>,
+}
+
+/// Its bins are longer, the more cells it may have.
+#[derive(Debug, Serialize)]
+pub struct MatrixSeries {
+    pub group: u32,
+    pub size: u32,
+    pub bin_s: f64,
+    /// Row, column, messages and bytes.
+    pub cells: Vec<(u32, u32, Vec<f32>, Vec<f32>)>,
+}
+
+impl Ledger {
+    pub(super) fn new(scope: &Scope, survey: &Survey, replay: &Replay) -> Self {
+        let calls = survey.counts.by_bin.series().map(|(function, [count, time_s, bytes_sent, bytes_received])| {
+            CallSeries { function: function.0, count, time_s, bytes_sent, bytes_received }
+        });
+        let sizes = survey.sizes.by_bin.series().map(|(&min_bytes, [messages, collectives])| SizeSeries {
+            min_bytes,
+            messages,
+            collectives,
+        });
+        let cells = survey.traffic.by_bin.series().map(|(&(row, column), amounts)| {
+            let [messages, bytes] = amounts.map(|series| series.into_iter().map(|it| rounded(it, -4)).collect());
+            (row, column, messages, bytes)
+        });
+        let (mut calls, mut sizes, mut cells): (Vec<_>, Vec<_>, Vec<_>) =
+            (calls.collect(), sizes.collect(), cells.collect());
+        calls.sort_by_key(|series| series.function);
+        sizes.sort_by_key(|series| series.min_bytes);
+        cells.sort_by_key(|cell| (cell.0, cell.1));
+        let ((group, size), bin_s) = (pairs::grid(scope), seconds(survey.traffic.by_bin.axis.bin_ns));
+        let [replayed_s, ideal_s] = replay.on_ideal_network_by_bin(&scope.axis);
+        let matrix = MatrixSeries { group, size, bin_s, cells };
+        Self { calls, sites: survey.sites.series.clone(), sizes, matrix, replayed_s, ideal_s }
+    }
+}
