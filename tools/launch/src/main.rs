@@ -1,7 +1,8 @@
-//! `perfmpi`: runs a command with the library preloaded, and says what can be recorded on this machine.
+//! `perfmpi`: runs a command with the library preloaded, follows a running job, and says what can be recorded on this machine.
 
 mod doctor;
 mod run;
+mod top;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ enum Options {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// Follow a running job in the terminal: its steps, the ranks that hold it up, and findings as they arise
+    Top(top::Options),
     /// Say which MPI, GPUs, clock and counters can be recorded here, and how to get the rest
     Doctor {
         /// Also check which MPI this executable is linked with
@@ -34,6 +37,7 @@ enum Options {
 fn main() -> ExitCode {
     match Options::parse() {
         Options::Run { folder, command } => run::run(folder, &command),
+        Options::Top(options) => top::top(options),
         Options::Doctor { program } => doctor::examine(program.as_deref()),
         Options::IdentifyMpi { library } => doctor::print_identity(&library),
     }

@@ -1,0 +1,55 @@
+//! Takes one look at the job after another.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use perfmpi_analysis::pulse::Pulse;
+use perfmpi_analysis::{Report, Selection, analyse};
+use perfmpi_dataset::JobState;
+use perfmpi_merge::{Follower, find_recording};
+
+use super::log::{Entry, Log};
+
+pub struct Look {
+    /// Of the last minutes.
+    pub report: Report,
+    pub pulse: Pulse,
+    pub findings: Vec<Entry>,
+}
+
+pub struct Watch {
+    folders: Vec<PathBuf>,
+    wanted: Option<String>,
+    scratch: PathBuf,
+    following: Option<(Follower, Log)>,
+    has_ended: bool,
+}
+
+impl Watch {
+    pub fn new(folders: Vec<PathBuf>, wanted: Option<String>, scratch: PathBuf) -> Self {
+        Self { folders, wanted, scratch, following: None, has_ended: false }
+    }
+
+    pub fn look(&mut self) -> Result<Look> {
+        let (follower, log) = match &mut self.following {
+            Some(following) if !self.has_ended => following,
+            // The next job in the folder takes the place of one that has ended.
+            following => {
+                let recording = find_recording(&self.folders, self.wanted.as_deref())?;
+                following.take_if(|(follower, _)| follower.job != recording.job);
+                following.get_or_insert_with(|| (Follower::new(&self.folders, &recording), Log::default()))
+            }
+        };
+        // After an error too, the folder is searched again.
+        self.has_ended = true;
+        follower.catch_up()?;
+        let (dataset, from_ns) = follower.recent(&self.scratch)?;
+        let report = analyse(&dataset, &Selection { from_ns, ..Selection::default() })?;
+        self.has_ended = report.job.state != JobState::Running;
+        Ok(Look {
+            pulse: Pulse::of(&report),
+            findings: log.take_in(&report.findings, (report.job.from_s, report.job.to_s)),
+            report,
+        })
+    }
+}
