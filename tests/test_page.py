@@ -118,7 +118,9 @@ def test_a_selection_gives_the_tables_that_perfreport_gives_for_that_time(pipeli
         for shares in [(0.05, 0.28), (0.9, 0.5)]:
             start, end = page.changed("selection", lambda: page.drag(MAP, *shares))  # noqa: B023
             expected = report(pipeline, "--from", start, "--to", end)
-            assert [start, end] == pytest.approx(sorted(it * report(pipeline)["job"]["to_s"] for it in shares), abs=0.05)
+            assert [start, end] == pytest.approx(
+                sorted(it * report(pipeline)["job"]["to_s"] for it in shares), abs=0.05
+            )
             assert_tables_match(page, expected)
         assert page.changed("selection", lambda: page.keyboard.press("Escape")) is None
         assert_tables_match(page, report(pipeline))
@@ -135,7 +137,12 @@ def assert_tables_match(page, expected):
         fields = ("rank", "compute_s", "wait_s", "transfer_s", "blamed_s", "cpu_s")
         assert shown == near([rank[field] for field in fields], 0.03)
     for section, rows, key, columns in [
-        ("calls", expected["calls"], ("Function", "function"), {"Calls": "count", "Time": "time_s", "Sent": "bytes_sent"}),
+        (
+            "calls",
+            expected["calls"],
+            ("Function", "function"),
+            {"Calls": "count", "Time": "time_s", "Sent": "bytes_sent"},
+        ),
         ("communication-matrix", expected["pairs"], ("From", "src"), {"Messages": "messages", "Bytes": "bytes"}),
         ("call-sites", expected["sites"][:2], ("Called from", "where"), {"Time": "time_s"}),
     ]:
@@ -177,7 +184,14 @@ def test_regions_kernels_and_the_time_without_calls_are_shown(tmp_path):
     job = OPEN_MPI.run(tmp_path, 1, "annotated.c", HOSTILE)
     (gap,) = job.table("gaps")
     # No recording has kernels, so one is added to the dataset as an importer would.
-    kernel = {"process": 0, "gpu": 1, "stream": 7, "start_ns": gap["start_ns"], "end_ns": gap["end_ns"], "name": HOSTILE}
+    kernel = {
+        "process": 0,
+        "gpu": 1,
+        "stream": 7,
+        "start_ns": gap["start_ns"],
+        "end_ns": gap["end_ns"],
+        "name": HOSTILE,
+    }
     table = pyarrow.Table.from_pylist([kernel], schema=job.arrow("kernels").schema)
     pyarrow.parquet.write_table(table, job.merged / "dataset/kernels/part-000000.parquet", compression="zstd")
     tool("perfreport", job.merged, "-o", tmp_path / "page.html")
@@ -189,7 +203,10 @@ def test_regions_kernels_and_the_time_without_calls_are_shown(tmp_path):
         calls, outer, inner, kernels = (page.tooltips(CALLS, y=(lane + 0.5) * LANE) for lane in range(4))
         assert "Only counters were kept here" in calls and any(it.startswith("MPI_Barrier on rank 0") for it in calls)
         for told, name in [(outer, HOSTILE), (inner, "exchange")]:
-            assert {text.split("\n")[0] for text in told} == {f"Region {name} on rank 0", "Only counters were kept here"}
+            assert {text.split("\n")[0] for text in told} == {
+                f"Region {name} on rank 0",
+                "Only counters were kept here",
+            }
         assert [text.split("\n")[0] for text in kernels] == [f"Kernel {HOSTILE} on rank 0, GPU 1 stream 7"]
         assert page.locator("h1").text_content().endswith(HOSTILE)
         assert HOSTILE in page.locator("#regions").text_content()

@@ -38,7 +38,9 @@ class Server:
 def served(run, scratch):
     scratch.mkdir()
     command = [RELEASE / "perfreport", "serve", run]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={"TMPDIR": scratch, "USER": "ada"}) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env={"TMPDIR": scratch, "USER": "ada"}
+    ) as process:
         try:
             yield Server("".join(process.stdout.readline() for _ in range(9)))
         finally:
@@ -66,7 +68,13 @@ def test_it_listens_on_loopback_alone_and_wants_its_token(long_job, tmp_path):
         for path in ["/", "/api/report", "/api/sheet", "/nothing"]:
             for secret in ["", "?token=", f"?token={other.token}", f"?token={server.token[:-1]}"]:
                 assert server.ask(path + secret)[0] == 403
-        asked = ["/?", "/nothing?", "/api/sheet?from=2&to=1&", "/api/sheet?from=nan&to=1&", "/api/sheet?from=1e6&to=2e6&"]
+        asked = [
+            "/?",
+            "/nothing?",
+            "/api/sheet?from=2&to=1&",
+            "/api/sheet?from=nan&to=1&",
+            "/api/sheet?from=1e6&to=2e6&",
+        ]
         assert [server.ask(f"{target}token={server.token}")[0] for target in asked] == [200, 404, 400, 400, 422]
         taken = tool("perfreport", "serve", long_job, "--port", server.port, check=False)
         assert (taken.returncode, "--port" in taken.stderr) == (1, True)
@@ -81,7 +89,10 @@ def test_calls_that_the_dataset_lacks_come_from_the_recording_at_their_true_time
         assert calls["rank"].count(0) == pytest.approx(expected[0], abs=1)
         assert 1500e9 + calls["start"][0] == pytest.approx(expected[1], abs=1e6)
 
-        sheet, narrowed = server.get("sheet", **{"from": 1500, "to": 1560}), report(tmp_path, "--from", 1500, "--to", 1560)
+        sheet, narrowed = (
+            server.get("sheet", **{"from": 1500, "to": 1560}),
+            report(tmp_path, "--from", 1500, "--to", 1560),
+        )
         counts = {series["function"]: sum(series["count"]) for series in sheet["ledger"]["calls"]}
         assert counts == pytest.approx({call["function"]: call["count"] for call in narrowed["calls"]}, rel=1e-3)
         messages = sum(sum(cell[2]) for cell in sheet["ledger"]["matrix"]["cells"])

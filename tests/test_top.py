@@ -1,7 +1,6 @@
 """`perfmpi top` in a real terminal, and `perfreport --fail-on`."""
 
 import contextlib
-import dataclasses
 import os
 import re
 import shlex
@@ -10,13 +9,10 @@ from pathlib import Path
 
 import pytest
 from browser import HOSTILE
-from frames import frames
 from harness import RELEASE, marked_line, nvml_stand_in, tool, wait_until
 from mpis import OPEN_MPI
 from test_scale import simulate
 from zoo.stored import unpack
-
-DEFINITIONS = 1
 
 
 class Terminal:
@@ -93,7 +89,9 @@ def test_users_text_stays_text_in_the_terminal(tmp_path):
 
 def bytes_read(*command):
     """By the command, which a shell has waited for."""
-    result = subprocess.run(["sh", "-c", '"$@" && cat /proc/$$/io', "sh", *command], capture_output=True, text=True)
+    result = subprocess.run(
+        ["sh", "-c", '"$@" && cat /proc/$$/io', "sh", *command], capture_output=True, text=True, check=False
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout, int(re.search(r"rchar: (\d+)", result.stdout)[1])
 
@@ -107,19 +105,6 @@ def test_a_long_run_costs_no_more_reading_than_a_short_one(tmp_path):
         assert "Steps: 1111 a second, 900 µs each; steady." in printed
         assert re.search(rf"rank +host +blame .*\n +{slow_rank} +\S+ +100 % ", printed)
     assert read[12] < 1.3 * read[1] < sum(file.stat().st_size for file in (tmp_path / "12").rglob("*.perfmpi")) / 4
-
-
-def test_definitions_in_the_middle_of_a_long_file_are_found(tmp_path):
-    simulate(tmp_path, 2, 0.5)
-    expected = tool("perfmpi", "top", tmp_path, "--once").stdout
-    assert "simulated.py:2 (train)" in expected
-    for file in tmp_path.rglob("*.perfmpi"):
-        whole = list(frames(file.read_bytes()))
-        is_python = [frame.kind == DEFINITIONS and b"simulated.py" in frame.payload for frame in whole]
-        moved, rest = ([dataclasses.replace(it) for it, flag in zip(whole, is_python) if flag == of] for of in (1, 0))
-        assert moved and not is_python[0]
-        file.write_bytes(b"".join(map(bytes, [*rest[: len(rest) // 2], *moved, *rest[len(rest) // 2 :]])))
-    assert tool("perfmpi", "top", tmp_path, "--once").stdout == expected
 
 
 def test_without_a_recording_once_says_so(tmp_path):

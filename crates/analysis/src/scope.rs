@@ -142,11 +142,11 @@ impl<'a> Scope<'a> {
     }
 
     /// When what was there from the first step began.
-    pub fn beginning(&self) -> &'static str {
+    pub fn beginning(&self) -> String {
         if self.members.iter().all(|member| member.life.0 < self.axis.span.0) {
-            "the start of this range"
+            format!("{} or earlier", units::seconds(seconds(self.axis.span.0)))
         } else {
-            "the start"
+            "the start".into()
         }
     }
 

@@ -79,7 +79,7 @@ fn throttling(run: &Run) -> Option<Finding> {
     let (claim, onset) = gpus::standing_throttle(run)?;
     let onset_s = onset.map(|bin| seconds(run.history.axis.bin(bin).0));
     let headline =
-        format!("A GPU has been throttled since {}.", onset_s.map_or(run.scope.beginning().into(), units::seconds));
+        format!("A GPU has been throttled since {}.", onset_s.map_or_else(|| run.scope.beginning(), units::seconds));
     Some(Finding { onset_s, ..claim.finding(run, Severity::Warning, headline) })
 }
 

@@ -53,13 +53,26 @@ pub fn find(run: &Run, calm: &Stretch) -> Result<Vec<Finding>> {
         let lost = saved.map(|saved| (saved * weight).clamp(0.0, 1.0));
         let severity =
             if saved.is_none_or(|saved| saved >= WARNING) && !is_guess { Severity::Warning } else { Severity::Note };
-        Finding {
-            lost_fraction: lost,
-            ..claim.finding(run, severity, format!("This has held from {}.", run.scope.beginning()))
-        }
+        let headline = format!("{} since {}.", condition(claim.cause), run.scope.beginning());
+        Finding { lost_fraction: lost, ..claim.finding(run, severity, headline) }
     };
     let matters = |(_, saved): &Priced| saved.is_none_or(|saved| saved >= NOTABLE);
     Ok([starved, on_gpus, in_code].into_iter().flatten().filter(matters).map(finding).collect())
+}
+
+fn condition(cause: Cause) -> &'static str {
+    match cause {
+        Cause::CpuContention => "Ranks have been short of cores",
+        Cause::CpuQuota => "A CPU quota has held ranks back",
+        Cause::GpuSharing => "Ranks have crowded on one GPU",
+        Cause::GpuIdle => "A GPU has been mostly idle",
+        Cause::MovingStraggler => "Ranks have been late by turns",
+        Cause::PythonGc => "Garbage collection has cost time",
+        Cause::MemoryPressure => "Memory has been short",
+        Cause::Io => "Reading and writing have cost time",
+        Cause::OffCpu => "Sleep outside MPI has cost time",
+        _ => "The ranks have been out of balance",
+    }
 }
 
 /// With a core each, a step would take about as long as the busiest rank works in it.

@@ -12,7 +12,9 @@ use serde::Serialize;
 pub use self::events::{Events, Wanted};
 pub use self::proof::Proof;
 pub use self::stacks::Stacks;
+use crate::calls::Sizes;
 use crate::history::History;
+use crate::pairs;
 use crate::places::Places;
 use crate::replay::Replay;
 use crate::report::{Finding, Report};
@@ -20,10 +22,13 @@ use crate::scope::Scope;
 use crate::selection::Selection;
 use crate::steps::Progress;
 use crate::survey::Survey;
-use crate::timeline::Timeline;
+use crate::timeline::{MatrixSeries, SizeSeries, Timeline};
 
 /// So many findings get detail of their own.
 const MOST_FINDINGS: usize = 3;
+
+/// A rank that no finding names is a suspect if it caused this share of all waiting.
+const SUSPECT_BLAME: f64 = 0.1;
 
 /// Each closer sheet covers this much less, until its bins are as short as the counters' usual interval.
 const ZOOM: f64 = 16.0;
@@ -74,7 +79,8 @@ impl<'a> Explorer<'a> {
     pub fn suspects(&self) -> Vec<u32> {
         let is_particular = |finding: &&Finding| finding.ranks.len() < self.report.ranks.len();
         let named = self.findings().filter(is_particular).flat_map(|finding| finding.ranks.iter().copied());
-        named.chain(self.report.waiting.culprits.iter().take(MOST_FINDINGS).map(|culprit| culprit.rank)).collect()
+        let blamed = self.report.waiting.culprits.iter().take_while(|culprit| culprit.share >= SUSPECT_BLAME);
+        named.chain(blamed.take(MOST_FINDINGS).map(|culprit| culprit.rank)).collect()
     }
 
     pub fn whole(&self) -> Result<Sheet<&'a Timeline>> {
@@ -99,6 +105,14 @@ impl<'a> Explorer<'a> {
         // A backlog is a sum from the report's start.
         timeline.layers.retain(|layer| layer.metric.key != "backlog");
         Ok(Sheet { timeline, stacks: stacks::read(&scope, &places, &self.suspects())? })
+    }
+
+    /// Pairs and sizes are counted so rarely that a short excerpt of a recording lacks them. This takes them from here.
+    pub fn supply_traffic(&self, sheet: &mut Sheet<Timeline>, range: Range) -> Result<()> {
+        let scope = self.scope(range)?;
+        sheet.timeline.ledger.sizes = SizeSeries::all(&Sizes::read(&scope)?);
+        sheet.timeline.ledger.matrix = MatrixSeries::new(&scope, &pairs::read(&scope)?);
+        Ok(())
     }
 
     pub fn events(&self, wanted: &Wanted) -> Result<Events> {
@@ -137,7 +151,7 @@ impl<'a> Explorer<'a> {
         for finding in self.findings() {
             let Some(onset_s) = finding.onset_s else { continue };
             let (mut length_s, mut bin_s) = (job.duration_s, timeline.bin_s);
-            while bin_s * ZOOM.sqrt() > FINEST_BIN_S {
+            while bin_s > FINEST_BIN_S {
                 (length_s, bin_s) = (length_s / ZOOM, bin_s / ZOOM);
                 sheets.push(Part::Sheet(around(onset_s, length_s, range)));
             }

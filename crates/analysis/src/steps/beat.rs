@@ -27,6 +27,9 @@ const WIDESPREAD: f64 = 0.6;
 /// Without single calls: it is in this share of the intervals that the most regular function is in.
 const REGULAR: f64 = 0.9;
 
+/// Collectives give the rhythm if they are this share of the calls.
+const RHYTHMIC: f64 = 0.125;
+
 const FEWEST_STEPS: f64 = 3.0;
 
 pub struct Beat {
@@ -107,10 +110,13 @@ fn preference(scope: &Scope, function: Name) -> u8 {
 }
 
 fn from_sequence(scope: &Scope, calls: &[tables::Call], is_widespread: impl Fn(&Name) -> bool) -> Option<(Name, f64)> {
+    // Where collectives give the rhythm, partners that change in turn do not make several steps into one.
+    let collectives = calls.iter().filter(|call| preference(scope, call.function) == 0).count();
+    let heeds_peers = (collectives as f64) < RHYTHMIC * calls.len() as f64;
     let token = |pair: &[tables::Call]| {
         let (before, call) = (&pair[0], &pair[1]);
         let kind = FxBuildHasher.hash_one((call.function, call.site));
-        let exact = FxBuildHasher.hash_one((kind, call.peer, call.bytes_sent));
+        let exact = FxBuildHasher.hash_one((kind, call.peer.filter(|_| heeds_peers), call.bytes_sent));
         // Across a gap in the detail, the time is not one call's.
         let is_next = call.call - before.call < 64;
         Token {

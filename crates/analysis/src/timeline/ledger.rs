@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::rounded;
 use crate::axis::seconds;
-use crate::pairs;
+use crate::calls::Sizes;
+use crate::pairs::{self, Traffic};
 use crate::replay::Replay;
 use crate::scope::Scope;
 use crate::survey::Survey;
@@ -55,28 +56,37 @@ pub struct MatrixSeries {
     pub cells: Vec<(u32, u32, Vec<f32>, Vec<f32>)>,
 }
 
+impl SizeSeries {
+    pub(crate) fn all(sizes: &Sizes) -> Vec<Self> {
+        let series = sizes.by_bin.series();
+        let mut all: Vec<Self> =
+            series.map(|(&min_bytes, [messages, collectives])| Self { min_bytes, messages, collectives }).collect();
+        all.sort_by_key(|series| series.min_bytes);
+        all
+    }
+}
+
+impl MatrixSeries {
+    pub(crate) fn new(scope: &Scope, traffic: &Traffic) -> Self {
+        let cells = traffic.by_bin.series().map(|(&(row, column), amounts)| {
+            let [messages, bytes] = amounts.map(|series| series.into_iter().map(|it| rounded(it, -4)).collect());
+            (row, column, messages, bytes)
+        });
+        let (mut cells, (group, size)): (Vec<_>, _) = (cells.collect(), pairs::grid(scope));
+        cells.sort_by_key(|cell| (cell.0, cell.1));
+        Self { group, size, bin_s: seconds(traffic.by_bin.axis.bin_ns), cells }
+    }
+}
+
 impl Ledger {
     pub(super) fn new(scope: &Scope, survey: &Survey, replay: &Replay) -> Self {
         let calls = survey.counts.by_bin.series().map(|(function, [count, time_s, bytes_sent, bytes_received])| {
             CallSeries { function: function.0, count, time_s, bytes_sent, bytes_received }
         });
-        let sizes = survey.sizes.by_bin.series().map(|(&min_bytes, [messages, collectives])| SizeSeries {
-            min_bytes,
-            messages,
-            collectives,
-        });
-        let cells = survey.traffic.by_bin.series().map(|(&(row, column), amounts)| {
-            let [messages, bytes] = amounts.map(|series| series.into_iter().map(|it| rounded(it, -4)).collect());
-            (row, column, messages, bytes)
-        });
-        let (mut calls, mut sizes, mut cells): (Vec<_>, Vec<_>, Vec<_>) =
-            (calls.collect(), sizes.collect(), cells.collect());
+        let mut calls: Vec<_> = calls.collect();
         calls.sort_by_key(|series| series.function);
-        sizes.sort_by_key(|series| series.min_bytes);
-        cells.sort_by_key(|cell| (cell.0, cell.1));
-        let ((group, size), bin_s) = (pairs::grid(scope), seconds(survey.traffic.by_bin.axis.bin_ns));
+        let (sizes, matrix) = (SizeSeries::all(&survey.sizes), MatrixSeries::new(scope, &survey.traffic));
         let [replayed_s, ideal_s] = replay.on_ideal_network_by_bin(&scope.axis);
-        let matrix = MatrixSeries { group, size, bin_s, cells };
         Self { calls, sites: survey.sites.series.clone(), sizes, matrix, replayed_s, ideal_s }
     }
 }

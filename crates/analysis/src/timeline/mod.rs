@@ -6,7 +6,7 @@ mod tracks;
 
 use serde::Serialize;
 
-pub use self::ledger::{Ledger, SiteSeries};
+pub use self::ledger::{Ledger, MatrixSeries, SiteSeries, SizeSeries};
 pub(crate) use self::tracks::envelope;
 use crate::axis::seconds;
 use crate::history::History;

@@ -23,7 +23,7 @@ pub fn all(scope: &Scope, layers: &[Layer], of_nodes: &[Track], history: &Histor
         scope.selected().enumerate().map(line).collect()
     };
     let split = ["compute", "wait", "transfer"].iter().filter_map(find);
-    let split = split.map(|layer| combined(&by_rank(layer), layer.metric.title.into(), |values| mean(values)));
+    let split = split.map(|layer| combined(&by_rank(layer), layer.metric.title.into(), mean));
     let of_ranks = ["cpu", "memory", "io"].iter().filter_map(find).map(|layer| Track {
         metric: layer.metric,
         bin_s: layer.bin_s,
@@ -57,7 +57,7 @@ pub fn envelope(lines: Vec<Line>, noun: &str) -> Vec<Line> {
         return lines;
     }
     vec![
-        combined(&lines, format!("mean of {} {noun}", lines.len()), |values| mean(values)),
+        combined(&lines, format!("mean of {} {noun}", lines.len()), mean),
         combined(&lines, "highest".into(), |values| values.into_iter().reduce(f32::max)),
         combined(&lines, "lowest".into(), |values| values.into_iter().reduce(f32::min)),
     ]

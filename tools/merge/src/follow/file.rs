@@ -246,3 +246,39 @@ impl FollowedFile {
         Ok(Some(self.excerpt(path, frames.iter(), start > self.beginning_until)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_format::frame::FrameWriter;
+    use perfmpi_format::records;
+    use perfmpi_format::stacks::StackSample;
+
+    use super::*;
+
+    #[test]
+    fn a_definition_in_the_middle_of_a_long_file_is_found_when_the_end_needs_it() -> Result<()> {
+        let (mut writer, mut bytes) = (FrameWriter::new()?, Vec::new());
+        let world = World { rank: 1, size: 2, spawned: false, init: records::Span { end_ns: 0, length_ns: 0 } };
+        writer.records(Kind::Definitions, (0, 0), &[Record::World(world)], &mut bytes)?;
+        for second in 0..2000 {
+            let span = (second * SECOND_NS, (second + 1) * SECOND_NS);
+            if second == 1000 {
+                writer.records(Kind::Definitions, span, &[Record::Site { id: 7, module: 0, offset: 1 }], &mut bytes)?;
+            }
+            let sample = StackSample { site: if second < 1000 { 0 } else { 7 }, ..StackSample::default() };
+            writer.records(Kind::Counters, span, &[Record::StackSample(sample)], &mut bytes)?;
+        }
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, &bytes)?;
+
+        let mut followed = FollowedFile::default();
+        followed.catch_up(file.path(), 10 * SECOND_NS)?;
+        assert_eq!(followed.age_ns(), 2000 * SECOND_NS);
+        assert!(followed.recent(file.path()).len < bytes.len() as u64 / 50);
+        for is_found in [false, true] {
+            followed.search_middle(file.path(), bytes.len() as u64 / 3)?;
+            assert_eq!(followed.lacks_definitions(), !is_found);
+        }
+        Ok(())
+    }
+}

@@ -61,11 +61,11 @@ fn route(path: &str, query: &Query, source: &Source) -> Result<Answer> {
         ("/", _) => return Ok(Answer::Page),
         ("/api/state", _) => gzip(&json!({"edition": source.edition().number, "end_s": source.end_s()}))?,
         ("/api/report", _) => source.edition().packed.clone(),
-        ("/api/sheet", Some(range)) => source.explore(range, |explorer| gzip(&explorer.sheet(range)?))?,
+        ("/api/sheet", Some(range)) => gzip(&source.sheet(range)?)?,
         ("/api/events", Some(range)) => {
             let named = ranges::parse(query.get("ranks").unwrap_or(&"")).map_err(anyhow::Error::msg)?;
             let near_s = time("near").unwrap_or(range.0.midpoint(range.1));
-            source.explore(range, |explorer| {
+            source.explore(range, |explorer, _| {
                 let named = named.iter().cloned().flatten().take(MOST_RANKS);
                 let ranks = named.chain(explorer.suspects()).collect();
                 gzip(&explorer.events(&Wanted { range, near_s, ranks, most: MOST_EVENTS })?)

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
-use perfmpi_analysis::explore::{Explorer, Range};
+use perfmpi_analysis::explore::{Explorer, Range, Sheet};
+use perfmpi_analysis::timeline::Timeline;
 use perfmpi_analysis::{Report, Selection, analyse};
 use perfmpi_dataset::{Dataset, JobState};
 use perfmpi_merge::{DetailChoice, Follower, find_recording, interrupt, merge_quietly};
@@ -130,13 +131,24 @@ impl Source {
         Ok(())
     }
 
-    pub fn explore<T>(&self, range: Range, look: impl FnOnce(Explorer) -> Result<T>) -> Result<T> {
+    pub fn sheet(&self, range: Range) -> Result<Sheet<Timeline>> {
+        self.explore(range, |fullest, whole| {
+            let mut sheet = fullest.sheet(range)?;
+            if !std::ptr::eq(fullest.dataset, whole.dataset) && range.1 <= whole.report.job.to_s {
+                whole.supply_traffic(&mut sheet, range)?;
+            }
+            Ok(sheet)
+        })
+    }
+
+    /// `look` gets the dataset with the most on the range, and that of the whole job.
+    pub fn explore<T>(&self, range: Range, look: impl FnOnce(Explorer, Explorer) -> Result<T>) -> Result<T> {
         let edition = self.edition();
         let is_past_its_end = self.is_running() && range.1 > edition.report.job.to_s;
         let lacks_calls = edition.dataset.manifest.calls_left_out != Some(false);
         let excerpt = if is_past_its_end || lacks_calls { self.excerpt(range)? } else { None };
-        let dataset = excerpt.as_ref().map_or(&edition.dataset, |excerpt| &excerpt.dataset);
-        look(Explorer { dataset, selection: &self.selection, report: &edition.report })
+        let whole = Explorer { dataset: &edition.dataset, selection: &self.selection, report: &edition.report };
+        look(excerpt.as_ref().map_or(whole, |excerpt| Explorer { dataset: &excerpt.dataset, ..whole }), whole)
     }
 
     fn excerpt(&self, (from_s, to_s): Range) -> Result<Option<Arc<Excerpt>>> {

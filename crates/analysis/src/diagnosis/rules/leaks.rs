@@ -135,7 +135,7 @@ impl<'a> Rising<'a> {
 
     fn leak(&self, what: &str, claim: Claim) -> Leak {
         let onset_s = self.onset_bin().map(|bin| in_seconds(self.run.history.axis.bin(bin).0));
-        let since = onset_s.map_or(self.run.scope.beginning().into(), seconds);
+        let since = onset_s.map_or_else(|| self.run.scope.beginning(), seconds);
         let per_second = self.per_second(&self.worst());
         Leak { claim, severity: Severity::Warning, onset_s, per_second, headline: format!("{what} since {since}.") }
     }

@@ -3,7 +3,7 @@
 import { overlap } from "../numbers";
 import { announce } from "../state";
 import { type Events, type PackedEvents, unpack } from "./events";
-import type { Report } from "./report";
+import type { Range, Report } from "./report";
 import { covers, type Extent, rangeOf, type Sheet } from "./sheet";
 import { type Needs, SLIVER, Store } from "./store";
 
@@ -41,9 +41,10 @@ export class Embedded extends Store {
     }
   }
 
-  async eventsNear(time: number): Promise<Events | undefined> {
+  async eventsNear(time: number, _: number[], wanted: Range): Promise<Events | undefined> {
     const distance = (entry: Entry): number => Math.max(entry.from_s - time, time - entry.to_s);
-    const nearest = [...this.held].sort((a, b) => distance(a) - distance(b))[0];
+    const inside = this.held.filter((entry) => overlap(rangeOf(entry), wanted) > (entry.to_s - entry.from_s) / 2);
+    const nearest = [...(inside.length ? inside : this.held)].sort((a, b) => distance(a) - distance(b))[0];
     return nearest && this.load(nearest);
   }
 

@@ -29,7 +29,8 @@ export abstract class Store {
   /** Starts to get what these call for. */
   abstract need(needs: Needs): void;
 
-  abstract eventsNear(time: number, ranks: number[]): Promise<Events | undefined>;
+  /** Where there is a choice, they are from inside `wanted`. */
+  abstract eventsNear(time: number, ranks: number[], wanted: Range): Promise<Events | undefined>;
 
   /** Coarsest first. */
   get sheets(): Sheet[] {

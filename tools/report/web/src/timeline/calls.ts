@@ -6,7 +6,7 @@ import type { Range } from "../data/report";
 import { shares } from "../data/sheet";
 import type { Store } from "../data/store";
 import { button, element, key } from "../dom";
-import { bisect, clamp } from "../numbers";
+import { bisect, clamp, overlap } from "../numbers";
 import { jump, state, watch } from "../state";
 import { cssColour, KERNEL, REGION, TRANSFER, WAIT } from "../theme";
 import { describeOnHover } from "../tooltip";
@@ -19,7 +19,7 @@ const MOST_LANES_IN_SIGHT = 18;
 
 /** A view of single calls has three steps, if those are between so many calls of a rank. */
 const FEWEST_CALLS = 6;
-const MOST_CALLS = 80;
+const MOST_CALLS = 40;
 
 /** A stretch near `time` in which each call can be seen. */
 function closeUp(events: Events, time: number, step_s: number): Range | undefined {
@@ -50,11 +50,10 @@ function closeUp(events: Events, time: number, step_s: number): Range | undefine
 
 export async function zoomToCalls(store: Store, scale: Scale): Promise<void> {
   const [from, to] = scale.view;
-  const time =
-    state.selection && state.selection[0] > from && state.selection[0] < to
-      ? (state.selection[0] + Math.min(state.selection[1], to)) / 2
-      : (from + to) / 2;
-  const events = await store.eventsNear(time, state.ranks);
+  const isSelected = state.selection !== null && overlap(state.selection, scale.view) > 0;
+  const wanted = (isSelected && state.selection) || scale.view;
+  const time = (Math.max(wanted[0], from) + Math.min(wanted[1], to)) / 2;
+  const events = await store.eventsNear(time, state.ranks, wanted);
   const range = events && closeUp(events, time, store.report.steps.median_s ?? 0);
   if (!range) return;
   jump({ view: scale.asView(range) });
@@ -161,7 +160,9 @@ export function callsPanel(store: Store, scale: Scale): HTMLElement {
       ...(arrow ? describeMessage(events, arrow.message) : []),
     ];
     if (lines.length) return lines;
-    return gaps && lane.kind !== "kernels" && eventAt(events, gaps, time, 0) !== undefined ? ["Only counters were kept here"] : null;
+    return gaps && lane.kind !== "kernels" && eventAt(events, gaps, time, 0) !== undefined
+      ? ["Only counters were kept here"]
+      : null;
   });
   node.addEventListener("click", (event) => {
     const lane = laneAt(event.offsetY);

@@ -73,7 +73,7 @@ function pictureOf(band: Band, layer: Layer, top: number): HTMLCanvasElement {
   return made;
 }
 
-function drawLabels(pen: Pen, { ranks }: Report, { rows, top, rowHeight }: Band): void {
+function drawLabels(pen: Pen, { ranks }: Report, { rows, top, rowHeight }: Band, right: number): void {
   const every = rowHeight >= LABELLED_ROW ? 1 : roundStep(18 / rowHeight);
   const chosen = new Set(state.ranks);
   let [hostRow, freeFrom, hosts] = [0, -Infinity, 0];
@@ -81,9 +81,10 @@ function drawLabels(pen: Pen, { ranks }: Report, { rows, top, rowHeight }: Band)
     const [{ rank, host }, y] = [ranks[members[0]], top + row * rowHeight];
     const middle = y + Math.max(rowHeight / 2, 6);
     const ink = every === 1 && chosen.has(rank) ? "ink" : "muted";
-    if (row % every === 0) write(pen, every === 1 ? rankLabel(rank) : `rank ${rank}`, LEFT - 10, middle, "right", ink);
+    const isLabelled = row % every === 0 && middle + 5 <= top + rows.length * rowHeight;
+    if (isLabelled) write(pen, every === 1 ? rankLabel(rank) : `rank ${rank}`, LEFT - 10, middle, "right", ink);
     if (every > 1 && members.some((at) => chosen.has(ranks[at].rank))) {
-      fillCell(pen, cssColour("ink"), [LEFT - 9, y, LEFT, y + rowHeight]);
+      write(pen, "◂", right + 2, y + rowHeight / 2 + 1, "left", "ink");
     }
     if (row + 1 < rows.length && ranks[rows[row + 1][0]].host === host) continue;
     const hostTop = top + hostRow * rowHeight;
@@ -143,7 +144,7 @@ export function heatMap(store: Store, scale: Scale): HTMLElement {
         fillCell(pen, cssColour("page"), [LEFT, y, scale.width, y]);
       }
     }
-    drawLabels(pen, store.report, band);
+    drawLabels(pen, store.report, band, LEFT + scale.plotWidth);
   };
   watch(["ranks"], () => {
     layout = bands(store.report);

@@ -18,7 +18,7 @@ export function ruler(store: Store, scale: Scale): HTMLElement {
   watch(["view", "sheets", "theme", "size"], () => {
     const [pen, x, [first, last]] = [begin(node, scale.width, 30), scale.x, store.extent];
     const [left, right] = scale.view.map((time) => LEFT + (scale.plotWidth * (time - first)) / (last - first));
-    write(pen, "Time since the start", 0, 17, "left");
+    write(pen, "Run time", 0, 17, "left");
     fillCell(pen, cssColour("rule"), [LEFT, 2, LEFT + scale.plotWidth, 6]);
     fillCell(pen, cssColour("muted"), [left - 1, 2, right + 1, 6]);
     for (const [time, label] of ticks(scale.view, scale.plotWidth)) {
