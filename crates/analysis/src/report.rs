@@ -102,6 +102,9 @@ pub struct Finding {
     pub summary: String,
     pub evidence: Vec<String>,
     pub advice: String,
+    /// The timeline's layer that shows it, where the usual one for its cause does not.
+    #[serde(skip)]
+    pub layer: Option<&'static str>,
 }
 
 /// Each has a page under `docs/causes/`.

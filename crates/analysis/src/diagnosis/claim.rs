@@ -14,6 +14,8 @@ pub struct Claim {
     pub advice: String,
     /// For what a shared machine does to any job now and then.
     pub may_be_noise: bool,
+    /// As in a `Finding`.
+    pub layer: Option<&'static str>,
 }
 
 impl Claim {
@@ -26,6 +28,7 @@ impl Claim {
             evidence: Vec::new(),
             advice: advice.into(),
             may_be_noise: false,
+            layer: None,
         }
     }
 
@@ -47,6 +50,7 @@ impl Claim {
             summary: self.summary,
             evidence: self.evidence,
             advice: self.advice,
+            layer: self.layer,
         }
     }
 }

@@ -84,6 +84,7 @@ fn focus(Report { job, steps, .. }: &Report, finding: &Finding) -> Range {
 
 pub fn of(explorer: &Explorer, finding: &Finding) -> Result<Proof> {
     let (report, (layer, measure)) = (explorer.report, measure(finding.cause));
+    let layer = finding.layer.unwrap_or(layer);
     let focus = focus(report, finding);
     // The last minute of a day is less than a pixel.
     let is_too_brief = is_ending(finding) && (focus.1 - focus.0) * ZOOM.sqrt() < report.job.duration_s;

@@ -71,11 +71,12 @@ enum Source {
     /// An amount over the time that the rank was alive.
     Alive(&'static [Used]),
     Backlog,
+    Probe,
     /// The mean over the GPUs that the rank holds.
     Gpu([OfGpu; 2]),
 }
 
-const FROM_HISTORY: [(Metric, Source); 12] = [
+const FROM_HISTORY: [(Metric, Source); 13] = [
     (
         Metric::new("calls", "Calls", Unit::PerSecond, "MPI calls that returned, without polls that found nothing."),
         Source::Calls,
@@ -114,6 +115,15 @@ const FROM_HISTORY: [(Metric, Source); 12] = [
     (
         Metric::new("threads", "Threads", Unit::Count, "The rank's threads, without perfmpi's own."),
         Source::Sampled(Used::Threads),
+    ),
+    (
+        Metric::new(
+            "probe",
+            "Fixed work",
+            Unit::Seconds,
+            "How long the same small sum took the rank's core. It rises when the core is shared or clocked down.",
+        ),
+        Source::Probe,
     ),
     (
         Metric::new("gc", "Python GC", Unit::Share, "Time in Python's garbage collector, by the stack samples."),
@@ -196,7 +206,8 @@ pub fn all(scope: &Scope, survey: &Survey, history: &History) -> Vec<Layer> {
 }
 
 fn layer(scope: &Scope, metric: Metric, axis: &Axis, row: impl Fn(usize) -> Vec<Option<f64>>) -> Layer {
-    let values = scope.selected().flat_map(|(at, _)| row(at)).map(|value| Some(rounded(value?.max(0.0) as f32, -4)));
+    let finest = if let Unit::Seconds = metric.unit { -9 } else { -4 };
+    let values = scope.selected().flat_map(|(at, _)| row(at)).map(|it| Some(rounded(it?.max(0.0) as f32, finest)));
     Layer { metric, bin_s: seconds(axis.bin_ns), bins: axis.bins, values: values.collect() }
 }
 
@@ -214,6 +225,9 @@ impl Source {
                 Self::Backlog => {
                     backlog += used(Used::Inbound, bin) - used(Used::Received, bin);
                     (history.axis.bin(bin).1 <= history.pairs_until_ns).then_some(backlog.round())
+                }
+                Self::Probe => {
+                    Some(history.used.ratio(row, [Used::LogOfProbes, Used::Probes], &(bin..bin + 1))?.exp() / 1e9)
                 }
                 Self::Gpu(ratio) => {
                     let levels = held.iter().filter_map(|&gpu| machines.of_gpus.ratio(gpu, ratio, &(bin..bin + 1)));

@@ -50,7 +50,20 @@ mod tests {
         let (headline, summary, advice) = Default::default();
         let (severity, ranks, evidence) = (Severity::Warning, vec![1], Vec::new());
         let (end_s, lost_fraction, r#where) = (None, None, None);
-        Finding { cause, severity, ranks, onset_s, end_s, lost_fraction, r#where, headline, summary, evidence, advice }
+        Finding {
+            cause,
+            severity,
+            ranks,
+            onset_s,
+            end_s,
+            lost_fraction,
+            r#where,
+            headline,
+            summary,
+            evidence,
+            advice,
+            layer: None,
+        }
     }
 
     fn look(log: &mut Log, findings: &[Finding], to_s: f64) -> Vec<(Option<f64>, bool)> {

@@ -65,7 +65,7 @@ pub fn slow_processor(contrast: &Contrast, factor: f64) -> Option<Claim> {
                       lasts, have the node's cooling checked.";
         let claim = Claim::new(Cause::CpuContention, &contrast.rows, summary, advice);
         let outside = format!("Time outside MPI: {}.", contrast.compare_time(Calls::Outside));
-        Claim { may_be_noise: contrast.now.seconds < LASTING_S, ..claim }.with([outside])
+        Claim { may_be_noise: contrast.now.seconds < LASTING_S, layer: Some("probe"), ..claim }.with([outside])
     })
 }
 

@@ -43,8 +43,8 @@ export class Embedded extends Store {
 
   async eventsNear(time: number, _: number[], wanted: Range): Promise<Events | undefined> {
     const distance = (entry: Entry): number => Math.max(entry.from_s - time, time - entry.to_s);
-    const inside = this.held.filter((entry) => overlap(rangeOf(entry), wanted) > (entry.to_s - entry.from_s) / 2);
-    const nearest = [...(inside.length ? inside : this.held)].sort((a, b) => distance(a) - distance(b))[0];
+    const apt = this.held.filter((it) => distance(it) <= 0 || (wanted[0] <= it.from_s && it.to_s <= wanted[1]));
+    const nearest = [...(apt.length ? apt : this.held)].sort((a, b) => distance(a) - distance(b))[0];
     return nearest && this.load(nearest);
   }
 
