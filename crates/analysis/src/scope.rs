@@ -160,7 +160,11 @@ impl<'a> Scope<'a> {
         self.functions.get(&ByAddress(function)).map_or(Role::Other, |known| known.0)
     }
 
-    /// Likewise.
+    pub fn is_collective(&self, function: Name) -> bool {
+        matches!(self.role(function), Role::Collective { .. })
+    }
+
+    /// For a name that was read from the dataset.
     pub fn function(&self, function: Name) -> tables::Function {
         let unknown = tables::Function { function, class: Name("other"), blocking: true };
         self.functions.get(&ByAddress(function)).map_or(unknown, |known| known.1)

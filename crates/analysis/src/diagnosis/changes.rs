@@ -7,7 +7,7 @@ use super::code;
 use super::contrast::{Change, Contrast};
 use super::rules::leaks::{self, Leak};
 use super::rules::{cores, gpus, lateness, traffic};
-use super::run::{Run, mean};
+use super::run::{Run, mean, most};
 use crate::axis::seconds as in_seconds;
 use crate::history::Calls;
 use crate::report::{Cause, Finding, Severity};
@@ -18,8 +18,10 @@ use crate::units::{percent, seconds};
 const CRITICAL: f64 = 0.25;
 const WARNING: f64 = 0.05;
 
-/// A stretch with fewer steps, or with steps so many times slower, is a pause. One alone may well be a checkpoint.
+/// A stretch with fewer steps than the first is a pause. So is one with fewer than the second, if they are so many times
+/// slower. One alone may well be a checkpoint.
 const FEWEST_STEPS: f64 = 3.0;
+const CRAWLING_STEPS: f64 = 10.0;
 const STANDSTILL: f64 = 30.0;
 
 /// Caches and memory that others share slow a job by up to this much, for up to this long.
@@ -29,6 +31,9 @@ const LONG_ENOUGH_S: f64 = 120.0;
 /// A leak is the cause unless a rank is late by this share of the slowdown. Searching a queue empties the caches too.
 const LATE_DESPITE_LEAK: f64 = 0.7;
 
+/// Nothing that has leaked costs each call more than this.
+const DEAREST_ITEM_S: f64 = 1e-5;
+
 /// Bytes a second. A rank that gains memory more slowly in its extra time is doing something else as well.
 const SLOWEST_FILLING: f64 = 1e8;
 
@@ -36,15 +41,18 @@ const SLOWEST_FILLING: f64 = 1e8;
 pub fn explain(run: &Run, slowdown: &Slowdown, leaks: &mut Vec<Leak>) -> Result<Finding> {
     let [before, during, own] =
         [&slowdown.before, &slowdown.during, &slowdown.own].map(|bins| run.stretch(bins.clone()));
-    let later = own.bins.start + if slowdown.shape == Shape::Creep { own.bins.len() / 2 } else { 0 };
-    let change = Change { before, now: run.stretch(later..own.bins.end) };
+    let now = run.stretch(slowdown.clearest_part(&run.progress.by_bin));
+    let change = Change { before, now };
     let late = Contrast::of_late_ranks(run, &change);
-    let mut claim = with_memory_growth(cause(run, &change, &late, leaks)?, &late, slowdown.shape, &during, leaks);
+    let mut claim =
+        with_memory_growth(cause(run, &change, &late, slowdown.shape, leaks)?, &late, slowdown.shape, &during, leaks);
 
     let lost = (during.steps * (own.step_s() - change.before.step_s()) / run.duration_s()).clamp(0.0, 1.0);
     let has_passed = during.bins.end < run.steady.bins.end;
-    let is_pause = during.steps < FEWEST_STEPS || change.factor() > STANDSTILL;
-    let is_other_part = code::beat_has_moved(run, &change.before, &change.now)?;
+    let is_pause = during.steps < FEWEST_STEPS || (change.factor() > STANDSTILL && change.now.steps < CRAWLING_STEPS);
+    // Another part of the program is another for all ranks.
+    let is_of_some = late.explains(&change) && late.rows.len() < run.rows().len();
+    let is_other_part = !is_of_some && code::beat_has_moved(run, &change.before, &change.now)?;
     let is_slight =
         change.factor() < SLIGHT && matches!(claim.cause, Cause::Compute | Cause::Network | Cause::Unexplained);
     let may_be_noise = claim.may_be_noise || (is_slight && during.seconds < LONG_ENOUGH_S);
@@ -61,7 +69,7 @@ pub fn explain(run: &Run, slowdown: &Slowdown, leaks: &mut Vec<Leak>) -> Result<
     let headline = if is_pause {
         pause(&during)
     } else {
-        headline(run, slowdown.shape, &change.before, &own, has_passed.then_some(&during))
+        headline(run, slowdown.shape, &change, &own, has_passed.then_some(&during))
     };
     Ok(Finding {
         onset_s: Some(in_seconds(during.span.0)),
@@ -72,20 +80,29 @@ pub fn explain(run: &Run, slowdown: &Slowdown, leaks: &mut Vec<Leak>) -> Result<
 }
 
 /// The rules are tried from the most particular evidence to the most general.
-fn cause(run: &Run, change: &Change, late: &Contrast, leaks: &mut Vec<Leak>) -> Result<Claim> {
+fn cause(run: &Run, change: &Change, late: &Contrast, shape: Shape, leaks: &mut Vec<Leak>) -> Result<Claim> {
     let (now, before) = (&change.now, &change.before);
     let of_the_machine = cores::quota(run, now, Some(before))
         .or_else(|| cores::contention(run, change))
         .or_else(|| Some(gpus::sharing(run, now, Some(before))?.0));
     if let Some(claim) = of_the_machine {
-        return Ok(claim);
+        let also = late.explains(change).then(|| lateness::particular_cause(late)).flatten();
+        return Ok(claim.with(also.map(|also| format!("At the same time: {}", also.summary))));
     }
     if let Some(claim) = gpus::throttle(run, change, late) {
         return if late.explains(change) { lateness::located(late, claim) } else { Ok(claim) };
     }
     let is_uneven = is_uneven(run, change);
+    let (growth, calls) =
+        (traffic::message_growth(run, change)?, most(run.rows().map(|row| run.per_step(row, Calls::Count, now))));
     let slows_mpi = |leak: &Leak| {
-        leak.claim.cause != Cause::MemoryGrowth && leak.onset_s.is_none_or(|onset_s| onset_s < in_seconds(now.span.1))
+        let has_begun = leak.onset_s.is_none_or(|onset_s| onset_s < in_seconds(now.span.1));
+        // What has leaked all along did not make the messages grow.
+        let is_bystander = growth.is_some()
+            && leak.onset_s.is_none()
+            && (shape == Shape::Sudden || leak.claim.cause == Cause::HandleLeak);
+        let is_enough = leak.reached * calls * DEAREST_ITEM_S >= change.extra_s();
+        leak.claim.cause != Cause::MemoryGrowth && has_begun && is_enough && !is_bystander
     };
     if let Some(at) =
         leaks.iter().position(slows_mpi).filter(|_| late.share_of(change) < LATE_DESPITE_LEAK && !is_uneven)
@@ -93,7 +110,7 @@ fn cause(run: &Run, change: &Change, late: &Contrast, leaks: &mut Vec<Leak>) -> 
         let Leak { claim, headline, .. } = leaks.remove(at);
         return traffic::with_slowest_call(run, change, claim.with([headline]));
     }
-    if let Some(claim) = traffic::message_growth(run, change)? {
+    if let Some(claim) = growth {
         return Ok(claim);
     }
     let everyone = Contrast::of_all_ranks(run, now, Some(before));
@@ -165,14 +182,14 @@ fn pause(during: &Stretch) -> String {
     format!("The steps paused from {} to {}.", seconds(in_seconds(during.span.0)), seconds(in_seconds(during.span.1)))
 }
 
-fn headline(run: &Run, shape: Shape, before: &Stretch, during: &Stretch, passed: Option<&Stretch>) -> String {
-    let Stretch { bins, span, .. } = during;
+fn headline(run: &Run, shape: Shape, change: &Change, during: &Stretch, passed: Option<&Stretch>) -> String {
+    let (Stretch { bins, span, .. }, before) = (during, &change.before);
     let part = |from_end: usize| {
         let length = (bins.len() / 5).max(1);
         let end = bins.end.saturating_sub(from_end * length).max(bins.start + length);
         run.stretch(end - length..end).step_s()
     };
-    let step_s = if shape == Shape::Creep { part(0) } else { during.step_s() };
+    let step_s = if shape == Shape::Creep { part(0) } else { change.now.step_s() };
     let (factor, from) = (step_s / before.step_s(), seconds(in_seconds(span.0)));
     let (was, is) = (seconds(before.step_s()), seconds(step_s));
     let ending = match (passed, shape) {

@@ -131,20 +131,23 @@ pub fn most_called(
         .map(|(origin, _)| origin))
 }
 
-/// Whether the calls that count the steps come from other lines than they did, as in another part of the program.
+/// Whether the calls that count the steps are reached by other lines than they were, as in another part of the program.
 pub fn beat_has_moved(run: &Run, before: &Stretch, now: &Stretch) -> Result<bool> {
     let (mut known, mut later) = (BTreeSet::new(), Vec::new());
+    let path = |call: &CallSample| {
+        run.places.origin(call).map(|origin| call.frame.map_or(vec![origin], |frame| run.places.own_lines(frame)))
+    };
     run.scope.dataset.scan(|call: &CallSample| {
         let is_beat = Some(call.function) == run.progress.beat() && run.scope.row(call.process).is_some();
         if is_beat && holds(before.span, call.at_ns) {
-            known.extend(run.places.origin(call));
+            known.extend(path(call));
         } else if is_beat && holds(now.span, call.at_ns) {
-            later.extend(run.places.origin(call));
+            later.extend(path(call));
         }
     })?;
     Ok(!known.is_empty()
         && later.len() >= 3
-        && 4 * later.iter().filter(|origin| known.contains(origin)).count() < later.len())
+        && 4 * later.iter().filter(|path| known.contains(*path)).count() < later.len())
 }
 
 #[cfg(test)]

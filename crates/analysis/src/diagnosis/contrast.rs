@@ -153,10 +153,10 @@ fn shares_of_work(run: &Run, change: &Change) -> Vec<f64> {
     let calls = |row, stretch| run.per_step(row, Calls::Count, stretch);
     let is_alike = |ratio: f64| (1.0 / SHIFTED_WORK..SHIFTED_WORK).contains(&ratio);
     let [now, before] = [&change.now, &change.before].map(|stretch| mean(run.rows().map(|row| calls(row, stretch))));
+    // Without a collective to hold them, the first stages of a pipeline run ahead of a slow one.
+    let may_shift = is_alike(now / before) || !run.progress.beat().is_none_or(|beat| run.scope.is_collective(beat));
     let share = |row| Some(calls(row, &change.now) / calls(row, &change.before)).filter(|share| share.is_finite());
-    run.rows()
-        .map(|row| share(row).filter(|&share| is_alike(now / before) && !is_alike(share)).unwrap_or(1.0))
-        .collect()
+    run.rows().map(|row| share(row).filter(|&share| may_shift && !is_alike(share)).unwrap_or(1.0)).collect()
 }
 
 /// Time between polls that find nothing is waiting, though it passes outside MPI.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use perfmpi_dataset::{JobState, Name, ranges, tables};
 
+use super::pending;
 use super::run::Run;
 use crate::places::Place;
 
@@ -17,6 +18,8 @@ pub struct Blocked {
     pub function: Name,
     pub since_ns: i64,
     pub peer: Option<usize>,
+    /// Of the request that it waits for, if that is how the peer is known.
+    pub tag: Option<i32>,
     /// Its communicator and number, if it is a collective.
     pub collective: Option<(u32, u64)>,
     site: Option<u32>,
@@ -27,7 +30,7 @@ pub struct LastSeen {
     pub end_ns: i64,
     /// The end of the last interval in which it finished a call.
     pub active_ns: i64,
-    /// The longest that it had gone without finishing one before that.
+    /// The longest that it had gone without finishing one before that, once the steps had begun.
     pub longest_pause_ns: i64,
     pub blocked: Option<Blocked>,
     pub is_finalizing: bool,
@@ -84,11 +87,13 @@ impl<'a> Standstill<'a> {
             let Some(rank) = scope.row(counter.process).map(|row| &mut ranks[row]) else { return };
             rank.end_ns = rank.end_ns.max(counter.end_ns);
             if counter.calls > counter.empty_polls {
-                rank.longest_pause_ns = rank.longest_pause_ns.max(counter.start_ns - rank.active_ns.max(from_ns));
+                rank.longest_pause_ns =
+                    rank.longest_pause_ns.max(counter.start_ns - rank.active_ns.max(run.steady.span.0));
                 rank.active_ns = counter.end_ns;
             } else if counter.empty_polls > 0 && counter.end_ns >= rank.end_ns {
                 let (function, since_ns) = (counter.function, counter.end_ns);
-                rank.blocked = Some(Blocked { function, since_ns, peer: None, collective: None, site: None });
+                rank.blocked =
+                    Some(Blocked { function, since_ns, peer: None, tag: None, collective: None, site: None });
             }
         })?;
         for rank in &mut ranks {
@@ -113,6 +118,7 @@ impl<'a> Standstill<'a> {
                     function: call.function,
                     since_ns: call.since_ns,
                     peer,
+                    tag: None,
                     collective,
                     site: call.site,
                 });
@@ -135,12 +141,17 @@ impl<'a> Standstill<'a> {
             }
         })?;
         ranks.iter_mut().filter(|rank| rank.is_finalizing).for_each(|rank| rank.blocked = None);
+        let awaits_requests = |call: &Blocked| scope.function(call.function).class.0 == "completion";
+        let wait = |(row, rank): (usize, &LastSeen)| Some((row, rank.blocked.filter(awaits_requests)?.since_ns));
+        for (row, (peer, tag)) in pending::unanswered(scope, &ranks.iter().enumerate().filter_map(wait).collect())? {
+            ranks[row].blocked = ranks[row].blocked.map(|call| Blocked { peer: Some(peer), tag: Some(tag), ..call });
+        }
         let members = dataset.rows()?.iter().map(|it: &tables::Communicator| (it.communicator, it.members)).collect();
         let origins = origins(run, &ranks)?;
         Ok(Some(Self { run, ranks, members, origins }))
     }
 
-    /// Whom a blocked row waits for. Empty if the call does not say, as a wait for requests does not.
+    /// Whom a blocked row waits for. Empty if that is not known.
     pub fn awaited(&self, row: usize) -> Vec<usize> {
         let Some(call) = self.ranks[row].blocked else { return Vec::new() };
         let Some((communicator, sequence)) = call.collective else { return call.peer.into_iter().collect() };

@@ -6,6 +6,7 @@ mod code;
 mod contrast;
 mod growth;
 mod last_seen;
+mod pending;
 mod rules;
 mod run;
 mod standing;

@@ -52,9 +52,17 @@ pub fn find(scope: &Scope, history: &History) -> Result<Option<Beat>> {
     // A manager's loop over its workers looks like steps, but theirs ends in the collective that they all make.
     let is_collective = |function: Name| preference(scope, function) == 0;
     let is_shared = |beat: &Option<Beat>| beat.as_ref().is_some_and(|beat| is_collective(beat.function));
-    let second = busy.next().filter(|_| !is_shared(&beat) && history.functions.keys().any(|&it| is_collective(it)));
-    let of_second = second.map_or(Ok(None), |second| of_row(scope, history, second))?;
-    Ok(if is_shared(&of_second) { of_second } else { beat })
+    let (second, may_be_shared) =
+        (busy.next(), !is_shared(&beat) && history.functions.keys().any(|&it| is_collective(it)));
+    let of_second = second.filter(|_| may_be_shared).map_or(Ok(None), |second| of_row(scope, history, second))?;
+    if is_shared(&of_second) {
+        return Ok(of_second);
+    }
+    // The first stage of a pipeline only sends, and may run far ahead. The job's pace is that of the last.
+    let only_sends = beat.as_ref().is_some_and(|beat| preference(scope, beat.function) == SENDING);
+    let last = busy.next_back().or(second).filter(|_| only_sends);
+    let of_last = last.map_or(Ok(None), |last| of_row(scope, history, last))?;
+    Ok(of_last.filter(|last| preference(scope, last.function) < SENDING).or(beat))
 }
 
 fn of_row(scope: &Scope, history: &History, row: usize) -> Result<Option<Beat>> {
@@ -98,12 +106,14 @@ fn counts(scope: &Scope, function: Name) -> bool {
     class.0 != "lifecycle" && (blocking || !matches!(class.0, "probe" | "completion"))
 }
 
+const SENDING: u8 = 2;
+
 /// Lower is better. A collective keeps the ranks in step, and a send may run far ahead of its receiver.
 fn preference(scope: &Scope, function: Name) -> u8 {
     match (scope.role(function), scope.function(function).class.0) {
         (Role::Collective { .. }, "communicator") => 3,
         (Role::Collective { .. }, _) => 0,
-        (Role::PointToPoint { .. }, "send") => 2,
+        (Role::PointToPoint { .. }, "send") => SENDING,
         (Role::PointToPoint { .. }, _) => 1,
         _ => 3,
     }

@@ -27,6 +27,10 @@ const LEAP: f64 = 1.3;
 const EDGE: f64 = 1.12;
 const LONGEST_EDGE: usize = 2;
 
+/// A bin at its edge with so many times its median pace also holds steps from outside it. So many bins are left.
+const PARTLY_QUICK: f64 = 1.5;
+const FEWEST_INNER: usize = 3;
+
 /// So few bins on the way to a much longer and deeper slowdown are its beginning.
 const LONGEST_RAMP: usize = 6;
 
@@ -105,6 +109,20 @@ fn untangle(slowdowns: &mut [Slowdown]) {
 impl Slowdown {
     fn new(before: Range<usize>, during: Range<usize>, shape: Shape) -> Self {
         Self { before, own: during.clone(), during, shape }
+    }
+
+    /// The bins that show it best: the later half of creep, and a sudden one without the edges that are partly quick.
+    pub fn clearest_part(&self, pace: &[f64]) -> Range<usize> {
+        let mut bins = self.own.clone();
+        if self.shape == Shape::Creep {
+            bins.start += bins.len() / 2;
+        }
+        let inner = quantile(pace[bins.clone()].iter().copied(), 0.5);
+        for _ in 0..if self.shape == Shape::Sudden { LONGEST_EDGE + 1 } else { 0 } {
+            bins.start += usize::from(bins.len() > FEWEST_INNER && pace[bins.start] > PARTLY_QUICK * inner);
+            bins.end -= usize::from(bins.len() > FEWEST_INNER && pace[bins.end - 1] > PARTLY_QUICK * inner);
+        }
+        bins
     }
 }
 

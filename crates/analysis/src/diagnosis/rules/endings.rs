@@ -74,7 +74,15 @@ fn hang(run: &Run, standstill: &Standstill) -> Option<Finding> {
         seconds(in_seconds(since_ns.max(0))),
         seconds(in_seconds(end_ns - since_ns))
     );
-    let finding = claim.with(who_is_where(run, standstill, &rows, &groups)).finding(run, Severity::Critical, headline);
+    let is_at_work =
+        |&row: &usize| ranks[row].blocked.is_none() && run.scope.members[row].process.ending.0 == "running";
+    let may_pass =
+        rows.iter().any(is_at_work).then(|| "A first, very long checkpoint looks the same until it ends.".into());
+    let finding = claim.with(who_is_where(run, standstill, &rows, &groups)).with(may_pass).finding(
+        run,
+        Severity::Critical,
+        headline,
+    );
     Some(dated(run, finding, since_ns))
 }
 
@@ -87,11 +95,11 @@ fn dated(run: &Run, finding: Finding, since_ns: i64) -> Finding {
     }
 }
 
-/// Rows that are in the same collective, or in the same function with the same peer. The largest comes first.
+/// Rows that are in the same collective, or in the same function with the same peer and tag. The largest comes first.
 fn groups(standstill: &Standstill, rows: &[usize]) -> Vec<Vec<usize>> {
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (row, call) in rows.iter().filter_map(|&row| Some((row, standstill.ranks[row].blocked?))) {
-        groups.entry((call.function, call.collective, call.peer)).or_default().push(row);
+        groups.entry((call.function, call.collective, call.peer, call.tag)).or_default().push(row);
     }
     let mut groups: Vec<Vec<usize>> = groups.into_values().collect();
     groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), group[0]));
@@ -164,7 +172,8 @@ fn culprits(run: &Run, standstill: &Standstill, groups: &[Vec<usize>]) -> (Vec<u
             "Every member must make the same collectives in the same order. Look for a branch that only some ranks take.",
         );
     }
-    let rows = rows_of(&circle);
+    let mut rows = rows_of(&circle);
+    rows.retain(|row| circle.iter().any(|&group| awaited[group].is_empty() || awaited[group].contains(row)));
     let mut functions: Vec<&str> = circle.iter().map(|&group| function_of(standstill, groups[group][0]).0).collect();
     functions.sort_unstable();
     functions.dedup();
@@ -213,8 +222,9 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
         let Some(call) = standstill.ranks[group[0]].blocked else { continue };
         let awaited = Some(standstill.awaited(group[0])).filter(|rows| !rows.is_empty());
         let whom = awaited.map(|rows| format!(", waiting for {}", run.name(&rows))).unwrap_or_default();
+        let tag = call.tag.map(|tag| format!(", over a message with the tag {tag}")).unwrap_or_default();
         let (subject, since) = (run.subject(group, ["has", "have"]), seconds(in_seconds(call.since_ns.max(0))));
-        sentences.push(format!("{subject} been in {}{} since {since}{whom}.", call.function, at(group[0])));
+        sentences.push(format!("{subject} been in {}{} since {since}{whom}{tag}.", call.function, at(group[0])));
     }
     sentences.extend(
         groups

@@ -28,13 +28,19 @@ pub type Rule = fn(&Contrast, f64) -> Option<Claim>;
 /// `in_turn` says that a different one of the ranks is late each time.
 pub fn explain(contrast: &Contrast, in_turn: bool) -> Result<Claim> {
     let excess_s = contrast.excess_s();
-    let claim = [memory_pressure, python_gc, io].iter().find_map(|rule: &Rule| rule(contrast, excess_s));
-    let claim = claim.or_else(|| in_turn.then(|| moving_straggler(contrast))).or_else(|| off_cpu(contrast, excess_s));
+    let claim = particular_cause(contrast)
+        .or_else(|| in_turn.then(|| moving_straggler(contrast)))
+        .or_else(|| off_cpu(contrast, excess_s));
     let mut claim = claim.unwrap_or_else(|| compute(contrast));
     if !matches!(claim.cause, Cause::Compute) {
         claim.evidence.push(format!("Time outside MPI: {}.", contrast.compare_time(Calls::Outside)));
     }
     located(contrast, claim.with(waiting(contrast)))
+}
+
+/// A cause that leaves evidence of its own, whatever else goes on.
+pub fn particular_cause(contrast: &Contrast) -> Option<Claim> {
+    [memory_pressure, python_gc, io].iter().find_map(|rule: &Rule| rule(contrast, contrast.excess_s()))
 }
 
 pub fn located(contrast: &Contrast, claim: Claim) -> Result<Claim> {
@@ -74,6 +80,13 @@ fn compute(contrast: &Contrast) -> Claim {
     };
     let threads = (contrast.extra(Used::ThreadsCpu) >= ACCOUNTS * contrast.excess_s())
         .then(|| format!("CPU time of other threads: {}.", contrast.compare_time(Used::ThreadsCpu)));
+    let (summary, advice) = match threads.is_some() && contrast.extra(Used::Cpu) < ACCOUNTS * contrast.excess_s() {
+        true => (
+            format!("{summary} The extra work is in other threads, for which the main one waits."),
+            "Look at what those threads do. In Python, a busy one holds the interpreter's lock, and delays every line.",
+        ),
+        false => (summary, advice),
+    };
     let on_core = format!("CPU time of the main thread, MPI included: {}.", contrast.compare_time(Used::Cpu));
     Claim::new(Cause::Compute, &contrast.rows, summary, advice).with([on_core]).with(threads)
 }

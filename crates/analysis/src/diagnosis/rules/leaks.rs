@@ -35,6 +35,8 @@ pub struct Leak {
     pub claim: Claim,
     pub severity: Severity,
     pub onset_s: Option<f64>,
+    /// The level at the end on the worst rank, and how fast it rises.
+    pub reached: f64,
     pub per_second: f64,
     pub headline: String,
 }
@@ -136,8 +138,15 @@ impl<'a> Rising<'a> {
     fn leak(&self, what: &str, claim: Claim) -> Leak {
         let onset_s = self.onset_bin().map(|bin| in_seconds(self.run.history.axis.bin(bin).0));
         let since = onset_s.map_or_else(|| self.run.scope.beginning(), seconds);
-        let per_second = self.per_second(&self.worst());
-        Leak { claim, severity: Severity::Warning, onset_s, per_second, headline: format!("{what} since {since}.") }
+        let (reached, per_second) = (self.worst().to, self.per_second(&self.worst()));
+        Leak {
+            claim,
+            severity: Severity::Warning,
+            onset_s,
+            reached,
+            per_second,
+            headline: format!("{what} since {since}."),
+        }
     }
 }
 

@@ -59,7 +59,7 @@ pub fn message_growth(run: &Run, change: &Change) -> Result<Option<Claim>> {
         ),
         false => (
             format!("{subject} larger messages{through}: {bytes}."),
-            format!("Time outside MPI, where objects are pickled: {}.", contrast.compare_time(Calls::Outside)),
+            format!("Time outside MPI, with any packing or pickling: {}.", contrast.compare_time(Calls::Outside)),
             "Look for a list, log or history that grows inside what is sent there, and send only what is new.",
         ),
     };
