@@ -177,7 +177,7 @@ def test_the_flame_graph_compares_one_rank_with_the_rest(pipeline):
         widest = max(own.all(), key=lambda box: box.bounding_box()["width"])
         label = widest.text_content()
         widest.click()
-        expect(page.locator(".flame div").first).to_have_text(label)
+        expect(page.locator(".flame button").first).to_have_text(label)
 
 
 def test_regions_kernels_and_the_time_without_calls_are_shown(tmp_path):
@@ -220,6 +220,22 @@ def test_a_hang_shows_the_calls_that_never_returned(merged):
         told = wait_until(lambda: page.tooltip(CALLS, 0.9))
         assert "It had not returned" in told and page.state["ranks"] == "4"
         assert page.tooltip(CALLS, 0.9, y=4.5 * LANE) == ""
+
+
+def test_calls_that_have_not_returned_get_no_mean_and_the_tint_leaves_the_map_alone(merged):
+    def colours(page):
+        box = page.get_by_label(MAP).bounding_box()
+        return page.screenshot(
+            clip=box | {"x": box["x"] + box["width"] - 200, "width": 100, "y": box["y"] + 2, "height": 20}
+        )
+
+    with opened(merged("hang-receive_cycle") / "report.html") as page:
+        page.changed("view", lambda: page.press("Show on the timeline"))
+        stuck = next(row for row in page.table("calls") if row["Function"] == "MPI_Recv")
+        assert stuck["Mean"] == "–" or stuck["Mean"] <= page.range("selection")[1] - page.range("selection")[0]
+        selected = colours(page)
+        page.changed("selection", lambda: page.keyboard.press("Escape"))
+        assert colours(page) == selected
 
 
 def test_a_run_without_single_calls_says_so(merged):

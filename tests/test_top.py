@@ -67,6 +67,11 @@ def test_top_follows_a_job_through_a_straggler_and_a_hang(tmp_path):
             terminal.shows(r"Critical: The job has hung .*\n +Cause +Rank 2 never arrived")
             terminal.shows(rf"^ +0 .* MPI_Barrier for [\d.]+ s +{place('the barrier', '<module>')}")
             terminal.shows(rf"^ +2 .* outside MPI +{place('the hang', 'hang')}")
+            terminal.tmux("resize-window", "-y", "12")
+            terminal.tmux("send-keys", "f", "End")
+            terminal.shows(r"scroll \(\d\d-(\d+) of \1\) +f back")
+            terminal.tmux("send-keys", "f")
+            terminal.tmux("resize-window", "-y", "36")
             once = tool("perfmpi", "top", job.recording, "--once").stdout
             assert "Rank 2 never arrived" in once and "\x1b" not in once
             assert tool("perfreport", job.recording, "--fail-on", "critical", check=False).returncode == 3

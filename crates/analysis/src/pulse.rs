@@ -12,6 +12,9 @@ const RECENT_STEPS: f64 = 3.0;
 /// The files of a running job end up to this far apart.
 const RAGGED_S: f64 = 2.0;
 
+/// Where ranks wait less than this share of their time, blame is measured against it, so that a trifle gets little.
+const NOTABLE_WAIT: f64 = 0.02;
+
 /// A rank whose file is this far behind has stopped writing.
 const SILENT_S: f64 = 5.0;
 
@@ -54,10 +57,11 @@ impl Pulse {
             mean(timeline.between(layer.row(row), layer.bin_s, range)).map(f64::from)
         };
         let all_blame: f64 = (0..report.ranks.len()).filter_map(|row| level("blame", row, now)).sum();
+        let all_blame = all_blame.max(NOTABLE_WAIT * report.ranks.len() as f64);
         let rank = |(row, rank): (usize, &crate::report::Rank)| RankPulse {
             rank: rank.rank,
             host: rank.host,
-            blame: level("blame", row, now).filter(|_| all_blame > 0.0).map_or(0.0, |blame| blame / all_blame),
+            blame: level("blame", row, now).map_or(0.0, |blame| blame / all_blame),
             waiting: level("wait", row, now),
             cores: level("cpu", row, now),
             memory_bytes: timeline

@@ -116,7 +116,10 @@ fn last_calls(ranks: &[Rank]) -> Option<String> {
     }
     let mut parts: Vec<String> = groups
         .iter()
-        .map(|(function, (ranks, for_s))| format!("{} in {function} for {}", name_ranks(ranks), seconds(*for_s)))
+        .map(|(function, (ranks, for_s))| {
+            let up_to = if ranks.len() > 1 { "up to " } else { "" };
+            format!("{} in {function} for {up_to}{}", name_ranks(ranks), seconds(*for_s))
+        })
         .collect();
     let outside: Vec<u32> = ranks.iter().filter(|rank| rank.last_call.is_none()).map(|rank| rank.rank).collect();
     if !parts.is_empty() && !outside.is_empty() {

@@ -61,7 +61,7 @@ fn measure(cause: Cause) -> (&'static str, Measure) {
         Cause::MessageBacklog => ("backlog", Measure::Highest),
         Cause::GpuThrottle => ("clock", Measure::Track("gpu_clock")),
         Cause::GpuSharing | Cause::GpuIdle => ("gpu", Measure::Track("gpu_utilisation")),
-        Cause::Hang | Cause::RankDied => ("compute", Measure::Mean),
+        Cause::Hang | Cause::RankDied => ("wait", Measure::Mean),
         Cause::Unexplained => ("wait", Measure::Track("split")),
         Cause::LauncherMismatch => ("compute", Measure::Nothing),
     }

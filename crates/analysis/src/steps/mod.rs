@@ -22,6 +22,8 @@ const LONGEST_LAG_NS: i64 = 5_000_000_000;
 pub struct Progress {
     pub steps: Steps,
     pub by_bin: Vec<f64>,
+    /// Whether a bin has only the steps that ended in it, and no part of the next.
+    in_whole_steps: bool,
     /// The whole bins from the first step's end to the last one's. What lies outside is start-up and shutdown.
     pub active: Range<usize>,
 }
@@ -76,7 +78,16 @@ impl Progress {
             Some(beat) => history.functions.get(&beat).map(|it| Self::from_calls(scope, history, *steps, &it.calls)),
             None => marks::read(scope)?.map(|(steps, ends)| Self::from_ends(&history.axis, steps, &ends)),
         };
-        Ok(found.unwrap_or_else(|| Self::unknown(history)))
+        let mut progress = found.unwrap_or_else(|| Self::unknown(history));
+        // Inside the run, the edges are no start-up or shutdown.
+        let ((from_ns, to_ns), bins) = (scope.axis.span, history.axis.bins);
+        if progress.in_whole_steps && from_ns > 0 && progress.active.start == 1 {
+            progress.active.start = 0;
+        }
+        if progress.active.end + 1 == bins && scope.members.iter().all(|member| member.life.1 > to_ns) {
+            progress.active.end += usize::from(progress.in_whole_steps);
+        }
+        Ok(progress)
     }
 
     fn unknown(history: &History) -> Self {
@@ -87,7 +98,7 @@ impl Progress {
         let (by_bin, mut active) = spread_back(calls.iter().map(|calls| calls * steps.per_call).collect());
         active.end = active.end.min(bins_that_all_wrote(scope, &history.axis)).max(active.start);
         let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
-        Self { steps: Steps { median_s: weighted_median(lengths), ..steps }, by_bin, active }
+        Self { steps: Steps { median_s: weighted_median(lengths), ..steps }, by_bin, in_whole_steps: true, active }
     }
 
     /// `ends` are times, each with the number of steps that have ended since the one before.
@@ -99,7 +110,20 @@ impl Progress {
         let (first_ns, last_ns) = (ends[0].0, ends[ends.len() - 1].0);
         let start = (0..axis.bins).take_while(|&bin| axis.bin(bin).0 < first_ns).count();
         let end = (0..axis.bins).take_while(|&bin| axis.bin(bin).1 <= last_ns).count();
-        Self { steps, by_bin, active: start..end.max(start) }
+        Self { steps, by_bin, in_whole_steps: false, active: start..end.max(start) }
+    }
+
+    /// The step time in a bin. A few whole steps measure it too coarsely, so then the bins around it help.
+    pub fn step_s_at(&self, axis: &Axis, bin: usize) -> Option<f64> {
+        const ENOUGH_STEPS: f64 = 12.0;
+        const FARTHEST: usize = 4;
+        let around = |reach: usize| {
+            self.stretch(axis, bin.saturating_sub(reach).max(self.active.start)..(bin + reach + 1).min(self.active.end))
+        };
+        (self.active.contains(&bin) && self.by_bin[bin] > 0.0).then(|| {
+            let is_enough = |near: &Stretch| !self.in_whole_steps || near.steps >= ENOUGH_STEPS;
+            (0..FARTHEST).map(around).find(is_enough).unwrap_or_else(|| around(FARTHEST)).step_s()
+        })
     }
 
     pub fn is_known(&self) -> bool {

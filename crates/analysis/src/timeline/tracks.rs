@@ -39,10 +39,7 @@ pub fn all(scope: &Scope, layers: &[Layer], of_nodes: &[Track], history: &Histor
 }
 
 fn steps(history: &History, progress: &Progress) -> Option<Track> {
-    let step_s = |bin: usize| {
-        let has_steps = progress.active.contains(&bin) && progress.by_bin[bin] > 0.0;
-        has_steps.then(|| progress.stretch(&history.axis, bin..bin + 1).step_s() as f32)
-    };
+    let step_s = |bin: usize| progress.step_s_at(&history.axis, bin).map(|step_s| step_s as f32);
     let line = Line { label: "step".into(), values: history.all_bins().map(step_s).collect() };
     line.values.iter().any(Option::is_some).then(|| Track {
         metric: STEPS,

@@ -62,7 +62,7 @@ impl Screen {
             KeyCode::Char('q' | 'Q') | KeyCode::Esc => return false,
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return false,
             KeyCode::Char('s' | 'S') => (self.order, self.first_row) = ((self.order + 1) % ORDERS.len(), 0),
-            KeyCode::Char('f' | 'F') => self.shows_all_findings ^= true,
+            KeyCode::Char('f' | 'F') => (self.shows_all_findings, self.first_row) = (!self.shows_all_findings, 0),
             KeyCode::Down | KeyCode::Char('j') => self.first_row += 1,
             KeyCode::Up | KeyCode::Char('k') => self.first_row = self.first_row.saturating_sub(1),
             KeyCode::PageDown | KeyCode::Char(' ') => self.first_row += self.rows_shown,
@@ -88,27 +88,31 @@ impl Screen {
         ];
         opening.extend(wording::gpus(look).map(Line::from));
         opening.extend(self.trouble.as_ref().map(|why| Line::from(format!("Not updated: {why}")).yellow()));
-        let mut findings = self.findings(look, body.width.into());
-        if !self.shows_all_findings {
-            findings.truncate((usize::from(body.height) / 3).max(2));
-        }
-        let trend_height =
-            if look.pulse.trend.is_empty() || self.shows_all_findings { 0 } else { 2 + body.height / 12 };
-        let lengths = [opening.len() as u16, trend_height, findings.len() as u16 + 1].map(Constraint::Length);
-        let [top, trend, middle, ranks] =
-            Layout::vertical([lengths[0], lengths[1], lengths[2], Constraint::Fill(1)]).areas(body);
+        let [top, rest] = Layout::vertical([Constraint::Length(opening.len() as u16), Constraint::Fill(1)]).areas(body);
         frame.render_widget(Paragraph::new(opening), top);
-        draw_trend(frame, trend, look);
-        let title = format!("Findings ({})", look.findings.len());
-        frame.render_widget(Paragraph::new(findings).block(titled(title)), middle);
-
-        self.rows_shown = usize::from(ranks.height.saturating_sub(2));
-        let count = look.pulse.ranks.len();
-        self.first_row = self.first_row.min(count.saturating_sub(self.rows_shown));
-        self.draw_ranks(frame, ranks, look);
-        let shown = format!("{}-{} of {count}", self.first_row + 1, (self.first_row + self.rows_shown).min(count));
-        let keys = format!("q quit   ↑↓ scroll ({shown})   s sort ({})   f findings in full", ORDERS[self.order].0);
-        frame.render_widget(Line::from(keys).dim(), footer);
+        let (mut findings, title) =
+            (self.findings(look, body.width.into()), format!("Findings ({})", look.findings.len()));
+        let (count, others) = if self.shows_all_findings {
+            let count = findings.len();
+            self.rows_shown = usize::from(rest.height.saturating_sub(1));
+            self.first_row = self.first_row.min(count.saturating_sub(self.rows_shown));
+            frame.render_widget(Paragraph::new(findings.split_off(self.first_row)).block(titled(title)), rest);
+            (count, "f back to the ranks".into())
+        } else {
+            findings.truncate((usize::from(body.height) / 3).max(2));
+            let trend_height = if look.pulse.trend.is_empty() { 0 } else { 2 + body.height / 12 };
+            let lengths = [trend_height, findings.len() as u16 + 1].map(Constraint::Length);
+            let [trend, middle, ranks] = Layout::vertical([lengths[0], lengths[1], Constraint::Fill(1)]).areas(rest);
+            draw_trend(frame, trend, look);
+            frame.render_widget(Paragraph::new(findings).block(titled(title)), middle);
+            self.rows_shown = usize::from(ranks.height.saturating_sub(2));
+            self.first_row = self.first_row.min(look.pulse.ranks.len().saturating_sub(self.rows_shown));
+            self.draw_ranks(frame, ranks, look);
+            (look.pulse.ranks.len(), format!("s sort ({})   f findings in full", ORDERS[self.order].0))
+        };
+        let shown =
+            format!("{}-{} of {count}", self.first_row + 1, (self.first_row + self.rows_shown.max(1)).min(count));
+        frame.render_widget(Line::from(format!("q quit   ↑↓ scroll ({shown})   {others}")).dim(), footer);
     }
 
     fn findings(&self, look: &Look, width: usize) -> Vec<Line<'static>> {

@@ -79,7 +79,7 @@ pub fn details(Entry { finding, .. }: &Entry) -> impl Iterator<Item = (&'static 
 }
 
 pub fn ranks_title(pulse: &Pulse) -> String {
-    format!("Ranks over the last {}, by blame: their share of the waiting that they cause", seconds(pulse.recent_s))
+    format!("Ranks over the last {}. Blame: how much of all waiting is for that rank", seconds(pulse.recent_s))
 }
 
 pub fn cells(rank: &RankPulse, is_finished: bool) -> [String; 9] {

@@ -2,6 +2,13 @@
 
 export type Child = Node | string | false;
 
+/** A name must not turn the sentence around it backwards. */
+function shown(children: Child[]): (Node | string)[] {
+  const spelled = (control: string): string => `\\u{${control.charCodeAt(0).toString(16)}}`;
+  const present = children.filter((child) => child !== false);
+  return present.map((child) => (typeof child === "string" ? child.replace(/\p{Bidi_Control}/gu, spelled) : child));
+}
+
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   className: string,
@@ -9,7 +16,7 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
 ): HTMLElementTagNameMap[Tag] {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...children.filter((child) => child !== false));
+  node.append(...shown(children));
   return node;
 }
 
@@ -56,7 +63,7 @@ export function choices<Key>(options: [Key, string][], chosen: Key, choose: (key
 export function refill(node: HTMLElement, children: Child[]): void {
   const controls = (): HTMLElement[] => [...node.querySelectorAll<HTMLElement>("button, summary")];
   const focused = controls().find((control) => control === document.activeElement)?.textContent;
-  node.replaceChildren(...children.filter((child) => child !== false));
+  node.replaceChildren(...shown(children));
   if (focused)
     controls()
       .find((control) => control.textContent === focused)

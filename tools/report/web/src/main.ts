@@ -5,6 +5,7 @@ import { element } from "./dom";
 import { live } from "./live";
 import { overview } from "./overview";
 import { rangeSections } from "./range/section";
+import { state } from "./state";
 import { wholeRunSections } from "./tables";
 import { followTheme } from "./theme";
 import { timelineSection } from "./timeline/section";
@@ -19,6 +20,9 @@ function show(store: Store): void {
       live("", [], () => wholeRunSections(store.report)),
     ),
   );
+  // The charts are drawn in the next frame.
+  if (state.view)
+    requestAnimationFrame(() => requestAnimationFrame(() => document.getElementById("timeline")?.scrollIntoView()));
 }
 
 followTheme();

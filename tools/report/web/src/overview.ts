@@ -1,11 +1,10 @@
 // What the page opens with: the job, the verdict and the main points.
 
 import type { Maybe, Report } from "./data/report";
-import { Served } from "./data/served";
 import type { Store } from "./data/store";
-import { button, type Child, element } from "./dom";
+import { type Child, element } from "./dom";
+import { followingState } from "./following";
 import { live } from "./live";
-import { announce } from "./state";
 import { themePicker } from "./theme";
 import { count, plural, seconds } from "./units";
 import { verdict } from "./verdict";
@@ -26,16 +25,6 @@ function title({ job, hosts, ranks }: Report): Child[] {
   return [element("h1", "", job.command), element("p", "hint facts", facts.filter(Boolean).join(" · "))];
 }
 
-function following(store: Store): Child[] {
-  if (!(store instanceof Served) || store.report.job.state !== "running") return [];
-  const toggle = (): void => {
-    store.isPaused = !store.isPaused;
-    announce("status");
-  };
-  const state = store.isPaused ? "Paused" : "Following the job";
-  return [element("span", "hint", state), button(store.isPaused ? "Follow" : "Pause", toggle)];
-}
-
 function mainPoints({ summary, warnings, steps }: Report): Child[] {
   const how = steps.counted_by === null ? "marked" : `counted by ${steps.counted_by}`;
   return [
@@ -50,7 +39,11 @@ export function overview(store: Store): HTMLElement {
   return element(
     "header",
     "",
-    live("toolbar", ["theme", "status"], () => [element("p", "brand", "perfmpi"), ...following(store), themePicker()]),
+    live("toolbar", ["theme", "status"], () => [
+      element("p", "brand", "perfmpi"),
+      ...followingState(store),
+      themePicker(),
+    ]),
     live("", [], () => title(store.report)),
     verdict(store),
     live("", [], () => mainPoints(store.report)),

@@ -15,9 +15,11 @@ use crate::diagnosis::run::{Run, capitalised};
 use crate::report::{Cause, Finding, Severity};
 use crate::units::{plural, seconds};
 
-/// A standstill is a hang once it has lasted this long, so many steps, and twice the longest pause before it.
+/// A standstill is a hang once it has lasted this long, twice the longest step or pause before it, and either so many
+/// steps or the last time.
 const SHORTEST_HANG_S: f64 = 2.0;
 const HANG_STEPS: f64 = 10.0;
+const ENOUGH_FOR_STEPS_S: f64 = 10.0;
 
 /// Ranks that are killed together stop writing within this time of each other.
 const TOGETHER_NS: i64 = 2_500_000_000;
@@ -48,8 +50,13 @@ fn hang(run: &Run, standstill: &Standstill) -> Option<Finding> {
     let stopped_ns =
         |rank: &LastSeen| rank.blocked.map_or(rank.active_ns, |call| call.since_ns.max(rank.active_ns - TOGETHER_NS));
     let pause_s = 2.0 * in_seconds(ranks.iter().map(|rank| rank.longest_pause_ns).max().unwrap_or(0));
-    let patience_s = SHORTEST_HANG_S.max(HANG_STEPS * step_s(run)).max(pause_s);
-    let is_stuck = |rank: &LastSeen| rank.blocked.is_some() && in_seconds(rank.end_ns - stopped_ns(rank)) >= patience_s;
+    let steps_s = (HANG_STEPS * step_s(run)).min(ENOUGH_FOR_STEPS_S).max(2.0 * step_s(run));
+    let patience_s = SHORTEST_HANG_S.max(steps_s).max(pause_s);
+    let waited_s = |rank: &LastSeen| rank.blocked.map_or(0.0, |_| in_seconds(rank.end_ns - stopped_ns(rank)));
+    // The others get stuck within a step or two of the first.
+    let has_hung = ranks.iter().any(|rank| waited_s(rank) >= patience_s);
+    let least_s = (patience_s - 2.0 * step_s(run)).max(patience_s / 2.0);
+    let is_stuck = |rank: &LastSeen| has_hung && waited_s(rank) >= least_s;
     let stuck = run.rows_where(|row| is_stuck(&ranks[row]));
     let end_ns = ranks.iter().map(|rank| rank.end_ns).max().unwrap_or(0);
     // An idle worker waits as long as it likes while the rest of the job goes on.
@@ -74,15 +81,11 @@ fn hang(run: &Run, standstill: &Standstill) -> Option<Finding> {
         seconds(in_seconds(since_ns.max(0))),
         seconds(in_seconds(end_ns - since_ns))
     );
-    let is_at_work =
-        |&row: &usize| ranks[row].blocked.is_none() && run.scope.members[row].process.ending.0 == "running";
-    let may_pass =
-        rows.iter().any(is_at_work).then(|| "A first, very long checkpoint looks the same until it ends.".into());
-    let finding = claim.with(who_is_where(run, standstill, &rows, &groups)).with(may_pass).finding(
-        run,
-        Severity::Critical,
-        headline,
-    );
+    let is_running = |row: usize| run.scope.members[row].process.ending.0 == "running";
+    if rows.iter().any(|&row| ranks[row].blocked.is_none() && !ranks[row].is_finalizing && is_running(row)) {
+        claim.advice += " A first, long checkpoint looks the same until it ends.";
+    }
+    let finding = claim.with(who_is_where(run, standstill, &rows, &groups)).finding(run, Severity::Critical, headline);
     Some(dated(run, finding, since_ns))
 }
 

@@ -54,6 +54,10 @@ export class Served extends Store {
     return new Served(await get<Start>("report"));
   }
 
+  get isUnanswered(): boolean {
+    return this.status.startsWith("No answer");
+  }
+
   need(needs: Needs): void {
     this.needs = needs;
     clearTimeout(this.timer);
@@ -142,10 +146,11 @@ export class Served extends Store {
   private async follow(): Promise<void> {
     while (this.report.job.state === "running") {
       await new Promise((resolve) => setTimeout(resolve, FOLLOW_MS));
-      if (this.isPaused || document.hidden) continue;
+      // A new report would take away the text that is being copied.
+      if (this.isPaused || document.hidden || getSelection()?.isCollapsed === false) continue;
       try {
         await this.catchUp();
-        if (this.status.startsWith("No answer")) this.say("");
+        if (this.isUnanswered) this.say("");
       } catch (error) {
         this.say(`No answer from perfreport serve: ${(error as Error).message}`);
       }

@@ -4,6 +4,7 @@ import type { Range } from "../data/report";
 import { type Frame, type Sheet, shares } from "../data/sheet";
 import type { Store } from "../data/store";
 import { button, type Child, choices, element, key, refill, section } from "../dom";
+import { largest } from "../numbers";
 import { change, type State, state } from "../state";
 import { KERNEL, MARK, TRANSFER } from "../theme";
 import { ranksOfInterest } from "../timeline/rows";
@@ -101,7 +102,8 @@ function graph(top: Node, side: number, titles: string[], zoom: (path: string[])
   const place = (node: Node, left: number, below: string[]): void => {
     const width = node.shares[side] / top.shares[side];
     if (!(width >= THINNEST)) return;
-    const box = element("div", "", node.label);
+    const box = button(node.label, () => zoom([...path, ...below]));
+    box.tabIndex = width < THINNEST_CALLER ? -1 : 0;
     Object.assign(box.style, {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
@@ -110,7 +112,6 @@ function graph(top: Node, side: number, titles: string[], zoom: (path: string[])
     });
     const lines = titles.map((title, at) => `${percent(node.shares[at])} of the time (${title})`);
     describeOnHover(box, () => [node.label, ...(node.file ? [node.file] : []), ...lines]);
-    box.addEventListener("click", () => zoom([...path, ...below]));
     holder.append(box);
     deepest = Math.max(deepest, below.length);
     if (width < THINNEST_CALLER) return;
@@ -126,15 +127,17 @@ function graph(top: Node, side: number, titles: string[], zoom: (path: string[])
   return top.shares[side] > 0 ? holder : element("p", "hint", "No samples fall here.");
 }
 
-/** The program's deepest line that has most of the largest gain. */
+/** The program's deepest line that has most of the largest gain, short of a helper that other lines call too. */
 function largestGain(root: Node): string {
   const gain = (node: Node): number => node.shares[1] - node.shares[0];
   const all: Node[] = [root];
-  for (const node of all) all.push(...[...node.children.values()].filter((child) => child.shares[1] >= NOTABLE));
-  const most = Math.max(...all.map(gain));
+  for (const node of all) all.push(...node.children.values());
+  const most = largest(all.map(gain));
   const leaders = all.filter((node) => gain(node) >= 0.8 * most);
-  const best = leaders.findLast((node) => node.kind === "own") ?? leaders[leaders.length - 1];
-  if (most < NOTABLE || !root.shares[0]) return "The two hardly differ.";
+  const isHelper = (node: Node): boolean =>
+    all.some((other) => other !== node && other.shares[0] > 0 && nameOf(other) === nameOf(node));
+  const best = leaders.findLast((node) => node.kind === "own" && !isHelper(node)) ?? leaders[leaders.length - 1];
+  if (most < NOTABLE) return "The two hardly differ.";
   return `The largest gain is in ${best.label}: from ${percent(best.shares[0])} of the time to ${percent(best.shares[1])}.`;
 }
 
@@ -164,7 +167,7 @@ export function flameSection(store: Store): HTMLElement {
       choices(MODES, state.flame, (flame) => change({ flame })),
       ...keys,
     ),
-    compares && root.shares[1] > 0 && element("p", "gain", largestGain(root)),
+    compares && root.shares.every(Boolean) && element("p", "gain", largestGain(root)),
     body,
   );
 }

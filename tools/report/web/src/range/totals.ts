@@ -88,13 +88,17 @@ export function totalsIn(report: Report, sheet: Sheet, range: Range): Totals {
   const [{ ledger }, weights, duration_s] = [sheet, shares(sheet, sheet.bin_s, range), overlap(rangeOf(sheet), range)];
   const total = (series: number[]): number => weighed(series, weights);
   const longestFirst = <Row extends { time_s: number; count: number }>(rows: Row[]): Row[] =>
-    rows.filter((row) => row.time_s > 0 || row.count >= 0.5).sort((a, b) => b.time_s - a.time_s);
+    rows.filter((row) => row.time_s >= duration_s / 100 || row.count >= 0.5).sort((a, b) => b.time_s - a.time_s);
   const all_s = sum(ledger.calls.map((calls) => total(calls.time_s)));
   const calls = ledger.calls.map((own) => {
     const [count, time_s, bytes_sent, bytes_received] = [own.count, own.time_s, own.bytes_sent, own.bytes_received].map(
       total,
     );
-    const [share, mean_s] = [all_s && time_s / all_s, count >= 0.5 ? time_s / count : null];
+    // The time of calls that have not returned is in no count.
+    const [share, mean_s] = [
+      all_s && time_s / all_s,
+      count >= 1 && time_s <= count * duration_s ? time_s / count : null,
+    ];
     return { function: own.function, count, time_s, bytes_sent, bytes_received, share, mean_s };
   });
   const sizes = ledger.sizes.map((own) => ({

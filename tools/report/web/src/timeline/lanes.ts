@@ -9,9 +9,8 @@ import { LEFT, type Scale } from "./scale";
 export const LANE = 20;
 const PADDING = 2;
 
-/** With fewer events than this in each pixel, each is made visible, and with fewer than the next, labelled. */
+/** With fewer events than this in each pixel, each is made visible. */
 const SPARSE = 0.25;
-const LABELLED = 0.5;
 const MOST_ARROWS = 1200;
 
 const COLOURS = { calls: rgbOf(TRANSFER), regions: rgbOf(REGION), kernels: rgbOf(KERNEL) };
@@ -61,11 +60,11 @@ function label(pen: Pen, events: Events, lane: Lane, scale: Scale, y: number): v
   const [kind, x] = [lane.kind as Kind, scale.x];
   const { starts, ends } = events.times[kind];
   const [first, end] = rowsIn(events.times[kind], lane, scale.view);
-  if (end - first > LABELLED * scale.plotWidth) return;
+  const shortest_s = (8 * (scale.view[1] - scale.view[0])) / scale.plotWidth;
   pen.textAlign = "left";
   for (let at = first; at < end; at++) {
+    if (ends[at] - starts[at] < shortest_s) continue;
     const [left, right] = [x(starts[at]), x(ends[at])];
-    if (right - left < 8) continue;
     if (right < LEFT + scale.plotWidth) fillCell(pen, cssColour("page"), [right - 1, y, right, y + LANE]);
     if (right - left < 36) continue;
     const isOpen = kind === "calls" && events.calls.count[at] === 0;

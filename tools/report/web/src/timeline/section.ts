@@ -3,6 +3,7 @@
 import type { Range } from "../data/report";
 import type { Store } from "../data/store";
 import { button, element, section } from "../dom";
+import { pauseButton } from "../following";
 import { live } from "../live";
 import { announce, change, state, watch } from "../state";
 import { parseRanges, period, ranges, seconds } from "../units";
@@ -27,6 +28,9 @@ function rankField(store: Store): HTMLElement {
     field.setCustomValidity(ranks ? "" : `Give ranks from 0 to ${limit - 1}, such as 0-3, 8.`);
     if (ranks) change({ ranks });
     else field.reportValidity();
+  });
+  field.addEventListener("keyup", ({ key }) => {
+    if (key === "Escape" || (key === "Enter" && field.validity.valid)) field.blur();
   });
   let shown: number[] | undefined;
   watch(["ranks"], () => {
@@ -56,7 +60,7 @@ function toolbar(store: Store, scale: Scale): HTMLElement {
     hasCalls(store) && button("Single calls", () => zoomToCalls(store, scale), "Zoom in on the nearest calls"),
     rankField(store),
     chosen,
-    live("hint status", ["status"], () => [store.status]),
+    live("hint status", ["status"], () => [store.status, ...pauseButton(store)]),
   );
 }
 
@@ -71,7 +75,10 @@ export function timelineSection(store: Store): HTMLElement {
   const placeBand = (): void => {
     const range = dragged ?? selected(store) ?? [0, 0];
     const [left, right] = range.map(scale.x);
-    band.style.borderWidth = `0 ${range[1] <= scale.view[1] ? 2 : 0}px 0 ${range[0] >= scale.view[0] ? 2 : 0}px`;
+    band.style.setProperty(
+      "--edges",
+      `0 ${range[1] <= scale.view[1] ? 2 : 0}px 0 ${range[0] >= scale.view[0] ? 2 : 0}px`,
+    );
     [band.hidden, band.style.left, band.style.width] = [left === right, `${left}px`, `${right - left}px`];
   };
   stack.append(
