@@ -4,7 +4,7 @@ import time
 
 from planted import at_fault, steps, world
 
-for step in steps():
+for _ in steps():
     loss = sum(number * number for number in range(60_000))
     if at_fault():
         time.sleep(0.3)  # zoo: where
