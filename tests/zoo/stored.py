@@ -11,7 +11,8 @@ from harness import ROOT
 
 ARCHIVE = Path(__file__).with_name("stored.tar.xz")
 LARGEST_BYTES = 70_000
-KEPT_AT_ANY_SIZE = ["message_backlog-status_reports"]
+# Tests name these.
+KEPT_AT_ANY_SIZE = ["message_backlog-status_reports", "compute-ranking_pipeline", "moving_straggler-particle_cloud"]
 DEFINITIONS = 1
 
 
