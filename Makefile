@@ -2,11 +2,12 @@ PREFIX ?= /usr/local
 VENV := build/venv/bin
 WEB := tools/report/web
 BUNDLE := npm run --silent --prefix $(WEB) bundle --
+PYTHON ?= python3
 FUZZ_SECONDS ?= 300
 FUZZ_CASES ?= 5000
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
 
-.PHONY: build demo test conformance zoo bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
+.PHONY: build demo test conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
 
 build:
@@ -29,6 +30,11 @@ conformance: setup-conformance build
 # Records programs with planted faults, and scores the findings. CASES takes parts of their names. It needs a quiet machine.
 zoo: setup-zoo build
 	@PYTHONPATH=tests $(VENV)/python -m zoo $(CASES)
+
+# Compares the recording of a real GPU with nvidia-smi. PYTHON must have PyTorch. It builds only if nothing is built.
+gpu-check:
+	@test -e target/release/libperfmpi.so || $(MAKE) build
+	$(PYTHON) scripts/gpu_check.py $(addprefix --gpu ,$(GPU)) $(addprefix --pdf ,$(PDF))
 
 # PARTS chooses among the benchmarks, and PEERS adds profilers: NAME=LIBRARY for each. See docs/performance.md.
 bench: setup-bench build

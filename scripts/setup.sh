@@ -26,6 +26,8 @@ if is_for test conformance; then
     compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null || missing+=(libclang-dev)
     has npm || missing+=(npm)
     has tmux || missing+=(tmux)
+    has pdftotext || missing+=(poppler-utils)
+    has qpdf || missing+=(qpdf)
 fi
 if is_for test conformance bench; then
     # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.

@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sysconfig
 import time
 from pathlib import Path
 
@@ -18,6 +19,7 @@ RELEASE = ROOT / "target/release"
 LIBRARY = RELEASE / "libperfmpi.so"
 PROGRAMS = ROOT / "tests/mpi"
 BUILT = ROOT / "build/tests"
+NVIDIA = Path(sysconfig.get_path("purelib")) / "nvidia"
 TIMEOUT_S = 180
 
 
@@ -63,12 +65,18 @@ def shared_library(source):
 
 
 @functools.cache
-def nvml_stand_in(mpi):
-    """Settings that put the stand-in for NVIDIA's library on the loader's path."""
-    folder = BUILT / "nvml"
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copy(shared_library("stand_ins/nvml.c"), folder / "libnvidia-ml.so.1")
-    return {"LD_LIBRARY_PATH": f"{folder}:{mpi.variables['LD_LIBRARY_PATH']}"}
+def nvml_folder():
+    (folder := BUILT / "nvml").mkdir(parents=True, exist_ok=True)
+    (header,) = NVIDIA.glob("*/include/nvml.h")
+    library = compiled("cc", "stand_ins/nvml.c", f"-I{header.parent}", "-shared", "-fPIC", "-lm")
+    shutil.copy(library, folder / "libnvidia-ml.so.1")
+    return folder
+
+
+def nvml_stand_in(mpi=None, gpus="steady,limited"):
+    """Settings that put the stand-in for NVIDIA's library on the loader's path, with GPUs in these roles."""
+    folders = [str(nvml_folder()), *([mpi.variables["LD_LIBRARY_PATH"]] if mpi else [])]
+    return {"LD_LIBRARY_PATH": ":".join(folders), "STAND_IN_GPUS": gpus}
 
 
 class Job:
@@ -101,11 +109,11 @@ class Job:
     def report(self):
         return report(self.merged)
 
-    def arrow(self, name, **equal):
+    def arrow(self, name, /, **equal):
         filters = [(column, "=", value) for column, value in equal.items()]
         return pyarrow.parquet.read_table(self.merged / "dataset" / name, filters=filters or None)
 
-    def table(self, name, **equal):
+    def table(self, name, /, **equal):
         return self.arrow(name, **equal).to_pylist()
 
     def calls(self, rank):

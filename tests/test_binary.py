@@ -79,7 +79,10 @@ def test_the_library_exports_what_it_means_to_and_needs_only_glibc_and_libgcc():
     names = [name for function in functions() for name in function.symbols if function.exports(name)]
     annotations = re.findall(r"\bperfmpi_record_\w+", (ROOT / "include/perfmpi.h").read_text())
     exported = {line.split()[-1] for line in output_of("nm", "-D", "--defined-only", LIBRARY).splitlines()}
-    assert exported == {prefix + name for name in names for prefix in ("MPI_", "PMPI_")} | set(annotations)
+    assert exported == {prefix + name for name in names for prefix in ("MPI_", "PMPI_")} | {
+        *annotations,
+        "InitializeInjectionNvtx2",
+    }
     assert not exported & {"MPI_Initialized", "MPI_Get_version", "MPI_Comm_rank", "MPI_Send_c", "MPI_Session_init"}
     needed = re.findall(r"\(NEEDED\).*\[(.+?)\.so", output_of("readelf", "-d", LIBRARY))
     assert (

@@ -69,5 +69,5 @@ def test_of_two_jobs_in_one_folder_the_newer_is_reported(tmp_path):
 def test_an_installed_perfmpi_finds_its_library_and_passes_on_the_exit_status(tmp_path):
     subprocess.run(["make", "-s", "-C", ROOT, "install", f"DESTDIR={tmp_path}", "PREFIX=/p"], check=True)
     command = [tmp_path / "p/bin/perfmpi", "run", "--", "sh", "-c", "echo $LD_PRELOAD; exit 9"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (result.returncode, result.stdout) == (9, f"{tmp_path}/p/lib/libperfmpi.so\n")

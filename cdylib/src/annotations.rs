@@ -4,13 +4,16 @@ use std::ffi::{CStr, c_char};
 
 use perfmpi_recorder::Thread;
 
-fn annotate(action: impl FnOnce(&mut Thread)) {
-    crate::unnoticed(|| Thread::enter().as_mut().map(action));
+pub fn annotate<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    crate::unnoticed(|| {
+        perfmpi_recorder::start_without_mpi(&crate::pmpi::FUNCTIONS);
+        Thread::enter().as_mut().map(action)
+    })?
 }
 
 /// # Safety
 /// `name` is null or a C string.
-unsafe fn bytes<'a>(name: *const c_char) -> &'a [u8] {
+pub unsafe fn bytes<'a>(name: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
     if name.is_null() { b"" } else { unsafe { CStr::from_ptr(name) }.to_bytes() }
 }

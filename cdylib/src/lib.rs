@@ -1,6 +1,8 @@
-//! `libperfmpi.so`: the symbols that a preloaded process sees. It links no MPI and records nothing until MPI is started.
+//! `libperfmpi.so`: the symbols that a preloaded process sees. It links no MPI and records nothing until MPI is
+//! started or, under `perfmpi run`, the program annotates itself.
 
 mod annotations;
+mod nvtx;
 mod pmpi;
 
 use std::ffi::{c_char, c_int};

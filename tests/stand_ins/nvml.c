@@ -1,57 +1,298 @@
-/* A stand-in for NVIDIA's libnvidia-ml.so.1, for tests on machines without a GPU. It reports two GPUs.
- * GPU 0 answers everything and is held by the calling process. GPU 1 supports little, as under MIG.
- * With NVML_HANGS_IN=init or NVML_HANGS_IN=power, that call never returns. */
+/* A stand-in for NVIDIA's libnvidia-ml.so.1, for machines without a GPU. It is built against NVIDIA's own nvml.h.
+ *
+ * STAND_IN_GPUS lists a role for each GPU, with its utilisation in percent if that is not 90: "busy:40,mig".
+ *
+ *   busy       A Hopper GPU that multiplies matrices, from STAND_IN_START_MS after NVML was started.
+ *   training   The same, with a load that comes in waves and pauses for checkpoints.
+ *   memory     Its kernels are bound by memory.
+ *   spinning   Its kernels only wait, as NCCL's do.
+ *   throttled  Too hot, and its FP64 activity is NaN.
+ *   shared     The process STAND_IN_STRANGER holds it too.
+ *   mps        That process is its MPS server, and stands in for its clients.
+ *   hidden     It lists its holders by ids that mean nothing here, as in a container.
+ *   mig        Split in two. The first part is busy, and the second a third as much. Programs use them as 16 and 17.
+ *   lost       It falls off the bus after a second.
+ *   old        It has no performance monitoring, and no energy counter.
+ *   limited    It gives only memory and power.
+ *   steady     Every reading is fixed, and the process that asks holds it.
+ *   driven     It does what the programs give it.
+ *
+ * The stand_in_ functions take CUDA's place, and share their state through the file STAND_IN_STATE.
+ * NVIDIA_VISIBLE_DEVICES hides GPUs as a container would. With NVML_HANGS_IN=init or power, that call never returns. */
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <nvml.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7 };
-typedef unsigned *Device;
-static unsigned devices[2] = {0, 1};
+enum { MOST_GPUS = 16, PARTS = 2, MOST_HOLDERS = 64, FULL_MHZ = 1410, MEMORY_MHZ = 1593, IDLE_W = 60, BUSY_W = 340 };
+enum { FIRST_INSTANCE = 3, NO_SUCH_PID = 4194000 };
+typedef unsigned long long u64;
+static const u64 GIB = 1ULL << 30, MS = 1000000;
 
-#define ONLY_ON_GPU_0(statement) \
-    if (*device) return NOT_SUPPORTED; \
-    statement; \
-    return SUCCESS
+struct nvmlDevice_st { char role[16]; unsigned number, percent; nvmlDevice_t whole; u64 read_ns, read_busy_ns; double level, mj; };
+struct nvmlGpmSample_st { nvmlDevice_t gpu; u64 at_ns, busy_ns; };
 
-static int answer(const char *call) {
-    while (getenv("NVML_HANGS_IN") && !strcmp(getenv("NVML_HANGS_IN"), call)) pause();
-    return SUCCESS;
-}
+static struct State {
+    struct { _Atomic u64 busy_ns; _Atomic unsigned cut_to_mhz, is_bound_by_memory; } gpus[MOST_GPUS + PARTS];
+    struct { _Atomic unsigned pid, gpu; } holders[MOST_HOLDERS];
+    _Atomic unsigned holder_count;
+} unshared, *state = &unshared;
 
-int nvmlInit_v2(void) { return answer("init"); }
-int nvmlShutdown(void) { return SUCCESS; }
-int nvmlDeviceGetCount_v2(unsigned *count) { return *count = 2, SUCCESS; }
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *device) { return *device = &devices[index], SUCCESS; }
-int nvmlDeviceGetUUID(Device device, char *text, unsigned size) { return snprintf(text, size, "GPU-%u", *device), SUCCESS; }
-int nvmlDeviceGetName(Device device, char *text, unsigned size) { return snprintf(text, size, "Stand-in"), SUCCESS; }
-int nvmlDeviceGetPowerUsage(Device device, unsigned *mw) { return *mw = *device ? 50000 : 300000, answer("power"); }
-int nvmlDeviceGetUtilizationRates(Device device, unsigned *rates) { ONLY_ON_GPU_0((rates[0] = 42, rates[1] = 17)); }
-int nvmlDeviceGetTemperature(Device device, int sensor, unsigned *celsius) { ONLY_ON_GPU_0(*celsius = 83); }
-int nvmlDeviceGetClockInfo(Device device, int clock, unsigned *mhz) { ONLY_ON_GPU_0(*mhz = clock == 1 ? 1410 : 1593); }
-int nvmlDeviceGetCurrentClocksThrottleReasons(Device device, unsigned long long *mask) { ONLY_ON_GPU_0(*mask = 0x24); }
+static struct nvmlDevice_st gpus[MOST_GPUS + PARTS];
+static nvmlDevice_t visible[MOST_GPUS];
+static unsigned visible_count;
+static int file, slot = -1;
+static u64 began_ns;
 
-int nvmlDeviceGetTotalEnergyConsumption(Device device, unsigned long long *mj) {
+static u64 now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    ONLY_ON_GPU_0(*mj = 300 * (now.tv_sec * 1000ULL + now.tv_nsec / 1000000));
+    return now.tv_sec * 1000 * MS + now.tv_nsec;
 }
 
-struct memory { unsigned version; unsigned long long total, reserved, free, used; };
+static const char *setting(const char *name) { return getenv(name) ? getenv(name) : ""; }
+static int is(nvmlDevice_t gpu, const char *role) { return !strcmp(gpu->role, role); }
 
-int nvmlDeviceGetMemoryInfo_v2(Device device, struct memory *memory) {
-    memory->total = 80ULL << 30, memory->used = (*device ? 1ULL : 9ULL) << 30, memory->free = memory->total - memory->used;
-    return SUCCESS;
+static void set_up(void) {
+    began_ns = now_ns();
+    char *rest = strdup(setting("STAND_IN_GPUS")), *entry;
+    for (unsigned at = 0; at < MOST_GPUS && (entry = strsep(&rest, ",")) && *entry; at++) {
+        gpus[at] = (struct nvmlDevice_st){.number = at, .percent = 90};
+        sscanf(entry, "%15[a-z]:%u", gpus[at].role, &gpus[at].percent);
+        const char *shown = setting("NVIDIA_VISIBLE_DEVICES");
+        if ((at < 8 && strchr(shown, '0' + at)) || !strpbrk(shown, "01234567")) visible[visible_count++] = &gpus[at];
+        for (unsigned part = 0; part < PARTS && is(&gpus[at], "mig"); part++)
+            gpus[MOST_GPUS + part] = (struct nvmlDevice_st){"part", MOST_GPUS + part, gpus[at].percent / (1 + 2 * part), &gpus[at]};
+    }
+    file = open(setting("STAND_IN_STATE"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file >= 0 && !ftruncate(file, sizeof *state)) state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }
 
-struct process { unsigned pid; unsigned long long memory; unsigned gpu_instance, compute_instance; };
+static nvmlReturn_t unless_hung(const char *call) {
+    while (!strcmp(setting("NVML_HANGS_IN"), call)) pause();
+    return NVML_SUCCESS;
+}
 
-int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned *count, struct process *processes) {
+nvmlReturn_t nvmlInit_v2(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    return unless_hung("init");
+}
+
+/* In CUDA's place. A kernel has its GPU to itself, and lasts longer under a lower clock. */
+
+static unsigned own(void) { return state->holders[slot].gpu; }
+
+static unsigned mhz(nvmlDevice_t gpu) {
+    return is(gpu, "throttled") ? FULL_MHZ / 2 : state->gpus[gpu->number].cut_to_mhz ?: FULL_MHZ;
+}
+
+void stand_in_use(int gpu) {
+    if (nvmlInit_v2() || (unsigned)gpu >= MOST_GPUS + PARTS || !*gpus[gpu].role) abort();
+    if (slot < 0 && (slot = state->holder_count++) >= MOST_HOLDERS) abort();
+    state->holders[slot].gpu = gpu;
+    state->holders[slot].pid = getpid();
+}
+
+void stand_in_overheat(int cut_to_mhz) { state->gpus[own()].cut_to_mhz = cut_to_mhz; }
+void stand_in_bind_by_memory(int is_bound) { state->gpus[own()].is_bound_by_memory = is_bound; }
+
+void stand_in_kernel(int microseconds) {
+    struct flock turn = {.l_type = F_WRLCK, .l_start = own(), .l_len = 1};
+    while (fcntl(file, F_SETLKW, &turn) && errno == EINTR) {}
+    u64 ns = 1000ULL * microseconds * FULL_MHZ / mhz(&gpus[own()]);
+    struct timespec left = {ns / 1000000000, ns % 1000000000};
+    while (nanosleep(&left, &left) && errno == EINTR) {}
+    state->gpus[own()].busy_ns += ns;
+    turn.l_type = F_UNLCK;
+    fcntl(file, F_SETLK, &turn);
+}
+
+/* What the GPUs do. */
+
+static double scripted(nvmlDevice_t gpu, u64 at_ns) {
+    double working_s = (at_ns - began_ns) / 1e9 - atof(setting("STAND_IN_START_MS")) / 1e3;
+    if (is(gpu, "steady") || working_s < 0) return 42 * is(gpu, "steady");
+    if (!is(gpu, "training")) return gpu->percent;
+    return fmod(working_s, 7) > 6 ? 5 : gpu->percent * (0.9 + 0.1 * sin(2 * working_s + gpu->number + gpu->percent));
+}
+
+/* In percent. A driven GPU's is the mean of the last sampling period, as the driver's is. */
+static double utilisation(nvmlDevice_t gpu) {
+    u64 now = now_ns(), busy_ns = state->gpus[gpu->number].busy_ns;
+    if (!is(gpu, "driven")) return scripted(gpu, now);
+    if (now - gpu->read_ns >= 166 * MS) {
+        gpu->level = fmin(100, 100.0 * (busy_ns - gpu->read_busy_ns) / (now - gpu->read_ns));
+        gpu->read_ns = now, gpu->read_busy_ns = busy_ns;
+    }
+    return gpu->level;
+}
+
+static unsigned watts(nvmlDevice_t gpu) {
+    return is(gpu, "steady") ? 300 : is(gpu, "limited") ? 50 : IDLE_W + (BUSY_W - IDLE_W) * utilisation(gpu) / 100;
+}
+
+/* In percent or MiB a second, at full utilisation: of kernels that multiply, that are bound by memory, and that wait. */
+static const double AT_FULL_LOAD[NVML_GPM_METRIC_MAX][3] = {
+    [NVML_GPM_METRIC_GRAPHICS_UTIL] = {100, 100, 100},
+    [NVML_GPM_METRIC_SM_UTIL] = {90, 95, 10},
+    [NVML_GPM_METRIC_SM_OCCUPANCY] = {50, 80, 2},
+    [NVML_GPM_METRIC_ANY_TENSOR_UTIL] = {40},
+    [NVML_GPM_METRIC_DRAM_BW_UTIL] = {30, 85, 1},
+    [NVML_GPM_METRIC_FP64_UTIL] = {1},
+    [NVML_GPM_METRIC_FP32_UTIL] = {5, 4},
+    [NVML_GPM_METRIC_FP16_UTIL] = {2},
+    [NVML_GPM_METRIC_PCIE_TX_PER_SEC] = {1000},
+    [NVML_GPM_METRIC_PCIE_RX_PER_SEC] = {2000},
+    [NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC] = {100000},
+    [NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC] = {90000},
+    [NVML_GPM_METRIC_C2C_TOTAL_TX_PER_SEC] = {300},
+    [NVML_GPM_METRIC_C2C_TOTAL_RX_PER_SEC] = {400},
+};
+
+/* NVML. */
+
+#define ANSWER_UNLESS(is_unsupported, ...) \
+    if (is(gpu, "lost") && now_ns() > began_ns + 1000 * MS) return NVML_ERROR_GPU_IS_LOST; \
+    if (is_unsupported) return NVML_ERROR_NOT_SUPPORTED; \
+    __VA_ARGS__; \
+    return NVML_SUCCESS
+
+static int lacks_sensors(nvmlDevice_t gpu) { return is(gpu, "limited") || gpu->whole; }
+
+nvmlReturn_t nvmlShutdown(void) { return NVML_SUCCESS; }
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) { return *count = visible_count, NVML_SUCCESS; }
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *gpu) {
+    return index < visible_count ? (*gpu = visible[index], NVML_SUCCESS) : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t gpu, char *text, unsigned size) {
+    ANSWER_UNLESS(0, snprintf(text, size, "%s-%u", gpu->whole ? "MIG" : "GPU", gpu->number));
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t gpu, char *text, unsigned size) {
+    ANSWER_UNLESS(0, snprintf(text, size, "Stand-in%s", gpu->whole ? " MIG 3g.40gb" : is(gpu, "old") ? " (old)" : ""));
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t gpu, nvmlUtilization_t *rates) {
+    ANSWER_UNLESS(lacks_sensors(gpu) || is(gpu, "mig"), rates->gpu = utilisation(gpu), rates->memory = lround(0.4 * rates->gpu));
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t gpu, unsigned *mw) {
+    ANSWER_UNLESS(gpu->whole, unless_hung("power"), *mw = 1000 * watts(gpu));
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t gpu, u64 *mj) {
+    static u64 last_ns[MOST_GPUS + PARTS];
+    u64 now = now_ns();
+    gpu->mj += 1.0 * watts(gpu) * (now - last_ns[gpu->number]) / MS, last_ns[gpu->number] = now;
+    ANSWER_UNLESS(lacks_sensors(gpu) || is(gpu, "old"), *mj = gpu->mj);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t gpu, nvmlTemperatureSensors_t sensor, unsigned *celsius) {
+    ANSWER_UNLESS(lacks_sensors(gpu), *celsius = is(gpu, "steady") ? 83 : mhz(gpu) < FULL_MHZ ? 91 : 35 + utilisation(gpu) / 3);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t gpu, nvmlClockType_t clock, unsigned *rate) {
+    ANSWER_UNLESS(lacks_sensors(gpu), *rate = clock == NVML_CLOCK_MEM ? MEMORY_MHZ : mhz(gpu));
+}
+
+/* A healthy GPU that is busy shows the power cap, as real ones do. */
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t gpu, u64 *mask) {
+    const u64 hot = nvmlClocksEventReasonSwThermalSlowdown, capped = nvmlClocksEventReasonSwPowerCap;
+    u64 usual = utilisation(gpu) > 80 ? capped : utilisation(gpu) ? 0 : nvmlClocksEventReasonGpuIdle;
+    ANSWER_UNLESS(lacks_sensors(gpu), *mask = is(gpu, "steady") ? hot | capped : mhz(gpu) < FULL_MHZ ? hot : usual);
+}
+
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t gpu, nvmlPcieUtilCounter_t counter, unsigned *kib_s) {
+    ANSWER_UNLESS(lacks_sensors(gpu) || is(gpu, "mig"), usleep(20000), *kib_s = counter == NVML_PCIE_UTIL_TX_BYTES ? 1000 : 3000);
+}
+
+static nvmlReturn_t list(nvmlDevice_t gpu, int with_clients, unsigned other, unsigned *count, nvmlProcessInfo_t *processes) {
     unsigned room = *count;
-    *count = *device ? 0 : 1;
-    if (room < *count) return INSUFFICIENT_SIZE;
-    if (*count) *processes = (struct process){getpid(), 8ULL << 30, -1, -1};
-    return SUCCESS;
+    *count = 0;
+    for (int at = -1; at < (with_clients ? MOST_HOLDERS : 0); at++) {
+        unsigned pid = at < 0 ? other : state->holders[at].gpu == gpu->number ? state->holders[at].pid : 0;
+        if (pid && *count < room) processes[*count] = (nvmlProcessInfo_t){is(gpu, "hidden") ? NO_SUCH_PID + at : pid, 8 * GIB, -1, -1};
+        *count += pid != 0;
+    }
+    ANSWER_UNLESS(0, if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t gpu, unsigned *count, nvmlProcessInfo_t *processes) {
+    unsigned other = is(gpu, "steady") ? getpid() : is(gpu, "shared") || is(gpu, "mps") ? atoi(setting("STAND_IN_STRANGER")) : 0;
+    return is(gpu, "mig") ? NVML_ERROR_NO_PERMISSION : list(gpu, !is(gpu, "mps"), other, count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t gpu, unsigned *count, nvmlProcessInfo_t *processes) {
+    return list(gpu, is(gpu, "mps"), 0, count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t gpu, nvmlMemory_v2_t *memory) {
+    if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (is(gpu, "mig")) return NVML_ERROR_NO_PERMISSION;
+    unsigned holders = 0;
+    nvmlDeviceGetComputeRunningProcesses_v3(gpu, &holders, NULL);
+    memory->total = (gpu->whole ? 40 : 80) * GIB, memory->reserved = GIB / 2;
+    memory->used = (1 + 8 * holders + 40 * (is(gpu, "training") && utilisation(gpu))) * GIB;
+    ANSWER_UNLESS(0, memory->free = memory->total - memory->reserved - memory->used);
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t gpu, unsigned *current, unsigned *pending) {
+    ANSWER_UNLESS(is(gpu, "old"), *current = *pending = is(gpu, "mig") ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t gpu, unsigned *count) { ANSWER_UNLESS(0, *count = 7); }
+
+/* The parts are in slots 0 and 2. */
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t gpu, unsigned index, nvmlDevice_t *part) {
+    if (index % 2 || index / 2 >= PARTS) return NVML_ERROR_NOT_FOUND;
+    ANSWER_UNLESS(!is(gpu, "mig"), *part = &gpus[MOST_GPUS + index / 2]);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t gpu, unsigned *id) {
+    ANSWER_UNLESS(!gpu->whole, *id = FIRST_INSTANCE + gpu->number - MOST_GPUS);
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t gpu, nvmlGpmSupport_t *support) {
+    if (support->version != NVML_GPM_SUPPORT_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    ANSWER_UNLESS(is(gpu, "limited"), support->isSupportedDevice = !is(gpu, "old"));
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample) { return *sample = calloc(1, sizeof **sample), NVML_SUCCESS; }
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) { return free(sample), NVML_SUCCESS; }
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t gpu, nvmlGpmSample_t sample) {
+    ANSWER_UNLESS(is(gpu, "old") || is(gpu, "mig"), *sample = (struct nvmlGpmSample_st){gpu, now_ns(), state->gpus[gpu->number].busy_ns});
+}
+
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t gpu, unsigned instance, nvmlGpmSample_t sample) {
+    if (!is(gpu, "mig") || instance - FIRST_INSTANCE >= PARTS) return NVML_ERROR_INVALID_ARGUMENT;
+    return nvmlGpmSampleGet(&gpus[MOST_GPUS + instance - FIRST_INSTANCE], sample);
+}
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
+    nvmlGpmSample_t first = request->sample1, last = request->sample2;
+    nvmlDevice_t gpu = last->gpu;
+    u64 length_ns = last->at_ns - first->at_ns;
+    if (request->version != NVML_GPM_METRICS_GET_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (first->gpu != gpu || last->at_ns < first->at_ns + 100 * MS) return NVML_ERROR_INVALID_ARGUMENT;
+    double load = is(gpu, "driven") ? fmin(1, 1.0 * (last->busy_ns - first->busy_ns) / length_ns) : scripted(gpu, last->at_ns) / 100;
+    int kind = is(gpu, "spinning") ? 2 : is(gpu, "memory") || state->gpus[gpu->number].is_bound_by_memory;
+    for (nvmlGpmMetric_t *metric = request->metrics; metric < request->metrics + request->numMetrics; metric++) {
+        /* A driver refuses a whole request for one metric that it does not know. */
+        if (metric->metricId >= NVML_GPM_METRIC_C2C_TOTAL_TX_PER_SEC && !is(gpu, "steady")) return NVML_ERROR_INVALID_ARGUMENT;
+        int is_nan = is(gpu, "throttled") && metric->metricId == NVML_GPM_METRIC_FP64_UTIL;
+        metric->value = is_nan ? NAN : load * AT_FULL_LOAD[metric->metricId][kind];
+        metric->nvmlReturn = NVML_SUCCESS;
+    }
+    return NVML_SUCCESS;
 }

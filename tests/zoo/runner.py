@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import TIMEOUT_S, shared_library
+from harness import TIMEOUT_S, nvml_stand_in
 
 from . import truth
 from .surroundings import Unavailable
@@ -58,9 +58,7 @@ def settings(case, folder, faulty):
     if faulty:
         chosen |= {"ZOO_FROM": round((case.onset or 0) * case.steps), "ZOO_UNTIL": round(case.until * case.steps)}
     if case.gpus:
-        shutil.copy(shared_library("stand_ins/nvml_scripted.c"), folder / "libnvidia-ml.so.1")
-        chosen |= {"STAND_IN_GPUS": case.ranks, "STAND_IN_STATE": folder / "gpus"}
-        chosen["LD_LIBRARY_PATH"] = f"{folder}:{case.mpi.variables['LD_LIBRARY_PATH']}"
+        chosen |= nvml_stand_in(case.mpi, ",".join(["driven"] * case.ranks)) | {"STAND_IN_STATE": folder / "gpus"}
     return chosen | case.surroundings.settings | case.settings
 
 

@@ -21,6 +21,7 @@ mod wrappers;
 
 pub use lifecycle::on_unload;
 pub use rebind::catch_sessions;
+pub use table::FUNCTIONS;
 
 /// Generated from `mpi_functions.txt`. Entry `2n` is `MPI_` and entry `2n + 1` is `PMPI_` for spec `n`.
 #[allow(non_snake_case)]

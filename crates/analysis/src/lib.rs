@@ -5,6 +5,7 @@ mod annotations;
 mod axis;
 mod calls;
 mod diagnosis;
+pub mod distribution;
 mod estimate;
 pub mod explore;
 mod history;
@@ -16,6 +17,7 @@ pub mod pulse;
 mod ranks;
 mod replay;
 pub mod report;
+pub mod saturation;
 mod scope;
 mod selection;
 mod sites;
@@ -23,6 +25,7 @@ mod steps;
 mod summary;
 mod survey;
 mod tally;
+mod tenancy;
 pub mod timeline;
 mod traced;
 pub mod units;
@@ -38,6 +41,7 @@ pub use selection::{Selection, parse_time};
 use crate::diagnosis::{Run, Standstill};
 use crate::phases::Course;
 use crate::places::Places;
+use crate::saturation::wording;
 use crate::scope::Scope;
 use crate::survey::Survey;
 use crate::timeline::Timeline;
@@ -56,10 +60,13 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
     let ranks = ranks::describe(&scope, &survey, standstill.as_ref())?;
     let (job, time, waiting) =
         (ranks::job(&scope, activity), ranks::time_split(&ranks), ranks::waiting(&scope, activity));
+    let saturation = saturation::read(&scope, history, &survey.nodes.gpus)?;
+    let of_gpus = saturation.iter().flat_map(wording::main_points);
+    let caveats = wording::warnings(&scope, &survey.nodes.gpus, saturation.as_ref());
     Ok(Report {
         schema: report::SCHEMA,
-        summary: summary::sentences(&scope, &ranks, &time, &waiting, &survey.nodes.hosts),
-        efficiency: ranks::efficiency(&time.compute, job.duration_s, replay.on_ideal_network(scope.axis.span)),
+        summary: summary::sentences(&scope, &ranks, &time, &waiting, &survey.nodes.hosts).chain(of_gpus).collect(),
+        efficiency: ranks::efficiency(&scope, &time.compute, job.duration_s, replay.on_ideal_network(scope.axis.span)),
         phases: course.phases(&run),
         calls: calls::totals(&scope, &ranks),
         matrix: pairs::matrix(&scope, &survey.traffic.pairs),
@@ -69,12 +76,13 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         values: annotations::values(&scope)?,
         worlds: worlds::totals(&scope)?,
         all_clear: diagnosis::all_clear(&run, &findings),
-        warnings: dataset.manifest.state_and_warnings(scope.world.id).1.to_vec(),
+        warnings: [dataset.manifest.state_and_warnings(scope.world.id).1, &caveats].concat(),
         message_sizes: survey.sizes.histogram(),
         sites: survey.sites.totals,
         pairs: survey.traffic.pairs,
         hosts: survey.nodes.hosts,
         gpus: survey.nodes.gpus,
+        saturation,
         findings,
         job,
         ranks,

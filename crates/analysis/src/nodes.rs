@@ -7,7 +7,9 @@ use perfmpi_dataset::{Name, tables};
 
 use crate::axis::{Means, accrue, seconds};
 use crate::report::{Gpu, Host};
+use crate::saturation::{DRAM, SM_ACTIVITY, TENSOR};
 use crate::scope::Scope;
+use crate::tenancy;
 use crate::timeline::{Line, Metric, Track, Unit, envelope};
 
 /// Hardware slowdown, thermal limits and the power brake. The power cap is left out: a healthy, busy GPU sits at it.
@@ -34,7 +36,7 @@ const HOST_TRACKS: [Metric; 3] = [
     ),
 ];
 
-const GPU_TRACKS: [Metric; 5] = [
+const GPU_TRACKS: [Metric; 8] = [
     Metric::new("gpu_utilisation", "GPU utilisation", Unit::Share, "The share of time in which some kernel ran."),
     Metric::new("gpu_memory", "GPU memory", Unit::Bytes, "Memory in use on the GPU, by any process."),
     Metric::new("gpu_power", "GPU power", Unit::Watts, "What the board draws."),
@@ -45,6 +47,9 @@ const GPU_TRACKS: [Metric; 5] = [
         Unit::Megahertz,
         "The clock of the multiprocessors. It falls when the GPU is idle or throttled.",
     ),
+    SM_ACTIVITY,
+    TENSOR,
+    DRAM,
 ];
 
 pub struct Nodes {
@@ -82,7 +87,9 @@ pub fn read(scope: &Scope) -> Result<Nodes> {
         slowed_fraction: gpu.extra.overall(),
         ..gpu.totals
     };
-    Ok(Nodes { hosts: hosts.into_iter().map(host).collect(), gpus: gpus.into_iter().map(gpu).collect(), tracks })
+    let mut gpus: Vec<Gpu> = gpus.into_iter().map(gpu).collect();
+    tenancy::settle(scope, &mut gpus)?;
+    Ok(Nodes { hosts: hosts.into_iter().map(host).collect(), gpus, tracks })
 }
 
 fn read_hosts(scope: &Scope) -> Result<Vec<Device<Host>>> {
@@ -128,13 +135,13 @@ fn read_hosts(scope: &Scope) -> Result<Vec<Device<Host>>> {
 fn read_gpus(scope: &Scope, hosts: &[Device<Host>]) -> Result<Vec<Device<Gpu>>> {
     let (axis, hosts) = (&scope.axis, hosts.iter().map(|host| host.totals.host).collect::<BTreeSet<_>>());
     let mut gpus: BTreeMap<(Name, u32), Device<Gpu>> = BTreeMap::new();
-    for tables::Gpu { host, gpu, uuid, name } in
+    for tables::Gpu { host, gpu, uuid, name, part_of } in
         scope.dataset.rows()?.into_iter().filter(|gpu: &tables::Gpu| hosts.contains(&gpu.host))
     {
         let label = if hosts.len() == 1 { format!("GPU {gpu}") } else { format!("{host} GPU {gpu}") };
         gpus.insert(
             (host, gpu),
-            Device::new(scope, Gpu { host, index: gpu, uuid, name, ..Gpu::default() }, label, &GPU_TRACKS),
+            Device::new(scope, Gpu { host, index: gpu, uuid, name, part_of, ..Gpu::default() }, label, &GPU_TRACKS),
         );
     }
     scope.inside().scan(|sample: &tables::GpuSample| {
@@ -147,6 +154,9 @@ fn read_gpus(scope: &Scope, hosts: &[Device<Host>]) -> Result<Vec<Device<Gpu>>> 
             sample.power_w,
             real(sample.temperature_c),
             real(sample.sm_clock_mhz),
+            sample.sm_activity,
+            sample.tensor_activity,
+            sample.dram_activity,
         ];
         gpu.series.iter_mut().zip(levels).for_each(|(series, level)| series.level(axis, span, level));
         gpu.extra.level(axis, span, sample.throttle_reasons.map(|reasons| f64::from(reasons & SLOWED_REASONS != 0)));
@@ -154,17 +164,11 @@ fn read_gpus(scope: &Scope, hosts: &[Device<Host>]) -> Result<Vec<Device<Gpu>>> 
         let totals = &mut gpu.totals;
         totals.max_memory_used_bytes = totals.max_memory_used_bytes.max(sample.memory_used_bytes);
         totals.max_temperature_c = totals.max_temperature_c.max(sample.temperature_c);
+        let lost_at_s = sample.lost.filter(|&lost| lost).map(|_| seconds(span.0.max(0)));
+        totals.lost_at_s = totals.lost_at_s.into_iter().chain(lost_at_s).reduce(f64::min);
         // Older GPUs have no energy counter.
         let from_power = sample.power_w.map(|watts| watts * seconds(span.1 - span.0));
         accrue(&mut totals.energy_j, sample.energy_j.or(from_power), axis.share(span));
-    })?;
-    scope.dataset.scan(|holder: &tables::GpuProcess| {
-        if let Some((gpu, rank)) =
-            gpus.get_mut(&(holder.host, holder.gpu)).zip(holder.process.and_then(|it| scope.world.rank_of(it)))
-            && let Err(at) = gpu.totals.ranks.binary_search(&rank)
-        {
-            gpu.totals.ranks.insert(at, rank);
-        }
     })?;
     Ok(gpus.into_values().collect())
 }

@@ -67,6 +67,7 @@ impl Course {
                 steps: has_steps.then(|| stretch.steps.round() as u64),
                 step_s: (has_steps && stepping.0 < stepping.1).then(|| run.stretch(bins).step_s()),
                 efficiency: ranks::efficiency(
+                    run.scope,
                     &Spread::of(outside.collect(), 0.0),
                     stretch.seconds,
                     self.replay.on_ideal_network(stretch.span),

@@ -33,6 +33,7 @@ pub fn describe(scope: &Scope, survey: &Survey, standstill: Option<&Standstill>)
             run_delay_s: usage.run_delay_s,
             children_cpu_s: usage.children_cpu_s,
             max_rss_bytes: usage.max_rss_bytes,
+            exit_status: member.process.status.filter(|_| member.process.ending.0 == "exit"),
             last_call: last_calls[row],
             last_line: last_line(row),
             calls: counts.by_row[row].clone(),
@@ -69,10 +70,16 @@ pub fn job(scope: &Scope, activity: &Activity) -> Job {
         .map(|(start, end)| end - start)
         .sum();
     let clock_errors: Option<Vec<i64>> = scope.members.iter().map(|member| member.process.clock_error_ns).collect();
+    let fact = |name: &str| manifest.facts.get(name).cloned();
     Job {
         id: manifest.job.clone(),
         command: scope.members[0].process.command,
-        mpi: manifest.facts.get("mpi").cloned(),
+        mpi: fact("mpi"),
+        uses_mpi: scope.uses_mpi(),
+        name: fact("job_name"),
+        cluster: fact("cluster"),
+        scheduler_job: fact("scheduler_job"),
+        step: fact("step"),
         world: scope.world.id,
         ranks: scope.world.size,
         ranks_missing: scope.ranks_missing(),
@@ -117,9 +124,9 @@ pub fn time_split(ranks: &[Rank]) -> TimeSplit {
 }
 
 /// The POP metrics. `ideal` is the share of the time that would remain on an ideal network.
-pub fn efficiency(compute: &Spread, duration_s: f64, ideal: Option<f64>) -> Efficiency {
+pub fn efficiency(scope: &Scope, compute: &Spread, duration_s: f64, ideal: Option<f64>) -> Efficiency {
     let Spread { mean_s, max_s, .. } = *compute;
-    let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| (part / whole).min(1.0));
+    let ratio = |part: f64, whole: f64| (whole > 0.0 && scope.uses_mpi()).then(|| (part / whole).min(1.0));
     let communication = ratio(max_s, duration_s);
     // A replay of some windows may come out shorter than the busiest rank's work in all.
     let transfer = ideal.zip(communication).map(|(ideal, communication)| ideal.clamp(communication, 1.0));

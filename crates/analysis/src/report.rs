@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use perfmpi_dataset::{JobState, Name};
 use serde::Serialize;
 
+use crate::saturation::Saturation;
 use crate::timeline::Timeline;
 
 pub const SCHEMA: u32 = 1;
@@ -37,6 +38,8 @@ pub struct Report {
     pub values: Vec<ValueTotal>,
     pub hosts: Vec<Host>,
     pub gpus: Vec<Gpu>,
+    /// `None` unless some GPU is the job's.
+    pub saturation: Option<Saturation>,
     /// Empty unless the job has several. They cover the whole run, however the report is narrowed.
     pub worlds: Vec<WorldTotal>,
     pub ranks: Vec<Rank>,
@@ -52,6 +55,13 @@ pub struct Job {
     pub id: String,
     pub command: Name,
     pub mpi: Option<String>,
+    /// If not, a rank is one command with all its descendants, and all its time counts as compute.
+    pub uses_mpi: bool,
+    /// These four are Slurm's.
+    pub name: Option<String>,
+    pub cluster: Option<String>,
+    pub scheduler_job: Option<String>,
+    pub step: Option<String>,
     /// The world that the report covers: 0 for the one that was launched.
     pub world: u32,
     pub ranks: u32,
@@ -305,8 +315,22 @@ pub struct Gpu {
     pub index: u32,
     pub uuid: Option<Name>,
     pub name: Option<Name>,
-    /// The ranks that were seen to hold it. In a container the driver may hide them.
+    /// For a MIG instance, the index of its GPU.
+    pub part_of: Option<u32>,
+    /// Whether it has such parts.
+    pub is_split: bool,
+    /// The ranks that use it. Empty also if that is unknown.
     pub ranks: Vec<u32>,
+    pub ranks_known_by: Option<KnownBy>,
+    /// The ranks that may be giving it work.
+    #[serde(skip)]
+    pub(crate) feeders: Vec<u32>,
+    /// Whether the job holds it, or was free to.
+    pub in_job: bool,
+    /// Whether a process of another job was seen on it.
+    pub shared: bool,
+    /// From when the driver no longer reached it.
+    pub lost_at_s: Option<f64>,
     pub utilisation: Option<f64>,
     pub max_memory_used_bytes: Option<u64>,
     pub mean_power_w: Option<f64>,
@@ -316,6 +340,26 @@ pub struct Gpu {
     pub slowed_fraction: Option<f64>,
     pub kernels: Option<u64>,
     pub kernel_s: Option<f64>,
+}
+
+impl Gpu {
+    pub fn label(&self) -> String {
+        format!(
+            "{}:{}{}",
+            self.host,
+            self.index,
+            self.part_of.map(|whole| format!(" (of {whole})")).unwrap_or_default()
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnownBy {
+    /// It listed their processes.
+    Driver,
+    /// They were given no other GPU, or no other rank was given this one.
+    Environment,
 }
 
 #[derive(Debug, Serialize)]
@@ -335,6 +379,8 @@ pub struct Rank {
     pub run_delay_s: Option<f64>,
     pub children_cpu_s: Option<f64>,
     pub max_rss_bytes: Option<u64>,
+    /// Of a command without MPI.
+    pub exit_status: Option<i32>,
     /// The call that it was in when its recording stopped short.
     pub last_call: Option<LastCall>,
     /// Where in the code it was then, inside a call or not.

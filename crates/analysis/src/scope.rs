@@ -26,7 +26,7 @@ pub struct Member {
 impl Member {
     /// Whether it ended its recording itself.
     pub fn has_left(&self) -> bool {
-        matches!(self.process.ending.0, "finalize" | "abort" | "exit")
+        matches!(self.process.ending.0, "finalize" | "abort" | "exit" | "signal")
     }
 
     /// Whether its recording stops short, in this call.
@@ -141,12 +141,20 @@ impl<'a> Scope<'a> {
         self.members.iter().enumerate().filter(|(_, member)| member.selected)
     }
 
+    pub fn uses_mpi(&self) -> bool {
+        self.dataset.manifest.uses_mpi()
+    }
+
+    /// Whether the report begins where the run does.
+    pub fn has_the_start(&self) -> bool {
+        self.members.iter().any(|member| member.life.0 >= self.axis.span.0)
+    }
+
     /// When what was there from the first step began.
     pub fn beginning(&self) -> String {
-        if self.members.iter().all(|member| member.life.0 < self.axis.span.0) {
-            format!("{} or earlier", units::seconds(seconds(self.axis.span.0)))
-        } else {
-            "the start".into()
+        match self.has_the_start() {
+            true => "the start".into(),
+            false => format!("{} or earlier", units::seconds(seconds(self.axis.span.0))),
         }
     }
 

@@ -7,7 +7,7 @@ use perfmpi_dataset::ranges::name_ranks;
 
 use crate::report::{Culprit, Host, Rank, TimeSplit, Waiting};
 use crate::scope::{Role, Scope};
-use crate::units::{percent, plural, seconds};
+use crate::units::{bytes, percent, plural, seconds};
 
 /// Less waiting than this, as a share of all time, is not worth pinning on anyone.
 const NOTABLE_WAIT: f64 = 0.02;
@@ -20,11 +20,17 @@ const NOTABLE_RUN_DELAY: f64 = 0.2;
 /// A call that has lasted this long when the recording stops may be stuck.
 const LONG_CALL_S: f64 = 1.0;
 
-pub fn sentences(scope: &Scope, ranks: &[Rank], time: &TimeSplit, waiting: &Waiting, hosts: &[Host]) -> Vec<String> {
+pub fn sentences(
+    scope: &Scope,
+    ranks: &[Rank],
+    time: &TimeSplit,
+    waiting: &Waiting,
+    hosts: &[Host],
+) -> impl Iterator<Item = String> + use<> {
     let (mpi, wait, transfer) = (percent(time.mpi.share), percent(time.wait.share), percent(time.transfer.share));
     let split =
         format!("{mpi} of the time is spent in MPI: {wait} waiting for other ranks and {transfer} in transfer.");
-    let absent = absent_ranks(scope);
+    let absent = absent_ranks(scope).filter(|_| scope.uses_mpi());
     let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| {
         culprits(scope.members.len(), waiting)
             .or_else(|| absent.is_none().then(|| "No rank stands out as the one that the others wait for.".into()))
@@ -32,13 +38,23 @@ pub fn sentences(scope: &Scope, ranks: &[Rank], time: &TimeSplit, waiting: &Wait
     let sentences = [
         (scope.world.id > 0).then(|| format!("This is world {} of the job, whose ranks are its own.", scope.world.id)),
         last_calls(ranks),
-        Some(split),
+        Some(if scope.uses_mpi() { split } else { without_mpi(ranks) }),
         overlapping_threads(scope, ranks),
         culprits.flatten(),
         absent,
         crowding(ranks, hosts),
     ];
-    sentences.into_iter().flatten().collect()
+    sentences.into_iter().flatten()
+}
+
+fn without_mpi(ranks: &[Rank]) -> String {
+    let wall_s: f64 = ranks.iter().map(|rank| rank.wall_s).sum();
+    let cores = ranks.iter().filter_map(|rank| rank.cpu_s).reduce(|a, b| a + b).filter(|_| wall_s > 0.0);
+    let used = cores.zip(ranks.iter().filter_map(|rank| rank.max_rss_bytes).max()).map(|(cpu_s, most)| {
+        let whose = if ranks.len() == 1 { "Its" } else { "A rank's" };
+        format!(" {whose} processes keep {:.2} cores busy on average, and hold up to {}.", cpu_s / wall_s, bytes(most))
+    });
+    format!("The command uses no MPI.{}", used.unwrap_or_default())
 }
 
 fn absent_ranks(scope: &Scope) -> Option<String> {

@@ -1,5 +1,7 @@
 //! Numbers as people read them.
 
+use crate::timeline::Unit;
+
 /// Three significant digits, for a value from 0 up.
 fn significant(value: f64) -> String {
     let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
@@ -58,6 +60,33 @@ pub fn amount(mean: f64) -> String {
 pub fn percent(share: f64) -> String {
     let decimals = usize::from(share > 0.0 && share < 0.0995);
     format!("{:.decimals$} %", share * 100.0)
+}
+
+pub fn energy(joules: f64) -> String {
+    match joules / 3600.0 {
+        hours @ ..0.9995 => format!("{} mWh", significant(hours * 1e3)),
+        hours @ ..999.5 => format!("{} Wh", significant(hours)),
+        hours @ ..999_500.0 => format!("{} kWh", significant(hours / 1e3)),
+        hours => format!("{} MWh", significant(hours / 1e6)),
+    }
+}
+
+impl Unit {
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::Share => percent(value),
+            Self::Ranks => format!("{} ranks", amount(value)),
+            Self::Cores => format!("{} cores", amount(value)),
+            Self::Count => amount(value),
+            Self::PerSecond => format!("{}/s", amount(value)),
+            Self::Seconds => seconds(value),
+            Self::Bytes => size(value),
+            Self::BytesPerSecond => format!("{}/s", size(value)),
+            Self::Watts => format!("{value:.0} W"),
+            Self::Celsius => format!("{value:.0} °C"),
+            Self::Megahertz => format!("{value:.0} MHz"),
+        }
+    }
 }
 
 pub fn plural(count: usize, noun: &str) -> String {

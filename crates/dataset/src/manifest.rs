@@ -28,7 +28,7 @@ pub struct Manifest {
     pub ranks_missing: Vec<u32>,
     /// The wall-clock time of time 0.
     pub start_unix_ns: Option<i64>,
-    /// The recorder's version and settings, and the MPI library.
+    /// The recorder's version and settings, the MPI library, and what the scheduler calls the job.
     pub facts: BTreeMap<String, String>,
     /// What is missing, and why.
     pub warnings: Vec<String>,
@@ -47,6 +47,11 @@ pub struct OtherWorld {
 }
 
 impl Manifest {
+    /// False for a command that `perfmpi run` recorded from outside.
+    pub fn uses_mpi(&self) -> bool {
+        !self.facts.contains_key("task")
+    }
+
     pub fn state_and_warnings(&self, world: u32) -> (JobState, &[String]) {
         let other = world.checked_sub(1).and_then(|at| self.other_worlds.get(at as usize));
         other.map_or((self.state, &self.warnings), |other| (other.state, &other.warnings))

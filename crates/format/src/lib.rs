@@ -3,6 +3,7 @@
 //! `docs/recording-format.md` describes the bytes. Every enum that is stored only ever grows at its end.
 
 pub mod detail;
+pub mod facts;
 pub mod frame;
 pub mod reader;
 pub mod readings;

@@ -75,13 +75,15 @@ readings! {
         level resident_kib,
         level peak_resident_kib,
         level swapped_kib,
-        /// For descendants only: how many there are.
+        /// For descendants, and for a task: how many there are.
         level processes,
         /// The main thread's part of the CPU time. With its run delay, that shows how long it slept.
         change main_thread_cpu_us,
         /// Of the process's own cgroup. These two are read only while the main thread lacks a core.
         level cgroup_quota_millicores,
         level cgroup_throttled_percent,
+        /// For a task: the CPU time of the one process whose main thread stands for it.
+        change lead_cpu_us,
     }
 }
 
@@ -157,5 +159,22 @@ readings! {
         level memory_clock_mhz,
         /// NVML's bit mask.
         level throttle_reasons,
+        level memory_reserved_mib,
+        /// 1 once the driver no longer reaches it.
+        level lost,
+        /// These and the rest are means since the last sample that had them.
+        level sm_activity_permille,
+        level sm_occupancy_permille,
+        level tensor_permille,
+        level fp64_permille,
+        level fp32_permille,
+        level fp16_permille,
+        level dram_permille,
+        level pcie_sent_kib_s,
+        level pcie_received_kib_s,
+        level nvlink_sent_kib_s,
+        level nvlink_received_kib_s,
+        level c2c_sent_kib_s,
+        level c2c_received_kib_s,
     }
 }

@@ -83,6 +83,16 @@ pub enum Record {
     },
     StackSample(StackSample),
     CallSample(CallSample),
+    /// A definition: the GPU `index` is one of the parts into which MIG has split the GPU `of`.
+    GpuPart {
+        index: u32,
+        of: u32,
+    },
+    /// In a node frame, before a sample that lists `pid`, if that id holds in the job's namespace. The parent comes first.
+    Ancestry {
+        pid: u32,
+        ancestors: Vec<u32>,
+    },
 }
 
 impl Record {
@@ -266,6 +276,14 @@ pub enum EndedBy {
     },
     /// The process exited without `MPI_Finalize`.
     Exit,
+    /// From version 3, for a task without MPI: it exited, with this status if that is known,
+    Command {
+        status: Option<i32>,
+    },
+    /// or a signal ended it.
+    Signal {
+        signal: i32,
+    },
 }
 
 /// What happened during one interval, over all threads.

@@ -1,7 +1,7 @@
 //! Which job a process belongs to, and where its recording goes, worked out without any communication.
 
 use std::hash::BuildHasher;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use once_cell::race::OnceBox;
 use perfmpi_format::records::process_signature;
@@ -15,6 +15,9 @@ pub(crate) const FOLDER_VARIABLE: &str = "PERFMPI_DIR";
 
 static START_FOLDER: OnceBox<PathBuf> = OnceBox::new();
 
+/// Of this process's job, once it records.
+static OWN: OnceBox<(String, PathBuf)> = OnceBox::new();
+
 /// A script may change folder before it starts MPI; the user meant the one they stood in.
 pub(crate) fn note_start_folder() {
     START_FOLDER.get_or_init(|| Box::new(std::env::current_dir().unwrap_or_default()));
@@ -24,6 +27,47 @@ pub(crate) fn note_start_folder() {
 pub fn folder() -> PathBuf {
     let folder = perfmpi_format::folder_from_setting(settings::variable(FOLDER_VARIABLE));
     START_FOLDER.get().map_or(folder.clone(), |start| start.join(folder))
+}
+
+/// Makes this process one of the job whose files are in `folder`.
+pub(crate) fn adopt(folder: &Path) {
+    OWN.get_or_init(|| {
+        Box::new((folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), folder.to_owned()))
+    });
+}
+
+fn own() -> &'static (String, PathBuf) {
+    OWN.get_or_init(|| {
+        let id = id();
+        Box::new((id.clone(), folder().join(id)))
+    })
+}
+
+pub(crate) fn own_id() -> &'static str {
+    &own().0
+}
+
+pub(crate) fn own_folder() -> &'static Path {
+    &own().1
+}
+
+/// Without its extension, like the next.
+pub(crate) fn ranks_file(pid: u32) -> String {
+    format!("{}.{pid}", file_name(&host()))
+}
+
+pub(crate) fn watchers_file(pid: u32) -> String {
+    ranks_file(pid) + ".task"
+}
+
+/// Whether a process of this host is one of the job's ranks.
+pub(crate) fn has_file(pid: u32) -> bool {
+    let exists = |stem: String| own_folder().join(format!("{stem}.{}", perfmpi_format::EXTENSION)).exists();
+    exists(watchers_file(pid)) || exists(ranks_file(pid))
+}
+
+pub(crate) fn shortened(command: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
+    command.take(64).map(|word| word.as_ref().chars().take(256).collect()).collect()
 }
 
 /// The same in every process of a job, different in any other job, and fit for a file name.
@@ -82,7 +126,7 @@ pub(crate) fn file_name(text: &str) -> String {
     text.trim_start_matches('.').chars().take(100).map(safe).collect()
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -93,8 +137,7 @@ pub(crate) fn digest(text: &str) -> String {
 /// Hydra puts no job id in the environment, but its proxy, an ancestor of every rank, has one on its command line.
 fn hydra_option(option: &str) -> Option<String> {
     variable("PMI_RANK")?;
-    let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| procfs::parent_of(pid));
-    ancestors.take(8).find_map(|pid| {
+    procfs::lineage(std::os::unix::process::parent_id()).take(8).find_map(|pid| {
         let command = procfs::read(format!("/proc/{pid}/cmdline"))?;
         let mut words = command.split('\0');
         words.next().filter(|program| program.ends_with("hydra_pmi_proxy"))?;

@@ -1,11 +1,13 @@
 //! The part of perfmpi that lives in the recorded process. It knows no MPI ABI: handles are plain words here.
 //!
 //! The program's threads run `hot`. The `collector` thread turns what they leave into frames, which the `writer`
-//! thread stores. One process per node also runs the node and GPU samplers of `sample`.
+//! thread stores. One process per node also runs the node and GPU samplers of `sample`. A command without MPI is
+//! sampled from outside, as a `task`.
 
 pub mod budget;
 mod clock;
 mod collector;
+mod description;
 mod faults;
 mod hot;
 mod job;
@@ -18,6 +20,7 @@ mod python;
 mod sample;
 mod schedule;
 mod settings;
+pub mod task;
 mod threads;
 mod warnings;
 mod writer;
@@ -27,9 +30,10 @@ pub use faults::panic_if_asked;
 pub use hot::call::{Arrival, Call, Outcome};
 pub use hot::counters::Tally;
 pub use hot::looks::Caller;
+pub use hot::ranges::{Domain, shortest_name};
 pub use hot::thread::{Begun, Cached, Scratch, Thread};
 pub use job::launched_as;
-pub use lifecycle::{Function, Recorder, contain, recorder, start};
+pub use lifecycle::{Function, Recorder, contain, recorder, start, start_without_mpi};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
 pub use schedule::{CLOCK_EVERY_NS, Schedule};

@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
-use perfmpi_format::records::{CallClass, EndedBy, Process, process_signature};
+use perfmpi_format::records::{CallClass, EndedBy, Process};
 
 use crate::clock::{self, TickMap};
 use crate::collector::Collector;
@@ -23,19 +23,21 @@ use crate::objects::requests::Requests;
 use crate::python::Interpreter;
 use crate::schedule::Schedule;
 use crate::settings::{DetailMode, Settings};
+use crate::task::{Identity, Task};
 use crate::threads::lock;
 use crate::warnings::{self, warn, warn_in_first_rank, warn_of_failure};
-use crate::{job, node_claim, writer};
+use crate::{description, job, node_claim, writer};
 
 /// How long the end of a job waits for the last write.
-const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// With fewer descriptors left at the start, the handful that recording takes could be those that MPI needs.
 const SPARE_DESCRIPTORS: u64 = 48;
 
 static RECORDER: OnceBox<Recorder> = OnceBox::new();
 static RECORDING: AtomicBool = AtomicBool::new(false);
-static JOB: OnceBox<String> = OnceBox::new();
+/// Held while recording starts. It says whether that has been tried without MPI.
+static STARTING: Mutex<bool> = Mutex::new(false);
 
 /// A function that can be recorded. Its id is its place in the table given to [`start`].
 pub struct Function {
@@ -46,8 +48,25 @@ pub struct Function {
 
 /// What the program's threads tell the collector. Times are in ticks.
 pub(crate) enum News {
-    Joined { rank: u32, size: u32, spawned: bool, start: u64, end: u64 },
-    Ended { how: EndedBy, start: u64, end: u64 },
+    Joined {
+        rank: u32,
+        size: u32,
+        spawned: bool,
+        start: u64,
+        end: u64,
+    },
+    JoinedTask {
+        rank: u32,
+        size: u32,
+        start_ns: u64,
+    },
+    Ended {
+        how: EndedBy,
+        start: u64,
+        end: u64,
+    },
+    /// In a process that was already recording its annotations.
+    StartedMpi(Box<Process>),
     Note(String),
 }
 
@@ -87,10 +106,36 @@ pub(crate) fn is_recording() -> bool {
     RECORDING.load(Relaxed)
 }
 
-/// Starts recording, unless it is switched off or has been started before.
+/// Starts recording, unless it is switched off.
 pub fn start(functions: &'static [Function], mpi_library: &str) {
+    let _starting = lock(&STARTING);
+    match RECORDER.get() {
+        Some(recorder) => {
+            recorder.tell(News::StartedMpi(Box::new(description::of_rank(&recorder.settings, mpi_library))))
+        }
+        None => start_as(functions, |settings| description::of_rank(settings, mpi_library)),
+    }
+}
+
+/// For the first annotation of a process that has not started MPI. Only under `perfmpi run` is that recorded.
+#[inline]
+pub fn start_without_mpi(functions: &'static [Function]) {
+    let Some(task) = RECORDER.get().is_none().then(Task::current).flatten() else { return };
+    let mut has_tried = lock(&STARTING);
+    if !std::mem::replace(&mut *has_tried, true) && RECORDER.get().is_none() {
+        job::adopt(&task.folder);
+        perfmpi_arch::with_default_floats(|| start_as(functions, |settings| description::of_task(settings, task)));
+        if let Some(recorder) = recorder() {
+            let (rank, size) = Identity::place();
+            recorder.steps.begin_at(clock::ticks());
+            recorder.tell(News::JoinedTask { rank, size, start_ns: task.start_ns });
+        }
+    }
+}
+
+fn start_as(functions: &'static [Function], describe: impl FnOnce(&Settings) -> Process) {
     let settings = Settings::from_environment();
-    if settings.disabled || RECORDER.get().is_some() {
+    if settings.disabled {
         return;
     }
     if let Some(limit) = scarce_descriptors() {
@@ -105,7 +150,7 @@ pub fn start(functions: &'static [Function], mpi_library: &str) {
     }
     clock::choose();
     crate::faults::arm();
-    if let Err(error) = start_threads(functions, settings, mpi_library) {
+    if let Err(error) = start_threads(functions, describe(&settings), settings) {
         fail(&format!("cannot start: {error}"));
     }
 }
@@ -119,9 +164,8 @@ pub fn scarce_descriptors() -> Option<u64> {
     Some(limit.rlim_cur).filter(|&limit| limit < open + SPARE_DESCRIPTORS)
 }
 
-fn start_threads(functions: &'static [Function], settings: Settings, mpi_library: &str) -> io::Result<()> {
+fn start_threads(functions: &'static [Function], process: Process, settings: Settings) -> io::Result<()> {
     let ticks = TickMap::new();
-    let process = describe_process(&settings, mpi_library);
     let schedule = Schedule::new(process.start_ns, settings.interval);
     let threads = Threads::new()?;
     let python = if settings.stacks { Interpreter::find() } else { Ok(None) };
@@ -154,8 +198,7 @@ fn start_threads(functions: &'static [Function], settings: Settings, mpi_library
         libc::atexit(at_exit);
     }
     RECORDING.store(true, Relaxed);
-    let stem = format!("{}.{}", job::file_name(&process.host), process.pid);
-    let (output, written) = writer::spawn(job::folder().join(job_id()), stem)?;
+    let (output, written) = writer::spawn(job::own_folder().to_owned(), job::ranks_file(process.pid))?;
     *lock(&recorder.written) = Some(written);
     let collector = crate::threads::spawn("perfmpi-collect", move || {
         if let Err(error) = Collector::new(recorder, schedule, ticks, output, process).run() {
@@ -164,29 +207,6 @@ fn start_threads(functions: &'static [Function], settings: Settings, mpi_library
     })?;
     recorder.collector.get_or_init(|| Box::new(collector));
     Ok(())
-}
-
-fn describe_process(settings: &Settings, mpi_library: &str) -> Process {
-    let (start_ns, start_unix_ns) = clock::read_together(clock::now_ns, clock::unix_ns);
-    let command = crate::sample::procfs::read("/proc/self/cmdline").unwrap_or_default();
-    let facts = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), ("mpi", mpi_library.to_owned())];
-    Process {
-        job: job_id().to_owned(),
-        world: job::world(),
-        host: job::host(),
-        pid: std::process::id(),
-        clock_id: clock::id(),
-        signature: process_signature(std::process::id()).unwrap_or_default(),
-        command: command.split_terminator('\0').take(64).map(|word| word.chars().take(256).collect()).collect(),
-        launched_as: job::launched_as(),
-        start_ns,
-        start_unix_ns,
-        facts: facts.into_iter().chain(settings.facts()).map(|(name, value)| (name.to_owned(), value)).collect(),
-    }
-}
-
-pub(crate) fn job_id() -> &'static str {
-    JOB.get_or_init(|| Box::new(job::id()))
 }
 
 impl Recorder {

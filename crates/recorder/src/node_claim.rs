@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 const VACANT: i32 = -1;
 
-static HELD: [AtomicI32; 8] = [const { AtomicI32::new(VACANT) }; 8];
+static HELD: [AtomicI32; 16] = [const { AtomicI32::new(VACANT) }; 16];
 
 /// Holds its name until it is released or the process ends.
 pub struct Claim(Option<&'static AtomicI32>);

@@ -47,11 +47,15 @@ pub fn claim() -> std::io::Result<()> {
 /// Each GPU with its readings, and whether it lists its processes. It may never return.
 pub fn gpus() -> Result<Vec<(Gpu, GpuUsage, bool)>, String> {
     let mut sampler = GpuSampler::open().map_err(|error| error.to_string())?;
-    let readings = sampler.definitions().into_iter().zip(sampler.sample()).filter_map(|records| match records {
-        (Record::Gpu(gpu), Record::GpuSample { usage, processes, .. }) => Some((gpu, *usage, processes.is_some())),
+    // Activity is a mean over some time.
+    std::thread::sleep(std::time::Duration::from_millis(150));
+    let gpus =
+        sampler.definitions().into_iter().filter_map(|it| if let Record::Gpu(gpu) = it { Some(gpu) } else { None });
+    let readings = sampler.sample().into_iter().filter_map(|record| match record {
+        Record::GpuSample { usage, processes, .. } => Some((*usage, processes.is_some())),
         _ => None,
     });
-    Ok(readings.collect())
+    Ok(gpus.zip(readings).map(|(gpu, (usage, lists_processes))| (gpu, usage, lists_processes)).collect())
 }
 
 /// What is wrong with the `PERFMPI_*` variables.

@@ -18,6 +18,15 @@ pub enum DetailMode {
     Off,
 }
 
+/// Which NVTX range is a step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StepRange {
+    Auto,
+    Off,
+    /// In lower case, and without spaces.
+    Named(String),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     /// `None` for `auto`.
@@ -26,6 +35,8 @@ pub struct Settings {
     /// Bytes of detail a day.
     pub budget: u64,
     pub stacks: bool,
+    pub nvtx: bool,
+    pub step: StepRange,
     pub disabled: bool,
     pub complaints: Vec<String>,
 }
@@ -51,6 +62,8 @@ impl Settings {
             detail: source.get("PERFMPI_DETAIL", detail, "auto", "auto, all or off"),
             budget: source.get("PERFMPI_BUDGET", size, "16mb", "a size with its unit, such as 16MB or 1.5GB"),
             stacks: source.get("PERFMPI_STACKS", switch, "on", "on or off"),
+            nvtx: source.get("PERFMPI_NVTX", switch, "on", "on or off"),
+            step: source.get("PERFMPI_STEP", step, "auto", "auto, off, or the name of an NVTX range"),
             disabled: source.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
             complaints: source.complaints,
         }
@@ -112,6 +125,15 @@ fn detail(text: &str) -> Option<DetailMode> {
     }
 }
 
+fn step(text: &str) -> Option<StepRange> {
+    match text {
+        "" => None,
+        "auto" => Some(StepRange::Auto),
+        "off" | "none" => Some(StepRange::Off),
+        name => Some(StepRange::Named(name.into())),
+    }
+}
+
 fn size(text: &str) -> Option<u64> {
     let (number, unit) = quantity(text)?;
     let scale: u64 = match unit {
@@ -162,6 +184,8 @@ mod tests {
             detail: DetailMode::Auto,
             budget: DEFAULT_BUDGET,
             stacks: true,
+            nvtx: true,
+            step: StepRange::Auto,
             disabled: false,
             complaints: vec![],
         };

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::lifecycle::job_id;
 use crate::{job, node_claim};
 
 /// Longer than the ranks of a node are apart when they leave `MPI_Finalize`.
@@ -14,7 +13,7 @@ static HAS_TOLD_OF_FAILURE: AtomicBool = AtomicBool::new(false);
 
 /// Prints one line, unless a living process of the job on this node has spoken on the topic. Returns whether it did.
 pub(crate) fn warn(topic: &str, message: &str) -> bool {
-    let is_first = !matches!(node_claim::claim(job_id(), topic), Ok(None));
+    let is_first = !matches!(node_claim::claim(job::own_id(), topic), Ok(None));
     if is_first {
         say(message);
     }
@@ -44,6 +43,6 @@ pub(crate) fn forget_in_child() {
     HAS_TOLD_OF_FAILURE.store(false, Relaxed);
 }
 
-fn say(message: &str) {
+pub(crate) fn say(message: &str) {
     let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
 }

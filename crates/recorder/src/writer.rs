@@ -30,6 +30,7 @@ const CHECK_FILE_EVERY: Duration = Duration::from_secs(20);
 enum Message {
     Append(Vec<u8>),
     Close,
+    Discard,
 }
 
 /// Starts the thread. The receiver disconnects when it has finished.
@@ -47,7 +48,7 @@ pub fn spawn(folder: PathBuf, stem: String) -> io::Result<(Output, Receiver<()>)
 
 fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = create(folder, stem)?;
+    let (mut file, path) = create(folder, stem)?;
     let counts_links = file.metadata()?.nlink() > 0;
     // A deleted file would go on filling the disk unseen.
     let check = |file: &File| match counts_links && file.metadata().is_ok_and(|metadata| metadata.nlink() == 0) {
@@ -55,7 +56,12 @@ fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Res
         false => Ok(Instant::now()),
     };
     let mut checked = Instant::now();
-    while let Ok(Message::Append(bytes)) = messages.recv() {
+    loop {
+        let bytes = match messages.recv() {
+            Ok(Message::Append(bytes)) => bytes,
+            Ok(Message::Discard) => return fs::remove_file(path).or(Ok(())),
+            _ => return check(&file).map(drop),
+        };
         crate::panic_if_asked("writer");
         procfs::note_own_write(bytes.len());
         file.write_all(&bytes)?;
@@ -63,17 +69,16 @@ fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Res
             checked = check(&file)?;
         }
     }
-    check(&file).map(drop)
 }
 
 /// Ranks in separate containers can share a host name and a pid.
-fn create(folder: &Path, stem: &str) -> io::Result<File> {
+fn create(folder: &Path, stem: &str) -> io::Result<(File, PathBuf)> {
     let mut name = stem.to_owned();
     for attempt in 2.. {
         let path = folder.join(format!("{name}.{}", perfmpi_format::EXTENSION));
-        match File::options().append(true).create_new(true).open(path) {
+        match File::options().append(true).create_new(true).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => name = format!("{stem}-{attempt}"),
-            result => return result,
+            result => return result.map(|file| (file, path)),
         }
     }
     Err(io::ErrorKind::AlreadyExists.into())
@@ -128,7 +133,12 @@ impl Output {
         let _ = self.sender.send(Message::Append(std::mem::take(&mut self.backlog)));
     }
 
-    pub fn close(mut self) {
+    /// Has the file removed.
+    pub fn discard(&mut self) {
+        let _ = self.sender.send(Message::Discard);
+    }
+
+    pub fn close(&mut self) {
         self.send();
         let _ = self.sender.send(Message::Close);
     }

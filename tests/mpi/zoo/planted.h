@@ -72,7 +72,7 @@ static inline double crunch(double units) {
     return (state >> 11) / 0x1p53;
 }
 
-/* A function of stand_ins/nvml_scripted.c. */
+/* A function of stand_ins/nvml.c. */
 static inline void *stand_in(const char *name) {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     void *function = library ? dlsym(library, name) : NULL;

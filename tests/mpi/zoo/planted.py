@@ -56,7 +56,7 @@ def creep():
 
 
 def gpu_stand_in():
-    """stand_ins/nvml_scripted.c"""
+    """stand_ins/nvml.c"""
     return ctypes.CDLL("libnvidia-ml.so.1")
 
 

@@ -9,12 +9,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use perfmpi_views::output;
 
-/// Records MPI jobs. perfmerge and perfreport read the recordings.
+/// Records MPI jobs and other commands. perfmerge and perfreport read the recordings.
 #[derive(Parser)]
 #[command(name = "perfmpi", version)]
 enum Options {
-    /// Run a command, such as `mpirun -n 4 ./app`, and record the MPI processes in it, on every host
+    /// Run a command, such as `mpirun -n 4 ./app`, and record it on every host: its MPI calls if it makes any, and its
+    /// processes, nodes and GPUs
     Run {
         /// Where the recording goes [default: $PERFMPI_DIR, or perfmpi-out]
         #[arg(short = 'o', long = "output", value_name = "DIR")]
@@ -32,6 +34,9 @@ enum Options {
     /// For `doctor`, which loads each MPI in a process of its own, since two would clash
     #[command(hide = true)]
     IdentifyMpi { library: PathBuf },
+    /// For `run`, which has a command without MPI sampled from outside
+    #[command(hide = true)]
+    Watch,
 }
 
 fn main() -> ExitCode {
@@ -40,5 +45,6 @@ fn main() -> ExitCode {
         Options::Top(options) => top::top(options),
         Options::Doctor { program } => doctor::examine(program.as_deref()),
         Options::IdentifyMpi { library } => doctor::print_identity(&library),
+        Options::Watch => output::exit_code("perfmpi", perfmpi_recorder::task::watcher::run().map_err(Into::into)),
     }
 }

@@ -1,10 +1,10 @@
 //! `perfmpi run`. Once the library is in a launcher, it finds its own way to the other hosts.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
@@ -18,10 +18,26 @@ pub fn run(folder: Option<PathBuf>, command: &[OsString]) -> ExitCode {
         eprintln!("perfmpi: {error:#}");
         return ExitCode::FAILURE;
     }
+    if !perfmpi_recorder::is_disabled() && can_be_found(&command[0]) {
+        let words: Vec<&OsStr> = command.iter().map(OsString::as_os_str).collect();
+        match std::env::current_exe().and_then(|own| perfmpi_recorder::task::begin(&own, &words)) {
+            Ok(variables) => drop(process.envs(variables)),
+            Err(error) => eprintln!("perfmpi: only MPI's ranks will be recorded: {error}"),
+        }
+    }
     // The command takes this process's place, so it gets the signals and gives the exit status itself.
     let error = process.exec();
     eprintln!("perfmpi: cannot run {:?}: {error}", command[0]);
     ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+}
+
+/// A typing mistake should leave no recording.
+fn can_be_found(program: &OsStr) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+    match program.as_bytes().contains(&b'/') {
+        true => Path::new(program).is_file(),
+        false => std::env::split_paths(&folders).any(|folder| folder.join(program).is_file()),
+    }
 }
 
 pub fn find_library() -> Result<PathBuf> {
@@ -43,7 +59,8 @@ fn preload(process: &mut Command, folder: Option<PathBuf>) -> Result<()> {
     let list: Vec<OsString> = earlier.into_iter().chain([find_library()?.into()]).collect();
     process.env("LD_PRELOAD", list.join(":".as_ref())).envs([perfmpi_recorder::launcher::sanitizer_options()]);
     if let Some(folder) = folder {
-        process.env("PERFMPI_DIR", std::path::absolute(folder)?);
+        // SAFETY: this process has one thread.
+        unsafe { std::env::set_var("PERFMPI_DIR", std::path::absolute(folder)?) };
     }
     Ok(())
 }

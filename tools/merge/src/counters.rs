@@ -11,8 +11,10 @@ use perfmpi_format::records::{FunctionCount, Interval, Landmark, PeerTotals, Rec
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::file::RecordingFile;
+use crate::gpus::GpuView;
 use crate::job::{Job, Process};
-use crate::samples::SampleTables;
+use crate::samples::{SampleReader, SampleTables};
 
 /// The processes are shared out over at most this many parts, whatever the number of cores.
 const PARTS: usize = 32;
@@ -92,26 +94,28 @@ fn write_process(
 ) -> Result<Counted> {
     let (counted, advances, peers) = Default::default();
     let mut reader = CounterReader { process, tables, counted, last_end_ns: 0, advances, peers, is_past_hole: false };
-    let mut pending_usage = None;
-    let mut affinity = None;
-    let damage = process.file.records(&[Kind::Counters, Kind::Node], |record| {
-        // A change of affinity follows the sample that found it.
-        if let Record::Affinity(cores) = &record {
-            affinity = Some(perfmpi_dataset::Name::new(cores));
-        }
-        pending_usage.take().map_or(Ok(()), |usage| samples.write(job, process, usage, affinity))?;
-        match record {
-            Record::Interval(interval) => reader.interval(&interval)?,
-            Record::Traffic(traffic) => reader.traffic(&traffic)?,
-            Record::Losses(losses) => reader.counted.losses = losses,
-            Record::Clock { at_ns, unix_ns } => reader.counted.wall_clock = Some((unix_ns, process.clock.at(at_ns))),
-            Record::Usage { .. } => pending_usage = Some(record),
-            record => samples.write(job, process, record, None)?,
-        }
-        Ok(())
-    })?;
-    pending_usage.map_or(Ok(()), |usage| samples.write(job, process, usage, affinity))?;
-    Ok(Counted { damaged_bytes: damage.bytes, ..reader.counted })
+    let mut read = |file: &RecordingFile, gpus: &GpuView, gives_usage: bool| {
+        let mut samples = SampleReader::new(job, process, gpus, samples);
+        let damage = file.records(&[Kind::Counters, Kind::Node], |record| {
+            match record {
+                Record::Interval(interval) => reader.interval(&interval)?,
+                Record::Traffic(traffic) => reader.traffic(&traffic)?,
+                Record::Losses(losses) => reader.counted.losses = losses,
+                Record::Clock { at_ns, unix_ns } => {
+                    reader.counted.wall_clock = Some((unix_ns, process.clock.at(at_ns)))
+                }
+                Record::Usage { .. } | Record::Affinity(_) if !gives_usage => {}
+                record => samples.take(record)?,
+            }
+            Ok(())
+        })?;
+        samples.finish().map(|()| damage.bytes)
+    };
+    let mut damaged_bytes = read(&process.file, &process.gpus, process.watchers.iter().all(|it| !it.is_own))?;
+    for watcher in &process.watchers {
+        damaged_bytes += read(&watcher.file, &watcher.gpus, watcher.is_own)?;
+    }
+    Ok(Counted { damaged_bytes, ..reader.counted })
 }
 
 struct CounterReader<'a> {

@@ -10,6 +10,7 @@ use perfmpi_format::records::{Process, Record};
 use rayon::prelude::*;
 
 use crate::file::{NewerFormat, RecordingFile};
+use crate::tasks;
 
 /// Deep enough for `gathered/<host>/perfmpi-out/<job>/`.
 const MAX_DEPTH: usize = 4;
@@ -17,16 +18,20 @@ const MAX_DEPTH: usize = 4;
 /// The files of one job.
 pub struct Recording {
     pub job: String,
+    /// Of its last process.
+    pub started_unix_ns: u64,
     pub(crate) files: Vec<RecordingFile>,
     /// The inputs' other jobs, newest first.
     other_jobs: Vec<String>,
     /// Why some files beside the job's were passed over.
     pub(crate) skipped: Vec<String>,
+    /// Files of those can come and go at any time.
+    pub(crate) has_tasks: bool,
 }
 
 impl Recording {
     pub(crate) fn of_files(job: String, files: Vec<RecordingFile>) -> Self {
-        Self { job, files, other_jobs: Vec::new(), skipped: Vec::new() }
+        Self { job, started_unix_ns: 0, files, other_jobs: Vec::new(), skipped: Vec::new(), has_tasks: false }
     }
 
     /// Tells the user which job was taken, if there were others.
@@ -43,12 +48,27 @@ impl Recording {
 
 /// Takes the job whose id contains `wanted`, or else the newest.
 pub fn find_recording(inputs: &[PathBuf], wanted: Option<&str>) -> Result<Recording> {
+    let mut jobs = find_jobs(inputs, wanted.is_none())?;
+    let names: Vec<String> = jobs.iter().map(|recording| recording.job.clone()).collect();
+    let chosen = jobs.swap_remove(choose(&names, wanted)?);
+    Ok(Recording { other_jobs: names.into_iter().filter(|name| *name != chosen.job).collect(), ..chosen })
+}
+
+/// Every job, newest first.
+pub fn find_recordings(inputs: &[PathBuf]) -> Result<Vec<Recording>> {
+    find_jobs(inputs, true)
+}
+
+fn find_jobs(inputs: &[PathBuf], needs_newest: bool) -> Result<Vec<Recording>> {
     let mut files = Vec::new();
     for input in inputs {
         files.extend(list(input)?);
     }
     let identities: Vec<_> = files.par_iter().map(identify).collect();
-    let mut jobs: BTreeMap<String, (u64, Vec<RecordingFile>)> = BTreeMap::new();
+    if tasks::wait_for_watchers(identities.iter().flatten()) {
+        files.iter_mut().for_each(|file| file.len = file.path.metadata().map_or(file.len, |metadata| metadata.len()));
+    }
+    let mut by_id: BTreeMap<String, Vec<(Process, RecordingFile)>> = BTreeMap::new();
     let (mut seen, mut failures) = (HashSet::new(), Vec::new());
     // Of two copies of a file, the longer is kept.
     let mut found: Vec<_> = files.into_iter().zip(identities).collect();
@@ -56,30 +76,43 @@ pub fn find_recording(inputs: &[PathBuf], wanted: Option<&str>) -> Result<Record
     for (file, identity) in found {
         match identity {
             Ok(process) if seen.insert((process.host.clone(), process.pid, process.start_ns)) => {
-                let (started, files) = jobs.entry(process.job).or_default();
-                *started = process.start_unix_ns.max(*started);
-                files.push(file);
+                by_id.entry(process.job.clone()).or_default().push((process, file));
             }
             Ok(_) => {}
             // It may be the newest job, and an older one must not be taken for it.
-            Err(error) if error.is::<NewerFormat>() && wanted.is_none() => return Err(error),
+            Err(error) if error.is::<NewerFormat>() && needs_newest => return Err(error),
             Err(error) if inputs.contains(&file.path) && !has_our_extension(&file.path) => return Err(error),
+            // A watcher has taken its file with it.
+            Err(_) if file.path.symlink_metadata().is_err() => {}
             Err(error) => failures.push((file.path, error)),
         }
     }
-    let mut jobs: Vec<_> = jobs.into_iter().collect();
-    jobs.sort_by_key(|(_, (started, _))| std::cmp::Reverse(*started));
+    let mut jobs: Vec<_> = by_id.into_iter().flat_map(|(id, files)| runs_of(&id, files)).collect();
+    jobs.sort_by_key(|recording| std::cmp::Reverse(recording.started_unix_ns));
     if jobs.is_empty() {
         return Err(failures.into_iter().next().map_or(anyhow!("no input was given"), |(_, error)| error));
     }
-    let names: Vec<String> = jobs.iter().map(|(job, _)| job.clone()).collect();
-    let (job, (_, mut files)) = jobs.swap_remove(choose(&names, wanted)?);
-    files.sort_by(|a, b| a.path.cmp(&b.path));
-    let folders: HashSet<_> = files.iter().map(|file| file.path.parent()).collect();
-    let skipped =
-        failures.iter().filter(|(path, _)| folders.contains(&path.parent())).map(|(_, error)| format!("{error:#}"));
-    let skipped = skipped.collect();
-    Ok(Recording { other_jobs: names.into_iter().filter(|name| *name != job).collect(), job, files, skipped })
+    let with_skipped = |mut recording: Recording| {
+        recording.files.sort_by(|a, b| a.path.cmp(&b.path));
+        let folders: HashSet<_> = recording.files.iter().map(|file| file.path.parent()).collect();
+        let beside = failures.iter().filter(|(path, _)| folders.contains(&path.parent()));
+        Recording { skipped: beside.map(|(_, error)| format!("{error:#}")).collect(), ..recording }
+    };
+    Ok(jobs.into_iter().map(with_skipped).collect())
+}
+
+fn runs_of(id: &str, mut files: Vec<(Process, RecordingFile)>) -> impl Iterator<Item = Recording> + use<> {
+    files.sort_by_key(|(process, _)| process.start_unix_ns);
+    let numbers = tasks::runs(&files.iter().map(|(process, _)| process).collect::<Vec<_>>());
+    let mut runs = BTreeMap::new();
+    for (run, (process, file)) in numbers.into_iter().zip(files) {
+        let name = || if run == 0 { id.to_owned() } else { format!("{id}-run{}", run + 1) };
+        let recording = runs.entry(run).or_insert_with(|| Recording::of_files(name(), Vec::new()));
+        recording.started_unix_ns = process.start_unix_ns;
+        recording.has_tasks |= tasks::is_of_task(&process);
+        recording.files.push(file);
+    }
+    runs.into_values()
 }
 
 fn choose(jobs: &[String], wanted: Option<&str>) -> Result<usize> {

@@ -8,6 +8,7 @@ use perfmpi_format::detail::peer;
 use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KEY};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::gpus::GpuDefinitions;
 use crate::python::{FrameTable, PythonDefinitions};
 use crate::sites::SiteTable;
 
@@ -30,7 +31,7 @@ pub struct Definitions {
     modules: FxHashMap<u32, Module>,
     sites: BTreeMap<u32, (u32, u64)>,
     names: FxHashMap<u32, Name>,
-    gpus: BTreeMap<u32, records::Gpu>,
+    pub gpus: GpuDefinitions,
     python: PythonDefinitions,
 }
 
@@ -45,7 +46,8 @@ impl Definitions {
             Record::Module(module) => drop(self.modules.insert(module.id, module)),
             Record::Site { id, module, offset } => drop(self.sites.insert(id, (module, offset))),
             Record::Name { id, text } => drop(self.names.insert(id, Name::new(&text))),
-            Record::Gpu(gpu) => drop(self.gpus.insert(gpu.index, gpu)),
+            Record::Gpu(gpu) => drop(self.gpus.gpus.insert(gpu.index, gpu)),
+            Record::GpuPart { index, of } => drop(self.gpus.wholes_of_parts.insert(index, of)),
             record => self.python.add(record),
         }
     }
@@ -137,16 +139,11 @@ pub struct JobIds {
     pub members_in_world: Vec<u32>,
     sites: SiteTable,
     frames: FrameTable,
-    gpus: BTreeMap<(Name, u32), tables::Gpu>,
 }
 
 impl JobIds {
-    pub fn adopt(&mut self, definitions: Definitions, world: World, host: Name) -> Ids {
+    pub fn adopt(&mut self, definitions: Definitions, world: World) -> Ids {
         self.functions.extend(definitions.functions.values().map(|function| (function.name, *function)));
-        for gpu in definitions.gpus.values() {
-            let (uuid, name) = (gpu.uuid.as_deref().map(Name::new), gpu.name.as_deref().map(Name::new));
-            self.gpus.insert((host, gpu.index), tables::Gpu { host, gpu: gpu.index, uuid, name });
-        }
         let everyone = [RankRun { first: 0, step: 1, count: world.size }];
         self.communicator(world, WORLD_KEY, (&everyone, None), None);
         let communicators = definitions.communicators.values().filter_map(|defined| {
@@ -203,7 +200,6 @@ impl JobIds {
         };
         draft.write(0, self.functions.values().map(row))?;
         draft.write(0, self.communicators.iter().copied())?;
-        draft.write(0, self.gpus.values().copied())?;
         draft.write(0, self.frames.rows())?;
         draft.write(0, self.sites.resolve())
     }

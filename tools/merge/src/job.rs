@@ -12,11 +12,21 @@ use crate::clocks::{Alignment, Clock};
 use crate::detail::choice::{self, DetailChoice};
 use crate::detail::index::DetailIndex;
 use crate::file::{Damage, RecordingFile};
+use crate::gpus::{GpuTable, GpuView};
 use crate::ids::{Ids, JobIds, World};
 use crate::survey::Survey;
+use crate::tasks::is_of_task;
 
 /// In all worlds together.
 const MOST_PROCESSES: u32 = 16 * perfmpi_format::MAX_RANKS;
+
+/// A further file of samples.
+pub struct Watcher {
+    pub file: RecordingFile,
+    pub gpus: GpuView,
+    /// Whether it says what its process uses, in place of that one's own file.
+    pub is_own: bool,
+}
 
 pub struct Process {
     pub id: u32,
@@ -25,6 +35,8 @@ pub struct Process {
     pub clock: Arc<Clock>,
     pub ids: Ids,
     pub file: RecordingFile,
+    pub gpus: GpuView,
+    pub watchers: Vec<Watcher>,
     pub identity: records::Process,
     pub ending: Option<Ending>,
     pub detail: DetailIndex,
@@ -54,6 +66,7 @@ pub struct Job {
     /// In order of their ids, with holes where ranks are missing.
     pub processes: Vec<Process>,
     pub members_in_world: Vec<u32>,
+    pub gpus: GpuTable,
     pub by_pid: FxHashMap<(Name, u32), u32>,
     /// A warning, if only some of the single calls are merged.
     pub detail_left_out: Option<String>,
@@ -64,14 +77,22 @@ impl Job {
     pub fn assemble(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft) -> Result<Self> {
         let placed = sort_into_worlds(surveys)?;
         let (alignment, clocks) = Alignment::guess(&placed.iter().map(|(_, survey)| survey).collect::<Vec<_>>())?;
-        let mut job_ids = JobIds::default();
+        let (mut job_ids, mut gpus) = (JobIds::default(), GpuTable::default());
         let process = |((world, survey), clock): ((World, Survey), Arc<Clock>)| {
             let host = Name::new(&survey.identity.host);
+            let mut view_of = |survey: &Survey| gpus.adopt(host, &survey.definitions.gpus, survey.last_ns);
+            let watcher = |(watcher, is_own): &(Survey, bool)| Watcher {
+                file: watcher.file.clone(),
+                gpus: view_of(watcher),
+                is_own: *is_own,
+            };
             Process {
+                watchers: survey.watchers.iter().map(watcher).collect(),
+                gpus: view_of(&survey),
                 id: world.first + survey.place().0,
                 world,
                 host,
-                ids: job_ids.adopt(survey.definitions, world, host),
+                ids: job_ids.adopt(survey.definitions, world),
                 joined_local_ns: survey.world.map(|world| world.init.end_ns),
                 last_local_ns: survey.last_ns,
                 clock,
@@ -89,8 +110,11 @@ impl Job {
         let detail_left_out = choice::apply(detail, &mut processes, zero_ns);
         alignment.settle(&mut processes)?;
         job_ids.write(draft)?;
-        let by_pid = processes.iter().map(|process| ((process.host, process.identity.pid), process.id)).collect();
-        Ok(Self { processes, members_in_world: job_ids.members_in_world, by_pid, detail_left_out })
+        draft.write(0, gpus.rows())?;
+        // What a process that was set apart does on a GPU is its rank's doing.
+        let ranks = processes.iter().filter(|process| process.world.id == 0 || !is_of_task(&process.identity));
+        let by_pid = ranks.map(|process| ((process.host, process.identity.pid), process.id)).collect();
+        Ok(Self { processes, members_in_world: job_ids.members_in_world, gpus, by_pid, detail_left_out })
     }
 
     pub fn find(&self, id: u32) -> Option<usize> {

@@ -7,6 +7,7 @@ mod detail;
 mod discover;
 mod file;
 mod follow;
+mod gpus;
 mod ids;
 pub mod interrupt;
 mod job;
@@ -14,6 +15,7 @@ mod python;
 mod samples;
 mod sites;
 mod survey;
+mod tasks;
 mod verdict;
 
 use std::path::{Path, PathBuf};
@@ -23,7 +25,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use perfmpi_dataset::Draft;
 
 pub use detail::choice::DetailChoice;
-pub use discover::{Recording, find_recording};
+pub use discover::{Recording, find_recording, find_recordings};
 pub use follow::Follower;
 
 /// Where recordings are looked for when the user names no input.
@@ -59,7 +61,7 @@ fn write(recording: &Recording, draft: Draft, detail: DetailChoice, progress: &P
     };
     let total_bytes = recording.files.iter().map(|file| file.len).sum();
     let surveys = survey::survey_all(&recording.files, phase("1/3 Reading", total_bytes))?;
-    let job = job::Job::assemble(surveys, detail, &draft)?;
+    let job = job::Job::assemble(tasks::arrange(surveys), detail, &draft)?;
     let counted = counters::write_all(&job, &draft, phase("2/3 Counters", total_bytes))?;
     let detailed = detail::write_all(&job, &counted, &draft, phase("3/3 Calls", 0))?;
     let manifest = verdict::conclude(recording, &job, &counted, &detailed, &draft)?;

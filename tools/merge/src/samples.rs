@@ -3,10 +3,12 @@
 use anyhow::Result;
 use perfmpi_dataset::{Draft, Name, TableWriter, tables};
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
-use perfmpi_format::records::Record;
+use perfmpi_format::records::{CoreUsage, GpuProcess, Record, Span};
 use perfmpi_format::stacks::{CallSample, StackSample, ThreadState};
+use rustc_hash::FxHashMap;
 
 use crate::counters::table_set;
+use crate::gpus::GpuView;
 use crate::job::{Job, Process};
 
 const MICROSECOND: u64 = 1_000;
@@ -31,48 +33,75 @@ fn over(value: Option<u64>, divisor: f64) -> Option<f64> {
     value.map(|value| value as f64 / divisor)
 }
 
-impl SampleTables {
+/// Takes the samples of one file.
+pub struct SampleReader<'a> {
+    job: &'a Job,
+    process: &'a Process,
+    gpus: &'a GpuView,
+    tables: &'a mut SampleTables,
+    affinity: Option<Name>,
+    /// Held back, since a change of affinity follows the sample that found it.
+    usage: Option<(Span, Box<Usage>, Option<Box<Usage>>)>,
+    /// By pid, for the next sample of a GPU.
+    ancestors: FxHashMap<u32, Vec<u32>>,
+}
+
+impl<'a> SampleReader<'a> {
+    pub fn new(job: &'a Job, process: &'a Process, gpus: &'a GpuView, tables: &'a mut SampleTables) -> Self {
+        Self { job, process, gpus, tables, affinity: None, usage: None, ancestors: FxHashMap::default() }
+    }
+
     /// Passes over any record that is no sample.
-    pub fn write(&mut self, job: &Job, process: &Process, record: Record, affinity: Option<Name>) -> Result<()> {
-        let host = process.host;
-        match record {
-            Record::Usage { span, own, children } => {
-                let (start_ns, end_ns) = process.clock.span(span);
-                let row =
-                    |usage| tables::ProcessSample { process: process.id, start_ns, end_ns, ..process_sample(usage) };
-                self.processes.push(tables::ProcessSample { affinity, ..row(&own) })?;
-                children
-                    .iter()
-                    .try_for_each(|usage| self.processes.push(tables::ProcessSample { children: true, ..row(usage) }))
-            }
-            Record::Node { span, usage, cores } => {
-                let (start_ns, end_ns) = process.clock.span(span);
-                self.nodes.push(tables::NodeSample {
-                    host,
-                    start_ns,
-                    end_ns,
-                    cores: cores.len() as u32,
-                    ..node_sample(&usage)
-                })?;
-                cores.iter().try_for_each(|core| {
-                    let (busy_ns, steal_ns) =
-                        (core.busy_ms.saturating_mul(MILLISECOND), core.steal_ms.saturating_mul(MILLISECOND));
-                    self.cores.push(tables::CoreSample { host, core: core.core, start_ns, end_ns, busy_ns, steal_ns })
-                })
-            }
-            Record::GpuSample { span, index: gpu, usage, processes } => {
-                let (start_ns, end_ns) = process.clock.span(span);
-                self.gpus.push(tables::GpuSample { host, gpu, start_ns, end_ns, ..gpu_sample(&usage) })?;
-                processes.iter().flatten().try_for_each(|holder| {
-                    let (pid, memory_bytes, process) =
-                        (holder.pid, holder.memory_bytes, job.by_pid.get(&(host, holder.pid)).copied());
-                    self.gpu_processes.push(tables::GpuProcess { host, gpu, at_ns: end_ns, pid, process, memory_bytes })
-                })
-            }
-            Record::StackSample(sample) => self.stacks.push(stack_sample(process, &sample)),
-            Record::CallSample(sample) => self.calls.push(call_sample(process, &sample)),
-            _ => Ok(()),
+    pub fn take(&mut self, record: Record) -> Result<()> {
+        if let Record::Affinity(cores) = &record {
+            self.affinity = Some(Name::new(cores));
         }
+        self.finish()?;
+        match record {
+            Record::Usage { span, own, children } => self.usage = Some((span, own, children)),
+            Record::Node { span, usage, cores } => self.node(span, &usage, &cores)?,
+            Record::Ancestry { pid, ancestors } => drop(self.ancestors.insert(pid, ancestors)),
+            Record::GpuSample { span, index, usage, processes } => {
+                self.gpu(span, index, &usage, &processes.unwrap_or_default())?;
+                self.ancestors.clear();
+            }
+            Record::StackSample(sample) => self.tables.stacks.push(stack_sample(self.process, &sample))?,
+            Record::CallSample(sample) => self.tables.calls.push(call_sample(self.process, &sample))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        let Some((span, own, children)) = self.usage.take() else { return Ok(()) };
+        let ((start_ns, end_ns), out) = (self.process.clock.span(span), &mut self.tables.processes);
+        let row = |usage| tables::ProcessSample { process: self.process.id, start_ns, end_ns, ..process_sample(usage) };
+        out.push(tables::ProcessSample { affinity: self.affinity, ..row(&own) })?;
+        children.iter().try_for_each(|usage| out.push(tables::ProcessSample { children: true, ..row(usage) }))
+    }
+
+    fn node(&mut self, span: Span, usage: &NodeUsage, cores: &[CoreUsage]) -> Result<()> {
+        let (host, (start_ns, end_ns)) = (self.process.host, self.process.clock.span(span));
+        let sample = tables::NodeSample { host, start_ns, end_ns, cores: cores.len() as u32, ..node_sample(usage) };
+        self.tables.nodes.push(sample)?;
+        cores.iter().try_for_each(|core| {
+            let [busy_ns, steal_ns] = [core.busy_ms, core.steal_ms].map(|time| time.saturating_mul(MILLISECOND));
+            self.tables.cores.push(tables::CoreSample { host, core: core.core, start_ns, end_ns, busy_ns, steal_ns })
+        })
+    }
+
+    fn gpu(&mut self, span: Span, index: u32, usage: &GpuUsage, holders: &[GpuProcess]) -> Result<()> {
+        let (host, (start_ns, at_ns)) = (self.process.host, self.process.clock.span(span));
+        let Some(gpu) = self.job.gpus.number(host, self.gpus, index, span) else { return Ok(()) };
+        self.tables.gpus.push(tables::GpuSample { host, gpu, start_ns, end_ns: at_ns, ..gpu_sample(usage) })?;
+        holders.iter().try_for_each(|&GpuProcess { pid, memory_bytes }| {
+            let ancestors = self.ancestors.get(&pid);
+            let mut lineage = std::iter::once(&pid).chain(ancestors.into_iter().flatten());
+            let process = lineage.find_map(|&pid| self.job.by_pid.get(&(host, pid))).copied();
+            let outside_job = process.map(|_| false).or(ancestors.map(|_| true));
+            let row = tables::GpuProcess { host, gpu, at_ns, pid, process, memory_bytes, outside_job };
+            self.tables.gpu_processes.push(row)
+        })
     }
 }
 
@@ -136,6 +165,7 @@ fn process_sample(usage: &Usage) -> tables::ProcessSample {
         cgroup_quota_cores: over(usage.cgroup_quota_millicores, 1000.0),
         cgroup_throttled: over(usage.cgroup_throttled_percent, 100.0),
         main_thread_cpu_ns: times(usage.main_thread_cpu_us, MICROSECOND),
+        lead_cpu_ns: times(usage.lead_cpu_us, MICROSECOND),
         ..Default::default()
     }
 }
@@ -179,6 +209,21 @@ fn gpu_sample(usage: &GpuUsage) -> tables::GpuSample {
         sm_clock_mhz: usage.sm_clock_mhz,
         memory_clock_mhz: usage.memory_clock_mhz,
         throttle_reasons: usage.throttle_reasons,
+        memory_reserved_bytes: times(usage.memory_reserved_mib, KIB * KIB),
+        lost: usage.lost.map(|lost| lost != 0),
+        sm_activity: over(usage.sm_activity_permille, 1000.0),
+        sm_occupancy: over(usage.sm_occupancy_permille, 1000.0),
+        tensor_activity: over(usage.tensor_permille, 1000.0),
+        fp64_activity: over(usage.fp64_permille, 1000.0),
+        fp32_activity: over(usage.fp32_permille, 1000.0),
+        fp16_activity: over(usage.fp16_permille, 1000.0),
+        dram_activity: over(usage.dram_permille, 1000.0),
+        pcie_sent_bytes_per_s: times(usage.pcie_sent_kib_s, KIB),
+        pcie_received_bytes_per_s: times(usage.pcie_received_kib_s, KIB),
+        nvlink_sent_bytes_per_s: times(usage.nvlink_sent_kib_s, KIB),
+        nvlink_received_bytes_per_s: times(usage.nvlink_received_kib_s, KIB),
+        c2c_sent_bytes_per_s: times(usage.c2c_sent_kib_s, KIB),
+        c2c_received_bytes_per_s: times(usage.c2c_received_kib_s, KIB),
         ..Default::default()
     }
 }

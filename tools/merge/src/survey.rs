@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use crate::detail::index::DetailIndex;
 use crate::file::{Damage, RecordingFile};
 use crate::ids::Definitions;
+use crate::tasks::is_of_task;
 
 const MAX_NOTES: usize = 8;
 
@@ -26,9 +27,15 @@ pub struct Survey {
     pub notes: BTreeSet<String>,
     /// The end of the last interval that it holds.
     pub last_ns: u64,
+    /// Their files hold samples only. Each comes with whether it is this rank's own, and so says what the rank uses.
+    pub watchers: Vec<(Survey, bool)>,
 }
 
 impl Survey {
+    pub fn add_watcher(&mut self, watcher: Self, is_own: bool) {
+        self.watchers.push((watcher, is_own));
+    }
+
     /// Rank and world size. Without word from MPI or the launcher, the process is taken to be alone.
     pub fn place(&self) -> (u32, u32) {
         let claimed = self.world.map(|world| (world.rank, world.size)).or(self.identity.launched_as);
@@ -51,7 +58,11 @@ fn survey(file: &RecordingFile) -> Result<Survey> {
         }
         for record in records {
             match record {
-                Record::Process(process) => identity = Some(*process),
+                Record::Process(process) => {
+                    // One that was recording its annotations describes itself anew when it starts MPI.
+                    world = world.filter(|_| identity.as_ref().is_none_or(|it| is_of_task(it) == is_of_task(&process)));
+                    identity = Some(*process);
+                }
                 Record::World(found) => world = Some(found),
                 Record::Ending(found) => ending = Some(found),
                 Record::Note(note) if notes.len() < MAX_NOTES => drop(notes.insert(note)),
@@ -62,12 +73,13 @@ fn survey(file: &RecordingFile) -> Result<Survey> {
     })?;
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
-    let survey = Survey { file: file.clone(), identity, world, ending, definitions, detail, damage, notes, last_ns };
+    let (file, watchers) = (file.clone(), Vec::new());
+    let survey = Survey { file, identity, world, ending, definitions, detail, damage, notes, last_ns, watchers };
     let ranks = survey.place().1;
     ensure!(
         ranks <= MAX_RANKS,
         "{:?} is of a job of {ranks} ranks, more than the {MAX_RANKS} that can be merged",
-        file.path
+        survey.file.path
     );
     Ok(survey)
 }

@@ -13,6 +13,7 @@ use crate::counters::Counted;
 use crate::detail::Detailed;
 use crate::discover::Recording;
 use crate::job::{Job, Process};
+use crate::tasks::is_of_task;
 
 /// A process on another host counts as running while its file is younger than this.
 const SILENT_FOR_NS: i64 = 15_000_000_000;
@@ -32,6 +33,18 @@ struct Outcome<'a> {
 impl Outcome<'_> {
     fn ended_by(&self) -> Option<EndedBy> {
         self.process.ending.map(|ending| ending.how)
+    }
+
+    fn status(&self) -> Option<i32> {
+        if let EndedBy::Command { status } = self.ended_by()? { status } else { None }
+    }
+
+    fn signal(&self) -> Option<i32> {
+        if let EndedBy::Signal { signal } = self.ended_by()? { Some(signal) } else { None }
+    }
+
+    fn uses_mpi(&self) -> bool {
+        !is_of_task(&self.process.identity)
     }
 
     fn is_silent(&self) -> bool {
@@ -56,7 +69,7 @@ pub fn conclude(
         running: is_running(process, &counted[at], here.as_deref()),
     };
     let outcomes: Vec<Outcome> = job.processes.iter().enumerate().map(outcome).collect();
-    draft.write(0, outcomes.iter().map(row))?;
+    draft.write(0, outcomes.iter().map(|outcome| row(job, outcome)))?;
 
     let (main, others) = outcomes.split_at(outcomes.partition_point(|outcome| outcome.process.world.id == 0));
     let first = main[0].process;
@@ -117,8 +130,9 @@ fn is_running(process: &Process, counted: &Counted, pid_space: Option<&str>) -> 
     now_ns - (unix_ns as i64 + process.end_ns() - at_ns) < SILENT_FOR_NS
 }
 
-fn row(outcome: &Outcome) -> tables::Process {
+fn row(job: &Job, outcome: &Outcome) -> tables::Process {
     let process = outcome.process;
+    let views = process.watchers.iter().filter(|watcher| watcher.is_own).map(|watcher| &watcher.gpus);
     tables::Process {
         process: process.id,
         world: Some(process.world.id),
@@ -131,18 +145,24 @@ fn row(outcome: &Outcome) -> tables::Process {
         ending: Name(match outcome.ended_by() {
             Some(EndedBy::Finalize) => "finalize",
             Some(EndedBy::Abort { .. }) => "abort",
-            Some(EndedBy::Exit) => "exit",
+            Some(EndedBy::Exit | EndedBy::Command { .. }) => "exit",
+            Some(EndedBy::Signal { .. }) => "signal",
             None if outcome.running => "running",
             None => "unknown",
         }),
         clock_error_ns: process.clock.error_ns,
         world_size: Some(process.world.size),
+        status: outcome.status().or(outcome.signal()),
+        gpus_given: job.gpus.offered_to(&process.identity, views.chain([&process.gpus])),
     }
 }
 
 /// No rank gets through `MPI_Finalize` before all have called it, so one that did speaks for those whose files are cut.
 fn state(outcomes: &[Outcome]) -> JobState {
-    let ended_badly = outcomes.iter().any(|outcome| outcome.ended_by().is_some_and(|how| how != EndedBy::Finalize));
+    let ended_badly = outcomes.iter().any(|outcome| match outcome.ended_by() {
+        Some(how) => !matches!(how, EndedBy::Finalize | EndedBy::Command { .. }),
+        None => !outcome.uses_mpi(),
+    });
     if outcomes.iter().any(|outcome| outcome.running) {
         JobState::Running
     } else if !ended_badly && outcomes.iter().any(|outcome| outcome.ended_by().is_some()) {
@@ -164,6 +184,31 @@ fn endings(outcomes: &[Outcome], state: JobState) -> Vec<String> {
     if state == JobState::Running {
         warnings.push("The job is still running: this covers what it has written so far.".into());
     }
+    warnings.extend(if outcomes[0].uses_mpi() {
+        endings_of_ranks(outcomes, state)
+    } else {
+        endings_of_tasks(outcomes)
+    });
+    warnings
+}
+
+fn endings_of_tasks(outcomes: &[Outcome]) -> Vec<String> {
+    let by_number = |number: &dyn Fn(&Outcome) -> Option<i32>, what: &str| -> Vec<String> {
+        let numbers: BTreeSet<i32> = outcomes.iter().filter_map(number).filter(|&number| number != 0).collect();
+        let sentence = |found| {
+            Some(format!("On {}, the command {what} {found}.", ranks_where(outcomes, |it| number(it) == Some(found))?))
+        };
+        numbers.into_iter().filter_map(sentence).collect()
+    };
+    let silent = ranks_where(outcomes, |outcome| outcome.is_silent()).map(|ranks| {
+        format!("Killed, or cut off from the disk: {ranks} stopped writing. Up to two seconds before that are missing.")
+    });
+    let failed = by_number(&|outcome| outcome.status(), "exited with status");
+    failed.into_iter().chain(by_number(&|outcome| outcome.signal(), "was ended by signal")).chain(silent).collect()
+}
+
+fn endings_of_ranks(outcomes: &[Outcome], state: JobState) -> Vec<String> {
+    let mut warnings = Vec::new();
     let abort_code =
         |outcome: &Outcome| if let Some(EndedBy::Abort { code }) = outcome.ended_by() { Some(code) } else { None };
     if let Some((ranks, code)) =
@@ -242,6 +287,7 @@ fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
     let (worlds, processes) = (others.last()?.process.world.id, others.len());
     let launched = main[0].process.identity.launched_as.map_or(1, |(_, size)| size);
     let hint = match main[0].process.world.size == 1 && launched > 1 {
+        _ if !others[0].uses_mpi() => " Each is a further process with annotations of its own.",
         true => " Each rank found itself alone: the launcher and the MPI library are probably from different MPIs.",
         false => "",
     };

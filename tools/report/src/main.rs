@@ -3,8 +3,9 @@
 mod input;
 mod serve;
 
+use std::io::IsTerminal;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -15,7 +16,10 @@ use perfmpi_analysis::report::Severity;
 use perfmpi_analysis::{Selection, parse_time};
 use perfmpi_dataset::ranges;
 use perfmpi_merge::interrupt;
+use perfmpi_views::pdf::Pdf;
 use perfmpi_views::{Format, output};
+
+use crate::input::Input;
 
 /// Named so that clap takes it as one value.
 type RankList = Vec<RangeInclusive<u32>>;
@@ -30,7 +34,7 @@ struct Options {
     command: Option<Command>,
     #[command(flatten)]
     run: input::Run,
-    /// text, json or html [default: by FILE's extension, or text]
+    /// text, json, html, or pdf, which covers every job that is named [default: by FILE's extension, or text]
     #[arg(long)]
     format: Option<Format>,
     /// Write to this file instead of stdout
@@ -94,11 +98,43 @@ fn report(options: &Options) -> Result<ExitCode> {
     if options.from.zip(options.to).is_some_and(|(from, to)| from >= to) {
         usage_error("--from must come before --to".into());
     }
-    let (from_ns, to_ns, mut scratch) = (options.from, options.to, None);
+    if format == Format::Pdf && options.file.is_none() && std::io::stdout().is_terminal() {
+        usage_error("a PDF is not for a terminal; name a file with -o".into());
+    }
+    let (from_ns, to_ns, file) = (options.from, options.to, options.file.as_deref());
     let selection = &Selection { world: options.run.world, from_ns, to_ns, ranks: options.ranks.clone() };
-    let dataset = &options.run.find()?.open(&mut scratch)?;
+    let worst = match format {
+        Format::Pdf => write_pdf(&options.run.find_all()?, selection, file)?,
+        _ => examine(&options.run.find()?, selection, |explorer| output::write(explorer, format, file))?,
+    };
+    Ok(if options.fail_on.is_some_and(|least| worst >= Some(least)) { FOUND_A_FAULT.into() } else { ExitCode::SUCCESS })
+}
+
+/// Returns the severity of the worst finding, like the next.
+fn examine(
+    input: &Input,
+    selection: &Selection,
+    show: impl FnOnce(&Explorer) -> Result<()>,
+) -> Result<Option<Severity>> {
+    let mut scratch = None;
+    let dataset = &input.open(&mut scratch)?;
     let report = &perfmpi_analysis::analyse(dataset, selection)?;
-    output::write(&Explorer { dataset, selection, report }, format, options.file.as_deref())?;
-    let fails = options.fail_on.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least));
-    Ok(if fails { FOUND_A_FAULT.into() } else { ExitCode::SUCCESS })
+    show(&Explorer { dataset, selection, report })?;
+    Ok(report.findings.iter().map(|finding| finding.severity).max())
+}
+
+/// One job that cannot be shown does not cost the others.
+fn write_pdf(inputs: &[Input], selection: &Selection, file: Option<&Path>) -> Result<Option<Severity>> {
+    let (mut pdf, mut worst, mut left) = (Pdf::default(), None, inputs.len());
+    for input in inputs {
+        match examine(input, selection, |explorer| pdf.add(explorer)) {
+            Ok(severity) => worst = worst.max(severity),
+            Err(error) if left == 1 => return Err(error),
+            Err(error) => {
+                output::note("perfreport", &format!("leaving out {}: {error:#}", input.name()));
+                left -= 1;
+            }
+        }
+    }
+    output::deliver(&pdf.finish()?, file).map(|()| worst)
 }

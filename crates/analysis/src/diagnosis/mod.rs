@@ -59,7 +59,8 @@ pub fn findings(run: &Run, slowdowns: &[Slowdown], standstill: Option<&Standstil
 
     let weight = |it: &Finding| (it.severity, it.onset_s.is_some(), (it.lost_fraction.unwrap_or(0.0) * 1e6) as u64);
     findings.sort_by_key(|finding| std::cmp::Reverse(weight(finding)));
-    let ending = standstill.map(|standstill| endings::find(run, standstill)).transpose()?;
+    let ending =
+        standstill.filter(|_| run.scope.uses_mpi()).map(|standstill| endings::find(run, standstill)).transpose()?;
     Ok(ending.flatten().into_iter().chain(findings).collect())
 }
 
@@ -68,6 +69,9 @@ pub fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {
     (!findings.iter().any(has_happened)).then(|| match run.progress.is_known() {
         true if run.steady.bins.len() < FEWEST_BINS => "The steps cover too little time for a slowdown to show.",
         true => "No slowdown was found.",
+        false if !run.scope.uses_mpi() => {
+            "No steps were marked, so a slowdown would not show. An NVTX range named step marks them."
+        }
         false => "No repeating steps were found, so a slowdown would not show. perfmpi_step() marks them.",
     })
 }

@@ -50,6 +50,8 @@ pub struct Gpu {
     /// The rows that were seen to hold it most of the time.
     pub holders: Vec<usize>,
     pub is_held: bool,
+    /// False if it is lost, or split into parts.
+    pub takes_work: bool,
 }
 
 pub struct Machines {
@@ -64,10 +66,13 @@ impl Machines {
         let mut rows: BTreeMap<Name, Vec<usize>> = BTreeMap::new();
         scope.members.iter().enumerate().for_each(|(row, it)| rows.entry(it.process.host).or_default().push(row));
         let hosts: Vec<Host> = rows.into_iter().map(|(name, rows)| Host { name, rows, cores: None }).collect();
-        let gpu = |gpu: tables::Gpu| {
-            Some(Gpu { host: find_host(&hosts, gpu.host)?, index: gpu.gpu, holders: Vec::new(), is_held: false })
+        let defined = scope.dataset.rows::<tables::Gpu>()?;
+        let split: BTreeSet<_> = defined.iter().filter_map(|gpu| Some((gpu.host, gpu.part_of?))).collect();
+        let gpu = |&tables::Gpu { host, gpu: index, .. }| {
+            let takes_work = !split.contains(&(host, index));
+            Some(Gpu { host: find_host(&hosts, host)?, index, holders: Vec::new(), is_held: false, takes_work })
         };
-        let mut gpus: Vec<Gpu> = scope.dataset.rows()?.into_iter().filter_map(gpu).collect();
+        let mut gpus: Vec<Gpu> = defined.iter().filter_map(gpu).collect();
         gpus.sort_by_key(|gpu| (gpu.host, gpu.index));
         let mut machines =
             Self { of_hosts: Grid::new(axis, hosts.len()), of_gpus: Grid::new(axis, gpus.len()), hosts, gpus };
@@ -77,7 +82,7 @@ impl Machines {
         Ok(machines)
     }
 
-    fn find_gpu(&self, host: Name, index: u32) -> Option<usize> {
+    pub fn find_gpu(&self, host: Name, index: u32) -> Option<usize> {
         self.gpus.binary_search_by_key(&(find_host(&self.hosts, host)?, index), |gpu| (gpu.host, gpu.index)).ok()
     }
 
@@ -113,6 +118,7 @@ impl Machines {
             let length_s = seconds(sample.end_ns - sample.start_ns);
             let when = |holds: bool| if holds { length_s } else { 0.0 };
             let level = |value: Option<u64>| value.unwrap_or(0) as f64 * length_s;
+            self.gpus[gpu].takes_work &= sample.lost != Some(true);
             let reasons = sample.throttle_reasons.unwrap_or(0);
             self.of_gpus.add(
                 gpu,

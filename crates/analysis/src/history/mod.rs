@@ -46,6 +46,8 @@ columns! {
         Cpu,
         RunDelay,
         Asleep,
+        /// Neither it nor another thread of its process ran.
+        OnNoCore,
         /// Of all threads.
         SystemCpu,
         ThreadsCpu,
@@ -188,6 +190,7 @@ impl History {
             if sample.children {
                 return self.used.add(row, span, [(Used::ChildrenCpu, all_cpu_s), (Used::ChildrenResident, resident)]);
             }
+            let own_cpu_s = sample.lead_cpu_ns.map_or(all_cpu_s, seconds);
             let cpu_s = sample.main_thread_cpu_ns.map_or(all_cpu_s.min(length_s), seconds);
             self.used.add(
                 row,
@@ -197,8 +200,10 @@ impl History {
                     (Used::Cpu, cpu_s),
                     (Used::RunDelay, time(sample.run_delay_ns)),
                     (Used::Asleep, length_s - cpu_s - time(sample.run_delay_ns)),
+                    (Used::OnNoCore, (length_s - own_cpu_s.max(cpu_s)).max(0.0)),
                     (Used::SystemCpu, time(sample.cpu_system_ns)),
-                    (Used::ThreadsCpu, all_cpu_s - cpu_s),
+                    (Used::ThreadsCpu, own_cpu_s - cpu_s),
+                    (Used::ChildrenCpu, all_cpu_s - own_cpu_s),
                     (Used::ThreadsRunDelay, time(sample.other_threads_run_delay_ns)),
                     (Used::IoBytes, number(sample.read_bytes) + number(sample.written_bytes)),
                     (Used::MajorFaults, number(sample.major_faults)),

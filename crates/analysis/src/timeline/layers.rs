@@ -201,8 +201,11 @@ pub fn all(scope: &Scope, survey: &Survey, history: &History) -> Vec<Layer> {
     let is_used = |layer: &Layer| {
         layer.values.iter().flatten().any(|&value| value > 0.0) || layer.metric.key == "gpu" && is_read(layer)
     };
-    let sampled = from_usage.into_iter().filter(is_read).chain(from_history.into_iter().filter(is_used));
-    from_calls.into_iter().chain(sampled).collect()
+    let sampled = from_usage
+        .into_iter()
+        .filter(|layer| is_read(layer) || !scope.uses_mpi() && layer.metric.key == "cpu")
+        .chain(from_history.into_iter().filter(is_used));
+    from_calls.into_iter().filter(|_| scope.uses_mpi()).chain(sampled).collect()
 }
 
 fn layer(scope: &Scope, metric: Metric, axis: &Axis, row: impl Fn(usize) -> Vec<Option<f64>>) -> Layer {

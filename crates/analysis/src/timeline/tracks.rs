@@ -31,7 +31,11 @@ pub fn all(scope: &Scope, layers: &[Layer], of_nodes: &[Track], history: &Histor
     });
 
     let mut tracks: Vec<Track> = steps(history, progress).into_iter().collect();
-    tracks.push(Track { metric: SPLIT, bin_s: seconds(scope.axis.bin_ns), lines: split.collect() });
+    tracks.extend(scope.uses_mpi().then(|| Track {
+        metric: SPLIT,
+        bin_s: seconds(scope.axis.bin_ns),
+        lines: split.collect(),
+    }));
     tracks.extend(of_ranks.chain(of_nodes.iter().cloned()));
     let values = tracks.iter_mut().flat_map(|track| &mut track.lines).flat_map(|line| &mut line.values);
     values.flatten().for_each(|value| *value = rounded(*value, -9));

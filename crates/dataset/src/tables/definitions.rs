@@ -14,16 +14,21 @@ table! {
         host: Name,
         pid: Option<u32>,
         command: Name,
-        /// When `MPI_Init` returned, or its first session was open. Null if it never did.
+        /// When `MPI_Init` returned, or its first session was open. Null if it never did. Without MPI, its start.
         start_ns: Option<i64>,
         /// When `MPI_Finalize` was called, or else the last moment recorded.
         end_ns: i64,
-        /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `running`, or `unknown` (killed, or the file is cut).
+        /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `signal`, `running`, or `unknown` (killed, or the file is cut).
         ending: Name,
         /// How far its times may be from those of the first rank's host. Null if there was nothing to go by.
         clock_error_ns: Option<i64>,
         /// How many ranks its world has, recorded or not.
         world_size: Option<u32>,
+        /// Of a command without MPI: its exit status, or the number of the signal that ended it.
+        status: Option<i32>,
+        /// The GPUs of its host that it was given, such as `0-1`, by `CUDA_VISIBLE_DEVICES` or by a scheduler that hid
+        /// the others. Null if it was not restricted, or if they cannot be told.
+        gpus_given: Option<Name>,
     }
 }
 
@@ -77,9 +82,11 @@ table! {
     /// The GPUs of each host.
     Gpu in "gpus" {
         host: Name,
-        /// NVML's index, which need not be CUDA's.
+        /// NVML's index, which need not be CUDA's. Where each task sees other GPUs under one index, the next free one.
         gpu: u32,
         uuid: Option<Name>,
         name: Option<Name>,
+        /// For a MIG instance, the GPU that it is a part of. Only that has power, temperature and clocks.
+        part_of: Option<u32>,
     }
 }

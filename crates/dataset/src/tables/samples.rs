@@ -8,6 +8,7 @@ table! {
     ProcessSample in "process_samples" {
         process: u32,
         /// False for the process itself; true for all its descendants in sum, which have rows only while there are any.
+        /// A command without MPI has only rows of the first kind, which include its descendants.
         children: bool,
         start_ns: i64,
         end_ns: i64,
@@ -34,7 +35,7 @@ table! {
         resident_bytes: Option<u64>,
         peak_resident_bytes: Option<u64>,
         swapped_bytes: Option<u64>,
-        /// How many descendants there are.
+        /// How many descendants there are. For a command without MPI, with itself.
         processes: Option<u64>,
         /// The cores that the main thread may use, such as `0-3,8`.
         affinity: Option<Name>,
@@ -44,6 +45,9 @@ table! {
         cgroup_quota_cores: Option<f64>,
         /// The share of that quota's periods, from 0 to 1, in which it was used up.
         cgroup_throttled: Option<f64>,
+        /// For a command without MPI: the CPU time of its outermost process that does any work. The main thread is that
+        /// one's.
+        lead_cpu_ns: Option<u64>,
     }
 }
 
@@ -97,7 +101,7 @@ table! {
 }
 
 table! {
-    /// Each GPU, other jobs included. All but the energy are levels at the end of the interval.
+    /// Each GPU, other jobs included. Energy, activities and traffic cover the interval; the rest are levels at its end.
     GpuSample in "gpu_samples" {
         host: Name,
         gpu: u32,
@@ -117,6 +121,29 @@ table! {
         /// NVML's mask: 1 idle, 2 application clocks, 4 power cap, 8 hardware slowdown, 16 sync boost, 32 software
         /// thermal, 64 hardware thermal, 128 power brake, 256 display.
         throttle_reasons: Option<u64>,
+        /// What the driver keeps for itself. It is neither used nor free.
+        memory_reserved_bytes: Option<u64>,
+        /// True once the driver no longer reaches the GPU.
+        lost: Option<bool>,
+        /// The share of the multiprocessors' time in which they had work. This and the next six need Hopper or later.
+        sm_activity: Option<f64>,
+        /// Resident warps, as a share of the most that fit.
+        sm_occupancy: Option<f64>,
+        /// The share of time in which that kind of unit was at work; likewise the next three.
+        tensor_activity: Option<f64>,
+        fp64_activity: Option<f64>,
+        fp32_activity: Option<f64>,
+        fp16_activity: Option<f64>,
+        /// The share of the memory's bandwidth in use.
+        dram_activity: Option<f64>,
+        /// Sent by the GPU. Before Hopper, PCIe is read over 20 ms at every eighth sample, and the other links not at all.
+        pcie_sent_bytes_per_s: Option<u64>,
+        pcie_received_bytes_per_s: Option<u64>,
+        nvlink_sent_bytes_per_s: Option<u64>,
+        nvlink_received_bytes_per_s: Option<u64>,
+        /// Over the link to a Grace CPU.
+        c2c_sent_bytes_per_s: Option<u64>,
+        c2c_received_bytes_per_s: Option<u64>,
     }
 }
 
@@ -128,8 +155,10 @@ table! {
         at_ns: i64,
         /// As the driver sees it, which inside a container may not be the pid that the process sees.
         pid: u32,
-        /// The recorded process with that pid, if there is one.
+        /// The recorded process with that pid, or that it descends from.
         process: Option<u32>,
         memory_bytes: Option<u64>,
+        /// Whether it is another job's. Null if that cannot be told.
+        outside_job: Option<bool>,
     }
 }

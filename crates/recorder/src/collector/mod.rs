@@ -22,13 +22,13 @@ use self::traffic::TrafficCollector;
 use crate::clock::{self, TickMap};
 use crate::hot::counters::Tally;
 use crate::lifecycle::{News, Recorder, has_failed};
-use crate::sample::node_duty::NodeDuty;
+use crate::sample::node_duty::{NodeDuty, STUCK_AFTER_NS};
 use crate::sample::process::ProcessSampler;
 use crate::schedule::{CLOCK_EVERY_NS, SECOND_NS, Schedule, until_next};
+use crate::task::Task;
 use crate::threads::lock;
 use crate::writer::Output;
 
-const STUCK_AFTER_NS: u64 = 20 * SECOND_NS;
 const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
 
 /// What the collector's parts share.
@@ -89,6 +89,8 @@ pub struct Collector {
     process: ProcessSampler,
     stacks: StackSampler,
     node_duty: NodeDuty,
+    /// Until it starts MPI, its task's watcher samples the node.
+    uses_mpi: bool,
     records: Vec<Record>,
     losses: Losses,
     flushed_ns: u64,
@@ -107,6 +109,7 @@ impl Collector {
         let start_ns = schedule.start_ns;
         let ranks = process.launched_as.map_or(1, |(_, size)| size);
         Self {
+            uses_mpi: process.fact(perfmpi_format::facts::MPI).is_some(),
             context: Context {
                 recorder,
                 schedule: schedule.clone(),
@@ -133,7 +136,10 @@ impl Collector {
     pub fn run(mut self) -> io::Result<()> {
         self.context.write_definitions()?;
         self.context.output.try_send();
-        self.node_duty.try_to_take(&self.context.output)?;
+        if self.uses_mpi {
+            Task::dismiss_watcher();
+            self.node_duty.try_to_take(&self.context.output)?;
+        }
         let mut due_ns = clock::now_ns() + until_next(self.period_ns());
         while !has_failed() {
             let stack_due_ns = self.stacks.due_ns(&self.context);
@@ -168,6 +174,15 @@ impl Collector {
                     self.context.definitions.push(Record::World(World { rank, size, spawned, init }));
                     self.detail.set_world_size(size);
                 }
+                News::JoinedTask { rank, size, start_ns } => {
+                    let init = Span::between(start_ns, start_ns);
+                    self.context.definitions.push(Record::World(World { rank, size, spawned: false, init }));
+                }
+                News::StartedMpi(process) => {
+                    self.context.definitions.push(Record::Process(process));
+                    self.uses_mpi = true;
+                    Task::dismiss_watcher();
+                }
                 News::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
                 News::Ended { how, start, end } => return Some(Ending { how, span: self.context.span(start, end) }),
             }
@@ -184,7 +199,9 @@ impl Collector {
             if urgent || self.context.schedule.is_flush_due(now, self.flushed_ns) {
                 self.flush(now, false)?;
             }
-            self.node_duty.try_to_take(&self.context.output)?;
+            if self.uses_mpi {
+                self.node_duty.try_to_take(&self.context.output)?;
+            }
         }
         self.context.output.try_send();
         Ok(())

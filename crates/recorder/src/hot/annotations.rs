@@ -1,6 +1,7 @@
 //! Regions, step marks and named values.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use perfmpi_format::records::{Record, ValueSummary};
 use rustc_hash::FxHashMap;
@@ -13,8 +14,10 @@ use crate::clock::ticks;
 use crate::threads::lock;
 
 const MAX_NAMES: usize = 1024;
-const MAX_NAME_BYTES: usize = 256;
-const MAX_DEPTH: usize = 64;
+pub const MAX_NAME_BYTES: usize = 256;
+pub const MAX_DEPTH: usize = 64;
+
+const OWN_STACK: usize = 0;
 
 /// The names of regions and values, shared by all threads.
 #[derive(Default)]
@@ -41,12 +44,17 @@ impl Names {
 pub struct Steps {
     latest: Mutex<Mark>,
     kept: Landmarks,
+    /// The name whose NVTX ranges end a step, or one of the two values below.
+    pub(super) marker: AtomicU32,
 }
+
+pub(super) const NO_MARKER_YET: u32 = u32::MAX;
+const MARKED_BY_CALLS: u32 = u32::MAX - 1;
 
 impl Default for Steps {
     fn default() -> Self {
         let latest = Mutex::new(Mark { communicator: 0, function: 0, sequence: 0, start: 0, end: 0 });
-        Self { latest, kept: Landmarks::new(1024) }
+        Self { latest, kept: Landmarks::new(1024), marker: NO_MARKER_YET.into() }
     }
 }
 
@@ -55,7 +63,7 @@ impl Steps {
         lock(&self.latest).end = tick;
     }
 
-    fn mark(&self) {
+    pub(super) fn mark(&self) {
         let mut latest = lock(&self.latest);
         *latest = Mark { sequence: latest.sequence + 1, start: latest.end, end: ticks(), ..*latest };
         self.kept.offer(*latest);
@@ -83,8 +91,8 @@ pub struct Annotated {
 #[derive(Default)]
 pub struct Annotator {
     ids: NameIds,
-    /// Name and start of each open region.
-    open: Vec<(Option<u16>, u64)>,
+    /// Name and start of each open region, and the stack that it is on. Each of NVTX's domains has its own.
+    open: Vec<(Option<u16>, u64, usize)>,
     too_deep: u64,
 }
 
@@ -97,43 +105,63 @@ impl Annotator {
 
 impl Thread {
     fn name_id(&mut self, name: &[u8]) -> Option<u16> {
+        Some(self.name_id_if_new(name)?.0)
+    }
+
+    /// With whether this thread meets the name for the first time.
+    pub(super) fn name_id_if_new(&mut self, name: &[u8]) -> Option<(u16, bool)> {
         let name = &name[..name.len().min(MAX_NAME_BYTES)];
         if let Some(&id) = self.own().annotator.ids.get(name) {
-            return Some(id);
+            return Some((id, false));
         }
         let id = self.recorder.names.id(name);
         match id {
             Some(id) => drop(self.own().annotator.ids.insert(name.into(), id)),
             None => self.tally(Tally::DroppedAnnotations, 1),
         }
-        id
+        Some((id?, true))
     }
 
     pub fn begin_region(&mut self, name: &[u8]) {
-        if self.own().annotator.open.len() == MAX_DEPTH {
-            self.own().annotator.too_deep += 1;
-            return self.tally(Tally::DroppedAnnotations, 1);
-        }
         let id = self.name_id(name);
-        self.own().annotator.open.push((id, ticks()));
+        self.open_region(id, OWN_STACK);
     }
 
     /// Ends the innermost open region, if there is one.
     pub fn end_region(&mut self) {
+        self.close_region(OWN_STACK);
+    }
+
+    pub(super) fn open_region(&mut self, id: Option<u16>, stack: usize) {
+        if self.own().annotator.open.len() == MAX_DEPTH {
+            self.own().annotator.too_deep += 1;
+            return self.tally(Tally::DroppedAnnotations, 1);
+        }
+        self.own().annotator.open.push((id, ticks(), stack));
+    }
+
+    /// Returns its name.
+    pub(super) fn close_region(&mut self, stack: usize) -> Option<u16> {
         let (end, annotator) = (ticks(), &mut self.own().annotator);
         if annotator.too_deep > 0 {
             annotator.too_deep -= 1;
-        } else if let Some((Some(id), start)) = annotator.open.pop() {
-            let depth = annotator.open.len() as u64;
-            let mut annotated = lock(&self.state.annotated);
-            let (count, time) = annotated.regions.entry(id).or_default();
-            (*count, *time) = (*count + 1, *time + end.saturating_sub(start));
-            drop(annotated);
-            self.emit_alone(RawEvent::new(EventKind::Region, id, start, end, depth));
+            return None;
         }
+        let depth = annotator.open.iter().rposition(|open| open.2 == stack)?;
+        let (id, start, _) = annotator.open.remove(depth);
+        id.inspect(|&id| self.add_region(id, (start, end), depth))
+    }
+
+    pub(super) fn add_region(&mut self, id: u16, (start, end): (u64, u64), depth: usize) {
+        let mut annotated = lock(&self.state.annotated);
+        let (count, time) = annotated.regions.entry(id).or_default();
+        (*count, *time) = (*count + 1, *time + end.saturating_sub(start));
+        drop(annotated);
+        self.emit_alone(RawEvent::new(EventKind::Region, id, start, end, depth as u64));
     }
 
     pub fn mark_step(&mut self) {
+        self.recorder.steps.marker.store(MARKED_BY_CALLS, Relaxed);
         self.recorder.steps.mark();
     }
 

@@ -141,15 +141,7 @@ mod tests {
     use super::*;
 
     fn gate(plan: Plan) -> Gate {
-        let settings = Settings {
-            interval: None,
-            detail: DetailMode::Auto,
-            budget: 1,
-            stacks: true,
-            disabled: false,
-            complaints: vec![],
-        };
-        let gate = Gate::new(&settings);
+        let gate = Gate::new(&Settings { detail: DetailMode::Auto, budget: 1, ..Settings::from_environment() });
         gate.follow(plan);
         gate
     }

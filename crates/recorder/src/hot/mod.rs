@@ -7,6 +7,7 @@ pub mod gate;
 pub mod landmarks;
 pub mod looks;
 mod polls;
+pub mod ranges;
 pub mod ring;
 pub mod thread;
 pub mod tickets;

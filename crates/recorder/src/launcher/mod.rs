@@ -5,16 +5,16 @@
 
 mod options;
 
-use std::ffi::{CStr, CString, OsStr, OsString, c_char};
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use self::options::{Setting, settings};
 use crate::job;
 use crate::sample::procfs;
-use crate::settings::{CARRIER_PREFIX, is_disabled};
+use crate::settings::{CARRIER_PREFIX, Settings, is_disabled};
 
-const LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "prte"];
+pub(crate) const LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "prte"];
 
 /// By these an MPI process that had no launcher starts one, to spawn others: in Open MPI 4 and 5, and MPICH.
 const SINGLETON_OPTIONS: [&str; 3] = ["--singleton-died-pipe", "--singleton", "-pmi_args"];
@@ -29,7 +29,7 @@ const PASSED_ON: &str = "PMIX_MCA_pmdl_ompi_include_envars";
 /// Open MPI 4's command for starting its daemon on another host. The ranks there inherit the daemon's environment.
 const AGENT: &str = "orte_launch_agent";
 
-/// Does nothing in any other program. It may replace words of the command line.
+/// In any other program it only sets up NVTX and the task. It may replace words of the command line.
 ///
 /// # Safety
 /// `arguments` are the program's own C strings, and no other thread is using them or the environment.
@@ -38,12 +38,16 @@ pub unsafe fn on_load(arguments: &mut [*const c_char]) {
     let program = std::env::current_exe().unwrap_or_default();
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     let stem = name.split('.').next().unwrap_or_default();
-    if !LAUNCHERS.contains(&stem) && stem != "orted" {
-        return;
-    }
     // SAFETY: the caller's promise.
     let typed: Vec<&OsStr> =
         arguments.iter().map(|&it| OsStr::from_bytes(unsafe { CStr::from_ptr(it) }.to_bytes())).collect();
+    for (name, value) in crate::task::on_load(&program, &typed).into_iter().chain(nvtx_injection()) {
+        // SAFETY: the caller's promise.
+        unsafe { set_variable(name.as_ref(), &value) };
+    }
+    if !LAUNCHERS.contains(&stem) && stem != "orted" {
+        return;
+    }
     let serves_parent = typed.iter().any(|word| SINGLETON_OPTIONS.iter().any(|option| word == option));
     if stem == "orted" && !serves_parent {
         return;
@@ -55,10 +59,35 @@ pub unsafe fn on_load(arguments: &mut [*const c_char]) {
     }
     for (name, value) in launch.variables {
         // SAFETY: the caller's promise.
-        unsafe { std::env::set_var(name, value) };
+        unsafe { set_variable(&name, &value) };
     }
     for (at, word) in launch.words.iter().enumerate().filter(|&(at, word)| word != typed[at]) {
         arguments[at] = CString::new(word.as_bytes()).map_or(arguments[at], |word| word.into_raw());
+    }
+}
+
+/// NVTX is compiled into its users, and calls only the tool that this names. Another tool's comes first.
+fn nvtx_injection() -> Option<(&'static str, OsString)> {
+    const NAME: &str = "NVTX_INJECTION64_PATH";
+    let is_wanted = std::env::var_os(NAME).is_none() && {
+        let settings = Settings::from_environment();
+        settings.nvtx && !settings.disabled
+    };
+    Some((NAME, is_wanted.then(own_path)??.into()))
+}
+
+/// Through the C library itself: bash has a `setenv` of its own, which does not work before its `main`.
+///
+/// # Safety
+/// No other thread is using the environment.
+unsafe fn set_variable(name: &OsStr, value: &OsStr) {
+    type SetEnv = unsafe extern "C" fn(*const c_char, *const c_char, c_int) -> c_int;
+    // SAFETY: that is the function's type, and a null address becomes `None`. The rest is the caller's promise.
+    unsafe {
+        let set: Option<SetEnv> = std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"setenv".as_ptr()));
+        if let (Some(set), Ok(name), Ok(value)) = (set, CString::new(name.as_bytes()), CString::new(value.as_bytes())) {
+            set(name.as_ptr(), value.as_ptr(), 1);
+        }
     }
 }
 

@@ -7,12 +7,32 @@ use super::process::{from_files, from_rusage};
 use super::procfs::{self, Stat, jiffies_to_us, number};
 
 /// Many kernels do not list a process's children, so they are found in `/proc`, once in this many samples.
-const SEARCH_EVERY: u32 = 4;
+pub const SEARCH_EVERY: u32 = 4;
+
+/// The parent of every process seen in the last search, so that only new ones have to be read.
+#[derive(Default)]
+pub struct Family(FxHashMap<u32, u32>);
+
+impl Family {
+    /// Searches anew. Each comes with its parent, and its distance from `root`.
+    pub fn descendants(&mut self, root: u32) -> impl Iterator<Item = (u32, u32, usize)> {
+        let parent = |pid| Some((pid, self.parent(pid).or_else(|| procfs::parent_of(pid))?));
+        self.0 = procfs::ids_in("/proc").filter_map(parent).collect();
+        let family = &*self;
+        family.0.iter().filter_map(move |(&pid, &parent)| {
+            let ancestors = std::iter::successors(Some(parent), |&pid| family.parent(pid));
+            Some((pid, parent, 1 + ancestors.take(32).position(|ancestor| ancestor == root)?))
+        })
+    }
+
+    fn parent(&self, pid: u32) -> Option<u32> {
+        self.0.get(&pid).copied()
+    }
+}
 
 #[derive(Default)]
 pub struct Children {
-    /// The parent of every process seen in the last search, so that only new ones have to be read.
-    parents: FxHashMap<u32, u32>,
+    family: Family,
     live: FxHashMap<u32, Usage>,
     /// The last totals of descendants that have ended.
     departed: Usage,
@@ -26,15 +46,15 @@ impl Children {
     pub fn sample(&mut self) -> Option<Usage> {
         if !has_children() {
             self.until_search = 0;
-            self.parents = FxHashMap::default();
+            self.family = Family::default();
         } else if self.until_search == 0 {
-            self.search();
+            self.family.descendants(std::process::id()).for_each(|(pid, ..)| _ = self.live.entry(pid).or_default());
             self.until_search = SEARCH_EVERY - 1;
         } else {
             self.until_search -= 1;
         }
         let mut totals = Usage::default();
-        self.live.retain(|&pid, last| match read(pid) {
+        self.live.retain(|&pid, last| match read(pid).map(|usage| Usage { main_thread_cpu_us: None, ..usage }) {
             Some(usage) => {
                 *last = usage;
                 totals.add(&usage);
@@ -63,18 +83,6 @@ impl Children {
     pub fn departed(&self) -> Usage {
         self.departed
     }
-
-    fn search(&mut self) {
-        let parent = |pid| Some((pid, self.parents.get(&pid).copied().or_else(|| procfs::parent_of(pid))?));
-        self.parents = procfs::ids_in("/proc").filter_map(parent).collect();
-        let me = std::process::id();
-        for (&pid, &parent) in &self.parents {
-            let ancestors = std::iter::successors(Some(parent), |pid| self.parents.get(pid).copied());
-            if ancestors.take(32).any(|ancestor| ancestor == me) {
-                self.live.entry(pid).or_default();
-            }
-        }
-    }
 }
 
 /// Asks without reaping anything, in one system call.
@@ -87,7 +95,7 @@ fn has_children() -> bool {
 }
 
 /// One process, with the children that it has waited for.
-fn read(pid: u32) -> Option<Usage> {
+pub fn read(pid: u32) -> Option<Usage> {
     let stat = Stat::of(pid)?;
     let status = procfs::read(format!("/proc/{pid}/status"))?;
     let sum = |own, children| Some(stat.field(own)? + stat.field(children)?);
@@ -98,7 +106,6 @@ fn read(pid: u32) -> Option<Usage> {
         major_faults: sum(12, 13),
         voluntary_switches: number(&status, "voluntary_ctxt_switches"),
         involuntary_switches: number(&status, "nonvoluntary_ctxt_switches"),
-        main_thread_cpu_us: None,
         ..from_files(&pid.to_string(), &status)
     })
 }

@@ -2,7 +2,7 @@
 
 pub mod blocking;
 mod cgroup;
-mod children;
+pub mod children;
 pub mod gpu;
 pub mod node;
 pub mod node_duty;

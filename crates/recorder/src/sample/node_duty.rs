@@ -9,15 +9,17 @@ use std::time::Duration;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Record, Span};
 
-use super::gpu::GpuSampler;
+use super::gpu::{self, GpuSampler};
 use super::node::NodeSampler;
 use crate::clock::now_ns;
-use crate::lifecycle::{fail, job_id};
+use crate::job;
+use crate::lifecycle::fail;
 use crate::node_claim::{self, Claim};
 use crate::schedule::{Schedule, until_next};
 use crate::writer::Output;
 
 const RETRY_NS: u64 = 1_900_000_000;
+pub const STUCK_AFTER_NS: u64 = 20_000_000_000;
 
 /// How long the end of a job waits for a sampler that may be stuck in a driver.
 const LAST_SAMPLE_PATIENCE: Duration = Duration::from_millis(500);
@@ -49,23 +51,36 @@ const GPU_STUCK: &str = "A call to NVML hung, so the GPU samples of this node ha
 pub struct NodeDuty {
     schedule: Schedule,
     next_try_ns: u64,
-    claim: Option<Claim>,
+    node: Option<Claim>,
+    /// With the name of that role, which is one for each set of GPUs that processes of the node see.
+    gpus: (Option<Claim>, String),
     samplers: Vec<Running>,
 }
 
 impl NodeDuty {
     pub fn new(schedule: Schedule) -> Self {
-        Self { schedule, next_try_ns: 0, claim: None, samplers: Vec::new() }
+        Self {
+            schedule,
+            next_try_ns: 0,
+            node: None,
+            gpus: (None, format!("gpus {}", gpu::view())),
+            samplers: Vec::new(),
+        }
     }
 
     pub fn try_to_take(&mut self, output: &Output) -> io::Result<()> {
-        if self.claim.is_none() && now_ns() >= self.next_try_ns {
-            self.next_try_ns = now_ns() + RETRY_NS;
-            self.claim = node_claim::claim(job_id(), "sampler").ok().flatten();
-            if self.claim.is_some() {
-                self.spawn("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
-                self.spawn("gpu", GPU_STUCK, output, GpuSampler::new)?;
-            }
+        if now_ns() < self.next_try_ns {
+            return Ok(());
+        }
+        self.next_try_ns = now_ns() + RETRY_NS;
+        let takes = |held: &mut Option<Claim>, role: &str| {
+            held.is_none() && node_claim::claim(job::own_id(), role).ok().flatten().map(|it| held.insert(it)).is_some()
+        };
+        if takes(&mut self.node, "sampler") {
+            self.spawn("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
+        }
+        if takes(&mut self.gpus.0, &self.gpus.1) {
+            self.spawn("gpu", GPU_STUCK, output, GpuSampler::new)?;
         }
         Ok(())
     }
@@ -109,7 +124,7 @@ impl NodeDuty {
         for sampler in &self.samplers {
             let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_PATIENCE);
         }
-        self.claim.take().into_iter().for_each(Claim::release);
+        self.node.take().into_iter().chain(self.gpus.0.take()).for_each(Claim::release);
         self.newly_stuck(LAST_SAMPLE_PATIENCE.as_nanos() as u64 / 2)
     }
 }

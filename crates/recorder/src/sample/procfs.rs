@@ -51,6 +51,10 @@ impl Stat {
         Some(Self(read(format!("/proc/{pid}/stat"))?.rsplit_once(')')?.1.to_owned()))
     }
 
+    pub fn is_zombie(&self) -> bool {
+        self.0.starts_with(" Z")
+    }
+
     /// Fields are numbered as in proc(5).
     pub fn field(&self, number: usize) -> Option<u64> {
         nth_number(&self.0, number - 3)
@@ -59,6 +63,11 @@ impl Stat {
 
 pub fn parent_of(pid: u32) -> Option<u32> {
     Some(Stat::of(pid)?.field(4)? as u32)
+}
+
+/// A process, its parent, and so on.
+pub fn lineage(pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |&pid| parent_of(pid).filter(|&parent| parent != 0)).take(32)
 }
 
 /// Converts the kernel's clock ticks.

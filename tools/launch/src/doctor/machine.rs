@@ -38,6 +38,7 @@ pub fn gpus() -> Vec<Check> {
             ("temperature", usage.temperature_c),
             ("clocks", usage.sm_clock_mhz),
             ("throttle reasons", usage.throttle_reasons),
+            ("SM, tensor and DRAM activity", usage.sm_activity_permille),
             ("processes", lists_processes.then_some(1)),
         ];
         let missing: Vec<&str> = metrics.iter().filter(|(_, value)| value.is_none()).map(|&(name, _)| name).collect();
@@ -46,7 +47,7 @@ pub fn gpus() -> Vec<Check> {
             true => fine(format!("{name} gives every metric.")),
             false => gap(
                 format!("{name} gives no {}.", missing.join(", ")),
-                "Reports leave those out. MIG and virtual GPUs withhold them; a whole GPU has more.",
+                "Reports leave those out. Activity needs a Hopper or later GPU. MIG and virtual GPUs withhold some of the rest.",
             ),
         }
     };

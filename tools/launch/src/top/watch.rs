@@ -45,7 +45,8 @@ impl Watch {
         follower.catch_up()?;
         let (dataset, from_ns) = follower.recent(&self.scratch)?;
         let report = analyse(&dataset, &Selection { from_ns, ..Selection::default() })?;
-        self.has_ended = report.job.state != JobState::Running;
+        // A command without MPI may be a script that is about to launch the real job.
+        self.has_ended = report.job.state != JobState::Running || !report.job.uses_mpi;
         Ok(Look {
             pulse: Pulse::of(&report),
             findings: log.take_in(&report.findings, (report.job.from_s, report.job.to_s)),

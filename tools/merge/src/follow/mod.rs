@@ -31,7 +31,7 @@ const SEARCHED_BYTES: u64 = 32 << 20;
 /// The largest excerpt of a range.
 const MOST_BYTES: u64 = 48 << 20;
 
-/// While some ranks have no file, the folders are listed again this often.
+/// While some ranks have no file or use no MPI, the folders are listed again this often.
 const LIST_EVERY: Duration = Duration::from_secs(3);
 
 pub struct Follower {
@@ -39,22 +39,23 @@ pub struct Follower {
     pub job: String,
     files: BTreeMap<PathBuf, FollowedFile>,
     listed: Instant,
+    has_tasks: bool,
 }
 
 impl Follower {
     /// `recording` was found in `inputs`.
     pub fn new(inputs: &[PathBuf], recording: &Recording) -> Self {
         let (inputs, job) = (inputs.to_vec(), recording.job.clone());
-        let mut follower = Self { inputs, job, files: BTreeMap::new(), listed: Instant::now() };
+        let mut follower = Self { inputs, job, files: BTreeMap::new(), listed: Instant::now(), has_tasks: false };
         follower.adopt(recording);
         follower
     }
 
     fn adopt(&mut self, recording: &Recording) {
-        for file in &recording.files {
-            self.files.entry(file.path.clone()).or_default();
-        }
-        self.listed = Instant::now();
+        let mut followed =
+            |file: &RecordingFile| (file.path.clone(), self.files.remove(&file.path).unwrap_or_default());
+        self.files = recording.files.iter().map(&mut followed).collect();
+        (self.listed, self.has_tasks) = (Instant::now(), recording.has_tasks);
     }
 
     fn recent_ns(&self) -> u64 {
@@ -64,7 +65,8 @@ impl Follower {
     /// Reads what the files have gained.
     pub fn catch_up(&mut self) -> Result<()> {
         let is_complete = self.files.values().all(|file| file.ranks().is_some_and(|it| it <= self.files.len()));
-        if !is_complete && self.listed.elapsed() > LIST_EVERY {
+        let has_lost_one = self.has_tasks && self.files.keys().any(|path| !path.exists());
+        if has_lost_one || ((self.has_tasks || !is_complete) && self.listed.elapsed() > LIST_EVERY) {
             self.adopt(&find_recording(&self.inputs, Some(&self.job))?);
         }
         let (recent_ns, each) = (self.recent_ns(), SEARCHED_BYTES / self.files.len() as u64);

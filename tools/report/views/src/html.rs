@@ -41,7 +41,7 @@ pub fn head(explorer: &Explorer) -> Result<Value> {
         "message_sizes": report.message_sizes, "regions": report.regions, "values": report.values,
         "hosts": report.hosts, "gpus": report.gpus, "ranks": ranks, "pairs": report.busiest_pairs(BUSIEST_PAIRS),
         "worlds": report.worlds, "all_clear": report.all_clear, "findings": report.findings, "phases": report.phases,
-        "proofs": explorer.proofs()?, "suspects": explorer.suspects(),
+        "saturation": report.saturation, "proofs": explorer.proofs()?, "suspects": explorer.suspects(),
     }))
 }
 

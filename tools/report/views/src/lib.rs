@@ -1,7 +1,9 @@
-//! Shows a report as text, JSON or one HTML file. A view lays numbers out and computes none.
+//! Shows a report as text, JSON, one HTML file or a PDF. A view lays numbers out and computes none.
 
 pub mod html;
 pub mod output;
+pub mod pdf;
+mod tables;
 mod text;
 
 use std::path::Path;
@@ -15,6 +17,7 @@ pub enum Format {
     Text,
     Json,
     Html,
+    Pdf,
 }
 
 impl std::str::FromStr for Format {
@@ -25,7 +28,8 @@ impl std::str::FromStr for Format {
             "text" | "txt" => Ok(Self::Text),
             "json" => Ok(Self::Json),
             "html" | "htm" => Ok(Self::Html),
-            other => Err(format!("there is no {other:?} format; choose text, json or html")),
+            "pdf" => Ok(Self::Pdf),
+            other => Err(format!("there is no {other:?} format; choose text, json, html or pdf")),
         }
     }
 }
@@ -37,11 +41,15 @@ impl Format {
     }
 
     /// `width` is the number of columns that text may take.
-    pub fn render(self, explorer: &Explorer, width: usize) -> anyhow::Result<String> {
+    pub fn render(self, explorer: &Explorer, width: usize) -> anyhow::Result<Vec<u8>> {
         match self {
-            Self::Text => Ok(text::render(explorer.report, width)),
-            Self::Json => Ok(serde_json::to_string_pretty(explorer.report)? + "\n"),
-            Self::Html => html::render(explorer),
+            Self::Text => Ok(text::render(explorer.report, width).into()),
+            Self::Json => Ok((serde_json::to_string_pretty(explorer.report)? + "\n").into()),
+            Self::Html => html::render(explorer).map(String::into_bytes),
+            Self::Pdf => {
+                let mut pdf = pdf::Pdf::default();
+                pdf.add(explorer).and_then(|()| pdf.finish())
+            }
         }
     }
 }

@@ -17,14 +17,18 @@ pub fn write(explorer: &Explorer, format: Format, file: Option<&Path>) -> Result
     let to_terminal = file.is_none() && io::stdout().is_terminal();
     let content =
         format.render(explorer, if to_terminal { textwrap::termwidth().clamp(60, 100) } else { DEFAULT_WIDTH })?;
+    deliver(&content, file)
+}
+
+pub fn deliver(content: &[u8], file: Option<&Path>) -> Result<()> {
     match file {
-        Some(file) => replace(file, &content).with_context(|| format!("cannot write {file:?}")),
-        None => print(&content),
+        Some(file) => replace(file, content).with_context(|| format!("cannot write {file:?}")),
+        None => print(content),
     }
 }
 
-pub fn print(content: &str) -> Result<()> {
-    match io::stdout().write_all(content.as_bytes()) {
+pub fn print(content: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    match io::stdout().write_all(content.as_ref()).and_then(|()| io::stdout().flush()) {
         // The reader, such as `head`, has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the report"),
@@ -32,13 +36,13 @@ pub fn print(content: &str) -> Result<()> {
 }
 
 /// A plain file is either the old one or the new, never half of one.
-fn replace(file: &Path, content: &str) -> io::Result<()> {
+fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     if file.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return std::fs::write(file, content);
     }
     let folder = file.parent().unwrap_or(Path::new("."));
     let mut new = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-    new.write_all(content.as_bytes())?;
+    new.write_all(content)?;
     new.persist(file)?;
     Ok(())
 }

@@ -17,7 +17,7 @@ function show(store: Store): void {
       "main",
       "",
       ...sections,
-      live("", [], () => wholeRunSections(store.report)),
+      live("", ["theme"], () => wholeRunSections(store.report)),
     ),
   );
   // The charts are drawn in the next frame.

@@ -5,6 +5,7 @@ import type { Store } from "./data/store";
 import { type Child, element } from "./dom";
 import { followingState } from "./following";
 import { live } from "./live";
+import { grades } from "./saturation/grades";
 import { themePicker } from "./theme";
 import { count, plural, seconds } from "./units";
 import { verdict } from "./verdict";
@@ -19,6 +20,9 @@ function title({ job, hosts, ranks }: Report): Child[] {
     job.narrowed ? `from ${seconds(job.from_s)} to ${seconds(job.to_s)}` : seconds(job.duration_s),
     job.state,
     job.mpi,
+    job.scheduler_job && `Slurm job ${[job.scheduler_job, job.step].filter(Boolean).join(".")}`,
+    job.name,
+    job.cluster,
     date(job.start_unix_s),
     `job ${job.id}`,
   ];
@@ -45,6 +49,7 @@ export function overview(store: Store): HTMLElement {
       themePicker(),
     ]),
     live("", [], () => title(store.report)),
+    live("", [], () => [grades(store.report)]),
     verdict(store),
     live("", [], () => mainPoints(store.report)),
   );

@@ -3,11 +3,20 @@
 import type { Efficiency, Report } from "./data/report";
 import { type Child, element, section } from "./dom";
 import { MEANINGS } from "./range/efficiency";
+import { saturationSection } from "./saturation/section";
 import { type Column, numeric, table, text } from "./table";
 import { bytes, count, formats, number, percent, ranges, seconds } from "./units";
 
 export function wholeRunSections(report: Report): Child[] {
-  const sections = [phasesSection, regionsSection, valuesSection, worldsSection, hostsSection, gpusSection];
+  const sections = [
+    saturationSection,
+    phasesSection,
+    regionsSection,
+    valuesSection,
+    worldsSection,
+    hostsSection,
+    gpusSection,
+  ];
   const banner = element("div", "sticky banner legend", element("b", "", "Always for the whole run"));
   return [banner, ...sections.map((make) => make(report))];
 }
@@ -111,9 +120,9 @@ function gpusSection({ gpus }: Report): Child {
   if (!gpus.length) return section("GPUs", "No GPU was seen.");
   return section(
     "GPUs",
-    "Each GPU as a whole, other jobs included.",
+    "Each GPU as a whole, start-up and other jobs included.",
     table(gpus, [
-      text("GPU", (gpu) => `${gpu.host}:${gpu.index}`),
+      text("GPU", (gpu) => `${gpu.host}:${gpu.index}${gpu.part_of === null ? "" : ` (of ${gpu.part_of})`}`),
       text("Model", (gpu) => gpu.name ?? "–"),
       text("Ranks", (gpu) => ranges(gpu.ranks)),
       numeric("Utilisation", (gpu) => gpu.utilisation, percent, "The share of time in which some kernel ran."),

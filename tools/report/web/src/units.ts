@@ -49,6 +49,10 @@ export function binaryBytes(value: number): string {
 export const count = orDash((value) => Math.round(value).toLocaleString("en"));
 export const number = orDash((value) => String(Number(value.toPrecision(5))));
 export const percent = orDash((value) => `${(value * 100).toFixed(Number(value > 0 && value < 0.0995))} %`);
+export const energy = orDash((joules) => {
+  const power = [-1, 0, 1].find((candidate) => joules / 3600 / 1000 ** candidate < 999.5) ?? 2;
+  return `${significant(joules / 3600 / 1000 ** power)} ${["mWh", "Wh", "kWh", "MWh"][power + 1]}`;
+});
 export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 
 const amount = orDash((value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }));

@@ -309,7 +309,7 @@ fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
 pub fn launcher_mismatch(run: &Run) -> Option<Finding> {
     let worlds = &run.scope.worlds;
     let spawns = run.history.functions.keys().any(|&function| run.scope.function(function).class.0 == "spawn");
-    (worlds.len() > 1 && worlds.iter().all(|world| world.size == 1) && !spawns && run.scope.world.id == 0).then(|| {
+    (run.scope.uses_mpi() && worlds.len() > 1 && worlds.iter().all(|world| world.size == 1) && !spawns && run.scope.world.id == 0).then(|| {
         let summary = format!("Each of the {} processes is rank 0 of a world of its own, and does the whole work alone.", worlds.len());
         let advice = "Start the job with the mpirun of the MPI that the program loads; `perfmpi doctor` shows both. Under Slurm, try srun --mpi=pmix.";
         let library = run.scope.dataset.manifest.facts.get("mpi").map(|mpi| format!("The processes have loaded {mpi}."));

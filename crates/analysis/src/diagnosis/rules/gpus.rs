@@ -138,7 +138,11 @@ pub fn sharing(run: &Run, now: &Stretch, before: Option<&Stretch>) -> Option<(Cl
     let was_in_use = |gpu: usize| before.is_none_or(|before| busy(gpu, before) >= IDLE);
     let free_beside = |gpu: usize| {
         gpus.all().filter(move |&other| {
-            all[other].host == all[gpu].host && other != gpu && is_free(other) && was_in_use(other)
+            all[other].host == all[gpu].host
+                && other != gpu
+                && all[other].takes_work
+                && is_free(other)
+                && was_in_use(other)
         })
     };
     let is_crowded = |&gpu: &usize| all[gpu].holders.len() > 1 && !is_free(gpu) && free_beside(gpu).next().is_some();
@@ -171,6 +175,7 @@ pub fn idle(run: &Run, now: &Stretch) -> Option<Claim> {
         let summary = format!("{} {}, busy for only {busy} of the time.", run.subject(&rows, ["holds", "hold"]), gpus.name(&idle));
         let in_mpi = percent(run.mean_per_second(&rows, crate::history::Calls::Mpi, now).min(1.0));
         let advice = "Check that the model and the data are on the GPU, and that the loader keeps up. If it is not needed, give it back.";
-        Claim::new(Cause::GpuIdle, &rows, summary, advice).with([format!("Those ranks are in MPI for {in_mpi} of the time.")])
+        let in_mpi = run.scope.uses_mpi().then(|| format!("Those ranks are in MPI for {in_mpi} of the time."));
+        Claim::new(Cause::GpuIdle, &rows, summary, advice).with(in_mpi)
     })
 }

@@ -2,7 +2,7 @@
 
 use textwrap::core::display_width;
 
-const UNITS: [&str; 7] = [" %", " s ", " s.", " s,", " s;", " ms", " µs"];
+use crate::tables::{Layout, with_units_bound};
 
 /// No column is squeezed below this.
 const NARROWEST: usize = 8;
@@ -13,7 +13,7 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if is_special(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-fn shorten(text: &str, width: usize) -> String {
+pub fn shorten(text: &str, width: usize) -> String {
     if display_width(text) <= width {
         return text.to_owned();
     }
@@ -40,9 +40,7 @@ impl Page {
     /// Lines after the first are indented as far as `lead` reaches.
     pub fn paragraph(&mut self, lead: &str, text: &str) {
         let indent = " ".repeat(lead.len());
-        // A number stays with its unit.
-        let text =
-            UNITS.iter().fold(printable(text), |text, unit| text.replace(unit, &unit.replacen(' ', "\u{a0}", 1)));
+        let text = with_units_bound(&printable(text));
         let options = textwrap::Options::new(self.width).initial_indent(lead).subsequent_indent(&indent);
         for line in textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)) {
             self.line(&line.replace('\u{a0}', " "));
@@ -72,6 +70,20 @@ impl Page {
             };
             self.line(&widths.iter().enumerate().map(cell).collect::<String>());
         }
+    }
+}
+
+impl Layout for Page {
+    fn heading(&mut self, heading: &str) {
+        Page::heading(self, heading);
+    }
+
+    fn paragraph(&mut self, lead: &str, text: &str) {
+        Page::paragraph(self, lead, text);
+    }
+
+    fn table<const N: usize>(&mut self, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+        Page::table(self, headings, rows);
     }
 }
 

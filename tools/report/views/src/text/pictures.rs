@@ -5,8 +5,8 @@ use perfmpi_analysis::units::{bytes, count, seconds};
 
 use super::layout::Page;
 
-const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
-const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+pub const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
+pub const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LABEL_WIDTH: usize = 12;
 const MOST_LINES_PER_TRACK: usize = 4;
 const LARGEST_EXACT_MATRIX: u32 = 4;
@@ -17,7 +17,7 @@ fn symbol(symbols: &[char], share: f32) -> char {
 }
 
 /// One character for each column: the mean of the values that fall under it.
-fn strip(values: &[Option<f32>], columns: usize, symbols: &[char]) -> String {
+pub fn strip(values: &[Option<f32>], columns: usize, symbols: &[char]) -> String {
     let column = |column: usize| {
         let first = column * values.len() / columns;
         let known: Vec<f32> =
@@ -78,8 +78,4 @@ pub fn matrix(page: &mut Page, report: &Report) {
         [pair.src.to_string(), pair.dst.to_string(), bytes(pair.bytes), count(pair.messages), received]
     });
     page.table(["from", "to", "bytes", "messages", "received"], busiest);
-}
-
-pub fn bar(share: f64, width: usize) -> String {
-    "█".repeat((share * width as f64).round() as usize)
 }

@@ -1,5 +1,6 @@
 // The parts of the report that the page reads. crates/analysis/src/report.rs defines them.
 
+import type { Saturation } from "./saturation";
 import type { Track } from "./sheet";
 
 export type Maybe = number | null;
@@ -54,6 +55,11 @@ export interface Report {
     id: string;
     command: string;
     mpi: string | null;
+    uses_mpi: boolean;
+    name: string | null;
+    cluster: string | null;
+    scheduler_job: string | null;
+    step: string | null;
     world: number;
     ranks: number;
     state: string;
@@ -114,6 +120,7 @@ export interface Report {
   gpus: {
     host: string;
     index: number;
+    part_of: Maybe;
     name: string | null;
     ranks: number[];
     utilisation: Maybe;
@@ -122,6 +129,7 @@ export interface Report {
     max_temperature_c: Maybe;
     slowed_fraction: Maybe;
   }[];
+  saturation: Saturation | null;
   ranks: Rank[];
   pairs: { src: number; dst: number; messages: number; bytes: number; messages_received: Maybe }[];
 }

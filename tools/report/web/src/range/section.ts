@@ -9,7 +9,7 @@ import { period, seconds } from "../units";
 import { efficiencySection } from "./efficiency";
 import { flameSection } from "./flame";
 import { matrixSection } from "./matrix";
-import { callsSection, ranksSection, sitesSection, sizesSection, waitingSection } from "./tables";
+import { callsSection, commandsSection, ranksSection, sitesSection, sizesSection, waitingSection } from "./tables";
 import { matrixIn, meanStep, type Totals, totalsIn } from "./totals";
 
 function totals(store: Store): Totals {
@@ -42,6 +42,7 @@ export function rangeSections(store: Store): HTMLElement {
     live("", ["selection", "sheets"], () => {
       const now = totals(store);
       banner.replaceChildren(...heading(store, now));
+      if (!store.report.job.uses_mpi) return [commandsSection(now)];
       return [
         efficiencySection(now.efficiency),
         waitingSection(now),

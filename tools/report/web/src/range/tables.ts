@@ -2,12 +2,18 @@
 
 import { bar, type Child, element, key, section } from "../dom";
 import { largest } from "../numbers";
-import { numeric, table, text } from "../table";
+import { type Column, numeric, table, text } from "../table";
 import { SERIES } from "../theme";
 import { binaryBytes, bytes, count, percent, seconds } from "../units";
 import type { Totals } from "./totals";
 
 const SHOWN_RANKS = 16;
+
+const USAGE: Column<Totals["ranks"][number]>[] = [
+  numeric("CPU", (rank) => rank.cpu_s, seconds, "Processor time of all its threads."),
+  numeric("No core", (rank) => rank.run_delay_s, seconds, "Time that it was runnable but had no core."),
+  numeric("Peak memory", (rank) => rank.max_rss_bytes, bytes, "The most that it had resident."),
+];
 
 export function waitingSection({ waiting }: Totals): Child {
   const { measured_fraction: measured, unattributed_fraction: unattributed } = waiting;
@@ -67,12 +73,23 @@ export function ranksSection({ ranks, duration_s }: Totals): Child {
         numeric("Waiting", (rank) => rank.wait_s, seconds, "Time in MPI before the last partner had arrived."),
         numeric("Transfer", (rank) => rank.transfer_s, seconds, "The rest of the time in MPI."),
         numeric("Waited for", (rank) => rank.blamed_s, seconds, "Its blame: the others' waiting that it caused."),
-        numeric("CPU", (rank) => rank.cpu_s, seconds, "Processor time of all its threads."),
-        numeric("No core", (rank) => rank.run_delay_s, seconds, "Time that it was runnable but had no core."),
-        numeric("Peak memory", (rank) => rank.max_rss_bytes, bytes, "The most that it had resident."),
+        ...USAGE,
       ],
       SHOWN_RANKS,
     ),
+  );
+}
+
+export function commandsSection({ ranks }: Totals): Child {
+  return section(
+    "Ranks",
+    "Each command, with all its descendants.",
+    table(ranks, [
+      numeric("Rank", (rank) => rank.rank, String),
+      text("Host", (rank) => rank.host),
+      numeric("Length", (rank) => rank.wall_s, seconds),
+      ...USAGE,
+    ]),
   );
 }
 

@@ -1,0 +1,47 @@
+//! What a GPU's ranks were doing while it had no kernel.
+//!
+//! Samples do not show which moments those were. But a rank that waits for its GPU spins, by CUDA's default, so its
+//! time in MPI and off the CPU is time in which it gave the GPU nothing. Those are charged first, and computing last.
+
+use super::Idle;
+use crate::history::machines::OfGpu;
+use crate::history::{Calls, History, Used};
+use crate::report::Gpu;
+use crate::scope::Scope;
+
+/// The time for which the utilisation is known, and that in MPI, computing, off the CPU and unused.
+#[derive(Clone, Copy, Default)]
+pub struct Seconds(f64, [f64; 4]);
+
+impl Seconds {
+    pub fn plus(self, other: &Self) -> Self {
+        Self(self.0 + other.0, std::array::from_fn(|at| self.1[at] + other.1[at]))
+    }
+
+    pub fn shares(&self) -> Option<Idle> {
+        let [mpi, computing, off_cpu, unused] = self.1.map(|time_s| time_s / self.0);
+        (self.0 > 0.0).then_some(Idle { total: mpi + computing + off_cpu + unused, mpi, computing, off_cpu, unused })
+    }
+}
+
+pub fn of(scope: &Scope, history: &History, gpu: &Gpu, first_bin: usize) -> Seconds {
+    let Some(at) = history.machines.find_gpu(gpu.host, gpu.index) else { return Seconds::default() };
+    let row_of = |rank: &u32| scope.members.binary_search_by_key(rank, |member| member.rank).ok();
+    let rows: Vec<usize> = gpu.feeders.iter().filter_map(row_of).collect();
+    let in_bin = |bin: usize| {
+        let [busy_s, read_s] =
+            [OfGpu::Utilisation, OfGpu::UtilisationRead].map(|column| history.machines.of_gpus.get(at, column, bin));
+        let idle_s = (read_s - busy_s).max(0.0);
+        let calls = |column| rows.iter().map(|&row| history.calls.get(row, column, bin)).sum::<f64>();
+        let used = |column| rows.iter().map(|&row| history.used.get(row, column, bin)).sum::<f64>();
+        if calls(Calls::Alive) <= 0.0 {
+            return Seconds(read_s, [0.0, 0.0, 0.0, idle_s]);
+        }
+        let in_mpi = (1.0 - calls(Calls::Outside) / calls(Calls::Alive)).max(0.0);
+        let off_cpu = if used(Used::Sampled) > 0.0 { used(Used::OnNoCore) / used(Used::Sampled) } else { 0.0 };
+        let mpi_s = idle_s.min(in_mpi * read_s);
+        let off_cpu_s = (idle_s - mpi_s).min(off_cpu.max(0.0) * read_s);
+        Seconds(read_s, [mpi_s, idle_s - mpi_s - off_cpu_s, off_cpu_s, 0.0])
+    };
+    (first_bin..history.axis.bins).map(in_bin).fold(Seconds::default(), |all, bin| all.plus(&bin))
+}

@@ -1,0 +1,154 @@
+//! The saturation in sentences, and what a reader must know before trusting it.
+
+use std::collections::BTreeSet;
+
+use super::{DRAM, GpuUse, Idle, SM_ACTIVITY, Saturation, Verdict};
+use crate::report::Gpu;
+use crate::scope::Scope;
+use crate::units::{energy, percent, plural, seconds};
+
+/// A shorter run gives too few samples.
+const SHORTEST_S: f64 = 10.0;
+
+/// Smaller shares of the time are not worth a sentence, or a part of one.
+const NOTABLE_IDLING: f64 = 0.05;
+const NOTABLE_PART: f64 = 0.005;
+
+const LONG_START_UP: f64 = 0.25;
+const MEMORY_BOUND: f64 = 0.5;
+const MOST_NAMED: usize = 3;
+
+fn duration_s(scope: &Scope) -> f64 {
+    crate::axis::seconds(scope.axis.span.1 - scope.axis.span.0)
+}
+
+fn listed(mut items: Vec<String>) -> String {
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
+/// For the report's summary.
+pub fn main_points(saturation: &Saturation) -> Vec<String> {
+    let graded = |verdict: &Verdict| Some((percent(verdict.mean?), verdict.grade?.word()));
+    let (subject, own) = match saturation.gpus.len() {
+        1 => ("The GPU is".into(), "Its"),
+        count => (format!("The {count} GPUs are"), "Their"),
+    };
+    let busy = graded(&saturation.utilisation)
+        .map(|(mean, grade)| format!("{subject} busy for {mean} of the time ({grade})."));
+    let arithmetic =
+        graded(&saturation.arithmetic).map(|(mean, grade)| format!("{own} arithmetic activity is {mean} ({grade})."));
+    let verdicts = [busy, arithmetic].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
+    let idle = saturation.idle.filter(|idle| idle.total >= NOTABLE_IDLING).map(|idle| idling(&subject, idle));
+    verdicts.into_iter().chain(idle).collect()
+}
+
+fn idling(subject: &str, idle: Idle) -> String {
+    let mut parts = [
+        (idle.mpi, "while the ranks wait in MPI"),
+        (idle.computing, "while the ranks compute on the host"),
+        (idle.off_cpu, "while the ranks are off the CPU"),
+        (idle.unused, "with no rank using the GPU"),
+    ];
+    parts.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let notable = parts.iter().filter(|part| part.0 >= NOTABLE_PART);
+    let parts = notable.map(|(share, what)| format!("{} {what}", percent(*share))).collect();
+    format!("{subject} idle for {}: {}.", percent(idle.total), listed(parts))
+}
+
+pub fn notes(scope: &Scope, saturation: &Saturation) -> Vec<String> {
+    let start_up = saturation.utilisation_with_start_up.filter(|_| saturation.start_up_s > 0.0).map(|whole| {
+        let (length, whole) = (seconds(saturation.start_up_s), percent(whole));
+        format!("The first {length} are start-up, and are left out. With them, utilisation is {whole}.")
+    });
+    let used = saturation.energy_j.filter(|_| duration_s(scope) > 0.0).map(|joules| {
+        format!("Energy, with start-up: {}, at {:.0} W in all.", energy(joules), joules / duration_s(scope))
+    });
+    [start_up, imbalance(saturation), bound(saturation), used].into_iter().flatten().collect()
+}
+
+fn imbalance(saturation: &Saturation) -> Option<String> {
+    let mut gpus: Vec<(f64, &GpuUse)> = saturation.gpus.iter().filter_map(|it| Some((it.utilisation?, it))).collect();
+    gpus.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let [(least, idlest), .., (most, busiest)] = gpus[..] else { return None };
+    let (least, most, imbalance) = (percent(least), percent(most), percent(saturation.imbalance?));
+    Some(match least == most {
+        true => format!("Imbalance across GPUs is {imbalance}: each is busy for {most} of the time."),
+        false => format!(
+            "Imbalance across GPUs is {imbalance}: utilisation runs from {least} on {} to {most} on {}.",
+            idlest.label, busiest.label
+        ),
+    })
+}
+
+/// Why a GPU that is busy does little arithmetic.
+fn bound(saturation: &Saturation) -> Option<String> {
+    let (busy, limits) = (saturation.utilisation.mean?, saturation.arithmetic.limits);
+    let (sm, dram) = (saturation.metric(SM_ACTIVITY.key)?.mean?, saturation.metric(DRAM.key)?.mean?);
+    if busy <= saturation.utilisation.limits[1] || saturation.arithmetic.mean? > limits[2] {
+        None
+    } else if dram >= MEMORY_BOUND * busy {
+        let dram = percent(dram);
+        Some(format!(
+            "The kernels are bound by memory, using {dram} of its bandwidth, so they cannot do much more arithmetic."
+        ))
+    } else {
+        (sm < busy / 2.0).then(|| {
+            let sm = percent(sm);
+            format!("The kernels fill only {sm} of the multiprocessors: they are small, or wait for other GPUs, as NCCL's do.")
+        })
+    }
+}
+
+fn named<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
+    let mut names: Vec<String> = gpus.map(Gpu::label).collect();
+    let (noun, more) = (if names.len() == 1 { "GPU" } else { "GPUs" }, names.len().saturating_sub(MOST_NAMED));
+    names.truncate(MOST_NAMED);
+    names.extend((more > 0).then(|| format!("{more} more")));
+    (!names.is_empty()).then(|| format!("{noun} {}", listed(names)))
+}
+
+pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) -> Vec<String> {
+    let those = |test: &dyn Fn(&Gpu) -> bool| named(gpus.iter().filter(|gpu| test(gpu)));
+    let lacking = |read: fn(&GpuUse) -> Option<f64>| {
+        let uses = gpus.iter().filter(|gpu| gpu.in_job && !gpu.is_split).zip(&saturation?.gpus);
+        named(uses.filter(|(gpu, it)| read(it).is_none() && gpu.lost_at_s.is_none()).map(|(gpu, _)| gpu))
+    };
+    let (all_s, start_up_s) = (duration_s(scope), saturation.map_or(0.0, |it| it.start_up_s));
+    let is_short = all_s - start_up_s < SHORTEST_S && !scope.narrowed && (saturation.is_some() || !scope.uses_mpi());
+    let after = if start_up_s > 0.0 { " after start-up" } else { "" };
+    let first_lost_s = gpus.iter().filter_map(|gpu| gpu.lost_at_s).reduce(f64::min);
+    let mut bare: BTreeSet<_> = scope.selected().map(|(_, member)| member.process.host).collect();
+    gpus.iter().for_each(|gpu| _ = bare.remove(&gpu.host));
+    let warnings = [
+        is_short.then(|| {
+            format!("The run is too short to judge: {}{after}. A minute or more is best.", seconds(all_s - start_up_s))
+        }),
+        (start_up_s > LONG_START_UP * all_s).then(|| {
+            format!("Start-up takes {} of the run, and the GPUs' grades leave it out.", percent(start_up_s / all_s))
+        }),
+        match (gpus.is_empty(), bare.first()) {
+            (true, _) => (!scope.uses_mpi()).then(|| "No GPU was visible, so none is in this report.".into()),
+            (false, Some(first)) => Some(format!("No GPU was visible on {}, such as {first}.", plural(bare.len(), "host"))),
+            (false, None) => None,
+        },
+        those(&|gpu| gpu.shared && gpu.in_job)
+            .map(|gpus| format!("Another job shared {gpus}, so the figures include its work.")),
+        those(&|gpu| gpu.shared && !gpu.in_job && !gpu.is_split)
+            .map(|gpus| format!("Another job used {gpus}, and this one was not seen to share it. The grades leave that out.")),
+        those(&|gpu| gpu.lost_at_s.is_some()).zip(first_lost_s).map(|(gpus, at_s)| {
+            format!("The driver lost {gpus} at {}, so its figures end there. Look for an Xid error in the host's log.", seconds(at_s))
+        }),
+        those(&|gpu| gpu.is_split && gpu.in_job).map(|gpus| {
+            format!("MIG splits {gpus}. Each part counts as a GPU, but power and energy are the whole board's.")
+        }),
+        lacking(|it| it.utilisation).map(|gpus| format!("The driver gave no utilisation for {gpus}.")),
+        lacking(|it| it.sm_activity).map(|gpus| {
+            format!("The driver gave no SM, tensor, FP or DRAM activity and no NVLink traffic for {gpus}: those need Hopper or later.")
+        }),
+        those(&|gpu| gpu.in_job && gpu.ranks.is_empty() && !gpu.feeders.is_empty() && !gpu.is_split).map(|gpus| {
+            format!("Which ranks use {gpus} is unknown, as in a container. Its idle time is split by all that may.")
+        }),
+    ];
+    warnings.into_iter().flatten().collect()
+}

@@ -1,0 +1,97 @@
+//! NVIDIA GPUs, through NVML. It is loaded at run time, and CUDA is never started.
+
+mod activity;
+mod holders;
+mod unit;
+
+use std::ffi::CString;
+
+use nvml_wrapper::Nvml;
+use nvml_wrapper::error::NvmlError;
+use perfmpi_format::records::{Record, Span};
+
+use self::holders::Holders;
+use self::unit::Unit;
+use super::node_duty::Sampler;
+use crate::clock::now_ns;
+use crate::job;
+
+/// Listing processes takes milliseconds under the driver's lock, and reading PCIe's counters blocks. So each is done once
+/// in this many samples.
+const SLOW_QUERIES_EVERY: u64 = 8;
+
+pub struct GpuSampler {
+    units: Vec<Unit>,
+    /// Of the GPUs that were lost before the start.
+    unreachable: Vec<u32>,
+    holders: Holders,
+    last_ns: u64,
+    samples: u64,
+}
+
+/// The same for processes that see the same GPUs. A scheduler may show each task only its own.
+pub fn view() -> String {
+    let files = ["/dev", "/dev/nvidia-caps"].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let may_open = |path: &String| {
+        // SAFETY: the path is a C string. Opening a device would wake it, and this heeds its cgroup too.
+        CString::new(&**path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK) } == 0)
+    };
+    let paths = files.filter_map(|file| file.path().into_os_string().into_string().ok());
+    let mut devices: Vec<String> = paths.filter(|path| path.contains("/nvidia")).filter(may_open).collect();
+    devices.sort();
+    format!("{devices:?} {:?}", job::variable("NVIDIA_VISIBLE_DEVICES"))
+}
+
+impl GpuSampler {
+    /// `None` on a node without NVML or without GPUs.
+    pub fn new() -> Option<Self> {
+        let why = match Self::open() {
+            Ok(sampler) if !sampler.units.is_empty() || !sampler.unreachable.is_empty() => return Some(sampler),
+            Ok(_) => "NVML shows none".into(),
+            Err(NvmlError::LibloadingError(_)) => "libnvidia-ml.so.1 is not on the loader's path".into(),
+            Err(error) => format!("NVML says: {error}"),
+        };
+        crate::task::advice::note_no_gpu(why, crate::recorder().is_some());
+        None
+    }
+
+    pub fn open() -> Result<Self, NvmlError> {
+        // Never shut down: the program may be using the same library.
+        let nvml = &*Box::leak(Box::new(Nvml::init()?));
+        let (count, mut units, mut parts, mut unreachable) = (nvml.device_count()?, Vec::new(), Vec::new(), Vec::new());
+        for index in 0..count {
+            match nvml.device_by_index(index) {
+                Ok(device) => units.push(Unit::with_parts(index, device, count, &mut parts)),
+                Err(NvmlError::GpuLost) => unreachable.push(index),
+                Err(_) => {}
+            }
+        }
+        units.append(&mut parts);
+        Ok(Self { units, unreachable, holders: Holders::default(), last_ns: now_ns(), samples: 0 })
+    }
+}
+
+impl Sampler for GpuSampler {
+    fn definitions(&self) -> Vec<Record> {
+        let lost = |index| Record::Note(format!("GPU {index} of {} was lost before the job began.", job::host()));
+        self.units.iter().flat_map(Unit::definitions).chain(self.unreachable.iter().map(lost)).collect()
+    }
+
+    fn sample(&mut self) -> Vec<Record> {
+        let (span, mut records) = (Span::between(self.last_ns, now_ns()), Vec::new());
+        let lists_processes = self.samples.is_multiple_of(SLOW_QUERIES_EVERY);
+        for (at, unit) in (0..).zip(&mut self.units) {
+            // The GPUs take turns, so that no sample is held up for long.
+            let usage = Box::new(unit.sample((self.samples + at).is_multiple_of(SLOW_QUERIES_EVERY)));
+            let processes = lists_processes.then(|| unit.processes()).flatten();
+            records
+                .extend(processes.iter().flatten().filter_map(|holder| self.holders.ancestry(unit.index, holder.pid)));
+            records.push(Record::GpuSample { span, index: unit.index, usage, processes });
+        }
+        if lists_processes {
+            self.holders.end_listing();
+        }
+        (self.last_ns, self.samples) = (span.end_ns, self.samples + 1);
+        records
+    }
+}

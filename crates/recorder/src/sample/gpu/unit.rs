@@ -1,0 +1,103 @@
+//! One GPU, or one part of a GPU that MIG has split.
+
+use nvml_wrapper::Device;
+use nvml_wrapper::enum_wrappers::device::{Clock, PcieUtilCounter, TemperatureSensor};
+use nvml_wrapper::enums::device::UsedGpuMemory;
+use nvml_wrapper::error::NvmlError;
+use perfmpi_format::readings::GpuUsage;
+use perfmpi_format::records::{Gpu, GpuProcess, Record};
+
+use super::activity::Activity;
+use crate::sample::procfs;
+
+pub struct Unit {
+    /// NVML's. Parts are numbered on from the last whole GPU.
+    pub index: u32,
+    part_of: Option<u32>,
+    is_split: bool,
+    device: Device<'static>,
+    activity: Option<Activity>,
+    last: GpuUsage,
+}
+
+impl Unit {
+    /// Adds any parts of the GPU to `parts`, which are numbered from `first_part`.
+    pub fn with_parts(index: u32, device: Device<'static>, first_part: u32, parts: &mut Vec<Self>) -> Self {
+        let is_split = device.mig_mode().is_ok_and(|mode| mode.current == 1);
+        let slots = if is_split { device.mig_device_count().unwrap_or(0) } else { 0 };
+        for part in (0..slots).filter_map(|slot| device.mig_device_by_index(slot).ok()) {
+            let (index, part_of) = (first_part + parts.len() as u32, Some(index));
+            let (activity, last) = (Activity::of_part(&device, &part), GpuUsage::default());
+            parts.push(Self { index, part_of, is_split: false, device: part, activity, last });
+        }
+        let (activity, last) = ((!is_split).then(|| Activity::of_whole(&device)).flatten(), read(&device));
+        Self { index, part_of: None, is_split, device, activity, last }
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = Record> {
+        let gpu = Gpu { index: self.index, uuid: self.device.uuid().ok(), name: self.device.name().ok() };
+        std::iter::once(Record::Gpu(gpu)).chain(self.part_of.map(|of| Record::GpuPart { index: self.index, of }))
+    }
+
+    pub fn sample(&mut self, may_block: bool) -> GpuUsage {
+        // Power, heat and clocks are the whole GPU's, and would count twice.
+        let now = if self.part_of.is_some() { memory(&self.device) } else { read(&self.device) };
+        let mut usage = now.since(&std::mem::replace(&mut self.last, now));
+        match &mut self.activity {
+            Some(activity) => activity.read_into(&mut usage),
+            None if may_block && self.part_of.is_none() => {
+                let rate = |counter| self.device.pcie_throughput(counter).ok().map(u64::from);
+                (usage.pcie_sent_kib_s, usage.pcie_received_kib_s) =
+                    (rate(PcieUtilCounter::Send), rate(PcieUtilCounter::Receive));
+            }
+            None => {}
+        }
+        usage
+    }
+
+    /// Under MPS, the clients in place of their server.
+    pub fn processes(&self) -> Option<Vec<GpuProcess>> {
+        let mut processes = (!self.is_split).then(|| self.device.running_compute_processes().ok())??;
+        let listed = processes.len();
+        processes.retain(|it| {
+            !procfs::read(format!("/proc/{}/comm", it.pid)).is_some_and(|it| it.starts_with("nvidia-cuda-mps"))
+        });
+        if processes.len() < listed {
+            processes.extend(self.device.mps_running_compute_processes().unwrap_or_default());
+        }
+        let holder = |process: nvml_wrapper::struct_wrappers::device::ProcessInfo| GpuProcess {
+            pid: process.pid,
+            memory_bytes: if let UsedGpuMemory::Used(bytes) = process.used_gpu_memory { Some(bytes) } else { None },
+        };
+        Some(processes.into_iter().map(holder).collect())
+    }
+}
+
+fn memory(device: &Device) -> GpuUsage {
+    let memory = device.memory_info().ok();
+    GpuUsage {
+        memory_used_bytes: memory.as_ref().map(|memory| memory.used),
+        memory_total_bytes: memory.as_ref().map(|memory| memory.total),
+        memory_reserved_mib: memory.map(|memory| memory.reserved >> 20),
+        ..GpuUsage::default()
+    }
+}
+
+fn read(device: &Device) -> GpuUsage {
+    let utilisation = match device.utilization_rates() {
+        Err(NvmlError::GpuLost) => return GpuUsage { lost: Some(1), ..GpuUsage::default() },
+        rates => rates.ok(),
+    };
+    let percent = |value: u32| Some(value.into()).filter(|&percent| percent <= 100);
+    GpuUsage {
+        utilisation_percent: utilisation.as_ref().and_then(|rates| percent(rates.gpu)),
+        memory_utilisation_percent: utilisation.and_then(|rates| percent(rates.memory)),
+        power_mw: device.power_usage().ok().map(u64::from),
+        energy_mj: device.total_energy_consumption().ok(),
+        temperature_c: device.temperature(TemperatureSensor::Gpu).ok().map(u64::from),
+        sm_clock_mhz: device.clock_info(Clock::SM).ok().map(u64::from),
+        memory_clock_mhz: device.clock_info(Clock::Memory).ok().map(u64::from),
+        throttle_reasons: device.current_throttle_reasons().ok().map(|reasons| reasons.bits()),
+        ..memory(device)
+    }
+}

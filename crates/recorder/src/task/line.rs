@@ -1,0 +1,76 @@
+//! How a task's processes reach its watcher: a socket with a name in the kernel's abstract namespace.
+
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::Duration;
+
+use super::Task;
+use crate::job;
+
+/// The watcher's last samples and its last write.
+const PATIENCE: Duration = Duration::from_secs(5);
+const READ_PATIENCE: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message {
+    /// The task records itself from here on, or was only a launcher.
+    Go,
+    /// The same, where no other file will come into the watcher's folder.
+    GoWithFolder,
+    /// The task has launched a job, which is recorded apart.
+    InnerJob,
+    Exiting(u8),
+}
+
+impl Message {
+    fn to_bytes(self) -> [u8; 2] {
+        match self {
+            Self::Go => [b'g', 0],
+            Self::GoWithFolder => [b'f', 0],
+            Self::InnerJob => [b'i', 0],
+            Self::Exiting(status) => [b'x', status],
+        }
+    }
+
+    fn from_bytes(bytes: [u8; 2]) -> Option<Self> {
+        [Self::Go, Self::GoWithFolder, Self::InnerJob, Self::Exiting(bytes[1])]
+            .into_iter()
+            .find(|it| it.to_bytes() == bytes)
+    }
+}
+
+fn address(task: &Task) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("perfmpi-task-{}", job::digest(&task.name())))
+}
+
+pub fn open(task: &Task) -> io::Result<UnixListener> {
+    UnixListener::bind_addr(&address(task)?)
+}
+
+/// Does nothing if the watcher is gone. Rust sends with `MSG_NOSIGNAL`, so that costs no SIGPIPE.
+pub fn tell(task: &Task, message: Message) -> Option<UnixStream> {
+    let mut stream = UnixStream::connect_addr(&address(task).ok()?).ok()?;
+    stream.write_all(&message.to_bytes()).ok().map(|()| stream)
+}
+
+/// Returns when the watcher has ended, or has taken too long.
+pub fn tell_and_wait(task: &Task, message: Message) {
+    if let Some(mut stream) = tell(task, message).filter(|stream| stream.set_read_timeout(Some(PATIENCE)).is_ok()) {
+        let _ = stream.read_to_end(&mut Vec::new());
+    }
+}
+
+/// The sender waits until the stream is dropped. Such a name has no permissions, so other users are turned away here.
+pub fn receive(listener: &UnixListener) -> Option<(Message, UnixStream)> {
+    let ((mut stream, _), mut bytes) = (listener.accept().ok()?, [0; 2]);
+    let (mut peer, mut size) = (libc::ucred { pid: 0, uid: u32::MAX, gid: 0 }, size_of::<libc::ucred>() as u32);
+    // SAFETY: the pointers are to live locals, and the size is that of the first.
+    let is_own = unsafe {
+        libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size);
+        peer.uid == libc::geteuid()
+    };
+    is_own.then(|| stream.set_read_timeout(Some(READ_PATIENCE)).and_then(|()| stream.read_exact(&mut bytes)))?.ok()?;
+    Some((Message::from_bytes(bytes)?, stream))
+}

@@ -1,0 +1,109 @@
+//! What a task's processes use, in sum.
+
+use perfmpi_format::readings::Usage;
+use perfmpi_format::records::{Record, Span};
+use rustc_hash::FxHashMap;
+
+use crate::clock::now_ns;
+use crate::sample::children::{self, Family, SEARCH_EVERY};
+use crate::sample::procfs;
+
+/// A process that has used less than this share of the busiest one's CPU time only starts others, as a shell does.
+const LEADING_SHARE: u64 = 20;
+
+struct Member {
+    parent: u32,
+    /// 0 for the task's first process.
+    depth: usize,
+    totals: Usage,
+}
+
+pub struct TreeSampler {
+    root: u32,
+    family: Family,
+    members: FxHashMap<u32, Member>,
+    /// The last totals of those that ended with no member to wait for them.
+    orphans: Usage,
+    /// The totals that have been reported, which never fall.
+    reported: Usage,
+    last_ns: u64,
+    samples: u32,
+    affinity: String,
+}
+
+impl TreeSampler {
+    pub fn new(root: u32, start_ns: u64) -> Self {
+        let totals = children::read(root).unwrap_or_default();
+        Self {
+            root,
+            family: Family::default(),
+            members: [(root, Member { parent: 0, depth: 0, totals })].into_iter().collect(),
+            orphans: Usage::default(),
+            reported: totals.totals(),
+            last_ns: start_ns,
+            samples: 0,
+            affinity: String::new(),
+        }
+    }
+
+    pub fn sample(&mut self, records: &mut Vec<Record>) {
+        // A young task starts most of its processes.
+        if self.samples < 4 * SEARCH_EVERY || self.samples.is_multiple_of(SEARCH_EVERY) {
+            for (pid, parent, depth) in self.family.descendants(self.root) {
+                self.members.entry(pid).or_insert(Member { parent, depth, totals: Usage::default() });
+            }
+        }
+        self.samples += 1;
+        let readings: FxHashMap<u32, Usage> =
+            self.members.keys().filter_map(|&pid| Some((pid, children::read(pid)?))).collect();
+        if !readings.contains_key(&self.root) {
+            return;
+        }
+        let (lead, mut sum) = (self.lead(&readings), self.orphans);
+        let of_lead = readings[&lead].since(&self.members[&lead].totals);
+        readings.values().for_each(|totals| sum.add(totals));
+        // The kernel adds the totals of a process that has ended to those of the parent that waits for it.
+        let ended = self.members.iter().filter(|(pid, _)| !readings.contains_key(pid));
+        for (_, orphan) in ended.filter(|(_, member)| !self.members.contains_key(&member.parent)) {
+            self.orphans.add(&orphan.totals.totals());
+            sum.add(&orphan.totals.totals());
+        }
+        self.members.retain(|pid, member| readings.get(pid).map(|totals| member.totals = *totals).is_some());
+
+        let change = sum.since(&self.reported);
+        self.reported.add(&change.totals());
+        let own = Usage {
+            main_thread_cpu_us: of_lead.main_thread_cpu_us,
+            lead_cpu_us: of_lead.cpu_user_us.zip(of_lead.cpu_system_us).map(|(user, system)| user + system),
+            run_delay_us: of_lead.run_delay_us,
+            voluntary_switches: of_lead.voluntary_switches,
+            involuntary_switches: of_lead.involuntary_switches,
+            // Peaks at different times do not add up.
+            peak_resident_kib: readings.values().filter_map(|usage| usage.peak_resident_kib).max(),
+            processes: Some(readings.len() as u64),
+            ..change
+        };
+        let span = Span::between(self.last_ns, now_ns());
+        self.last_ns = span.end_ns;
+        records.push(Record::Usage { span, own: Box::new(own), children: None });
+
+        let status = procfs::read(format!("/proc/{lead}/status")).unwrap_or_default();
+        if let Some(affinity) = procfs::text(&status, "Cpus_allowed_list").filter(|&now| now != self.affinity) {
+            self.affinity = affinity.to_owned();
+            records.push(Record::Affinity(self.affinity.clone()));
+        }
+    }
+
+    /// Since the last sample.
+    pub fn age_ns(&self) -> u64 {
+        now_ns() - self.last_ns
+    }
+
+    /// The process whose main thread stands for the task's: the outermost that does any work.
+    fn lead(&self, readings: &FxHashMap<u32, Usage>) -> u32 {
+        let used = |usage: &Usage| usage.main_thread_cpu_us.unwrap_or(0);
+        let least = readings.values().map(used).max().unwrap_or(0) / LEADING_SHARE;
+        let working = readings.iter().filter(|(_, usage)| used(usage) >= least);
+        working.map(|(&pid, _)| (self.members[&pid].depth, pid)).min().map_or(self.root, |(_, pid)| pid)
+    }
+}

@@ -1,0 +1,128 @@
+//! The tables and sentences that the text and the PDF both have.
+
+pub mod gpus;
+mod ranks;
+
+use perfmpi_analysis::Report;
+use perfmpi_analysis::report::{Job, Spread};
+use perfmpi_analysis::units::{bytes, count, percent, seconds};
+
+pub use self::ranks::{calls, imbalance, ranks_to_show, sizes};
+
+const MOST_ROWS: usize = 8;
+const UNITS: [&str; 7] = [" %", " s ", " s.", " s,", " s;", " ms", " µs"];
+
+/// A cell that holds only these is a bar.
+pub const BAR: char = '█';
+
+pub trait Layout {
+    fn heading(&mut self, heading: &str);
+    /// `lead` is for a terminal.
+    fn paragraph(&mut self, lead: &str, text: &str);
+    /// A heading that starts with `<` is for a left-aligned column.
+    fn table<const N: usize>(&mut self, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>);
+}
+
+/// So that no line ends between a number and its unit.
+pub fn with_units_bound(text: &str) -> String {
+    UNITS.iter().fold(text.to_owned(), |text, unit| text.replace(unit, &unit.replacen(' ', "\u{a0}", 1)))
+}
+
+fn bar(share: f64, width: usize) -> String {
+    BAR.to_string().repeat((share * width as f64).round() as usize)
+}
+
+pub fn or_dash<T>(value: Option<T>, format: impl FnOnce(T) -> String) -> String {
+    value.map_or("-".into(), format)
+}
+
+/// Heads a table that shows the first [`MOST_ROWS`] of `total`.
+fn top(title: &str, total: usize) -> String {
+    if total > MOST_ROWS { format!("{title} (the first {MOST_ROWS} of {total})") } else { title.into() }
+}
+
+/// What Slurm calls the job.
+pub fn scheduling(job: &Job) -> Option<String> {
+    let part =
+        |before: &str, fact: &Option<String>| fact.as_ref().map(|it| format!("{before}{it}")).unwrap_or_default();
+    let (step, name, cluster) = (part(".", &job.step), part(" named ", &job.name), part(" on ", &job.cluster));
+    Some(format!("Slurm job {}{step}{name}{cluster}", job.scheduler_job.as_ref()?))
+}
+
+pub fn steps(Report { steps, .. }: &Report) -> Option<String> {
+    let how = steps.counted_by.map_or("marked".into(), |function| format!("counted by {function}"));
+    Some(format!("{} steps were {how}; the median takes {}.", count(steps.count?), seconds(steps.median_s?)))
+}
+
+pub fn annotations(page: &mut impl Layout, report: &Report) {
+    if !report.regions.is_empty() {
+        page.heading(&top("Regions, in time per rank", report.regions.len()));
+        let rows = report.regions.iter().take(MOST_ROWS).map(|region| {
+            let Spread { share, median_s, max_s, max_rank, .. } = region.per_rank;
+            [
+                region.name.to_string(),
+                count(region.count),
+                percent(share),
+                seconds(median_s),
+                seconds(max_s),
+                format!("rank {max_rank}"),
+            ]
+        });
+        page.table(["<name", "count", "share", "median", "most", "<"], rows);
+    }
+    if !report.values.is_empty() {
+        page.heading(&top("Values", report.values.len()));
+        let number = |value: f64| {
+            if value == 0.0 || (1e-3..1e5).contains(&value.abs()) {
+                format!("{value:.4}")
+            } else {
+                format!("{value:.3e}")
+            }
+        };
+        let rows = report.values.iter().take(MOST_ROWS).map(|value| {
+            let [min, mean, max, last] = [value.min, value.mean, value.max, value.last].map(number);
+            [value.name.to_string(), count(value.count), min, mean, max, last]
+        });
+        page.table(["<name", "count", "least", "mean", "most", "last"], rows);
+    }
+}
+
+pub fn worlds(page: &mut impl Layout, report: &Report) {
+    if !report.worlds.is_empty() {
+        page.heading(&top(
+            &format!("Worlds, of which this report covers number {}", report.job.world),
+            report.worlds.len(),
+        ));
+        let rows = report.worlds.iter().take(MOST_ROWS).map(|world| {
+            let in_mpi = or_dash((world.wall_s > 0.0).then(|| (world.mpi_s / world.wall_s).min(1.0)), percent);
+            let [sent, received] = [world.bytes_sent, world.bytes_received].map(bytes);
+            [world.world.to_string(), world.ranks.to_string(), in_mpi, sent, received, world.command.to_string()]
+        });
+        page.table(["world", "ranks", "in MPI", "sent", "received", "<command"], rows);
+    }
+}
+
+pub fn hosts(page: &mut impl Layout, report: &Report) {
+    page.heading(&top("Hosts", report.hosts.len()));
+    let rows = report.hosts.iter().take(MOST_ROWS).map(|host| {
+        let [used, total, swap] = [host.max_memory_used_bytes, host.memory_total_bytes, host.max_swap_used_bytes]
+            .map(|it| or_dash(it, bytes));
+        let (cores, busy) = (or_dash(host.cores, |cores| cores.to_string()), or_dash(host.cpu_busy, percent));
+        let throttled = or_dash(host.cgroup_throttled_s, seconds);
+        [
+            host.host.to_string(),
+            host.ranks.len().to_string(),
+            cores,
+            busy,
+            format!("{used} of {total}"),
+            swap,
+            throttled,
+        ]
+    });
+    page.table(["<host", "ranks", "cores", "busy", "peak memory", "swap", "throttled"], rows);
+    if report.job.clock_error_s != Some(0.0) {
+        let error =
+            report.job.clock_error_s.map_or("an unknown error".into(), |error| format!("within {}", seconds(error)));
+        page.paragraph("  ", &format!("The hosts' clocks are aligned to {error}."));
+    }
+}
