@@ -26,7 +26,10 @@ def barriers(result):
 @pytest.mark.parametrize("sample", ["recording-v1", "dataset-v1"])
 def test_version_1_opens_whole(sample):
     result = report(SAMPLES / sample)
-    assert (barriers(result), result["warnings"], result["job"]["state"]) == ({0: 30, 1: 30, 2: 30}, [], "finished")
+    assert (barriers(result), result["job"]["state"]) == ({0: 30, 1: 30, 2: 30}, "finished")
+    # They are about the job and its GPUs, and none about the files.
+    openings = ["The run is too short", "The driver gave no utilisation", "No SM, tensor"]
+    assert [it[: len(opening)] for it, opening in zip(result["warnings"], openings, strict=True)] == openings
     assert (result["steps"]["count"], result["values"][0]["mean"], len(result["gpus"])) == (30, 15.5, 2)
     assert [site["count"] for site in result["sites"] if site["function"] == "MPI_Barrier"] == [60]
 
@@ -99,7 +102,7 @@ def test_errors_name_the_cause_and_the_remedy(files, tmp_path):
     [
         (["--from", "soon"], "expected a time"),
         (["--ranks", "3-1"], "rising range"),
-        (["-o", "x.doc"], "choose text, json or html"),
+        (["-o", "x.doc"], "choose text, json, html or pdf"),
         (["--from", "2", "--to", "1"], "must come before"),
     ],
 )

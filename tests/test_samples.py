@@ -7,8 +7,8 @@ import pytest
 from harness import nvml_stand_in
 from mpis import MPICH, OPEN_MPI
 
-# Of descendants, and of a process that is held to a quota.
-ONLY_AT_TIMES = {"processes", "cgroup_quota_cores", "cgroup_throttled"}
+# Of descendants, of a process that is held to a quota, and of a command without MPI.
+ONLY_AT_TIMES = {"processes", "cgroup_quota_cores", "cgroup_throttled", "lead_cpu_ns"}
 
 
 def total(rows, *columns):

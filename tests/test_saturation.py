@@ -44,7 +44,7 @@ def stranger(program="sleep"):
 
 
 def test_every_metric_arrives_in_its_unit(tmp_path):
-    job = run(tmp_path, "sleep", 1, **gpus(tmp_path, "steady"))
+    job = run(tmp_path, "sleep", 1, **gpus(tmp_path, "steady", CUDA_VISIBLE_DEVICES=0))
     activities = {"sm_activity": 0.9, "sm_occupancy": 0.5, "tensor": 0.4, "fp64": 0.01, "fp32": 0.05, "fp16": 0.02}
     links = {"pcie": (1000, 2000), "nvlink": (100_000, 90_000), "c2c": (300, 400)}
     expected = {key: 0.42 * full for key, full in (activities | {"dram": 0.3, "utilisation": 1}).items()}
@@ -122,6 +122,12 @@ def test_another_jobs_process_is_named_and_its_gpu_left_out(tmp_path):
         "Another job shared",
         "Another job used",
     ]
+
+
+def test_another_jobs_throttled_gpu_is_no_finding(tmp_path):
+    # The watcher holds the steady GPU, and is no process of the job.
+    job = run(tmp_path, "sleep", 0.7, **gpus(tmp_path, "steady"))
+    assert (column(job, "slowed_fraction"), column(job, "in_job"), job.report["findings"]) == ([1], [False], [])
 
 
 def test_an_mps_server_is_no_other_job(tmp_path):

@@ -50,6 +50,8 @@ pub struct Gpu {
     /// The rows that were seen to hold it most of the time.
     pub holders: Vec<usize>,
     pub is_held: bool,
+    /// Another job was seen to hold it.
+    pub is_shared: bool,
     /// False if it is lost, or split into parts.
     pub takes_work: bool,
 }
@@ -70,7 +72,8 @@ impl Machines {
         let split: BTreeSet<_> = defined.iter().filter_map(|gpu| Some((gpu.host, gpu.part_of?))).collect();
         let gpu = |&tables::Gpu { host, gpu: index, .. }| {
             let takes_work = !split.contains(&(host, index));
-            Some(Gpu { host: find_host(&hosts, host)?, index, holders: Vec::new(), is_held: false, takes_work })
+            let host = find_host(&hosts, host)?;
+            Some(Gpu { host, index, holders: Vec::new(), is_held: false, is_shared: false, takes_work })
         };
         let mut gpus: Vec<Gpu> = defined.iter().filter_map(gpu).collect();
         gpus.sort_by_key(|gpu| (gpu.host, gpu.index));
@@ -144,6 +147,7 @@ impl Machines {
             let is_inside = |_: &usize| scope.axis.share((holder.at_ns, holder.at_ns)) > 0.0;
             let Some(gpu) = self.find_gpu(holder.host, holder.gpu).filter(is_inside) else { return };
             listings[gpu].insert(holder.at_ns);
+            self.gpus[gpu].is_shared |= holder.outside_job == Some(true);
             if let Some(row) = holder.process.and_then(|process| scope.row(process)) {
                 *seen.entry((gpu, row)).or_default() += 1;
             }

@@ -51,8 +51,11 @@ fn idling(subject: &str, idle: Idle) -> String {
         (idle.unused, "with no rank using the GPU"),
     ];
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let notable = parts.iter().filter(|part| part.0 >= NOTABLE_PART);
-    let parts = notable.map(|(share, what)| format!("{} {what}", percent(*share))).collect();
+    let notable: Vec<_> = parts.iter().filter(|part| part.0 >= NOTABLE_PART).collect();
+    if let [(_, what)] = notable[..] {
+        return format!("{subject} idle for {}, {what}.", percent(idle.total));
+    }
+    let parts = notable.iter().map(|(share, what)| format!("{} {what}", percent(*share))).collect();
     format!("{subject} idle for {}: {}.", percent(idle.total), listed(parts))
 }
 
@@ -144,7 +147,7 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
         }),
         lacking(|it| it.utilisation).map(|gpus| format!("The driver gave no utilisation for {gpus}.")),
         lacking(|it| it.sm_activity).map(|gpus| {
-            format!("The driver gave no SM, tensor, FP or DRAM activity and no NVLink traffic for {gpus}: those need Hopper or later.")
+            format!("No SM, tensor, FP or DRAM activity and no NVLink traffic was recorded for {gpus}: those need Hopper or later.")
         }),
         those(&|gpu| gpu.in_job && gpu.ranks.is_empty() && !gpu.feeders.is_empty() && !gpu.is_split).map(|gpus| {
             format!("Which ranks use {gpus} is unknown, as in a container. Its idle time is split by all that may.")

@@ -107,7 +107,7 @@ impl Task {
     fn start_watcher(&self, watcher: &OsStr, command: &[&OsStr]) -> io::Result<()> {
         let words = command.iter().map(|word| word.to_string_lossy());
         let mut process = Command::new(watcher);
-        process.arg("watch").env_remove("LD_PRELOAD").envs([self.variable()]);
+        process.arg("watch").env_remove("LD_PRELOAD").envs([self.variable()]).env(WATCHER_VARIABLE, watcher);
         process.env(COMMAND_VARIABLE, job::shortened(words).join(SEPARATOR));
         let mut first = process.stdin(OwnedFd::from(line::open(self)?)).stdout(Stdio::null()).spawn()?;
         // It fails where the program ignores SIGCHLD, after the same wait.

@@ -53,7 +53,7 @@ impl Gpus<'_> {
         let machines = &self.0.history.machines;
         let of_host = &machines.gpus[gpu];
         let is_hidden = machines.gpus.iter().all(|other| other.host != of_host.host || other.holders.is_empty());
-        if is_hidden { &machines.hosts[of_host.host].rows } else { &of_host.holders }
+        if is_hidden && !of_host.is_shared { &machines.hosts[of_host.host].rows } else { &of_host.holders }
     }
 
     fn name(&self, gpus: &[usize]) -> String {
@@ -141,6 +141,7 @@ pub fn sharing(run: &Run, now: &Stretch, before: Option<&Stretch>) -> Option<(Cl
             all[other].host == all[gpu].host
                 && other != gpu
                 && all[other].takes_work
+                && !all[other].is_shared
                 && is_free(other)
                 && was_in_use(other)
         })
