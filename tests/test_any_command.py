@@ -147,12 +147,36 @@ def test_the_job_that_a_script_launches_is_the_one_reported(tmp_path):
     job = run(tmp_path, *command, **OPEN_MPI.variables)
     assert (job.report["job"]["ranks"], job.calls(1)["Allreduce"][0]) == (2, 10)
     assert not any("too short" in warning for warning in job.warnings)
+    assert "it is the command that launched job" in tool("perfreport", job.recording, "-o", tmp_path / "a.pdf").stderr
+
+
+@pytest.mark.parametrize("check", ["singleton", "hostname"])
+def test_a_brief_job_inside_a_command_does_not_take_its_place(tmp_path, check):
+    inner = [*OPEN_MPI.program("busy.c"), 1] if check == "singleton" else [*OPEN_MPI.launcher(2), "hostname"]
+    # However slow the machine, the command lasts over ten times as long.
+    script = "import subprocess, sys, time\nstart = time.time()\nsubprocess.run(sys.argv[1:], check=True)\n"
+    job = run(
+        tmp_path, sys.executable, "-c", script + "time.sleep(11 * (time.time() - start))", *inner, **OPEN_MPI.variables
+    )
+    assert (job.report["job"]["command"].startswith(sys.executable), len(list(job.recording.iterdir()))) == (True, 2)
+    assert "it is a brief part of job" in tool("perfreport", job.recording, "-o", tmp_path / "a.pdf").stderr
+
+
+@pytest.mark.parametrize("trap", ["", "trap '' PIPE;"])
+def test_the_command_ignores_the_signals_that_it_would_alone(tmp_path, trap):
+    shell, command = ["sh", "-c", trap + 'exec "$@"', "sh"], ["grep", "SigIgn", "/proc/self/status"]
+    assert run(tmp_path, *command, before=shell).stdout == subprocess.check_output(shell + command, text=True)
 
 
 def test_it_warns_of_a_short_run_and_of_no_gpu(tmp_path):
     job = run(tmp_path, "sleep", 0.3, **nvml_stand_in(gpus=""))
     for warnings in (job.warnings, job.report["warnings"]):
         assert [sum(topic in it.lower() for it in warnings) for topic in ("too short", "no gpu")] == [1, 1]
+    job = run(tmp_path, "sleep", 0.3, CUDA_VISIBLE_DEVICES="", **nvml_stand_in(gpus="busy"))
+    assert [sum("CUDA_VISIBLE_DEVICES" in it for it in said) for said in (job.warnings, job.report["warnings"])] == [
+        1,
+        1,
+    ]
     assert not any("no GPU" in it for it in run(tmp_path, "sleep", 0.3, **nvml_stand_in(gpus="busy")).warnings)
 
 

@@ -28,7 +28,7 @@ def test_version_1_opens_whole(sample):
     result = report(SAMPLES / sample)
     assert (barriers(result), result["job"]["state"]) == ({0: 30, 1: 30, 2: 30}, "finished")
     # They are about the job and its GPUs, and none about the files.
-    openings = ["The run is too short", "The driver gave no utilisation", "No SM, tensor"]
+    openings = ["The run is too short", "The driver gave no utilisation"]
     assert [it[: len(opening)] for it, opening in zip(result["warnings"], openings, strict=True)] == openings
     assert (result["steps"]["count"], result["values"][0]["mean"], len(result["gpus"])) == (30, 15.5, 2)
     assert [site["count"] for site in result["sites"] if site["function"] == "MPI_Barrier"] == [60]

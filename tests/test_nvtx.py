@@ -38,6 +38,15 @@ def test_ranges_in_an_mpi_job_are_regions_and_steps(mpi, tmp_path, how):
     assert lengths["prefetch"] >= 3e7
 
 
+def test_only_the_part_of_a_range_after_mpi_init_counts(tmp_path):
+    program = "import nvtx, time\nwith nvtx.annotate('all'):\n with nvtx.annotate('before'): time.sleep(2)\n"
+    job = run(
+        tmp_path, sys.executable, "-c", program + " from mpi4py import MPI; time.sleep(0.2)", **OPEN_MPI.variables
+    )
+    times = {region["name"]: region["time_s"] for region in job.report["regions"]}
+    assert (list(times), 0.2 <= times["all"] <= job.report["job"]["duration_s"] + 0.5) == (["all"], True)
+
+
 def test_ranges_need_no_mpi(tmp_path):
     job = run(tmp_path, *program(OPEN_MPI))
     assert (counts(job), job.report["steps"]["count"]) == (REGIONS | {"set-up": 1}, 20)

@@ -14,6 +14,7 @@ from pytest import approx
 from tasks import RUN, run, run_step, unusual
 
 MIB = 1 << 20
+BURN = "import time\nwhile time.process_time() < 1.5: pass"
 
 
 def holding(gpu, seconds=2.5):
@@ -109,6 +110,32 @@ def test_a_throttled_gpu_is_a_finding_and_one_nan_costs_no_other_reading(tmp_pat
     )
     row = job.table("gpu_samples", gpu=0)[2]
     assert (row["fp64_activity"], row["tensor_activity"]) == (None, 0.36)
+    assert [it.split(" GPU ")[0] for it in unusual(job.report["warnings"])] == ["The driver gave no FP64 activity for"]
+
+
+def test_a_gpu_counts_for_as_long_as_it_was_sampled(tmp_path):
+    job = run(tmp_path, "sleep", 4, **gpus(tmp_path, "lost,busy:30,busy:30"))
+    found = job.report["saturation"]
+    assert found["arithmetic"]["mean"] == approx(0.48 * found["utilisation"]["mean"], abs=0.01)
+    assert found["imbalance"] == approx(0, abs=1e-6)
+
+
+def test_gpus_whose_ranks_end_early_are_named(tmp_path):
+    tasks = [(host, nvml_stand_in(gpus="busy")) for host in ("north", "south")]
+    job = run_step(tmp_path, tasks, "sh", "-c", "sleep $((1 + 4 * SLURM_PROCID))")
+    (warning,) = unusual(job.report["warnings"])
+    assert warning.startswith("Only part of the run was sampled on GPU north:0,")
+
+
+def test_a_start_that_is_too_late_to_leave_out_is_named(tmp_path):
+    job = run(tmp_path, "sleep", 4, **gpus(tmp_path, "busy", STAND_IN_START_MS=3300))
+    (warning,) = unusual(job.report["warnings"])
+    assert (job.report["saturation"]["start_up_s"], "begin work only at" in warning) == (0, True)
+
+
+def test_a_script_may_choose_the_gpu(tmp_path):
+    command = ["sh", "-c", 'CUDA_VISIBLE_DEVICES=1 "$@"; true', "sh", sys.executable, "-c", BURN]
+    assert column(run(tmp_path, *command, **gpus(tmp_path, "busy:0,busy,busy:0")), "in_job") == [False, True, False]
 
 
 def test_another_jobs_process_is_named_and_its_gpu_left_out(tmp_path):
@@ -225,7 +252,7 @@ def test_the_page_has_what_the_json_has(tmp_path):
         titles = page.locator("#gpu-saturation .track b").all_inner_texts()
         assert titles == [metric["title"] for metric in found["metrics"] + found["maps"]]
         assert "Median: 228 W" in page.tooltip("Power, over the whole run", 0.1)
-        expect(page.locator("#efficiency")).to_have_count(0)
+        expect(page.locator("#efficiency, #communication-matrix, .calls")).to_have_count(0)
 
 
 @pytest.mark.parametrize("wrong_watts", [0, 60])

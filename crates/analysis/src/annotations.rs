@@ -14,9 +14,15 @@ pub fn regions(scope: &Scope) -> Result<Vec<RegionTotal>> {
     let mut regions: BTreeMap<Name, (u64, BTreeMap<u32, f64>)> = BTreeMap::new();
     scope.dataset.scan(|region: &tables::RegionCounter| {
         if let Some((row, share)) = scope.weigh(region.process, (region.start_ns, region.end_ns)) {
+            // A range may have begun, or even ended, before MPI_Init.
+            let age_ns = region.end_ns.saturating_sub(scope.members[row].life.0);
+            if age_ns <= 0 {
+                return;
+            }
+            let time_s = seconds(region.time_ns).min(region.count.max(1) as f64 * seconds(age_ns));
             let (count, times) = regions.entry(region.name).or_default();
             *count += part_of(region.count, share);
-            *times.entry(scope.members[row].rank).or_default() += seconds(region.time_ns) * share;
+            *times.entry(scope.members[row].rank).or_default() += time_s * share;
         }
     })?;
     let all_s =

@@ -11,6 +11,9 @@ pub const TASK: &str = "task";
 /// In the file of a task's watcher: that process's id and signature, with a space between.
 pub const WATCHER: &str = "watcher";
 
+/// The job of the command under `perfmpi run` that launched this one.
+pub const WITHIN: &str = "within";
+
 /// `CUDA_VISIBLE_DEVICES` and `CUDA_DEVICE_ORDER`.
 pub const VISIBLE_GPUS: &str = "visible_gpus";
 pub const GPU_ORDER: &str = "gpu_order";

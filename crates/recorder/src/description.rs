@@ -36,8 +36,9 @@ fn describe(settings: &Settings, role: (&'static str, String)) -> Process {
     let given = FROM_VARIABLES.into_iter().filter_map(|(name, variable)| {
         Some((name, std::env::var_os(variable)?.to_string_lossy().chars().take(MAX_NAME).collect()))
     });
-    let facts =
-        [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), role].into_iter().chain(settings.facts()).chain(given);
+    let within = crate::task::outer_job().map(|outer| (facts::WITHIN, outer));
+    let first = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), role];
+    let facts = first.into_iter().chain(settings.facts()).chain(given).chain(within);
     Process {
         job: job::own_id().to_owned(),
         world: job::world(),

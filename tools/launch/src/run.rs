@@ -6,10 +6,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 
 pub const LIBRARY: &str = "libperfmpi.so";
+
+/// Rust ignores SIGPIPE before `main`, and gives it its default action in `exec`. The command must get what we were given.
+static IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_sigpipe() {
+        // SAFETY: ignoring a signal runs no code, and Rust is about to do the same.
+        IGNORES_SIGPIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) } == libc::SIG_IGN, Relaxed);
+    }
+    note_sigpipe
+};
 
 pub fn run(folder: Option<PathBuf>, command: &[OsString]) -> ExitCode {
     let mut process = Command::new(&command[0]);
@@ -24,6 +38,15 @@ pub fn run(folder: Option<PathBuf>, command: &[OsString]) -> ExitCode {
             Ok(variables) => drop(process.envs(variables)),
             Err(error) => eprintln!("perfmpi: only MPI's ranks will be recorded: {error}"),
         }
+    }
+    if IGNORES_SIGPIPE.load(Relaxed) {
+        // SAFETY: `signal` may be called at any time.
+        unsafe {
+            process.pre_exec(|| {
+                libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                Ok(())
+            })
+        };
     }
     // The command takes this process's place, so it gets the signals and gives the exit status itself.
     let error = process.exec();

@@ -10,12 +10,14 @@ use perfmpi_format::records::{Process, Record};
 use rayon::prelude::*;
 
 use crate::file::{NewerFormat, RecordingFile};
+use crate::nesting::{self, Nesting};
 use crate::tasks;
 
 /// Deep enough for `gathered/<host>/perfmpi-out/<job>/`.
 const MAX_DEPTH: usize = 4;
 
 /// The files of one job.
+#[derive(Default)]
 pub struct Recording {
     pub job: String,
     /// Of its last process.
@@ -27,11 +29,14 @@ pub struct Recording {
     pub(crate) skipped: Vec<String>,
     /// Files of those can come and go at any time.
     pub(crate) has_tasks: bool,
+    pub(crate) nesting: Nesting,
+    /// Why another job, which covers the same time, is taken in its place.
+    pub set_aside: Option<String>,
 }
 
 impl Recording {
     pub(crate) fn of_files(job: String, files: Vec<RecordingFile>) -> Self {
-        Self { job, started_unix_ns: 0, files, other_jobs: Vec::new(), skipped: Vec::new(), has_tasks: false }
+        Self { job, files, ..Self::default() }
     }
 
     /// Tells the user which job was taken, if there were others.
@@ -54,7 +59,7 @@ pub fn find_recording(inputs: &[PathBuf], wanted: Option<&str>) -> Result<Record
     Ok(Recording { other_jobs: names.into_iter().filter(|name| *name != chosen.job).collect(), ..chosen })
 }
 
-/// Every job, newest first.
+/// Every job, newest first, but those that are set aside last.
 pub fn find_recordings(inputs: &[PathBuf]) -> Result<Vec<Recording>> {
     find_jobs(inputs, true)
 }
@@ -88,7 +93,8 @@ fn find_jobs(inputs: &[PathBuf], needs_newest: bool) -> Result<Vec<Recording>> {
         }
     }
     let mut jobs: Vec<_> = by_id.into_iter().flat_map(|(id, files)| runs_of(&id, files)).collect();
-    jobs.sort_by_key(|recording| std::cmp::Reverse(recording.started_unix_ns));
+    nesting::set_aside(&mut jobs);
+    jobs.sort_by_key(|recording| (recording.set_aside.is_some(), std::cmp::Reverse(recording.started_unix_ns)));
     if jobs.is_empty() {
         return Err(failures.into_iter().next().map_or(anyhow!("no input was given"), |(_, error)| error));
     }
@@ -110,6 +116,7 @@ fn runs_of(id: &str, mut files: Vec<(Process, RecordingFile)>) -> impl Iterator<
         let recording = runs.entry(run).or_insert_with(|| Recording::of_files(name(), Vec::new()));
         recording.started_unix_ns = process.start_unix_ns;
         recording.has_tasks |= tasks::is_of_task(&process);
+        recording.nesting.add(&process);
         recording.files.push(file);
     }
     runs.into_values()

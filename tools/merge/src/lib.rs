@@ -11,6 +11,7 @@ mod gpus;
 mod ids;
 pub mod interrupt;
 mod job;
+mod nesting;
 mod python;
 mod samples;
 mod sites;

@@ -297,8 +297,9 @@ fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
     } else {
         String::new()
     };
+    let (es, s) = (if processes == 1 { "" } else { "es" }, if worlds == 1 { "" } else { "s" });
     Some(format!(
-        "The job has {processes} more process(es) in {worlds} other world(s).{partial} A report covers one; \
+        "The job has {processes} more process{es} in {worlds} other world{s}.{partial} A report covers one; \
          `perfreport --world 1` shows the next.{hint}"
     ))
 }

@@ -68,11 +68,14 @@ impl Run {
         }
         // A dataset beside its recording may have been merged while the job ran.
         for recording in if recorded.is_empty() { Vec::new() } else { perfmpi_merge::find_recordings(&recorded)? } {
-            if jobs.get(&recording.job).is_none_or(|(_, is_named, _)| !is_named) {
-                jobs.insert(
-                    recording.job.clone(),
-                    (recording.started_unix_ns as i64, false, Input::Recording(recording)),
-                );
+            if jobs.get(&recording.job).is_some_and(|&(_, is_named, _)| is_named) {
+                continue;
+            } else if let Some(why) = &recording.set_aside {
+                output::note("perfreport", &format!("leaving out job {}: {why}; --job shows it", recording.job));
+                jobs.remove(&recording.job);
+            } else {
+                let started_unix_ns = recording.started_unix_ns as i64;
+                jobs.insert(recording.job.clone(), (started_unix_ns, false, Input::Recording(recording)));
             }
         }
         ensure!(

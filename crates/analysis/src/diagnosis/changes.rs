@@ -175,7 +175,7 @@ fn unexplained(run: &Run, change: &Change) -> Claim {
     let advice = "Compare the two stretches with perfreport --from and --to, and record again with PERFMPI_DETAIL=all.";
     let (now, before) = (outside(&change.now), outside(&change.before));
     Claim::new(Cause::Unexplained, &[], summary, advice)
-        .with([format!("The average rank is outside MPI for {now} a step, against {before} before, and inside for {in_mpi} of the time.")])
+        .with(run.scope.uses_mpi().then(|| format!("The average rank is outside MPI for {now} a step, against {before} before, and inside for {in_mpi} of the time.")))
 }
 
 fn pause(during: &Stretch) -> String {

@@ -121,6 +121,11 @@ impl Run<'_> {
         format!("{} {}", capitalised(&self.name(rows)), if rows.len() == 1 { one } else { several })
     }
 
+    /// To follow a verb or a noun of time. A command without MPI has no inside.
+    pub fn outside_mpi(&self) -> &'static str {
+        if self.scope.uses_mpi() { " outside MPI" } else { "" }
+    }
+
     /// What amounts are counted over.
     pub fn each_step(&self) -> &'static str {
         if self.progress.is_known() { "a step" } else { "in all" }

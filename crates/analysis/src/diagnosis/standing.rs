@@ -70,7 +70,7 @@ fn condition(cause: Cause) -> &'static str {
         Cause::PythonGc => "Garbage collection has cost time",
         Cause::MemoryPressure => "Memory has been short",
         Cause::Io => "Reading and writing have cost time",
-        Cause::OffCpu => "Sleep outside MPI has cost time",
+        Cause::OffCpu => "Sleep has cost time",
         _ => "The ranks have been out of balance",
     }
 }

@@ -43,6 +43,11 @@ const POWER: Metric = Metric::new("power", "Power", Unit::Watts, "What one GPU's
 const CLOCK: Metric =
     Metric::new("clock", "SM clock", Unit::Megahertz, "It falls when the GPU is idle, too hot or short of power.");
 
+pub const ACTIVITIES: [Metric; 7] = [SM_ACTIVITY, OCCUPANCY, TENSOR, ARITHMETIC[1], ARITHMETIC[2], ARITHMETIC[3], DRAM];
+
+/// An older GPU's traffic is read only at every eighth sample, and stands for those between.
+const LONGEST_HELD: i64 = 8;
+
 const MAPPED: [Metric; 6] = [UTILISATION, SM_ACTIVITY, TENSOR, ARITHMETIC[1], ARITHMETIC[2], ARITHMETIC[3]];
 
 fn real(value: Option<u64>) -> Option<f64> {
@@ -89,6 +94,8 @@ struct Sums {
     series: Vec<Means>,
     /// After start-up: the sum over time, and that time.
     judged: Vec<(f64, f64)>,
+    /// Where its last reading ended.
+    last_ns: Vec<Option<i64>>,
     durations: Durations,
 }
 
@@ -103,20 +110,24 @@ impl Readings {
         let mut sums = METRICS.map(|_| Sums {
             series: vec![Means::new(&axis); gpus.len()],
             judged: vec![(0.0, 0.0); gpus.len()],
+            last_ns: vec![None; gpus.len()],
             durations: Durations::default(),
         });
         let places: FxHashMap<_, usize> =
             gpus.iter().enumerate().map(|(at, gpu)| ((gpu.host, gpu.index), at)).collect();
         scope.inside().scan(|sample: &GpuSample| {
             let Some(&gpu) = places.get(&(sample.host, sample.gpu)) else { return };
-            let span = (sample.start_ns, sample.end_ns);
-            let (from_ns, to_ns) = clip(span, judged);
-            let judged_s = seconds(to_ns - from_ns);
+            let (start_ns, end_ns) = (sample.start_ns, sample.end_ns);
+            let earliest_ns = end_ns.saturating_sub((end_ns - start_ns).saturating_mul(LONGEST_HELD));
             // The parts of a split GPU speak for all but its board.
             let is_wanted =
                 |metric: &Metric| !gpus[gpu].is_split || matches!(metric.unit, Unit::Watts | Unit::Megahertz);
             for ((metric, read), sums) in METRICS.iter().zip(&mut sums) {
                 let Some(value) = read(sample).filter(|value| value.is_finite() && is_wanted(metric)) else { continue };
+                let held = sums.last_ns[gpu].replace(end_ns).filter(|_| matches!(metric.unit, Unit::BytesPerSecond));
+                let span = (held.map_or(start_ns, |last_ns| last_ns.max(earliest_ns).min(start_ns)), end_ns);
+                let (from_ns, to_ns) = clip(span, judged);
+                let judged_s = seconds(to_ns - from_ns);
                 sums.series[gpu].level(&axis, span, Some(value));
                 sums.judged[gpu] = (sums.judged[gpu].0 + value * judged_s, sums.judged[gpu].1 + judged_s);
                 sums.durations.add(value, judged_s);
@@ -132,6 +143,10 @@ impl Readings {
     pub fn mean(&self, gpu: usize, metric: &Metric) -> Option<f64> {
         let (sum, time_s) = self.of(metric)?.judged[gpu];
         (time_s > 0.0).then(|| sum / time_s)
+    }
+
+    pub fn sampled_s(&self, gpu: usize, metric: &Metric) -> f64 {
+        self.of(metric).map_or(0.0, |sums| sums.judged[gpu].1)
     }
 
     pub fn distributions(&self) -> Vec<Distribution> {

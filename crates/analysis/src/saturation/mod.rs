@@ -8,7 +8,7 @@ pub(crate) mod wording;
 
 use anyhow::Result;
 
-use self::metrics::{ARITHMETIC, Readings, UTILISATION};
+use self::metrics::{ACTIVITIES, ARITHMETIC, Readings, UTILISATION};
 pub(crate) use self::metrics::{DRAM, SM_ACTIVITY, TENSOR};
 pub use self::result::{GpuUse, Grade, Idle, Saturation, Verdict};
 use crate::axis::seconds;
@@ -32,6 +32,12 @@ fn verdict(title: &'static str, meaning: &'static str, mean: Option<f64>, limits
 fn mean(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
     let values: Vec<f64> = values.flatten().collect();
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}
+
+/// With their utilisation. One that was lost or let go early says nothing of how the work was shared.
+fn comparable(gpus: &[GpuUse]) -> impl Iterator<Item = (f64, &GpuUse)> {
+    let longest_s = gpus.iter().map(|gpu| gpu.sampled_s).fold(0.0, f64::max);
+    gpus.iter().filter(move |gpu| gpu.sampled_s >= longest_s / 2.0).filter_map(|gpu| Some((gpu.utilisation?, gpu)))
 }
 
 /// `None` unless some GPU is the job's.
@@ -58,14 +64,16 @@ pub(crate) fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Opti
             dram_activity: mean(&DRAM),
             energy_j: gpu.energy_j,
             idle: idle.shares(),
+            sampled_s: readings.sampled_s(at, &UTILISATION),
+            missing: ACTIVITIES.iter().filter(|it| mean(it).is_none()).map(|it| it.title).collect(),
         }
     };
     let gpus: Vec<GpuUse> = working.iter().zip(&idle).map(describe).collect();
     let (metrics, rows) = (readings.distributions(), working.iter().map(|&(at, _)| at).collect::<Vec<_>>());
-    let utilisation = metrics.iter().find(|it| it.metric.key == UTILISATION.key).and_then(|it| it.mean);
-    let busiest = gpus.iter().filter_map(|gpu| gpu.utilisation).reduce(f64::max).filter(|&most| most > 0.0);
-    let balance = mean(gpus.iter().map(|gpu| gpu.utilisation)).zip(busiest).map(|(mean, most)| mean / most);
-    let arithmetic = mean(gpus.iter().map(|gpu| gpu.arithmetic));
+    let overall = |metric: &Metric| metrics.iter().find(|it| it.metric.key == metric.key)?.mean;
+    let (utilisation, arithmetic) = (overall(&UTILISATION), ARITHMETIC.iter().filter_map(overall).reduce(|a, b| a + b));
+    let busiest = comparable(&gpus).map(|it| it.0).reduce(f64::max).filter(|&most| most > 0.0);
+    let balance = mean(comparable(&gpus).map(|it| Some(it.0))).zip(busiest).map(|(mean, most)| mean / most);
     let (gpus_per_row, maps) = readings.maps(&rows);
     let mut saturation = Saturation {
         from_s: seconds(judged.0),

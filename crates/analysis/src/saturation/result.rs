@@ -83,6 +83,10 @@ pub struct GpuUse {
     pub dram_activity: Option<f64>,
     pub energy_j: Option<f64>,
     pub idle: Option<Idle>,
+    /// The time after start-up for which its utilisation is known.
+    pub sampled_s: f64,
+    /// The titles of the activities that it did not give.
+    pub missing: Vec<&'static str>,
 }
 
 impl Saturation {

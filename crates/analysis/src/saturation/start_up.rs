@@ -10,7 +10,7 @@ const AT_WORK: f64 = 0.5;
 const KEPT_UP: f64 = 0.05;
 
 /// One whose usual utilisation is below this never starts.
-const IDLE: f64 = 0.05;
+pub const IDLE: f64 = 0.05;
 
 /// A GPU that starts this share of the run after the median one has been kept waiting, which counts.
 const LATEST: f64 = 0.1;

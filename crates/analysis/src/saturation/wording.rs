@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{DRAM, GpuUse, Idle, SM_ACTIVITY, Saturation, Verdict};
+use super::{DRAM, GpuUse, Idle, SM_ACTIVITY, Saturation, UTILISATION, Verdict};
 use crate::report::Gpu;
 use crate::scope::Scope;
 use crate::units::{energy, percent, plural, seconds};
@@ -15,6 +15,15 @@ const NOTABLE_IDLING: f64 = 0.05;
 const NOTABLE_PART: f64 = 0.005;
 
 const LONG_START_UP: f64 = 0.25;
+const LATE_START: f64 = 0.7;
+
+/// A GPU whose samples leave out this share of the run, and this long, is named.
+const UNSAMPLED: f64 = 0.1;
+const UNSAMPLED_S: f64 = 3.0;
+
+/// Activities are read between two samples.
+const SHORTEST_FOR_ACTIVITIES_S: f64 = 0.5;
+
 const MEMORY_BOUND: f64 = 0.5;
 const MOST_NAMED: usize = 3;
 
@@ -71,7 +80,7 @@ pub fn notes(scope: &Scope, saturation: &Saturation) -> Vec<String> {
 }
 
 fn imbalance(saturation: &Saturation) -> Option<String> {
-    let mut gpus: Vec<(f64, &GpuUse)> = saturation.gpus.iter().filter_map(|it| Some((it.utilisation?, it))).collect();
+    let mut gpus: Vec<(f64, &GpuUse)> = super::comparable(&saturation.gpus).collect();
     gpus.sort_by(|a, b| a.0.total_cmp(&b.0));
     let [(least, idlest), .., (most, busiest)] = gpus[..] else { return None };
     let (least, most, imbalance) = (percent(least), percent(most), percent(saturation.imbalance?));
@@ -103,6 +112,14 @@ fn bound(saturation: &Saturation) -> Option<String> {
     }
 }
 
+/// When the GPUs begin to work, if that is past what can count as start-up.
+fn late_start(saturation: &Saturation) -> Option<f64> {
+    let levels = saturation.metric(UTILISATION.key).filter(|_| saturation.start_up_s == 0.0)?;
+    let first =
+        levels.median.iter().position(|level| level.is_some_and(|it| f64::from(it) >= super::start_up::IDLE))?;
+    (first as f64 > LATE_START * levels.median.len() as f64).then_some(first as f64 * levels.bin_s)
+}
+
 fn named<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
     let mut names: Vec<String> = gpus.map(Gpu::label).collect();
     let (noun, more) = (if names.len() == 1 { "GPU" } else { "GPUs" }, names.len().saturating_sub(MOST_NAMED));
@@ -113,10 +130,13 @@ fn named<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
 
 pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) -> Vec<String> {
     let those = |test: &dyn Fn(&Gpu) -> bool| named(gpus.iter().filter(|gpu| test(gpu)));
-    let lacking = |read: fn(&GpuUse) -> Option<f64>| {
-        let uses = gpus.iter().filter(|gpu| gpu.in_job && !gpu.is_split).zip(&saturation?.gpus);
-        named(uses.filter(|(gpu, it)| read(it).is_none() && gpu.lost_at_s.is_none()).map(|(gpu, _)| gpu))
+    let uses = saturation.map_or(&[][..], |it| &it.gpus);
+    let whose_use = |test: &dyn Fn(&GpuUse) -> bool| {
+        let pairs = gpus.iter().filter(|gpu| gpu.in_job && !gpu.is_split).zip(uses);
+        named(pairs.filter(|(gpu, it)| test(it) && gpu.lost_at_s.is_none()).map(|(gpu, _)| gpu))
     };
+    let lacks_some = |it: &GpuUse| it.sm_activity.is_some() && !it.missing.is_empty();
+    let missing: BTreeSet<&str> = uses.iter().filter(|it| lacks_some(it)).flat_map(|it| &it.missing).copied().collect();
     let (all_s, start_up_s) = (duration_s(scope), saturation.map_or(0.0, |it| it.start_up_s));
     let is_short = all_s - start_up_s < SHORTEST_S && !scope.narrowed && (saturation.is_some() || !scope.uses_mpi());
     let after = if start_up_s > 0.0 { " after start-up" } else { "" };
@@ -130,6 +150,14 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
         (start_up_s > LONG_START_UP * all_s).then(|| {
             format!("Start-up takes {} of the run, and the GPUs' grades leave it out.", percent(start_up_s / all_s))
         }),
+        saturation.filter(|_| scope.has_the_start()).and_then(late_start).map(|at_s| {
+            format!("The GPUs begin work only at {}. That is too late to count as start-up, so the grades include it.", seconds(at_s))
+        }),
+        whose_use(&|it| it.sampled_s > 0.0 && all_s - start_up_s - it.sampled_s > UNSAMPLED_S.max(UNSAMPLED * all_s)).map(|gpus| {
+            format!("Only part of the run was sampled on {gpus}, as when ranks end early. The grades leave the rest out.")
+        }),
+        (!gpus.is_empty() && !scope.uses_mpi() && !gpus.iter().any(|gpu| gpu.in_job || gpu.shared))
+            .then(|| "No GPU was given to the job, so none is graded. See CUDA_VISIBLE_DEVICES.".into()),
         match (gpus.is_empty(), bare.first()) {
             (true, _) => (!scope.uses_mpi()).then(|| "No GPU was visible, so none is in this report.".into()),
             (false, Some(first)) => Some(format!("No GPU was visible on {}, such as {first}.", plural(bare.len(), "host"))),
@@ -145,12 +173,16 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
         those(&|gpu| gpu.is_split && gpu.in_job).map(|gpus| {
             format!("MIG splits {gpus}. Each part counts as a GPU, but power and energy are the whole board's.")
         }),
-        lacking(|it| it.utilisation).map(|gpus| format!("The driver gave no utilisation for {gpus}.")),
-        lacking(|it| it.sm_activity).map(|gpus| {
+        whose_use(&|it| it.utilisation.is_none()).map(|gpus| format!("The driver gave no utilisation for {gpus}.")),
+        whose_use(&lacks_some).map(|gpus| {
+            let missing = listed(missing.into_iter().map(str::to_owned).collect());
+            format!("The driver gave no {missing} for {gpus}, so the grades may be too low.")
+        }),
+        whose_use(&|it| it.sm_activity.is_none() && all_s >= SHORTEST_FOR_ACTIVITIES_S).map(|gpus| {
             format!("No SM, tensor, FP or DRAM activity and no NVLink traffic was recorded for {gpus}: those need Hopper or later.")
         }),
         those(&|gpu| gpu.in_job && gpu.ranks.is_empty() && !gpu.feeders.is_empty() && !gpu.is_split).map(|gpus| {
-            format!("Which ranks use {gpus} is unknown, as in a container. Its idle time is split by all that may.")
+            format!("Which ranks use {gpus} is unknown, since the driver named none of their processes. Idle time is split by all that may.")
         }),
     ];
     warnings.into_iter().flatten().collect()

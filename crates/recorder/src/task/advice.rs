@@ -47,8 +47,9 @@ pub fn vanishing_folder(folder: &Path) -> Option<String> {
 }
 
 fn warn_of_no_gpu() {
-    if let Some(why) = NO_GPU.get() {
-        warn("no GPU", &format!("no GPU is visible on {} ({why}), so none is recorded", job::host()));
+    let is_given_none = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty() || list == "-1");
+    if let Some(why) = NO_GPU.get().map(String::as_str).or(is_given_none.then_some("CUDA_VISIBLE_DEVICES names none")) {
+        warn("no GPU", &format!("no GPU is visible on {} ({why}), so none is graded", job::host()));
     }
 }
 
@@ -62,11 +63,11 @@ pub fn note_no_gpu(why: String, uses_mpi: bool) {
     }
 }
 
-pub fn on_gpus_and_length(age_ns: u64, is_first_rank: bool) {
+pub fn on_gpus_and_length(program: &str, age_ns: u64, (rank, size): (u32, u32)) {
     warn_of_no_gpu();
-    if age_ns < SHORTEST_NS && is_first_rank {
-        let seconds = age_ns as f64 / 1e9;
-        say(&format!("the run lasted {seconds:.1} s, which is too short to judge; a minute or more is best"));
+    if age_ns < SHORTEST_NS && rank == 0 {
+        let (seconds, part) = (age_ns as f64 / 1e9, if size > 1 { "rank 0 of " } else { "" });
+        say(&format!("{part}{program:?} lasted {seconds:.1} s, which is too short to judge; a minute or more is best"));
     }
 }
 

@@ -25,6 +25,8 @@ use crate::{clock, job, launcher, settings};
 
 /// The path of `perfmpi`. Only under `perfmpi run` is it set.
 const WATCHER_VARIABLE: &str = "PERFMPI_WATCHER";
+/// The job of the command that `perfmpi run` started, which any job that it launches inherits.
+const OUTER_VARIABLE: &str = "PERFMPI_OUTER_JOB";
 const TASK_VARIABLE: &str = "PERFMPI_TASK";
 /// Not on the watcher's command line, where a search for the command's name would find it.
 const COMMAND_VARIABLE: &str = "PERFMPI_TASK_COMMAND";
@@ -61,6 +63,11 @@ pub(crate) fn is_under_run() -> bool {
     settings::variable(WATCHER_VARIABLE).is_some()
 }
 
+/// The job that launched this process's job.
+pub(crate) fn outer_job() -> Option<String> {
+    job::variable(OUTER_VARIABLE).filter(|outer| outer != job::own_id())
+}
+
 impl Task {
     fn new(pid: u32) -> Self {
         let identity = Identity::find();
@@ -82,13 +89,14 @@ impl Task {
         CURRENT.get().filter(|(task, loaded_as)| task.pid != 0 && *loaded_as == std::process::id()).map(|it| &it.0)
     }
 
-    /// Takes the place of the task's watcher, and returns once that has given up the node.
+    /// Takes the place of the task's watcher, and returns once that has given up the node. A descendant that starts
+    /// MPI as a job of its own leaves the watcher be, since the task may go on long after it.
     pub(crate) fn dismiss_watcher() {
-        if let Some(task) = Self::current() {
-            line::tell_and_wait(
-                task,
-                if task.folder == job::own_folder() { Message::Go } else { Message::GoWithFolder },
-            );
+        match Self::current() {
+            Some(task) if task.folder == job::own_folder() => line::tell_and_wait(task, Message::Go),
+            Some(task) if task.pid == std::process::id() => line::tell_and_wait(task, Message::GoWithFolder),
+            Some(task) => drop(line::tell(task, Message::InnerJob)),
+            None => {}
         }
     }
 
@@ -123,7 +131,8 @@ pub fn begin(watcher: &Path, command: &[&OsStr]) -> io::Result<Variables> {
     if !is_launcher {
         task.start_watcher(watcher.as_os_str(), command)?;
     }
-    Ok(vec![task.variable(), (WATCHER_VARIABLE, watcher.into())])
+    let outer = task.folder.file_name().filter(|_| !is_launcher).map(|id| (OUTER_VARIABLE, id.into()));
+    Ok([task.variable(), (WATCHER_VARIABLE, watcher.into())].into_iter().chain(outer).collect())
 }
 
 /// For a process that has the library, before its `main`. Returns what it needs in its environment.

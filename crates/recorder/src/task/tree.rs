@@ -101,9 +101,25 @@ impl TreeSampler {
 
     /// The process whose main thread stands for the task's: the outermost that does any work.
     fn lead(&self, readings: &FxHashMap<u32, Usage>) -> u32 {
-        let used = |usage: &Usage| usage.main_thread_cpu_us.unwrap_or(0);
-        let least = readings.values().map(used).max().unwrap_or(0) / LEADING_SHARE;
-        let working = readings.iter().filter(|(_, usage)| used(usage) >= least);
-        working.map(|(&pid, _)| (self.members[&pid].depth, pid)).min().map_or(self.root, |(_, pid)| pid)
+        working(readings.iter()).min_by_key(|&pid| (self.members[&pid].depth, pid)).unwrap_or(self.root)
     }
+
+    /// `CUDA_VISIBLE_DEVICES`, if all that do any work have the same. Reading it locks their memory, so it is done ever
+    /// more seldom.
+    pub fn visible_gpus(&self) -> Option<String> {
+        let of = |pid: u32| {
+            let variables = procfs::read(format!("/proc/{pid}/environ"))?;
+            let list = variables.split('\0').find_map(|it| it.strip_prefix("CUDA_VISIBLE_DEVICES="))?;
+            Some(list.chars().take(perfmpi_format::MAX_NAME).collect::<String>())
+        };
+        let members = self.members.iter().map(|(pid, member)| (pid, &member.totals));
+        let mut lists = self.samples.is_power_of_two().then(|| working(members))?.map(of);
+        lists.next()?.filter(|first| lists.all(|list| list.as_ref() == Some(first)))
+    }
+}
+
+fn working<'a>(readings: impl Iterator<Item = (&'a u32, &'a Usage)> + Clone) -> impl Iterator<Item = u32> {
+    let used = |usage: &Usage| usage.main_thread_cpu_us.unwrap_or(0);
+    let least = readings.clone().map(|(_, usage)| used(usage)).max().unwrap_or(0) / LEADING_SHARE;
+    readings.filter(move |(_, usage)| used(usage) >= least).map(|(&pid, _)| pid)
 }

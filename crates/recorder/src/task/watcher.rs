@@ -116,7 +116,8 @@ impl Watcher {
         }
         let init = Span::between(start_ns, start_ns);
         let (mut output, written) = writer::spawn(self.task.folder.clone(), job::watchers_file(self.task.pid))?;
-        let first = [Record::Process(Box::new(process)), Record::World(World { rank, size, spawned: false, init })];
+        let first =
+            [Record::Process(Box::new(process.clone())), Record::World(World { rank, size, spawned: false, init })];
         output.add(
             Kind::Definitions,
             init,
@@ -125,7 +126,9 @@ impl Watcher {
         output.try_send();
         let schedule = Schedule::new(start_ns, settings.interval);
         let node_duty = NodeDuty::new(schedule.clone());
+        let program = process.command.first().cloned().unwrap_or_default();
         let mut samples = Samples {
+            process,
             tree,
             node_duty,
             schedule,
@@ -160,7 +163,7 @@ impl Watcher {
                 && !self.is_outer
             {
                 settings.complaints.iter().for_each(|complaint| _ = warn(complaint, complaint));
-                advice::on_gpus_and_length(age_ns, rank == 0);
+                advice::on_gpus_and_length(&program, age_ns, (rank, size));
             }
             if is_last {
                 return Ok(());
@@ -170,6 +173,7 @@ impl Watcher {
 }
 
 struct Samples {
+    process: Process,
     tree: TreeSampler,
     node_duty: NodeDuty,
     schedule: Schedule,
@@ -187,6 +191,7 @@ impl Samples {
             // With a long period, the frames between samples only show that the task lives.
             if self.tree.age_ns() + period_ns / 4 >= period_ns {
                 self.tree.sample(&mut self.records);
+                self.note_visible_gpus()?;
             }
             let (now, stuck) = (now_ns(), self.node_duty.newly_stuck(STUCK_AFTER_NS));
             self.output.add(Kind::Definitions, Span::between(now, now), &stuck)?;
@@ -197,6 +202,17 @@ impl Samples {
         }
         self.output.try_send();
         Ok(())
+    }
+
+    /// A script often chooses the GPUs for the program that it runs.
+    fn note_visible_gpus(&mut self) -> io::Result<()> {
+        let known = self.process.fact(facts::VISIBLE_GPUS);
+        let Some(list) = self.tree.visible_gpus().filter(|list| known != Some(list)) else { return Ok(()) };
+        self.process.facts.retain(|fact| fact.0 != facts::VISIBLE_GPUS);
+        self.process.facts.push((facts::VISIBLE_GPUS.into(), list));
+        let now = now_ns();
+        let again = Record::Process(Box::new(self.process.clone()));
+        self.output.add(Kind::Definitions, Span::between(now, now), &[again]).map(drop)
     }
 
     fn flush(&mut self, now: u64) -> io::Result<()> {

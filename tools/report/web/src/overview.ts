@@ -31,10 +31,11 @@ function title({ job, hosts, ranks }: Report): Child[] {
 
 function mainPoints({ summary, warnings, steps }: Report): Child[] {
   const how = steps.counted_by === null ? "marked" : `counted by ${steps.counted_by}`;
+  const were = steps.count === 1 ? "step was" : "steps were";
   return [
     ...summary.map((sentence) => element("p", "summary", sentence)),
     steps.count !== null &&
-      element("p", "steps", `${count(steps.count)} steps were ${how}; the median takes ${seconds(steps.median_s)}.`),
+      element("p", "steps", `${count(steps.count)} ${were} ${how}; the median takes ${seconds(steps.median_s)}.`),
     ...warnings.map((warning) => element("p", "warning", warning)),
   ];
 }

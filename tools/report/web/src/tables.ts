@@ -98,8 +98,11 @@ function worldsSection({ worlds, job }: Report): Child {
 }
 
 function hostsSection({ hosts, job }: Report): Child {
-  const error = job.clock_error_s === null ? "an unknown error" : `within ${seconds(job.clock_error_s)}`;
-  const clocks = job.clock_error_s === 0 ? "" : ` Their clocks are aligned to ${error}.`;
+  const how =
+    job.clock_error_s === null
+      ? "by the time of day, with an unknown error"
+      : `to within ${seconds(job.clock_error_s)}`;
+  const clocks = job.clock_error_s === 0 ? "" : ` Their clocks are aligned ${how}.`;
   return section(
     "Hosts",
     `Each host as a whole, other jobs included.${clocks}`,

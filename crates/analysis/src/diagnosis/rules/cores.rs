@@ -64,7 +64,7 @@ pub fn slow_processor(contrast: &Contrast, factor: f64) -> Option<Claim> {
         let advice = "Something else runs on the core's other hyperthread, or its clock has fallen. Ask for whole cores, and if it \
                       lasts, have the node's cooling checked.";
         let claim = Claim::new(Cause::CpuContention, &contrast.rows, summary, advice);
-        let outside = format!("Time outside MPI: {}.", contrast.compare_time(Calls::Outside));
+        let outside = format!("Time{}: {}.", contrast.run.outside_mpi(), contrast.compare_time(Calls::Outside));
         Claim { may_be_noise: contrast.now.seconds < LASTING_S, layer: Some("probe"), ..claim }.with([outside])
     })
 }

@@ -33,7 +33,7 @@ pub fn explain(contrast: &Contrast, in_turn: bool) -> Result<Claim> {
         .or_else(|| off_cpu(contrast, excess_s));
     let mut claim = claim.unwrap_or_else(|| compute(contrast));
     if !matches!(claim.cause, Cause::Compute) {
-        claim.evidence.push(format!("Time outside MPI: {}.", contrast.compare_time(Calls::Outside)));
+        claim.evidence.push(format!("Time{}: {}.", contrast.run.outside_mpi(), contrast.compare_time(Calls::Outside)));
     }
     located(contrast, claim.with(waiting(contrast)))
 }
@@ -113,7 +113,8 @@ pub fn off_cpu(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
     // A main thread that sleeps while its own pool works is computing.
     let idle_s = contrast.extra(Used::Asleep) - contrast.extra(Used::ThreadsCpu).max(0.0);
     (idle_s >= excess_s / 2.0).then(|| {
-        let summary = format!("{} outside MPI for {}.", contrast.subject(["sleeps", "sleep"]), contrast.compare_time(Used::Asleep));
+        let subject = contrast.subject(["sleeps", "sleep"]);
+        let summary = format!("{subject}{} for {}.", contrast.run.outside_mpi(), contrast.compare_time(Used::Asleep));
         let children = (contrast.now(Used::ChildrenCpu) >= ACCOUNTS * excess_s)
             .then(|| format!("CPU time of child processes: {}.", contrast.compare_time(Used::ChildrenCpu)));
         let advice = match children {

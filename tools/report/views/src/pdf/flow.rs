@@ -69,6 +69,11 @@ impl Flow {
         }
     }
 
+    /// The same, unless that would leave this page mostly blank.
+    pub fn prefer_together(&mut self, height: f32, least: f32) {
+        self.keep_together(if self.y < PAPER.1 * 0.4 { least } else { height });
+    }
+
     /// The next band of the page, to draw in.
     pub fn take(&mut self, height: f32) -> (&mut Sheet, Area) {
         self.keep_together(height);

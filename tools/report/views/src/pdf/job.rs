@@ -102,7 +102,8 @@ fn findings(flow: &mut Flow, report: &Report, proofs: &[Proof]) {
     for (at, (finding, proof)) in report.findings.iter().zip(proofs).enumerate() {
         let Finding { severity, headline, summary, advice, .. } = finding;
         let colour = [MUTED, ORANGE, RED][*severity as usize];
-        flow.keep_together(70.0);
+        let is_proved = at == 0 || (at < MOST_WITH_PLOTS && *severity > Severity::Note);
+        flow.keep_together(if is_proved && !proof.plots.is_empty() { 150.0 + PLOT_HEIGHT } else { 70.0 });
         flow.gap(3.0);
         flow.labelled((&format!("{severity:?}"), Style { colour, ..STRONG }), INDENT, headline, STRONG);
         let cost = finding.lost_fraction.map(|lost| format!("{} of the run.", percent(lost)));
@@ -115,7 +116,7 @@ fn findings(flow: &mut Flow, report: &Report, proofs: &[Proof]) {
         for (label, line) in lines.into_iter().filter_map(|(label, line)| Some((label, line?))) {
             flow.labelled((label, Style { colour: MUTED, ..BODY }), INDENT, line, BODY);
         }
-        if at == 0 || (at < MOST_WITH_PLOTS && *severity > Severity::Note) {
+        if is_proved {
             finding.evidence.iter().for_each(|sentence| flow.words(INDENT, sentence, HINT));
             let plots: Vec<Plot> = proof.plots.iter().map(|track| Plot::Lines(track, finding.onset_s)).collect();
             plots::draw_all(flow, &TimeAxis { range: proof.range, start_up_until_s: None }, &plots);
@@ -132,7 +133,7 @@ fn bands(flow: &mut Flow, time: &TimeAxis, (count, noun): (usize, &str), plots: 
     };
     let start_up =
         if time.start_up_until_s.is_some() { " Start-up is hatched, and is in no mean or histogram." } else { "" };
-    flow.keep_together(26.0 + plots.len().div_ceil(2) as f32 * PLOT_HEIGHT);
+    flow.prefer_together(26.0 + plots.len().div_ceil(2) as f32 * PLOT_HEIGHT, 26.0 + PLOT_HEIGHT);
     flow.words(0.0, &format!("{line}The bars at the right show how much of the time each level held.{start_up}"), HINT);
     plots::draw_all(flow, time, plots);
 }

@@ -51,7 +51,8 @@ pub fn scheduling(job: &Job) -> Option<String> {
 
 pub fn steps(Report { steps, .. }: &Report) -> Option<String> {
     let how = steps.counted_by.map_or("marked".into(), |function| format!("counted by {function}"));
-    Some(format!("{} steps were {how}; the median takes {}.", count(steps.count?), seconds(steps.median_s?)))
+    let were = if steps.count == Some(1) { "step was" } else { "steps were" };
+    Some(format!("{} {were} {how}; the median takes {}.", count(steps.count?), seconds(steps.median_s?)))
 }
 
 pub fn annotations(page: &mut impl Layout, report: &Report) {
@@ -121,8 +122,8 @@ pub fn hosts(page: &mut impl Layout, report: &Report) {
     });
     page.table(["<host", "ranks", "cores", "busy", "peak memory", "swap", "throttled"], rows);
     if report.job.clock_error_s != Some(0.0) {
-        let error =
-            report.job.clock_error_s.map_or("an unknown error".into(), |error| format!("within {}", seconds(error)));
-        page.paragraph("  ", &format!("The hosts' clocks are aligned to {error}."));
+        let within = |error| format!("to within {}", seconds(error));
+        let how = report.job.clock_error_s.map_or("by the time of day, with an unknown error".into(), within);
+        page.paragraph("  ", &format!("The hosts' clocks are aligned {how}."));
     }
 }

@@ -55,6 +55,7 @@ export function rangeSections(store: Store): HTMLElement {
     live("", ["selection", "sheets", "ranks", "flame"], () => [flameSection(store)]),
     live("", ["selection", "sheets", "matrix", "theme"], () => {
       const [{ job, pairs }, range] = [store.report, selected(store)];
+      if (!job.uses_mpi) return [];
       const matrix = range ? matrixIn(store.finestOver(range), range) : matrixIn(store.whole, store.extent);
       return [matrixSection(job.ranks, matrix, range ? undefined : pairs)];
     }),

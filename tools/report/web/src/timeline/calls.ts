@@ -88,9 +88,9 @@ export function callsPanel(store: Store, scale: Scale): HTMLElement {
     lanes = [...new Set([...first, ...inOrder])].flatMap((rank) => events?.lanes.get(rank) ?? []);
     const has = (kind: string): boolean => lanes.some((lane) => lane.kind === kind);
     const keys = [
-      key(WAIT, "waiting in MPI"),
-      key(TRANSFER, "transfer"),
-      key("var(--panel)", "outside MPI"),
+      ...(store.report.job.uses_mpi
+        ? [key(WAIT, "waiting in MPI"), key(TRANSFER, "transfer"), key("var(--panel)", "outside MPI")]
+        : []),
       ...(has("regions") ? [key(REGION, "region")] : []),
       ...(has("kernels") ? [key(KERNEL, "GPU kernel")] : []),
       ...(events?.gapLanes.size ? [key(HATCHING_CSS, "only counters were kept")] : []),

@@ -18,6 +18,9 @@ const HOW =
   "Drag across a chart to select a time for the tables below. The wheel or W and S zoom; Shift-drag or A and D pan. " +
   "0 shows the whole run, M selects what is in view, Z zooms to the selection and Esc clears it. Click a row to choose a rank.";
 
+/** A served job may still be running, and have its first region to come. */
+const showsCalls = ({ report, held }: Store): boolean => report.job.uses_mpi || report.regions.length > 0 || !held;
+
 function rankField(store: Store): HTMLElement {
   const field = element("input", "");
   [field.placeholder, field.size] = ["such as 0-3, 8", 12];
@@ -57,7 +60,9 @@ function toolbar(store: Store, scale: Scale): HTMLElement {
     button("Zoom in", () => scale.zoom(1 / 2), "W or +"),
     button("Zoom out", () => scale.zoom(2), "S or -"),
     button("Whole run", () => change({ view: null }), "0"),
-    hasCalls(store) && button("Single calls", () => zoomToCalls(store, scale), "Zoom in on the nearest calls"),
+    showsCalls(store) &&
+      hasCalls(store) &&
+      button("Single calls", () => zoomToCalls(store, scale), "Zoom in on the nearest calls"),
     rankField(store),
     chosen,
     live("hint status", ["status"], () => [store.status, ...pauseButton(store)]),
@@ -89,8 +94,7 @@ export function timelineSection(store: Store): HTMLElement {
       band,
       tracks(store, scale, ({ key }) => key === "steps"),
       heatMap(store, scale),
-      keptStrip(store, scale),
-      callsPanel(store, scale),
+      ...(showsCalls(store) ? [keptStrip(store, scale), callsPanel(store, scale)] : []),
       tracks(store, scale, ({ key }) => key !== "steps"),
     ),
   );

@@ -1,0 +1,58 @@
+//! A command under `perfmpi run` may launch jobs of its own. This tells which of them the user is after.
+
+use perfmpi_format::records::Process;
+
+use crate::discover::Recording;
+use crate::file::RecordingFile;
+use crate::tasks;
+
+/// A launched job that lasts less than this part of the command is only a check, such as `mpirun hostname`.
+const SLIGHT_PART: u64 = 10;
+
+/// What a job's files say first.
+#[derive(Default)]
+pub struct Nesting {
+    /// The id of the command that launched it.
+    within: Option<String>,
+    /// How many of its files are not a watcher's.
+    recorders: usize,
+}
+
+impl Nesting {
+    pub fn add(&mut self, process: &Process) {
+        self.within = self.within.take().or(process.fact(perfmpi_format::facts::WITHIN).map(str::to_owned));
+        self.recorders += usize::from(!tasks::is_of_watcher(process));
+    }
+}
+
+/// Reads no further than it takes to see that the file covers `enough_ns`.
+fn length_ns(file: &RecordingFile, enough_ns: u64) -> u64 {
+    let (mut first_ns, mut length_ns) = (None, 0);
+    // The merge will say what is wrong with a file.
+    let _ = file.visit(&[], |frame, _| {
+        let first_ns = *first_ns.get_or_insert(frame.header.start_ns);
+        length_ns = length_ns.max(frame.header.end_ns.saturating_sub(first_ns));
+        Ok(length_ns <= enough_ns)
+    });
+    length_ns
+}
+
+fn is_slight(inner: &Recording, outer: &Recording) -> bool {
+    inner.nesting.recorders <= 1 && {
+        let whole_ns = length_ns(&outer.files[0], u64::MAX);
+        inner.files.iter().all(|file| length_ns(file, whole_ns / SLIGHT_PART) < whole_ns / SLIGHT_PART)
+    }
+}
+
+/// Sets aside each slight job within a command, and each command around a job that is not slight.
+pub fn set_aside(jobs: &mut [Recording]) {
+    for inner in 0..jobs.len() {
+        let Some(outer) = jobs.iter().position(|job| Some(&job.job) == jobs[inner].nesting.within.as_ref()) else {
+            continue;
+        };
+        match is_slight(&jobs[inner], &jobs[outer]) {
+            true => jobs[inner].set_aside = Some(format!("it is a brief part of job {}", jobs[outer].job)),
+            false => jobs[outer].set_aside = Some(format!("it is the command that launched job {}", jobs[inner].job)),
+        }
+    }
+}
