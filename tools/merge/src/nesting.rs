@@ -1,5 +1,7 @@
 //! A command under `perfmpi run` may launch jobs of its own. This tells which of them the user is after.
 
+use std::sync::OnceLock;
+
 use perfmpi_format::records::Process;
 
 use crate::discover::Recording;
@@ -9,13 +11,15 @@ use crate::tasks;
 /// A launched job that lasts less than this part of the command is only a check, such as `mpirun hostname`.
 const SLIGHT_PART: u64 = 10;
 
-/// What a job's files say first.
+/// What a job's files say of its place among others.
 #[derive(Default)]
 pub struct Nesting {
     /// The id of the command that launched it.
     within: Option<String>,
     /// How many of its files are not a watcher's.
     recorders: usize,
+    /// Finding it reads a whole file, and a command may launch many jobs.
+    length_ns: OnceLock<u64>,
 }
 
 impl Nesting {
@@ -39,8 +43,8 @@ fn length_ns(file: &RecordingFile, enough_ns: u64) -> u64 {
 
 fn is_slight(inner: &Recording, outer: &Recording) -> bool {
     inner.nesting.recorders <= 1 && {
-        let whole_ns = length_ns(&outer.files[0], u64::MAX);
-        inner.files.iter().all(|file| length_ns(file, whole_ns / SLIGHT_PART) < whole_ns / SLIGHT_PART)
+        let limit_ns = outer.nesting.length_ns.get_or_init(|| length_ns(&outer.files[0], u64::MAX)) / SLIGHT_PART;
+        inner.files.iter().all(|file| length_ns(file, limit_ns) < limit_ns)
     }
 }
 

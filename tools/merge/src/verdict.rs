@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
+use perfmpi_analysis::units::plural;
 use perfmpi_dataset::ranges::name_ranks;
 use perfmpi_dataset::{Draft, JobState, Manifest, Name, OtherWorld, tables};
 use perfmpi_format::readings::Losses;
@@ -297,9 +298,9 @@ fn other_worlds(main: &[Outcome], others: &[Outcome]) -> Option<String> {
     } else {
         String::new()
     };
-    let (es, s) = (if processes == 1 { "" } else { "es" }, if worlds == 1 { "" } else { "s" });
+    let (es, worlds) = (if processes == 1 { "" } else { "es" }, plural(worlds as usize, "other world"));
     Some(format!(
-        "The job has {processes} more process{es} in {worlds} other world{s}.{partial} A report covers one; \
+        "The job has {processes} more process{es} in {worlds}.{partial} A report covers one; \
          `perfreport --world 1` shows the next.{hint}"
     ))
 }

@@ -134,6 +134,11 @@ impl<'a> Contrast<'a> {
         self.compare(amount, seconds)
     }
 
+    /// A line of evidence.
+    pub fn time_outside(&self) -> String {
+        format!("Time{}: {}.", self.run.outside_mpi(), self.compare_time(Calls::Outside))
+    }
+
     pub fn subject(&self, verbs: [&str; 2]) -> String {
         self.run.subject(&self.rows, verbs)
     }

@@ -16,6 +16,12 @@ pub fn read(path: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// As the process was started with it.
+pub fn variable_of(pid: u32, name: &str) -> Option<String> {
+    let variables = read(format!("/proc/{pid}/environ"))?;
+    variables.split('\0').find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+}
+
 pub fn note_own_write(bytes: usize) {
     OWN_WRITES.fetch_add(bytes as u64, Relaxed);
 }

@@ -89,9 +89,5 @@ pub fn job_id(identity: Option<&Identity>) -> String {
 /// The nearest ancestor that is no worker.
 fn torch_agent() -> u32 {
     let parent = std::os::unix::process::parent_id();
-    let is_worker = |pid: &u32| {
-        procfs::read(format!("/proc/{pid}/environ"))
-            .is_some_and(|it| it.split('\0').any(|it| it.starts_with("LOCAL_RANK=")))
-    };
-    procfs::lineage(parent).find(|pid| !is_worker(pid)).unwrap_or(parent)
+    procfs::lineage(parent).find(|&pid| procfs::variable_of(pid, "LOCAL_RANK").is_none()).unwrap_or(parent)
 }

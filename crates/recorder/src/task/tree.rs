@@ -108,8 +108,7 @@ impl TreeSampler {
     /// more seldom.
     pub fn visible_gpus(&self) -> Option<String> {
         let of = |pid: u32| {
-            let variables = procfs::read(format!("/proc/{pid}/environ"))?;
-            let list = variables.split('\0').find_map(|it| it.strip_prefix("CUDA_VISIBLE_DEVICES="))?;
+            let list = procfs::variable_of(pid, "CUDA_VISIBLE_DEVICES")?;
             Some(list.chars().take(perfmpi_format::MAX_NAME).collect::<String>())
         };
         let members = self.members.iter().map(|(pid, member)| (pid, &member.totals));

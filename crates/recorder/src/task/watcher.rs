@@ -126,7 +126,6 @@ impl Watcher {
         output.try_send();
         let schedule = Schedule::new(start_ns, settings.interval);
         let node_duty = NodeDuty::new(schedule.clone());
-        let program = process.command.first().cloned().unwrap_or_default();
         let mut samples = Samples {
             process,
             tree,
@@ -163,7 +162,8 @@ impl Watcher {
                 && !self.is_outer
             {
                 settings.complaints.iter().for_each(|complaint| _ = warn(complaint, complaint));
-                advice::on_gpus_and_length(&program, age_ns, (rank, size));
+                let program = samples.process.command.first().map_or("", String::as_str);
+                advice::on_gpus_and_length(program, age_ns, (rank, size));
             }
             if is_last {
                 return Ok(());

@@ -7,8 +7,8 @@ use perfmpi_dataset::ranges;
 use crate::diagnosis::claim::Claim;
 use crate::diagnosis::contrast::{Change, Contrast};
 use crate::diagnosis::run::{CROWDED, Run, mean, most};
+use crate::history::Used;
 use crate::history::machines::{Host, OfHost};
-use crate::history::{Calls, Used};
 use crate::report::Cause;
 use crate::steps::Stretch;
 use crate::units::{amount, percent, plural};
@@ -64,7 +64,7 @@ pub fn slow_processor(contrast: &Contrast, factor: f64) -> Option<Claim> {
         let advice = "Something else runs on the core's other hyperthread, or its clock has fallen. Ask for whole cores, and if it \
                       lasts, have the node's cooling checked.";
         let claim = Claim::new(Cause::CpuContention, &contrast.rows, summary, advice);
-        let outside = format!("Time{}: {}.", contrast.run.outside_mpi(), contrast.compare_time(Calls::Outside));
+        let outside = contrast.time_outside();
         Claim { may_be_noise: contrast.now.seconds < LASTING_S, layer: Some("probe"), ..claim }.with([outside])
     })
 }

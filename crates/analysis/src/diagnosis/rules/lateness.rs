@@ -33,7 +33,7 @@ pub fn explain(contrast: &Contrast, in_turn: bool) -> Result<Claim> {
         .or_else(|| off_cpu(contrast, excess_s));
     let mut claim = claim.unwrap_or_else(|| compute(contrast));
     if !matches!(claim.cause, Cause::Compute) {
-        claim.evidence.push(format!("Time{}: {}.", contrast.run.outside_mpi(), contrast.compare_time(Calls::Outside)));
+        claim.evidence.push(contrast.time_outside());
     }
     located(contrast, claim.with(waiting(contrast)))
 }
