@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from harness import compiled, nvml_stand_in, report, tool, wait_until
-from mpis import OPEN_MPI
+from mpis import MPICH, OPEN_MPI
 from tasks import NAMESPACE, RUN, run, run_step, started, unusual
 
 BURN = "import time\nheld = bytearray(100 << 20)\nwhile time.process_time() < 0.6: pass\ntime.sleep(0.3)"
@@ -140,6 +140,16 @@ def test_an_mpi_program_is_recorded_as_without_the_watcher(mpi, tmp_path):
     assert (len(job.files), job.report["job"]["uses_mpi"], job.calls(1)["Allreduce"][0]) == (2, True, 8)
     assert unusual(job.warnings) == job.report["warnings"] == []
     assert job.table("node_samples") != []
+
+
+def test_a_rank_takes_over_the_node_from_its_watcher_at_once(tmp_path):
+    # The watcher has the node by the time MPI starts, and the job ends before a second try. A race needs several runs.
+    program = "import time; time.sleep(0.2); from mpi4py import MPI; time.sleep(0.2)"
+    for attempt in "abcde":
+        (folder := tmp_path / attempt).mkdir()
+        job = run(folder, sys.executable, "-c", program, **MPICH.variables | nvml_stand_in(MPICH, "busy"))
+        assert (job.report["job"]["uses_mpi"], len(job.report["gpus"])) == (True, 1)
+        assert job.table("node_samples")
 
 
 def test_the_job_that_a_script_launches_is_the_one_reported(tmp_path):

@@ -34,7 +34,7 @@ impl Claim {
     }
 }
 
-/// For the child of a fork, whose copies would keep the names taken after the parent has died.
+/// For a process that hands its roles on, and for the child of a fork, whose copies would outlive the parent.
 pub fn release_all() {
     HELD.iter().for_each(close);
 }

@@ -22,7 +22,7 @@ use crate::schedule::{CLOCK_EVERY_NS, Schedule, until_next};
 use crate::settings::Settings;
 use crate::warnings::warn;
 use crate::writer::{self, Output};
-use crate::{description, job};
+use crate::{description, job, node_claim};
 
 /// A compiled MPI program starts MPI within this time, and so costs no file.
 const GRACE_NS: u64 = 50_000_000;
@@ -66,6 +66,8 @@ pub fn run() -> io::Result<()> {
     if let Err(error) = watcher.record() {
         fail(&error.to_string());
     }
+    // Exiting may close a sender's stream first, and it would then find the node's roles still taken.
+    node_claim::release_all();
     // A driver's exit handlers may wait for a call that hangs.
     // SAFETY: nothing is left to write.
     unsafe { libc::_exit(0) }
