@@ -115,9 +115,14 @@ fn bound(saturation: &Saturation) -> Option<String> {
 /// When the GPUs begin to work, if that is past what can count as start-up.
 fn late_start(saturation: &Saturation) -> Option<f64> {
     let levels = saturation.metric(UTILISATION.key).filter(|_| saturation.start_up_s == 0.0)?;
-    let first =
-        levels.median.iter().position(|level| level.is_some_and(|it| f64::from(it) >= super::start_up::IDLE))?;
-    (first as f64 > LATE_START * levels.median.len() as f64).then_some(first as f64 * levels.bin_s)
+    late_bin(&levels.median).map(|first| first as f64 * levels.bin_s)
+}
+
+fn late_bin(levels: &[Option<f32>]) -> Option<usize> {
+    let first = levels.iter().position(|level| level.is_some_and(|it| f64::from(it) >= super::start_up::IDLE))?;
+    // Time without samples is not known to be idle.
+    let idle = levels[..first].iter().flatten().count();
+    (idle as f64 > LATE_START * levels.iter().flatten().count() as f64).then_some(first)
 }
 
 fn named<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
@@ -186,4 +191,15 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
         }),
     ];
     warnings.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_start_is_late_only_after_idleness_that_was_sampled() {
+        let after = |level, bins| late_bin(&[vec![level; bins], vec![Some(0.9); 10 - bins]].concat());
+        assert_eq!([after(Some(0.0), 8), after(Some(0.0), 5), after(None, 8)], [Some(8), None, None]);
+    }
 }
