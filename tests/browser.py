@@ -61,7 +61,9 @@ class Page:
         return dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.evaluate("location.href")).fragment))
 
     def range(self, name):
-        return [float(time) for time in self.state[name].split(",")] if name in self.state else None
+        # Read once: the page may rewrite its URL between two reads.
+        times = self.state.get(name)
+        return times and [float(time) for time in times.split(",")]
 
     def changed(self, name, act):
         """The range of this name in the URL, once `act` has changed it."""
