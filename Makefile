@@ -41,14 +41,17 @@ bench: setup-bench build
 	@$(VENV)/python -m benches $(PARTS) $(addprefix --peer ,$(PEERS)) $(addprefix --rounds ,$(ROUNDS))
 
 fuzz: setup-test build
-	$(VENV)/python tests/frames.py build/corpus
-	RUSTFLAGS="$(COVERAGE)" cargo run --release --locked --features link --manifest-path fuzz/Cargo.toml --target-dir build/fuzz \
-		--target "$$(rustc --print host-tuple)" -- -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/ build/corpus
-	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/test_nonsense.py
+	$(VENV)/python tests/frames.py build/corpus/recording
+	$(VENV)/python tests/paraver.py build/corpus/paraver
+	for parser in recording paraver; do \
+		RUSTFLAGS="$(COVERAGE)" cargo run --release --locked --features link --manifest-path fuzz/Cargo.toml --bin $$parser \
+			--target-dir build/fuzz --target "$$(rustc --print host-tuple)" -- \
+			-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/ build/corpus/$$parser || exit; done
+	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/test_nonsense.py tests/test_paraver.py
 
 lint: setup-test
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/src/main.rs tests/rust_job/src/main.rs
+	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/rust_job/src/main.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	for apart in fuzz tests/rust_job; do \
 		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \

@@ -32,6 +32,7 @@ fi
 if is_for test conformance bench; then
     # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.
     has chromium || [ "$(. /etc/os-release && echo "$ID")" != debian ] || missing+=(chromium)
+    has otf2-print || missing+=(otf2-tools)
 fi
 if [ "$purpose" = conformance ]; then
     has hpcc || missing+=(hpcc)
@@ -44,7 +45,6 @@ if is_for conformance zoo bench; then
 fi
 if [ "$purpose" = bench ]; then
     has eztrace || missing+=(eztrace)
-    has otf2-print || missing+=(otf2-tools)
     [ -x /usr/bin/time ] || missing+=(time)
 fi
 

@@ -19,7 +19,7 @@ expect.set_options(timeout=60_000)
 
 
 @contextlib.contextmanager
-def opened(address, fragment="", **options):
+def opened(address, fragment="", ready="#ranks", **options):
     """Fails on any error, and on any request for another file or to another server."""
     url = address if isinstance(address, str) else address.as_uri()
     with sync_playwright() as playwright:
@@ -31,7 +31,7 @@ def opened(address, fragment="", **options):
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.add(re.sub(r"(api/|\?|#).*", "", request.url)))
         page.goto(url + fragment)
-        page.locator("#ranks").wait_for()
+        page.locator(ready).first.wait_for()
         yield Page(page)
         assert (errors, requests) == ([], {url.split("?")[0]})
 

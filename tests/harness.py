@@ -152,3 +152,18 @@ def assert_detail_agrees_with_counters(job):
     assert all(pair["bytes"] == pair["bytes_received"] for pair in job.report["pairs"])
     sizes = {row["communicator"]: row["size"] for row in job.table("communicators")}
     assert all(row["members_seen"] == sizes[row["communicator"]] for row in job.table("collectives"))
+
+
+def imported(folder, *inputs):
+    """What comes of merging these files, like a job's results."""
+    job = Job(folder, None)
+    job.text = tool("perfmerge", *inputs, "-o", folder / "merged").stdout
+    job.merged = folder / "merged"
+    return job
+
+
+def refusal(name, *arguments, status=1, **options):
+    """What a tool says when it gives no result."""
+    result = tool(name, *arguments, check=False, **options)
+    assert (result.returncode, result.stdout) == (status, ""), result.stderr
+    return result.stderr

@@ -64,7 +64,7 @@ impl Activity {
         })?;
         let share = |(kept_ns, alive_ns): (&f64, &f64)| rounded((kept_ns / alive_ns.max(1.0)).max(0.0) as f32, -7);
         let kept = kept_ns.iter().zip(&alive_ns).map(share).collect();
-        for member in scope.members.iter().filter(|member| member.process.ending.0 != "finalize") {
+        for member in scope.members.iter().filter(|member| !member.is_whole()) {
             untraced((member.life.1, axis.span.1.max(member.life.1)));
         }
         Ok(Self { traced, kept, cells: vec![Cell::default(); scope.members.len() * axis.bins] })

@@ -5,11 +5,14 @@ mod annotations;
 mod axis;
 mod calls;
 mod diagnosis;
+pub mod diff;
 pub mod distribution;
 mod estimate;
 pub mod explore;
 mod history;
+mod named_range;
 mod nodes;
+pub mod offload;
 mod pairs;
 mod phases;
 mod places;
@@ -24,6 +27,7 @@ mod sites;
 mod steps;
 mod summary;
 mod survey;
+mod sweep;
 mod tally;
 mod tenancy;
 pub mod timeline;
@@ -50,7 +54,8 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
     let scope = Scope::new(dataset, selection)?;
     let places = Places::read(&scope)?;
     let (survey, course) = rayon::join(|| Survey::read(&scope, &places), || Course::read(&scope));
-    let (survey, course) = (survey?, course?);
+    let (mut survey, course) = (survey?, course?);
+    let gpu_efficiency = offload::read(&scope, selection, &survey.activity, &mut survey.nodes.gpus)?;
     let Course { history, progress, replay, .. } = &course;
     let (activity, steady) = (&survey.activity, course.steady.clone());
     let run = Run { scope: &scope, history, progress, replay, places: &places, activity, steady };
@@ -61,7 +66,8 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
     let (job, time, waiting) =
         (ranks::job(&scope, activity), ranks::time_split(&ranks), ranks::waiting(&scope, activity));
     let saturation = saturation::read(&scope, history, &survey.nodes.gpus)?;
-    let of_gpus = saturation.iter().flat_map(wording::main_points);
+    let of_gpus =
+        saturation.iter().flat_map(wording::main_points).chain(gpu_efficiency.iter().flat_map(|it| it.main_point()));
     let caveats = wording::warnings(&scope, &survey.nodes.gpus, saturation.as_ref());
     Ok(Report {
         schema: report::SCHEMA,
@@ -83,6 +89,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         hosts: survey.nodes.hosts,
         gpus: survey.nodes.gpus,
         saturation,
+        gpu_efficiency,
         findings,
         job,
         ranks,

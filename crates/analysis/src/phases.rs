@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::axis::{Span, clip, seconds};
+use crate::axis::{Axis, Span, clip, seconds};
 use crate::diagnosis::Run;
 use crate::history::{Calls, History};
 use crate::ranks;
@@ -36,9 +36,7 @@ impl Course {
     pub fn read(scope: &Scope) -> Result<Self> {
         let history = History::read(scope)?;
         let (progress, axis) = (Progress::find(scope, &history)?, &history.axis);
-        let shortest_past =
-            ((SHORTEST_PAST * axis.bins as f64).min(LONG_ENOUGH_S / seconds(axis.bin_ns)) as usize).max(FEWEST_BINS);
-        let (warm, slowdowns) = slowdowns::find(&progress.by_bin, progress.active.clone(), shortest_past);
+        let (warm, slowdowns) = slowdowns::find(&progress.by_bin, progress.active.clone(), shortest_past(axis));
         let steady = if progress.is_known() && warm < progress.active.end {
             warm..progress.active.end
         } else {
@@ -76,6 +74,11 @@ impl Course {
         };
         self.phases.iter().map(phase).collect()
     }
+}
+
+/// In bins.
+pub fn shortest_past(axis: &Axis) -> usize {
+    ((SHORTEST_PAST * axis.bins as f64).min(LONG_ENOUGH_S / seconds(axis.bin_ns)) as usize).max(FEWEST_BINS)
 }
 
 fn cut(bins: usize, steady: &Range<usize>, slowdowns: &[Slowdown]) -> Vec<(PhaseKind, Range<usize>)> {

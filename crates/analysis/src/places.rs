@@ -107,6 +107,7 @@ fn describe(site: &tables::Site) -> String {
     match (site.file.zip(site.line), symbol) {
         (Some((file, line)), Some(symbol)) => format!("{}:{line} ({symbol})", file_name(file)),
         (Some((file, line)), None) => format!("{}:{line}", file_name(file)),
+        (None, Some(symbol)) if site.module.0.is_empty() => symbol.into(),
         (None, Some(symbol)) => format!("{symbol} ({address})"),
         (None, None) => address,
     }

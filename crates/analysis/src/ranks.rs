@@ -75,6 +75,7 @@ pub fn job(scope: &Scope, activity: &Activity) -> Job {
         id: manifest.job.clone(),
         command: scope.members[0].process.command,
         mpi: fact("mpi"),
+        imported_from: manifest.import.as_ref().map(|import| import.source.clone()),
         uses_mpi: scope.uses_mpi(),
         name: fact("job_name"),
         cluster: fact("cluster"),

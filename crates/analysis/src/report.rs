@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use perfmpi_dataset::{JobState, Name};
 use serde::Serialize;
 
+use crate::offload::GpuEfficiency;
 use crate::saturation::Saturation;
 use crate::timeline::Timeline;
 
@@ -40,6 +41,8 @@ pub struct Report {
     pub gpus: Vec<Gpu>,
     /// `None` unless some GPU is the job's.
     pub saturation: Option<Saturation>,
+    /// `None` without an imported trace of GPUs.
+    pub gpu_efficiency: Option<GpuEfficiency>,
     /// Empty unless the job has several. They cover the whole run, however the report is narrowed.
     pub worlds: Vec<WorldTotal>,
     pub ranks: Vec<Rank>,
@@ -55,6 +58,8 @@ pub struct Job {
     pub id: String,
     pub command: Name,
     pub mpi: Option<String>,
+    /// The tool or format of a trace that went into it.
+    pub imported_from: Option<String>,
     /// If not, a rank is one command with all its descendants, and all its time counts as compute.
     pub uses_mpi: bool,
     /// These four are Slurm's.
@@ -234,6 +239,9 @@ pub struct Steps {
     /// Over the calls of that function on all ranks.
     #[serde(skip)]
     pub(crate) per_call: f64,
+    /// On one rank.
+    #[serde(skip)]
+    pub(crate) calls_per_step: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

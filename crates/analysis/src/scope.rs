@@ -26,7 +26,12 @@ pub struct Member {
 impl Member {
     /// Whether it ended its recording itself.
     pub fn has_left(&self) -> bool {
-        matches!(self.process.ending.0, "finalize" | "abort" | "exit" | "signal")
+        self.is_whole() || matches!(self.process.ending.0, "abort" | "exit" | "signal")
+    }
+
+    /// Whether it made no call after its end.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.process.ending.0, "finalize" | "trace_end")
     }
 
     /// Whether its recording stops short, in this call.
@@ -143,6 +148,11 @@ impl<'a> Scope<'a> {
 
     pub fn uses_mpi(&self) -> bool {
         self.dataset.manifest.uses_mpi()
+    }
+
+    /// Whether there is only another tool's trace, which has no samples of processes and hosts.
+    pub fn is_imported(&self) -> bool {
+        self.dataset.manifest.only_import().is_some()
     }
 
     /// Whether the report begins where the run does.

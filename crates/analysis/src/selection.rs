@@ -2,6 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use anyhow::Result;
+use perfmpi_dataset::{Dataset, tables};
+
+use crate::named_range::NamedRange;
+use crate::scope::Scope;
+
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// 0 is the job's first `MPI_COMM_WORLD`.
@@ -9,6 +15,15 @@ pub struct Selection {
     pub from_ns: Option<i64>,
     pub to_ns: Option<i64>,
     pub ranks: Option<Vec<RangeInclusive<u32>>>,
+    /// Within those times, it narrows the GPUs' efficiency further.
+    pub range: Option<NamedRange>,
+}
+
+impl Selection {
+    /// Fails, as a report would, if it holds none of the ranks or none of the time.
+    pub fn processes(&self, dataset: &Dataset) -> Result<Vec<tables::Process>> {
+        Ok(Scope::new(dataset, self)?.selected().map(|(_, member)| member.process).collect())
+    }
 }
 
 /// Nanoseconds from text such as `90`, `1.5s`, `250 ms`, `21h 04m` or `1:30:00`. A bare number is in seconds.

@@ -38,7 +38,11 @@ pub fn sentences(
     let sentences = [
         (scope.world.id > 0).then(|| format!("This is world {} of the job, whose ranks are its own.", scope.world.id)),
         last_calls(ranks),
-        Some(if scope.uses_mpi() { split } else { without_mpi(ranks) }),
+        Some(match (scope.uses_mpi(), scope.is_imported()) {
+            (true, _) => split,
+            (false, true) => "The trace has no MPI calls.".into(),
+            (false, false) => without_mpi(ranks),
+        }),
         overlapping_threads(scope, ranks),
         culprits.flatten(),
         absent,

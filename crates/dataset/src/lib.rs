@@ -9,10 +9,10 @@ mod table;
 pub mod tables;
 mod writer;
 
-pub use manifest::{JobState, Manifest, OtherWorld, VERSION};
-pub use name::{ByAddress, Name};
+pub use manifest::{Import, JobState, Manifest, OtherWorld, VERSION};
+pub use name::{ByAddress, Name, Numbering};
 pub use reader::{Dataset, During, Span};
-pub use table::{ColumnInfo, Row};
+pub use table::{Cell, ColumnInfo, Row};
 pub use writer::{Draft, TableWriter};
 
 /// The dataset's folder inside the output folder of a merge.

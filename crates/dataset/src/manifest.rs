@@ -38,6 +38,22 @@ pub struct Manifest {
     /// For worlds 1 and up, what `state` and `warnings` are for world 0.
     #[serde(default)]
     pub other_worlds: Vec<OtherWorld>,
+    /// If another tool's trace went into the dataset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub import: Option<Import>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Import {
+    /// `Nsight Systems` or `Paraver`.
+    pub source: String,
+    /// Whether it was added to a recording, which then gave all but the GPUs' work.
+    pub joined: bool,
+    pub has_mpi: bool,
+    /// From and to when it watched the GPUs, which may be a small part of a recording.
+    pub traced_ns: (i64, i64),
+    /// Each process that has work on a GPU, with that GPU.
+    pub gpu_users: Vec<(u32, u32)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,9 +63,14 @@ pub struct OtherWorld {
 }
 
 impl Manifest {
-    /// False for a command that `perfmpi run` recorded from outside.
+    /// False for a command that `perfmpi run` recorded from outside, and for a trace without MPI calls.
     pub fn uses_mpi(&self) -> bool {
-        !self.facts.contains_key("task")
+        self.only_import().map_or_else(|| !self.facts.contains_key("task"), |import| import.has_mpi)
+    }
+
+    /// The trace that the dataset was made of, if there was no recording.
+    pub fn only_import(&self) -> Option<&Import> {
+        self.import.as_ref().filter(|import| !import.joined)
     }
 
     pub fn state_and_warnings(&self, world: u32) -> (JobState, &[String]) {

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 static INTERNED: Mutex<FxHashSet<&'static str>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
 
@@ -40,5 +40,39 @@ impl std::hash::Hash for ByAddress {
     #[inline]
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         state.write_usize(self.0.0.as_ptr().addr());
+    }
+}
+
+/// Numbers things from 0, in the order that they are first met.
+pub struct Numbering<T> {
+    numbers: FxHashMap<T, u32>,
+    pub all: Vec<T>,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { numbers: FxHashMap::default(), all: Vec::new() }
+    }
+}
+
+impl<T: Clone + Eq + std::hash::Hash> Numbering<T> {
+    #[inline]
+    pub fn number(&mut self, thing: T) -> u32 {
+        *self.numbers.entry(thing).or_insert_with_key(|thing| {
+            self.all.push(thing.clone());
+            self.all.len() as u32 - 1
+        })
+    }
+
+    pub fn get(&self, thing: &T) -> Option<u32> {
+        self.numbers.get(thing).copied()
+    }
+}
+
+impl<T> std::ops::Index<u32> for Numbering<T> {
+    type Output = T;
+
+    fn index(&self, number: u32) -> &T {
+        &self.all[number as usize]
     }
 }

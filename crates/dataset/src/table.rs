@@ -3,6 +3,7 @@
 use anyhow::Result;
 use parquet::file::reader::RowGroupReader;
 
+use crate::Name;
 use crate::column::Encoder;
 
 pub struct ColumnInfo {
@@ -12,6 +13,16 @@ pub struct ColumnInfo {
     pub doc: &'static str,
 }
 
+/// A value of any column.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell {
+    Null,
+    Flag(bool),
+    Whole(i64),
+    Real(f64),
+    Text(Name),
+}
+
 pub trait Row: Copy + Default + Send {
     const TABLE: &'static str;
     const DOC: &'static str;
@@ -19,6 +30,8 @@ pub trait Row: Copy + Default + Send {
 
     fn write(rows: &[Self], columns: &mut [Encoder]);
     fn read(group: &dyn RowGroupReader, visit: &mut dyn FnMut(&[Self])) -> Result<()>;
+    /// Appends one for each column.
+    fn cells(&self, cells: &mut Vec<Cell>);
 }
 
 macro_rules! table {
@@ -54,6 +67,11 @@ macro_rules! table {
                     visit(&rows);
                 }
                 Ok(())
+            }
+
+            #[inline]
+            fn cells(&self, cells: &mut Vec<$crate::Cell>) {
+                cells.extend([$($crate::column::Value::cell(&self.$column)),*]);
             }
         }
     };

@@ -5,6 +5,7 @@
 pub mod detail;
 pub mod facts;
 pub mod frame;
+pub mod range_names;
 pub mod reader;
 pub mod readings;
 pub mod records;

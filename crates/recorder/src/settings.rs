@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use perfmpi_format::range_names::StepRange;
+
 /// A launcher copies each setting to a name with this prefix, which Open MPI passes on to other hosts.
 pub const CARRIER_PREFIX: &str = "OMPI_";
 
@@ -16,15 +18,6 @@ pub enum DetailMode {
     Auto,
     All,
     Off,
-}
-
-/// Which NVTX range is a step.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum StepRange {
-    Auto,
-    Off,
-    /// In lower case, and without spaces.
-    Named(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +56,7 @@ impl Settings {
             budget: source.get("PERFMPI_BUDGET", size, "16mb", "a size with its unit, such as 16MB or 1.5GB"),
             stacks: source.get("PERFMPI_STACKS", switch, "on", "on or off"),
             nvtx: source.get("PERFMPI_NVTX", switch, "on", "on or off"),
-            step: source.get("PERFMPI_STEP", step, "auto", "auto, off, or the name of an NVTX range"),
+            step: source.get("PERFMPI_STEP", StepRange::parse, "auto", "auto, off, or the name of an NVTX range"),
             disabled: source.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
             complaints: source.complaints,
         }
@@ -122,15 +115,6 @@ fn detail(text: &str) -> Option<DetailMode> {
         "all" => Some(DetailMode::All),
         "off" | "none" => Some(DetailMode::Off),
         _ => None,
-    }
-}
-
-fn step(text: &str) -> Option<StepRange> {
-    match text {
-        "" => None,
-        "auto" => Some(StepRange::Auto),
-        "off" | "none" => Some(StepRange::Off),
-        name => Some(StepRange::Named(name.into())),
     }
 }
 

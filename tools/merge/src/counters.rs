@@ -23,6 +23,8 @@ const PARTS: usize = 32;
 #[derive(Default)]
 pub struct Counted {
     pub calls: u64,
+    /// Whether it has regions or steps.
+    pub is_annotated: bool,
     pub losses: Losses,
     pub damaged_bytes: u64,
     /// The start of the oldest call that was under way in the last interval.
@@ -139,6 +141,7 @@ impl CounterReader<'_> {
         let times = |mark: &Landmark| (before_end(mark.ago_ns.saturating_add(mark.length_ns)), before_end(mark.ago_ns));
         let out = &mut *self.tables;
 
+        self.counted.is_annotated |= !interval.regions.is_empty() || !interval.steps.is_empty();
         self.counted.unfinished_since_ns = interval.open_calls.iter().map(|call| before_end(call.elapsed_ns)).min();
         for call in &interval.open_calls {
             if ids.function(call.function).name.0 == "MPI_Finalize" {

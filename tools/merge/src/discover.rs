@@ -138,6 +138,11 @@ fn has_our_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == perfmpi_format::EXTENSION)
 }
 
+pub fn holds_recording(folder: &Path) -> bool {
+    let mut files = Vec::new();
+    walk(folder, MAX_DEPTH, &mut files).is_ok() && !files.is_empty()
+}
+
 fn list(input: &Path) -> Result<Vec<RecordingFile>> {
     const REMEDY: &str =
         "record a job with `perfmpi run -- mpirun ...`, or name the folder that PERFMPI_DIR pointed to";
@@ -151,8 +156,11 @@ fn list(input: &Path) -> Result<Vec<RecordingFile>> {
         bail!("{input:?} is already merged; give it to perfreport instead");
     } else if files.is_empty() {
         let is_empty = fs::read_dir(input)?.next().is_none();
-        let what =
-            if is_empty { "is empty, so it holds no recording" } else { "holds no recording (no *.perfmpi file)" };
+        let what = if is_empty {
+            "is empty, so it holds no recording"
+        } else {
+            "holds no recording (no *.perfmpi file) and no trace"
+        };
         bail!("{input:?} {what}; {REMEDY}");
     }
     Ok(files)

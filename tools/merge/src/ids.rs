@@ -19,6 +19,35 @@ pub struct Function {
     pub blocking: bool,
 }
 
+/// With their names in the dataset.
+pub const CLASSES: [(CallClass, &str); 18] = [
+    (CallClass::Lifecycle, "lifecycle"),
+    (CallClass::Send, "send"),
+    (CallClass::Receive, "receive"),
+    (CallClass::SendReceive, "send_receive"),
+    (CallClass::Probe, "probe"),
+    (CallClass::Completion, "completion"),
+    (CallClass::Request, "request"),
+    (CallClass::AllToAll, "all_to_all"),
+    (CallClass::OneToAll, "one_to_all"),
+    (CallClass::AllToOne, "all_to_one"),
+    (CallClass::Prefix, "prefix"),
+    (CallClass::Neighbour, "neighbour"),
+    (CallClass::Communicator, "communicator"),
+    (CallClass::Datatype, "datatype"),
+    (CallClass::File, "file"),
+    (CallClass::OneSided, "one_sided"),
+    (CallClass::Spawn, "spawn"),
+    (CallClass::Other, "other"),
+];
+
+impl Function {
+    pub fn row(&self) -> tables::Function {
+        let class = CLASSES.iter().find(|known| known.0 == self.class).map_or("other", |known| known.1);
+        tables::Function { function: self.name, class: Name(class), blocking: self.blocking }
+    }
+}
+
 /// For an id whose definition was lost.
 const UNKNOWN_FUNCTION: Function = Function { name: Name("unknown"), class: CallClass::Other, blocking: false };
 
@@ -193,37 +222,9 @@ impl JobIds {
     }
 
     pub fn write(&self, draft: &Draft) -> Result<()> {
-        let row = |&Function { name, class, blocking }| tables::Function {
-            function: name,
-            class: class_name(class),
-            blocking,
-        };
-        draft.write(0, self.functions.values().map(row))?;
+        draft.write(0, self.functions.values().map(Function::row))?;
         draft.write(0, self.communicators.iter().copied())?;
         draft.write(0, self.frames.rows())?;
         draft.write(0, self.sites.resolve())
     }
-}
-
-fn class_name(class: CallClass) -> Name {
-    Name(match class {
-        CallClass::Lifecycle => "lifecycle",
-        CallClass::Send => "send",
-        CallClass::Receive => "receive",
-        CallClass::SendReceive => "send_receive",
-        CallClass::Probe => "probe",
-        CallClass::Completion => "completion",
-        CallClass::Request => "request",
-        CallClass::AllToAll => "all_to_all",
-        CallClass::OneToAll => "one_to_all",
-        CallClass::AllToOne => "all_to_one",
-        CallClass::Prefix => "prefix",
-        CallClass::Neighbour => "neighbour",
-        CallClass::Communicator => "communicator",
-        CallClass::Datatype => "datatype",
-        CallClass::File => "file",
-        CallClass::OneSided => "one_sided",
-        CallClass::Spawn => "spawn",
-        CallClass::Other => "other",
-    })
 }

@@ -1,4 +1,4 @@
-//! `perfmerge`: a recording in; a dataset, a page and a text report out.
+//! `perfmerge`: a recording or a trace in; a dataset, a page and a text report out.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,14 +8,14 @@ use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
-use perfmpi_merge::{DetailChoice, interrupt};
+use perfmpi_merge::{DetailChoice, Recording, Source, interrupt};
 use perfmpi_views::{Format, output};
 
-/// Merges a perfmpi recording into a Parquet dataset, writes report.html beside it, and prints the text report.
+/// Merges a perfmpi recording, or another tool's trace, into a Parquet dataset, writes report.html beside it, and prints the text report.
 #[derive(Parser)]
 #[command(name = "perfmerge", version)]
 struct Options {
-    /// Recording folders or files [default: $PERFMPI_DIR, or perfmpi-out]
+    /// Recording folders or files, Nsight's .sqlite or .nsys-rep files, or a Paraver trace [default: $PERFMPI_DIR, or perfmpi-out]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The folder for dataset/ and report.html [default: merged/ beside the job's files]
@@ -41,10 +41,10 @@ fn run(Options { mut inputs, out, job, detail }: Options) -> Result<()> {
     if inputs.is_empty() {
         inputs.push(perfmpi_merge::default_input());
     }
-    let recording = perfmpi_merge::find_recording(&inputs, job.as_deref())?;
-    recording.choice().inspect(|choice| output::note("perfmerge", choice));
-    let out = out.unwrap_or_else(|| recording.folder().join("merged"));
-    let dataset = Dataset::open(&perfmpi_merge::merge_with(&recording, &out, detail)?)?;
+    let source = Source::find(&inputs, job.as_deref())?;
+    source.recording().and_then(Recording::choice).inspect(|choice| output::note("perfmerge", choice));
+    let out = out.unwrap_or_else(|| source.folder().join("merged"));
+    let dataset = Dataset::open(&source.merge(&out, detail)?)?;
     let selection = &Selection::default();
     let explorer = Explorer { dataset: &dataset, selection, report: &perfmpi_analysis::analyse(&dataset, selection)? };
     let page = out.join("report.html");

@@ -103,6 +103,7 @@ pub fn conclude(
         warnings,
         calls_left_out: Some(job.detail_left_out.is_some()),
         other_worlds: others.chunk_by(|a, b| a.process.world == b.process.world).map(other_world).collect(),
+        import: None,
     })
 }
 

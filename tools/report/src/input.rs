@@ -1,11 +1,11 @@
-//! Finds what the user named: a dataset, or a recording that has yet to be merged.
+//! Finds what the user named: a dataset, or a recording or trace that has yet to be merged.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use perfmpi_dataset::{Dataset, Manifest};
-use perfmpi_merge::Recording;
+use perfmpi_merge::{DetailChoice, Recording, Source};
 use perfmpi_views::output;
 
 /// Deep enough for `perfmpi-out/<job>/merged/`.
@@ -14,7 +14,7 @@ const MOST_JOBS: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// A folder that perfmerge wrote, or the folders or files of a recording [default: $PERFMPI_DIR, or perfmpi-out]
+    /// A folder that perfmerge wrote, the folders or files of a recording, or what perfmerge imports [default: $PERFMPI_DIR, or perfmpi-out]
     #[arg(value_name = "RUN")]
     paths: Vec<PathBuf>,
     /// Of a job that spawned processes, report on this world; 0 is the one that was launched
@@ -27,7 +27,7 @@ pub struct Run {
 
 pub enum Input {
     Dataset(PathBuf),
-    Recording(Recording),
+    Unmerged(Box<Source>),
 }
 
 impl Run {
@@ -36,20 +36,14 @@ impl Run {
     }
 
     pub fn find(&self) -> Result<Input> {
-        let paths = self.paths();
-        if let Some(folder) = paths.iter().find_map(|path| Dataset::locate(path)) {
-            ensure!(paths.len() == 1, "{folder:?} is a dataset, and only a PDF covers several; name it alone");
-            return Ok(Input::Dataset(folder));
-        }
-        let recording = perfmpi_merge::find_recording(&paths, self.job.as_deref())?;
-        recording.choice().inspect(|choice| output::note("perfreport", choice));
-        Ok(Input::Recording(recording))
+        Input::find(&self.paths(), self.job.as_deref())
     }
 
     /// Every job in the paths, oldest first. One that is there both recorded and merged comes once.
     pub fn find_all(&self) -> Result<Vec<Input>> {
         let (named, others): (Vec<_>, Vec<_>) = self.paths().into_iter().partition(|it| Dataset::locate(it).is_some());
-        if self.job.is_some() && named.is_empty() {
+        let has_trace = perfmpi_merge::set_apart(&others).map_or(true, |(trace, _)| trace.is_some());
+        if (self.job.is_some() || has_trace) && named.is_empty() {
             return Ok(vec![self.find()?]);
         }
         let (mut folders, mut recorded) = (named.iter().filter_map(|path| Dataset::locate(path)).collect(), Vec::new());
@@ -75,7 +69,10 @@ impl Run {
                 jobs.remove(&recording.job);
             } else {
                 let started_unix_ns = recording.started_unix_ns as i64;
-                jobs.insert(recording.job.clone(), (started_unix_ns, false, Input::Recording(recording)));
+                jobs.insert(
+                    recording.job.clone(),
+                    (started_unix_ns, false, Input::Unmerged(Source::Recording(recording, None).into())),
+                );
             }
         }
         ensure!(
@@ -101,20 +98,36 @@ fn datasets_in(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
 }
 
 impl Input {
+    pub fn find(paths: &[PathBuf], job: Option<&str>) -> Result<Self> {
+        if let Some(folder) = paths.iter().find_map(|path| Dataset::locate(path)) {
+            ensure!(paths.len() == 1, "{folder:?} is a dataset, and only a PDF covers several; name it alone");
+            return Ok(Self::Dataset(folder));
+        }
+        let source = Source::find(paths, job)?;
+        source.recording().and_then(Recording::choice).inspect(|choice| output::note("perfreport", choice));
+        Ok(Self::Unmerged(source.into()))
+    }
+
     pub fn name(&self) -> String {
         match self {
             Self::Dataset(folder) => format!("{folder:?}"),
-            Self::Recording(recording) => format!("job {}", recording.job),
+            Self::Unmerged(source) => {
+                source.recording().map_or("the trace".into(), |recording| format!("job {}", recording.job))
+            }
         }
     }
 
-    /// Merges a recording into `scratch`.
-    pub fn open(&self, scratch: &mut Option<tempfile::TempDir>) -> Result<Dataset> {
+    pub fn trace_files(&self) -> &[PathBuf] {
+        if let Self::Unmerged(source) = self { source.trace().map_or(&[], |trace| trace.files()) } else { &[] }
+    }
+
+    /// Merges a recording or a trace into `scratch`.
+    pub fn open(&self, scratch: &mut Option<tempfile::TempDir>, detail: DetailChoice) -> Result<Dataset> {
         match self {
             Self::Dataset(folder) => Dataset::open(folder),
-            Self::Recording(recording) => {
+            Self::Unmerged(source) => {
                 let folder = perfmpi_merge::interrupt::scratch_folder()?;
-                Dataset::open(&perfmpi_merge::merge(recording, scratch.insert(folder).path())?)
+                Dataset::open(&source.merge(scratch.insert(folder).path(), detail)?)
             }
         }
     }

@@ -1,10 +1,13 @@
-//! `perfreport`: reports on a dataset, or on a recording by way of a dataset that it does not keep.
+//! `perfreport`: reports on a dataset, or on a recording or trace by way of a dataset that it does not keep.
 
+mod diff;
+mod export;
 mod input;
+mod narrowing;
 mod serve;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,20 +16,16 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_analysis::report::Severity;
-use perfmpi_analysis::{Selection, parse_time};
-use perfmpi_dataset::ranges;
-use perfmpi_merge::interrupt;
+use perfmpi_merge::{DetailChoice, interrupt};
 use perfmpi_views::pdf::Pdf;
 use perfmpi_views::{Format, output};
 
 use crate::input::Input;
-
-/// Named so that clap takes it as one value.
-type RankList = Vec<RangeInclusive<u32>>;
+use crate::narrowing::Narrowing;
 
 const FOUND_A_FAULT: u8 = 3;
 
-/// Reports on a job that perfmpi recorded.
+/// Reports on a job that perfmpi recorded, or on a trace of Nsight Systems or Paraver.
 #[derive(Parser)]
 #[command(name = "perfreport", version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct Options {
@@ -40,15 +39,8 @@ struct Options {
     /// Write to this file instead of stdout
     #[arg(short = 'o', long = "output", value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Start here, counting from the first return of MPI_Init: 90s, 21h 04m, 1:30:00
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    from: Option<i64>,
-    /// End here
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    to: Option<i64>,
-    /// Only these ranks, such as 0-3,8
-    #[arg(long, value_name = "LIST", value_parser = ranges::parse)]
-    ranks: Option<RankList>,
+    #[command(flatten)]
+    narrowing: Narrowing,
     /// Exit with 3 if a finding is at least this severe: note, warning or critical
     #[arg(long, value_name = "SEVERITY", value_parser = parse_severity)]
     fail_on: Option<Severity>,
@@ -58,6 +50,10 @@ struct Options {
 enum Command {
     /// Show the page with all detail, to this machine alone, and follow a running job
     Serve(serve::Options),
+    /// Say what changed between two runs, or two stretches of one
+    Diff(diff::Options),
+    /// Write a run for Paraver, Perfetto, Vampir or a spreadsheet
+    Export(export::Options),
 }
 
 fn parse_severity(typed: &str) -> Result<Severity, &'static str> {
@@ -70,64 +66,73 @@ fn parse_severity(typed: &str) -> Result<Severity, &'static str> {
 }
 
 fn main() -> ExitCode {
-    let options = Options::parse_from(std::env::args_os().enumerate().map(keep_a_run_named_serve));
+    let options = Options::parse_from(keep_a_run_named_like_a_command(std::env::args_os().collect()));
     interrupt::watch();
     let result = match &options.command {
         Some(Command::Serve(options)) => serve::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Diff(options)) => diff::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Export(options)) => export::run(options).map(|()| ExitCode::SUCCESS),
         None => report(&options),
     };
     interrupt::yield_to_interrupt();
     result.unwrap_or_else(|error| output::exit_code("perfreport", Err(error)))
 }
 
-/// `perfreport serve` reports on a run in a folder of that name, as scripts may rely on.
-fn keep_a_run_named_serve((at, argument): (usize, std::ffi::OsString)) -> std::ffi::OsString {
+/// `perfreport serve` reports on a run in a folder of that name, as scripts may rely on. So do the other commands, unless
+/// they have what only they take.
+fn keep_a_run_named_like_a_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let is_a_run = |folder: PathBuf| {
         perfmpi_dataset::Dataset::locate(&folder).is_some() || perfmpi_merge::find_recording(&[folder], None).is_ok()
     };
-    if at == 1 && argument == "serve" && is_a_run("serve".into()) { "./serve".into() } else { argument }
+    let is_in_doubt = |word: &str| {
+        word == "serve" || ["diff", "export"].contains(&word) && Options::try_parse_from(&arguments).is_err()
+    };
+    if let Some(word) =
+        arguments.get(1).and_then(|word| word.to_str()).filter(|word| is_in_doubt(word) && is_a_run(word.into()))
+    {
+        arguments[1] = format!("./{word}").into();
+    }
+    arguments
+}
+
+fn usage_error(message: &str) -> ! {
+    Options::command().error(ErrorKind::InvalidValue, message).exit()
+}
+
+fn format_for(chosen: Option<Format>, file: Option<&Path>) -> Format {
+    let by_extension = || file.map_or(Ok(Format::Text), Format::of_file);
+    chosen.map_or_else(by_extension, Ok).unwrap_or_else(|error| usage_error(&format!("{error} with --format")))
 }
 
 fn report(options: &Options) -> Result<ExitCode> {
-    let usage_error = |message: String| Options::command().error(ErrorKind::InvalidValue, message).exit();
-    let by_extension = || options.file.as_deref().map_or(Ok(Format::Text), Format::of_file);
-    let format = options
-        .format
-        .map_or_else(by_extension, Ok)
-        .unwrap_or_else(|error| usage_error(format!("{error} with --format")));
-    if options.from.zip(options.to).is_some_and(|(from, to)| from >= to) {
-        usage_error("--from must come before --to".into());
-    }
+    let file = options.file.as_deref();
+    let format = format_for(options.format, file);
+    options.narrowing.check();
     if format == Format::Pdf && options.file.is_none() && std::io::stdout().is_terminal() {
-        usage_error("a PDF is not for a terminal; name a file with -o".into());
+        usage_error("a PDF is not for a terminal; name a file with -o");
     }
-    let (from_ns, to_ns, file) = (options.from, options.to, options.file.as_deref());
-    let selection = &Selection { world: options.run.world, from_ns, to_ns, ranks: options.ranks.clone() };
     let worst = match format {
-        Format::Pdf => write_pdf(&options.run.find_all()?, selection, file)?,
-        _ => examine(&options.run.find()?, selection, |explorer| output::write(explorer, format, file))?,
+        Format::Pdf => write_pdf(&options.run.find_all()?, options, file)?,
+        _ => examine(&options.run.find()?, options, |explorer| output::write(explorer, format, file))?,
     };
     Ok(if options.fail_on.is_some_and(|least| worst >= Some(least)) { FOUND_A_FAULT.into() } else { ExitCode::SUCCESS })
 }
 
 /// Returns the severity of the worst finding, like the next.
-fn examine(
-    input: &Input,
-    selection: &Selection,
-    show: impl FnOnce(&Explorer) -> Result<()>,
-) -> Result<Option<Severity>> {
+fn examine(input: &Input, options: &Options, show: impl FnOnce(&Explorer) -> Result<()>) -> Result<Option<Severity>> {
     let mut scratch = None;
-    let dataset = &input.open(&mut scratch)?;
+    let dataset = &input.open(&mut scratch, DetailChoice::Auto)?;
+    let selection = &options.narrowing.select(dataset, options.run.world)?;
     let report = &perfmpi_analysis::analyse(dataset, selection)?;
     show(&Explorer { dataset, selection, report })?;
     Ok(report.findings.iter().map(|finding| finding.severity).max())
 }
 
 /// One job that cannot be shown does not cost the others.
-fn write_pdf(inputs: &[Input], selection: &Selection, file: Option<&Path>) -> Result<Option<Severity>> {
+fn write_pdf(inputs: &[Input], options: &Options, file: Option<&Path>) -> Result<Option<Severity>> {
     let (mut pdf, mut worst, mut left) = (Pdf::default(), None, inputs.len());
     for input in inputs {
-        match examine(input, selection, |explorer| pdf.add(explorer)) {
+        match examine(input, options, |explorer| pdf.add(explorer)) {
             Ok(severity) => worst = worst.max(severity),
             Err(error) if left == 1 => return Err(error),
             Err(error) => {

@@ -64,7 +64,7 @@ fn traced_spans(scope: &Scope) -> Result<Vec<Span>> {
     if !scope.ranks_missing().is_empty() {
         return Ok(Vec::new());
     }
-    let cut_short = scope.members.iter().filter(|member| member.process.ending.0 != "finalize");
+    let cut_short = scope.members.iter().filter(|member| !member.is_whole());
     let mut gaps: Vec<Span> = cut_short.map(|member| (member.life.1, i64::MAX)).collect();
     scope.dataset.scan(|gap: &Gap| gaps.extend(scope.row(gap.process).map(|_| (gap.start_ns, gap.end_ns))))?;
     gaps.push((scope.axis.span.1, i64::MAX));

@@ -24,8 +24,11 @@ impl Seconds {
     }
 }
 
+/// A trace has no samples of the ranks, and its GPU efficiency says more.
 pub fn of(scope: &Scope, history: &History, gpu: &Gpu, first_bin: usize) -> Seconds {
-    let Some(at) = history.machines.find_gpu(gpu.host, gpu.index) else { return Seconds::default() };
+    let Some(at) = history.machines.find_gpu(gpu.host, gpu.index).filter(|_| !scope.is_imported()) else {
+        return Seconds::default();
+    };
     let row_of = |rank: &u32| scope.members.binary_search_by_key(rank, |member| member.rank).ok();
     let rows: Vec<usize> = gpu.feeders.iter().filter_map(row_of).collect();
     let in_bin = |bin: usize| {

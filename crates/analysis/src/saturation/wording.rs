@@ -134,6 +134,18 @@ fn named<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
 }
 
 pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) -> Vec<String> {
+    if scope.is_imported() {
+        let lacks_metrics = saturation.is_some_and(|it| it.arithmetic.mean.is_none());
+        let advice = "The trace has no GPU metrics, which `nsys profile --gpu-metrics-devices` adds, so arithmetic is not graded.";
+        return Vec::from_iter(saturation.map(|_| {
+            if lacks_metrics {
+                advice
+            } else {
+                "Of the arithmetic, the trace has only the tensor cores', so that grade may be too low."
+            }
+            .into()
+        }));
+    }
     let those = |test: &dyn Fn(&Gpu) -> bool| named(gpus.iter().filter(|gpu| test(gpu)));
     let uses = saturation.map_or(&[][..], |it| &it.gpus);
     let whose_use = |test: &dyn Fn(&GpuUse) -> bool| {

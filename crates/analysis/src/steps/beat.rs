@@ -41,38 +41,41 @@ pub struct Beat {
     pub ends_ns: Option<Vec<i64>>,
 }
 
-pub fn find(scope: &Scope, history: &History) -> Result<Option<Beat>> {
+/// `given` is a function and its calls in a step, if those are known.
+pub fn find(scope: &Scope, history: &History, given: Option<(Name, f64)>) -> Result<Option<Beat>> {
     let rows = 0..scope.members.len();
     let calls_of = |row: usize| history.calls.sum(row, Calls::Count, &history.all_bins());
     let most_calls = rows.clone().map(calls_of).fold(0.0, f64::max);
     // A rank that only looks on has no steps.
     let mut busy = rows.filter(|&row| calls_of(row) > most_calls / 100.0);
     let Some(first) = busy.next() else { return Ok(None) };
-    let beat = of_row(scope, history, first)?;
+    let beat = of_row(scope, history, first, given)?;
     // A manager's loop over its workers looks like steps, but theirs ends in the collective that they all make.
     let is_collective = |function: Name| preference(scope, function) == 0;
     let is_shared = |beat: &Option<Beat>| beat.as_ref().is_some_and(|beat| is_collective(beat.function));
     let (second, may_be_shared) =
         (busy.next(), !is_shared(&beat) && history.functions.keys().any(|&it| is_collective(it)));
-    let of_second = second.filter(|_| may_be_shared).map_or(Ok(None), |second| of_row(scope, history, second))?;
+    let of_second =
+        second.filter(|_| may_be_shared).map_or(Ok(None), |second| of_row(scope, history, second, given))?;
     if is_shared(&of_second) {
         return Ok(of_second);
     }
     // The first stage of a pipeline only sends, and may run far ahead. The job's pace is that of the last.
     let only_sends = beat.as_ref().is_some_and(|beat| preference(scope, beat.function) == SENDING);
     let last = busy.next_back().or(second).filter(|_| only_sends);
-    let of_last = last.map_or(Ok(None), |last| of_row(scope, history, last))?;
+    let of_last = last.map_or(Ok(None), |last| of_row(scope, history, last, given))?;
     Ok(of_last.filter(|last| preference(scope, last.function) < SENDING).or(beat))
 }
 
-fn of_row(scope: &Scope, history: &History, row: usize) -> Result<Option<Beat>> {
+fn of_row(scope: &Scope, history: &History, row: usize, given: Option<(Name, f64)>) -> Result<Option<Beat>> {
     let calls = first_calls(scope, row)?;
 
     let spread =
         |function: &Name| history.functions.get(function).map_or(0, |it| it.calls.iter().filter(|&&n| n > 0.0).count());
     let widest = history.functions.keys().map(spread).max().unwrap_or(0);
     let is_widespread = |function: &Name| spread(function) as f64 >= WIDESPREAD * widest as f64;
-    let found = from_sequence(scope, &calls, is_widespread).or_else(|| from_counters(scope, history, row));
+    let found =
+        given.or_else(|| from_sequence(scope, &calls, is_widespread)).or_else(|| from_counters(scope, history, row));
     Ok(found.and_then(|(function, calls_per_step)| {
         let by_row = &history.functions.get(&function)?.by_row;
         let ends_ns: Vec<i64> = calls.iter().filter(|call| call.function == function).map(|call| call.end_ns).collect();

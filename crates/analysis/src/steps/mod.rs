@@ -22,6 +22,8 @@ const LONGEST_LAG_NS: i64 = 5_000_000_000;
 pub struct Progress {
     pub steps: Steps,
     pub by_bin: Vec<f64>,
+    /// Where they are known: times, each with the number of steps that have ended since the one before.
+    pub ends: Vec<(i64, f64)>,
     /// Whether a bin has only the steps that ended in it, and no part of the next.
     in_whole_steps: bool,
     /// The whole bins from the first step's end to the last one's. What lies outside is start-up and shutdown.
@@ -46,10 +48,17 @@ impl Stretch {
 
 impl Progress {
     pub fn find(scope: &Scope, history: &History) -> Result<Self> {
+        Self::find_like(scope, history, None)
+    }
+
+    /// With `like`, the calls that count the steps are not searched for.
+    pub fn find_like(scope: &Scope, history: &History, like: Option<&Steps>) -> Result<Self> {
         if let Some((steps, ends)) = marks::read(scope)? {
             return Ok(Self::from_ends(&history.axis, steps, &ends));
         }
-        let Some(beat) = beat::find(scope, history)? else {
+        let Some(beat) =
+            beat::find(scope, history, like.and_then(|like| Some((like.counted_by?, like.calls_per_step))))?
+        else {
             return Ok(Self::unknown(history));
         };
         let function = &history.functions[&beat.function];
@@ -60,6 +69,7 @@ impl Progress {
             source: Some(StepSource::Calls),
             counted_by: Some(beat.function),
             per_call: count / function.calls.iter().sum::<f64>(),
+            calls_per_step: beat.calls_per_step,
         };
         Ok(match &beat.ends_ns {
             Some(ends_ns) => {
@@ -98,10 +108,15 @@ impl Progress {
         let (by_bin, mut active) = spread_back(calls.iter().map(|calls| calls * steps.per_call).collect());
         active.end = active.end.min(bins_that_all_wrote(scope, &history.axis)).max(active.start);
         let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
-        Self { steps: Steps { median_s: weighted_median(lengths), ..steps }, by_bin, in_whole_steps: true, active }
+        Self {
+            steps: Steps { median_s: weighted_median(lengths), ..steps },
+            by_bin,
+            ends: Vec::new(),
+            in_whole_steps: true,
+            active,
+        }
     }
 
-    /// `ends` are times, each with the number of steps that have ended since the one before.
     fn from_ends(axis: &Axis, steps: Steps, ends: &[(i64, f64)]) -> Self {
         let mut by_bin = vec![0.0; axis.bins];
         for pair in ends.windows(2) {
@@ -110,7 +125,7 @@ impl Progress {
         let (first_ns, last_ns) = (ends[0].0, ends[ends.len() - 1].0);
         let start = (0..axis.bins).take_while(|&bin| axis.bin(bin).0 < first_ns).count();
         let end = (0..axis.bins).take_while(|&bin| axis.bin(bin).1 <= last_ns).count();
-        Self { steps, by_bin, in_whole_steps: false, active: start..end.max(start) }
+        Self { steps, by_bin, ends: ends.to_vec(), in_whole_steps: false, active: start..end.max(start) }
     }
 
     /// The step time in a bin. A few whole steps measure it too coarsely, so then the bins around it help.

@@ -10,7 +10,7 @@ use parquet::data_type::{BoolType, DataType, DoubleType, Int32Type, Int64Type};
 pub use self::chunk::ChunkWriter;
 pub use self::encode::{Dictionary, Encoder};
 pub use self::read::Decoder;
-use crate::Name;
+use crate::{Cell, Name};
 
 /// Rows go into and out of columns so many at a time, which fit the processor's cache.
 pub const ROWS_AT_ONCE: usize = 256;
@@ -26,10 +26,11 @@ pub trait Value: Sized {
     /// The value's bits, or a name's place in the dictionary.
     fn store(&self, names: &mut Dictionary) -> Option<i64>;
     fn load(stored: Option<&Stored<Self>>, names: &[Name]) -> Option<Self>;
+    fn cell(&self) -> Cell;
 }
 
 macro_rules! plain {
-    ($($rust:ty: $physical:ty, $name:literal, $bits:expr;)*) => {$(
+    ($($rust:ty: $physical:ty, $name:literal, $cell:ident, $bits:expr;)*) => {$(
         impl Value for $rust {
             type Physical = $physical;
             const TYPE: &'static str = $name;
@@ -43,18 +44,22 @@ macro_rules! plain {
             fn load(stored: Option<&Stored<Self>>, _: &[Name]) -> Option<Self> {
                 stored.map(|&stored| stored as _)
             }
+
+            fn cell(&self) -> Cell {
+                Cell::$cell(*self as _)
+            }
         }
     )*};
 }
 
 // Parquet's unsigned types are not read everywhere, and no count comes near the sign bit.
 plain! {
-    bool: BoolType, "boolean", i64::from;
-    i32: Int32Type, "int32", i64::from;
-    u32: Int32Type, "int32", |value: u32| i64::from(value as i32);
-    i64: Int64Type, "int64", i64::from;
-    u64: Int64Type, "int64", u64::cast_signed;
-    f64: DoubleType, "double", |value: f64| value.to_bits().cast_signed();
+    bool: BoolType, "boolean", Flag, i64::from;
+    i32: Int32Type, "int32", Whole, i64::from;
+    u32: Int32Type, "int32", Whole, |value: u32| i64::from(value as i32);
+    i64: Int64Type, "int64", Whole, i64::from;
+    u64: Int64Type, "int64", Whole, u64::cast_signed;
+    f64: DoubleType, "double", Real, |value: f64| value.to_bits().cast_signed();
 }
 
 impl Value for Name {
@@ -69,6 +74,10 @@ impl Value for Name {
     #[inline(always)]
     fn load(stored: Option<&i32>, names: &[Name]) -> Option<Self> {
         names.get(*stored? as usize).copied()
+    }
+
+    fn cell(&self) -> Cell {
+        Cell::Text(*self)
     }
 }
 
@@ -85,5 +94,9 @@ impl<V: Value> Value for Option<V> {
     #[inline(always)]
     fn load(stored: Option<&Stored<Self>>, names: &[Name]) -> Option<Self> {
         Some(V::load(stored, names))
+    }
+
+    fn cell(&self) -> Cell {
+        self.as_ref().map_or(Cell::Null, V::cell)
     }
 }

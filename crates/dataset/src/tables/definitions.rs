@@ -18,7 +18,8 @@ table! {
         start_ns: Option<i64>,
         /// When `MPI_Finalize` was called, or else the last moment recorded.
         end_ns: i64,
-        /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `signal`, `running`, or `unknown` (killed, or the file is cut).
+        /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `signal`, `running`, `unknown` (killed, or the file is cut),
+        /// or `trace_end` (an imported trace stops, and does not say why).
         ending: Name,
         /// How far its times may be from those of the first rank's host. Null if there was nothing to go by.
         clock_error_ns: Option<i64>,

@@ -3,6 +3,9 @@
 use crate::Name;
 use crate::table::table;
 
+/// The depth of a region that may overlap others in any way.
+pub const LOOSE_DEPTH: u32 = 64;
+
 table! {
     /// Single MPI calls.
     Call in "calls" {
@@ -101,22 +104,8 @@ table! {
         start_ns: i64,
         end_ns: i64,
         name: Name,
-        /// 0 for an outermost region.
+        /// 0 for an outermost region, and 64 for one that need not nest.
         depth: u32,
-    }
-}
-
-table! {
-    /// Single GPU kernels. A recording has none, since NVML does not see them.
-    Kernel in "kernels" {
-        /// The process that launched it.
-        process: u32,
-        /// As in `gpus`, on that process's host.
-        gpu: u32,
-        stream: u64,
-        start_ns: i64,
-        end_ns: i64,
-        name: Name,
     }
 }
 

@@ -3,6 +3,7 @@
 mod counters;
 mod definitions;
 mod detail;
+mod offload;
 mod samples;
 mod stacks;
 mod views;
@@ -10,6 +11,7 @@ mod views;
 pub use counters::*;
 pub use definitions::*;
 pub use detail::*;
+pub use offload::*;
 pub use samples::*;
 pub use stacks::*;
 pub use views::*;
@@ -17,7 +19,15 @@ pub use views::*;
 use crate::Row;
 
 /// The first datasets lack these, which then read as empty.
-pub(crate) const ADDED_LATER: [&str; 4] = [PythonFrame::TABLE, StackSample::TABLE, CallSample::TABLE, Kernel::TABLE];
+pub(crate) const ADDED_LATER: [&str; 7] = [
+    PythonFrame::TABLE,
+    StackSample::TABLE,
+    CallSample::TABLE,
+    Kernel::TABLE,
+    Transfer::TABLE,
+    RuntimeCall::TABLE,
+    GpuMetric::TABLE,
+];
 
 pub trait TableVisitor {
     fn visit<R: Row>(&mut self) -> anyhow::Result<()>;
@@ -31,6 +41,7 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
     visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration Landmark Handles Step RegionCounter ValueCounter);
     visit!(ProcessSample NodeSample CoreSample GpuSample GpuProcess);
     visit!(PythonFrame StackSample CallSample);
-    visit!(Call Message Collective Wait Region Kernel Value Gap);
+    visit!(Call Message Collective Wait Region Value Gap);
+    visit!(Kernel Transfer RuntimeCall GpuMetric);
     Ok(())
 }

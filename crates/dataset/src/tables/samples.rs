@@ -153,7 +153,7 @@ table! {
         host: Name,
         gpu: u32,
         at_ns: i64,
-        /// As the driver sees it, which inside a container may not be the pid that the process sees.
+        /// As the driver sees it, which inside a container may not be the pid that the process sees. 0 in a trace.
         pid: u32,
         /// The recorded process with that pid, or that it descends from.
         process: Option<u32>,

@@ -77,3 +77,16 @@ table! {
         late_process: u32,
     }
 }
+
+table! {
+    /// Of [`Kernel`](super::Kernel).
+    KernelTime in "kernels" {
+        process: u32,
+        gpu: u32,
+        stream: u64,
+        start_ns: i64,
+        end_ns: i64,
+        name: Name,
+        kind: Option<Name>,
+    }
+}

@@ -14,7 +14,7 @@ use crate::clock::ticks;
 use crate::threads::lock;
 
 const MAX_NAMES: usize = 1024;
-pub const MAX_NAME_BYTES: usize = 256;
+pub use perfmpi_format::range_names::MAX_NAME_BYTES;
 pub const MAX_DEPTH: usize = 64;
 
 const OWN_STACK: usize = 0;

@@ -2,52 +2,17 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use perfmpi_format::range_names::{StepRange, is_step, without_number, without_particulars};
+
 use super::annotations::{MAX_DEPTH, MAX_NAME_BYTES, NO_MARKER_YET};
 use super::thread::Thread;
 use crate::clock::ticks;
-use crate::settings::StepRange;
-
-/// A range by one of these names is a step, whatever its case, and with or without a number after it.
-const STEPS: [&str; 7] = ["step", "iteration", "iter", "trainstep", "trainingstep", "timestep", "profilerstep"];
-
-/// These lose their numbers too, which would use up the names.
-const NUMBERED: [&str; 2] = ["epoch", "batch"];
-
-/// PyTorch appends these to an operator's name.
-const PARTICULARS: [&[u8]; 3] = [b", seq = ", b", op_id = ", b", sizes = "];
 
 /// The id of a range that may end on any thread holds its name, and this many bits of its start.
 const START_BITS: u32 = 53;
 
 /// Its name, which is empty for the default one. Its address tells it from the others.
 pub type Domain = &'static [u8];
-
-fn is_spelled(name: &[u8], word: &str) -> bool {
-    fn letters(text: &[u8]) -> impl Iterator<Item = u8> {
-        text.iter().filter(|it| !b" _-".contains(it)).map(u8::to_ascii_lowercase)
-    }
-    letters(name).eq(letters(word.as_bytes()))
-}
-
-fn is_step(name: &[u8], step: &StepRange) -> bool {
-    match step {
-        StepRange::Auto => STEPS.iter().any(|word| is_spelled(name, word)),
-        StepRange::Off => false,
-        StepRange::Named(word) => is_spelled(name, word),
-    }
-}
-
-fn without_particulars(name: &[u8]) -> &[u8] {
-    let is_particular = |&at: &usize| name[at] == b',' && PARTICULARS.iter().any(|it| name[at..].starts_with(it));
-    &name[..(0..name.len().min(MAX_NAME_BYTES)).find(is_particular).unwrap_or(name.len().min(MAX_NAME_BYTES))]
-}
-
-fn without_number<'a>(name: &'a [u8], step: &StepRange) -> &'a [u8] {
-    let stem =
-        &name[..name.iter().rposition(|it| !it.is_ascii_digit() && !b" _-#:=/".contains(it)).map_or(0, |at| at + 1)];
-    let counts = || is_step(stem, step) || STEPS.iter().chain(&NUMBERED).any(|word| is_spelled(stem, word));
-    if name.last().is_some_and(u8::is_ascii_digit) && counts() { stem } else { name }
-}
 
 /// Without what differs each time that the same range comes.
 pub fn shortest_name(name: &[u8]) -> &[u8] {
@@ -106,24 +71,4 @@ impl Thread {
 
 fn stack_of(domain: Domain) -> usize {
     if domain.is_empty() { 1 } else { domain.as_ptr() as usize }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_loses_only_what_differs_each_time() {
-        for (given, kept) in [
-            ("aten::addmm, seq = 12, op_id = 345", "aten::addmm"),
-            ("ProfilerStep#41", "ProfilerStep"),
-            ("Train step 7/100", "Train step"),
-            ("epoch_3", "epoch"),
-            ("layer 3", "layer 3"),
-            ("a, b", "a, b"),
-            ("12", "12"),
-        ] {
-            assert_eq!(shortest_name(given.as_bytes()), kept.as_bytes(), "{given}");
-        }
-    }
 }

@@ -5,13 +5,13 @@
 
 pub mod batches;
 pub mod choice;
-mod collectives;
+pub mod collectives;
 mod coverage;
 mod held;
 pub mod index;
 mod messages;
 mod translate;
-mod waits;
+pub mod waits;
 
 use anyhow::Result;
 use indicatif::ProgressBar;

@@ -82,9 +82,15 @@ impl Edition {
 impl Source {
     pub fn open(run: &Run, input: Input) -> Result<Self> {
         let (began, mut folder) = (Instant::now(), None);
-        let (dataset, selection) = (input.open(&mut folder)?, Selection { world: run.world, ..Selection::default() });
+        let (dataset, selection) =
+            (input.open(&mut folder, DetailChoice::Auto)?, Selection { world: run.world, ..Selection::default() });
         let found = match input {
-            Input::Recording(recording) => Some((run.paths(), recording)),
+            // An excerpt of the recording would lack what a trace has added.
+            _ if dataset.manifest.import.is_some() => None,
+            Input::Unmerged(source) => match *source {
+                perfmpi_merge::Source::Recording(recording, _) => Some((run.paths(), recording)),
+                perfmpi_merge::Source::Trace(_) => None,
+            },
             Input::Dataset(dataset_folder) => recording_around(&dataset_folder).and_then(|inputs| {
                 let recording = find_recording(&inputs, Some(&dataset.manifest.job)).ok()?;
                 (recording.job == dataset.manifest.job).then_some((inputs, recording))

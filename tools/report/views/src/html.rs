@@ -11,6 +11,9 @@ use perfmpi_analysis::explore::{Explorer, Part};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::blocks::Blocks;
+use crate::tables;
+
 const SCRIPT: &str = include_str!("../../web/dist/page.js");
 const STYLE: &str = include_str!("../../web/dist/page.css");
 
@@ -35,6 +38,8 @@ pub fn head(explorer: &Explorer) -> Result<Value> {
     for rank in ranks.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
         rank.remove("calls");
     }
+    let mut gpu_efficiency = Blocks::default();
+    tables::offload::efficiency(&mut gpu_efficiency, report);
     Ok(json!({
         "job": report.job, "summary": report.summary, "warnings": report.warnings, "efficiency": report.efficiency,
         "waiting": report.waiting, "steps": report.steps, "calls": report.calls, "sites": report.sites,
@@ -42,6 +47,7 @@ pub fn head(explorer: &Explorer) -> Result<Value> {
         "hosts": report.hosts, "gpus": report.gpus, "ranks": ranks, "pairs": report.busiest_pairs(BUSIEST_PAIRS),
         "worlds": report.worlds, "all_clear": report.all_clear, "findings": report.findings, "phases": report.phases,
         "saturation": report.saturation, "proofs": explorer.proofs()?, "suspects": explorer.suspects(),
+        "gpu_efficiency": gpu_efficiency.0,
     }))
 }
 

@@ -1,5 +1,7 @@
 //! Shows a report as text, JSON, one HTML file or a PDF. A view lays numbers out and computes none.
 
+mod blocks;
+pub mod diff;
 pub mod html;
 pub mod output;
 pub mod pdf;

@@ -14,10 +14,12 @@ use crate::text::printable;
 const DEFAULT_WIDTH: usize = 80;
 
 pub fn write(explorer: &Explorer, format: Format, file: Option<&Path>) -> Result<()> {
-    let to_terminal = file.is_none() && io::stdout().is_terminal();
-    let content =
-        format.render(explorer, if to_terminal { textwrap::termwidth().clamp(60, 100) } else { DEFAULT_WIDTH })?;
-    deliver(&content, file)
+    deliver(&format.render(explorer, width(file))?, file)
+}
+
+/// The number of columns for text that goes to this file, or to stdout.
+pub fn width(file: Option<&Path>) -> usize {
+    if file.is_none() && io::stdout().is_terminal() { textwrap::termwidth().clamp(60, 100) } else { DEFAULT_WIDTH }
 }
 
 pub fn deliver(content: &[u8], file: Option<&Path>) -> Result<()> {

@@ -20,6 +20,7 @@ function title({ job, hosts, ranks }: Report): Child[] {
     job.narrowed ? `from ${seconds(job.from_s)} to ${seconds(job.to_s)}` : seconds(job.duration_s),
     job.state,
     job.mpi,
+    job.imported_from && `with a trace of ${job.imported_from}`,
     job.scheduler_job && `Slurm job ${[job.scheduler_job, job.step].filter(Boolean).join(".")}`,
     job.name,
     job.cluster,

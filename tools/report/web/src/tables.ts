@@ -2,6 +2,7 @@
 
 import type { Efficiency, Report } from "./data/report";
 import { type Child, element, section } from "./dom";
+import { offloadSection } from "./offload";
 import { MEANINGS } from "./range/efficiency";
 import { saturationSection } from "./saturation/section";
 import { type Column, numeric, table, text } from "./table";
@@ -9,6 +10,7 @@ import { bytes, count, formats, number, percent, ranges, seconds } from "./units
 
 export function wholeRunSections(report: Report): Child[] {
   const sections = [
+    offloadSection,
     saturationSection,
     phasesSection,
     regionsSection,

@@ -88,7 +88,9 @@ fn compute(contrast: &Contrast) -> Claim {
         false => (summary, advice),
     };
     let on_core = format!("CPU time of the main thread, MPI included: {}.", contrast.compare_time(Used::Cpu));
-    Claim::new(Cause::Compute, &contrast.rows, summary, advice).with([on_core]).with(threads)
+    Claim::new(Cause::Compute, &contrast.rows, summary, advice)
+        .with((!contrast.run.scope.is_imported()).then_some(on_core))
+        .with(threads)
 }
 
 pub fn moving_straggler(contrast: &Contrast) -> Claim {

@@ -50,6 +50,7 @@ pub fn draw(flow: &mut Flow, explorer: &Explorer) -> Result<()> {
     facts(flow, report);
     verdicts(flow, report);
     findings(flow, report, &explorer.proofs()?);
+    tables::offload::efficiency(flow, report);
     report.saturation.iter().for_each(|saturation| gpus(flow, &time, report, saturation));
     ranks(flow, &TimeAxis { start_up_until_s: None, ..time }, report);
     Ok(())
@@ -75,6 +76,7 @@ fn facts(flow: &mut Flow, report: &Report) {
         ("GPUs", Some(if models.is_empty() { "none".into() } else { models.join(", ") })),
         ("GPU energy", saturation.and_then(|it| it.energy_j).map(energy)),
         ("MPI", job.mpi.clone()),
+        ("Trace", job.imported_from.clone()),
     ];
     flow.gap(4.0);
     for (label, fact) in facts.iter().filter_map(|(label, fact)| Some((label, fact.as_ref()?))) {

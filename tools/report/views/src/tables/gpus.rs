@@ -14,6 +14,9 @@ fn ranks(ranks: &[u32]) -> String {
 }
 
 pub fn uses(page: &mut impl Layout, saturation: &Saturation) {
+    if saturation.idle.is_none() && saturation.energy_j.is_none() {
+        return;
+    }
     page.heading(&match saturation.gpus.len() {
         all if all > MOST_GPUS => format!("Why each GPU is idle (of {all}, the least busy and the busiest)"),
         _ => "Why each GPU is idle".into(),

@@ -1,6 +1,8 @@
 //! The tables and sentences that the text and the PDF both have.
 
+pub mod diff;
 pub mod gpus;
+pub mod offload;
 mod ranks;
 
 use perfmpi_analysis::Report;
@@ -16,6 +18,9 @@ const UNITS: [&str; 7] = [" %", " s ", " s.", " s,", " s;", " ms", " µs"];
 pub const BAR: char = '█';
 
 pub trait Layout {
+    /// For tables that can have many.
+    const MOST_ROWS: usize = MOST_ROWS;
+
     fn heading(&mut self, heading: &str);
     /// `lead` is for a terminal.
     fn paragraph(&mut self, lead: &str, text: &str);
@@ -38,7 +43,11 @@ pub fn or_dash<T>(value: Option<T>, format: impl FnOnce(T) -> String) -> String 
 
 /// Heads a table that shows the first [`MOST_ROWS`] of `total`.
 fn top(title: &str, total: usize) -> String {
-    if total > MOST_ROWS { format!("{title} (the first {MOST_ROWS} of {total})") } else { title.into() }
+    first_of(title, MOST_ROWS, total)
+}
+
+fn first_of(title: &str, shown: usize, total: usize) -> String {
+    if total > shown { format!("{title} (the first {shown} of {total})") } else { title.into() }
 }
 
 /// What Slurm calls the job.
@@ -47,6 +56,10 @@ pub fn scheduling(job: &Job) -> Option<String> {
         |before: &str, fact: &Option<String>| fact.as_ref().map(|it| format!("{before}{it}")).unwrap_or_default();
     let (step, name, cluster) = (part(".", &job.step), part(" named ", &job.name), part(" on ", &job.cluster));
     Some(format!("Slurm job {}{step}{name}{cluster}", job.scheduler_job.as_ref()?))
+}
+
+pub fn origin(job: &Job) -> Option<String> {
+    job.imported_from.as_ref().map(|source| format!("with a trace of {source}"))
 }
 
 pub fn steps(Report { steps, .. }: &Report) -> Option<String> {

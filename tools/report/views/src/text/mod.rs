@@ -15,6 +15,7 @@ pub fn render(report: &Report, width: usize) -> String {
     let page = &mut Page { width, text: String::new() };
     let shown = tables::ranks_to_show(report);
     opening(page, report);
+    tables::offload::efficiency(page, report);
     report.saturation.iter().for_each(|found| saturation::saturation(page, found));
     tables::imbalance(page, report, &shown);
     pictures::timeline(page, report, &shown);
@@ -42,8 +43,14 @@ fn opening(page: &mut Page, report: &Report) {
         ),
         false => format!("{ranks} on {hosts}, {}", seconds(job.duration_s)),
     };
-    let facts =
-        [Some(extent), Some(state), job.mpi.clone(), tables::scheduling(job), Some(format!("job\u{a0}{}", job.id))];
+    let facts = [
+        Some(extent),
+        Some(state),
+        job.mpi.clone(),
+        tables::origin(job),
+        tables::scheduling(job),
+        Some(format!("job\u{a0}{}", job.id)),
+    ];
     page.paragraph("", &facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     page.line("");
     verdict::findings(page, report);

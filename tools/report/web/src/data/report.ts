@@ -50,12 +50,17 @@ export interface Proof {
   plots: Track[];
 }
 
+/** tools/report/views/src/blocks.rs defines it. */
+export type Block =
+  { kind: "heading" | "paragraph"; text: string } | { kind: "table"; headings: string[]; rows: string[][] };
+
 export interface Report {
   job: {
     id: string;
     command: string;
     mpi: string | null;
     uses_mpi: boolean;
+    imported_from: string | null;
     name: string | null;
     cluster: string | null;
     scheduler_job: string | null;
@@ -130,6 +135,7 @@ export interface Report {
     slowed_fraction: Maybe;
   }[];
   saturation: Saturation | null;
+  gpu_efficiency: Block[];
   ranks: Rank[];
   pairs: { src: number; dst: number; messages: number; bytes: number; messages_received: Maybe }[];
 }

@@ -19,7 +19,8 @@ const HOW =
   "0 shows the whole run, M selects what is in view, Z zooms to the selection and Esc clears it. Click a row to choose a rank.";
 
 /** A served job may still be running, and have its first region to come. */
-const showsCalls = ({ report, held }: Store): boolean => report.job.uses_mpi || report.regions.length > 0 || !held;
+const showsCalls = ({ report, held }: Store): boolean =>
+  report.job.uses_mpi || report.gpu_efficiency.length > 0 || report.regions.length > 0 || !held;
 
 function rankField(store: Store): HTMLElement {
   const field = element("input", "");

@@ -1,0 +1,165 @@
+//! Compares two runs, or two stretches of one, and splits the change in their step time.
+
+mod noise;
+mod pace;
+mod profile;
+mod result;
+mod wording;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use perfmpi_dataset::Dataset;
+
+use self::noise::Estimate;
+use self::pace::Pace;
+use self::profile::{COMPUTE, Parts, Profile, Series};
+pub use self::result::*;
+pub use self::wording::signed_seconds;
+use crate::axis::seconds;
+use crate::scope::Scope;
+use crate::selection::Selection;
+
+/// Past these, the smallest changes are listed as one.
+const MOST_PARTS: usize = 100;
+
+/// What each breakdown leaves of the total, in their order, and then the name for the smallest parts.
+const REMAINDERS: [&str; 7] = [
+    "(rank not running)",
+    "(outside MPI)",
+    "(line unknown)",
+    "(outside regions)",
+    "(GPU idle)",
+    "(no single rank)",
+    "(all others)",
+];
+
+pub struct Side<'a> {
+    pub name: String,
+    pub dataset: &'a Dataset,
+    pub selection: Selection,
+}
+
+/// When the run ends.
+pub fn end_ns(dataset: &Dataset, world: u32) -> Result<i64> {
+    Ok(Scope::new(dataset, &Selection { world, ..Selection::default() })?.axis.span.1)
+}
+
+pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
+    let [a, b] = &sides;
+    let scopes = [Scope::new(a.dataset, &a.selection)?, Scope::new(b.dataset, &b.selection)?];
+    for (side, scope) in sides.iter().zip(&scopes) {
+        ensure!(scope.axis.span.0 < scope.axis.span.1, "{} covers no time", side.name);
+    }
+    // Two stretches of one run must count the same thing as a step.
+    let whole_run =
+        || Pace::find(&Scope::new(a.dataset, &Selection { from_ns: None, to_ns: None, ..a.selection.clone() })?, None);
+    let like = std::ptr::eq(a.dataset, b.dataset).then(whole_run).transpose()?.flatten().map(|pace| pace.steps);
+    let paces = [Pace::find(&scopes[0], like.as_ref())?, Pace::find(&scopes[1], like.as_ref())?];
+    let has_steps = paces.each_ref().map(Option::is_some);
+    let (per, [a_pace, b_pace]) = match paces {
+        [Some(a), Some(b)] => (Unit::Step, [a, b]),
+        _ => (Unit::Run, scopes.each_ref().map(Pace::of_whole)),
+    };
+    let ((a_side, a_profile), (b_side, b_profile)) = (measure(a, &a_pace)?, measure(b, &b_pace)?);
+    let profiles = [&a_profile, &b_profile];
+
+    let totals = profiles.map(|profile| Estimate::of(&profile.total, &profile.steps));
+    let whole_s = totals[0].mean_s.max(totals[1].mean_s);
+    let breakdown =
+        |number: usize, of: fn(&Profile) -> &Parts| split(profiles, profiles.map(of), REMAINDERS[number], whole_s);
+    let has_same_ranks = a_profile.ranks_by_number == b_profile.ranks_by_number;
+    let parts = Breakdowns {
+        activity: breakdown(0, |it| &it.activity),
+        calls: breakdown(1, |it| &it.calls),
+        lines: breakdown(2, |it| &it.lines),
+        regions: breakdown(3, |it| &it.regions),
+        kernels: breakdown(4, |it| &it.kernels),
+        ranks: breakdown(5, |it| &it.ranks)
+            .filter(|_| has_same_ranks && a_side.ranks > 1 && scopes.iter().all(Scope::uses_mpi)),
+    };
+    let mut warnings = wording::warnings(&a_side, &b_side, has_steps);
+    if profiles.iter().filter(|profile| profile.kernels.is_empty()).count() == 1 {
+        warnings.push("Only one side has a trace of its kernels, so they are not compared.".into());
+    }
+    let parts =
+        Breakdowns { kernels: parts.kernels.filter(|_| profiles.iter().all(|it| !it.kernels.is_empty())), ..parts };
+    let [of_a, of_b] = sides.each_ref().map(|side| side.dataset.manifest.state_and_warnings(side.selection.world).1);
+    let whose = |warning: &String| {
+        if !of_b.contains(warning) {
+            "A"
+        } else if of_a.contains(warning) {
+            "A and B"
+        } else {
+            "B"
+        }
+    };
+    warnings.extend(
+        of_a.iter().chain(of_b.iter().filter(|it| !of_a.contains(it))).map(|it| format!("{}: {it}", whose(it))),
+    );
+
+    let speedup = ratio(totals[0].mean_s, totals[1].mean_s);
+    let computing = profiles.map(|profile| Estimate::of(&profile.activity[COMPUTE], &profile.steps).mean_s);
+    let tree = |ideal: f64| {
+        let computation = ratio(computing[0] / ideal, computing[1]);
+        let global = computation.zip(b_side.parallel_efficiency).map(|(computation, parallel)| computation * parallel);
+        ScalingTree { efficiency: speedup.map(|speedup| speedup / ideal), computation, global }
+    };
+    let more_ranks = f64::from(b_side.ranks) / f64::from(a_side.ranks);
+    let scaling = (a_side.ranks != b_side.ranks).then(|| Scaling { strong: tree(more_ranks), weak: tree(1.0) });
+    let (schema, total) = (crate::report::SCHEMA, noise::part("total".into(), totals, whole_s));
+    let comparison =
+        Comparison { schema, a: a_side, b: b_side, per, summary: Vec::new(), warnings, total, speedup, scaling, parts };
+    Ok(Comparison { summary: wording::summary(&comparison), ..comparison })
+}
+
+fn ratio(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| part / whole)
+}
+
+fn measure(side: &Side, pace: &Pace) -> Result<(Compared, Profile)> {
+    let (from_ns, to_ns) = pace.span();
+    let scope =
+        Scope::new(side.dataset, &Selection { from_ns: Some(from_ns), to_ns: Some(to_ns), ..side.selection.clone() })?;
+    let profile = Profile::read(&scope, pace)?;
+    let compared = Compared {
+        name: side.name.clone(),
+        job: side.dataset.manifest.job.clone(),
+        command: scope.members[0].process.command,
+        ranks: profile.ranks_by_number.len() as u32,
+        from_s: seconds(from_ns),
+        to_s: seconds(to_ns),
+        steps: pace.steps.source.map(|_| pace.steps_in(pace.span())),
+        step_source: pace.steps.source,
+        counted_by: pace.steps.counted_by,
+        parallel_efficiency: ratio(profile.activity[COMPUTE].iter().sum(), profile.total.iter().sum())
+            .filter(|_| scope.uses_mpi()),
+    };
+    Ok((compared, profile))
+}
+
+/// `None` if neither side has any part.
+fn split(profiles: [&Profile; 2], parts: [&Parts; 2], remainder: &str, whole_s: f64) -> Option<Vec<Part>> {
+    let part_of = |name: &str, series: &dyn Fn(usize) -> Series| {
+        noise::part(name.into(), [0, 1].map(|side| Estimate::of(&series(side), &profiles[side].steps)), whole_s)
+    };
+    let sum_of = |names: &[&str], side: usize| -> Series {
+        let own: Vec<&Series> = names.iter().filter_map(|&name| parts[side].get(name)).collect();
+        (0..profiles[side].steps.len()).map(|batch| own.iter().fold(0.0, |sum, series| sum + series[batch])).collect()
+    };
+    let names: Vec<&str> =
+        parts.iter().flat_map(|parts| parts.keys()).map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect();
+    let largest_first = |a: &Part, b: &Part| b.change_s.abs().total_cmp(&a.change_s.abs());
+    let mut all: Vec<Part> = names.iter().map(|&name| part_of(name, &|side| sum_of(&[name], side))).collect();
+    all.sort_by(largest_first);
+    let smallest = all.split_off(all.len().min(MOST_PARTS));
+    let smallest: Vec<&str> = smallest.iter().map(|part| part.name.as_str()).collect();
+    all.push(part_of(REMAINDERS[6], &|side| sum_of(&smallest, side)));
+    let left = |side: usize| {
+        profiles[side].total.iter().zip(sum_of(&names, side)).map(|(total_s, named_s)| total_s - named_s).collect()
+    };
+    all.push(part_of(remainder, &left));
+    all.retain(|part| part.a_s.abs().max(part.b_s.abs()) > 1e-9 * whole_s);
+    all.sort_by(largest_first);
+    (!names.is_empty()).then_some(all)
+}

@@ -1,0 +1,274 @@
+//! Where one side's time goes, in several ways that each account for all of it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::tables::{self, CallTime, Kernel, KernelTime, StackSample, Transfer};
+use perfmpi_dataset::{ByAddress, Name, Numbering};
+use perfmpi_format::range_names::{StepRange, without_number};
+use rustc_hash::FxHashMap;
+
+use super::pace::Pace;
+use crate::activity::{Activity, Split};
+use crate::axis::{Span, clip, seconds};
+use crate::offload::Devices;
+use crate::places::Places;
+use crate::scope::{Role, Scope};
+use crate::sites::Lines;
+use crate::survey::Survey;
+use crate::sweep::Exclusive;
+
+/// Seconds of the mean rank or GPU, by batch.
+pub type Series = Vec<f64>;
+pub type Parts = BTreeMap<String, Series>;
+
+pub const COMPUTE: &str = "compute";
+
+pub struct Profile {
+    /// By batch.
+    pub steps: Vec<f64>,
+    pub total: Series,
+    pub ranks_by_number: Vec<u32>,
+    /// None of these need be complete. What is left of the total gets a name of its own later.
+    pub activity: Parts,
+    pub calls: Parts,
+    pub lines: Parts,
+    pub regions: Parts,
+    pub kernels: Parts,
+    pub ranks: Parts,
+}
+
+struct Reader<'a> {
+    scope: &'a Scope<'a>,
+    activity: &'a Activity,
+    /// By bin.
+    batch_of: Vec<usize>,
+    batches: usize,
+    ranks: f64,
+}
+
+fn sum(series: &[f64]) -> f64 {
+    series.iter().sum()
+}
+
+fn add(parts: &mut Parts, name: String, series: impl IntoIterator<Item = f64>) {
+    let series: Series = series.into_iter().collect();
+    let own = parts.entry(name).or_insert_with(|| vec![0.0; series.len()]);
+    own.iter_mut().zip(series).for_each(|(own, more)| *own += more);
+}
+
+/// Stretches the parts in each batch so that they add up to `total`.
+fn fit<'a>(parts: impl IntoIterator<Item = &'a mut Series>, total: &[f64]) {
+    let mut parts: Vec<_> = parts.into_iter().collect();
+    for (batch, total_s) in total.iter().enumerate() {
+        let sum_s: f64 = parts.iter().map(|part| part[batch]).sum();
+        parts.iter_mut().filter(|_| sum_s > 0.0).for_each(|part| part[batch] *= total_s / sum_s);
+    }
+}
+
+impl Profile {
+    /// The scope covers the pace's span.
+    pub fn read(scope: &Scope, pace: &Pace) -> Result<Self> {
+        let (axis, places) = (&scope.axis, Places::read(scope)?);
+        let (survey, firsts) = (Survey::read(scope, &places)?, pace.batches(axis));
+        let batch_of = (0..axis.bins).map(|bin| firsts.partition_point(|&first| first <= bin).max(1) - 1).collect();
+        let ranks_by_number: Vec<u32> = scope.selected().map(|(_, member)| member.rank).collect();
+        let reader = Reader {
+            scope,
+            activity: &survey.activity,
+            batch_of,
+            batches: firsts.len(),
+            ranks: ranks_by_number.len() as f64,
+        };
+
+        let (compute, mpi) = (reader.mean(|split| split.compute().max(0.0)), reader.mean(|split| split.mpi));
+        let of_mpi =
+            [("waiting", reader.mean(|split| split.wait)), ("transfer", reader.mean(|split| split.mpi - split.wait))];
+        let (calls, mut lines) = reader.calls_and_their_lines(&survey, &places, &mpi)?;
+        reader.lines_outside(&places, &compute)?.into_iter().for_each(|(line, series)| add(&mut lines, line, series));
+        let activity = of_mpi.into_iter().filter(|_| scope.uses_mpi()).chain([(COMPUTE, compute)]);
+        Ok(Self {
+            steps: reader.by_batch(|bin| pace.steps_in(axis.bin(bin))),
+            total: reader.by_batch(|bin| seconds(axis.bin(bin).1 - axis.bin(bin).0)),
+            activity: activity.map(|(name, series)| (name.into(), series)).collect(),
+            regions: reader.regions()?,
+            kernels: reader.kernels()?,
+            ranks: reader.ranks(),
+            ranks_by_number,
+            calls,
+            lines,
+        })
+    }
+}
+
+impl Reader<'_> {
+    fn by_batch(&self, of_bin: impl Fn(usize) -> f64) -> Series {
+        let mut series = vec![0.0; self.batches];
+        self.batch_of.iter().enumerate().for_each(|(bin, &batch)| series[batch] += of_bin(bin));
+        series
+    }
+
+    fn mean(&self, time: impl Fn(Split) -> f64) -> Series {
+        let of_all =
+            |bin| self.scope.selected().map(|(row, _)| time(self.activity.split(self.scope, row, bin))).sum::<f64>();
+        self.by_batch(|bin| of_all(bin) / self.ranks)
+    }
+
+    fn spread<K: Eq + std::hash::Hash>(&self, into: &mut FxHashMap<K, Series>, key: K, span: Span, time_s: f64) {
+        let series = into.entry(key).or_insert_with(|| vec![0.0; self.batches]);
+        self.scope.axis.spread(span).for_each(|(bin, share)| series[self.batch_of[bin]] += time_s * share);
+    }
+
+    fn has_all_events(&self) -> bool {
+        self.activity.kept.iter().all(|&kept| kept >= 1.0)
+    }
+
+    /// Its own time but for waiting, and the waiting that it caused.
+    fn ranks(&self) -> Parts {
+        let of_rank = |(row, member): (usize, &crate::scope::Member)| {
+            let of_bin = |bin| {
+                let split = self.activity.split(self.scope, row, bin);
+                (split.alive - split.wait + self.activity.cell(row, bin).blamed) / self.ranks
+            };
+            (format!("rank {}", member.rank), self.by_batch(of_bin))
+        };
+        self.scope.selected().map(of_rank).collect()
+    }
+
+    /// Where only some single calls were kept, they share out the time that the counters give their function.
+    fn calls_and_their_lines(&self, survey: &Survey, places: &Places, mpi: &[f64]) -> Result<(Parts, Parts)> {
+        let (scope, mut kept) = (self.scope, FxHashMap::default());
+        scope.inside().scan(|call: &CallTime| {
+            if scope.selected_row(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
+                self.spread(
+                    &mut kept,
+                    (ByAddress(call.function), call.site),
+                    (call.start_ns, call.end_ns),
+                    seconds(call.time_ns),
+                );
+            }
+        })?;
+        let kept: BTreeMap<_, _> =
+            kept.into_iter().map(|((function, site), series)| ((function.0, site), series)).collect();
+        let (mut of_kept, mut counted) = (Parts::new(), Parts::new());
+        kept.iter().for_each(|((function, _), series)| add(&mut of_kept, function.to_string(), series.clone()));
+        for (function, [_, time_s, ..]) in survey.counts.by_bin.series() {
+            counted.insert(function.0.to_string(), self.by_batch(|bin| time_s[bin].into()));
+        }
+        let mut calls = if self.has_all_events() { of_kept.clone() } else { counted };
+        fit(calls.values_mut(), mpi);
+
+        let (behind, mut lines) = (Lines::read(scope, places)?, Parts::new());
+        for ((function, site), own) in kept {
+            let (Some(site), Some(all), of_kept) = (site, calls.get(function.0), &of_kept[function.0]) else {
+                continue;
+            };
+            let share = |batch: usize| match of_kept[batch] > 0.0 {
+                true => own[batch] / of_kept[batch],
+                false => sum(&own) / sum(of_kept).max(f64::MIN_POSITIVE),
+            };
+            for (place, [_, of_time]) in behind.shares(function, site, None) {
+                let series = (0..self.batches).map(|batch| all[batch] * share(batch) * of_time);
+                place.into_iter().for_each(|place| add(&mut lines, format!("{place}: {function}"), series.clone()));
+            }
+        }
+        Ok((calls, lines))
+    }
+
+    /// Without Python, a sample shows only which call came before it.
+    fn lines_outside(&self, places: &Places, compute: &[f64]) -> Result<Parts> {
+        let mut sampled = FxHashMap::default();
+        self.scope.inside().scan(|sample: &StackSample| {
+            if sample.thread == 0 && sample.function.is_none() && self.scope.selected_row(sample.process).is_some() {
+                self.spread(
+                    &mut sampled,
+                    (sample.frame, sample.site),
+                    (sample.at_ns, sample.at_ns),
+                    seconds(sample.weight_ns),
+                );
+            }
+        })?;
+        fit(sampled.values_mut(), compute);
+        let mut lines = Parts::new();
+        for ((frame, site), series) in sampled {
+            let after_call = || Some(format!("after {}", places.site(site?)?));
+            if let Some(line) = places.own_line(frame).map(|line| line.to_string()).or_else(after_call) {
+                add(&mut lines, line, series);
+            }
+        }
+        Ok(lines)
+    }
+
+    fn share_out(&self, exclusive: Exclusive, names: &Numbering<String>, entities: f64) -> Result<Parts> {
+        let mut own = FxHashMap::default();
+        exclusive.share_out(|name, span| self.spread(&mut own, name, span, seconds(span.1 - span.0) / entities))?;
+        Ok(own.into_iter().map(|(name, series)| (names[name].clone(), series)).collect())
+    }
+
+    /// The main thread's time, under the innermost region that is open.
+    fn regions(&self) -> Result<Parts> {
+        let (scope, mut exclusive, mut names) = (self.scope, Exclusive::default(), Numbering::default());
+        let (mut numbers, mut whole_s) = (FxHashMap::default(), FxHashMap::<u32, f64>::default());
+        let mut number = |name: Name| {
+            let stem = || String::from_utf8_lossy(without_number(name.0.as_bytes(), &StepRange::Auto)).into_owned();
+            *numbers.entry(ByAddress(name)).or_insert_with(|| names.number(stem()))
+        };
+        scope.inside().scan(|region: &tables::Region| {
+            let span = clip((region.start_ns, region.end_ns), scope.axis.span);
+            let Some(row) = scope.selected_row(region.process).filter(|_| span.0 < span.1) else { return };
+            *whole_s.entry(number(region.name)).or_default() += seconds(span.1 - span.0) / self.ranks;
+            if region.thread == 0 {
+                exclusive.add(row, span, u8::from(region.depth < tables::LOOSE_DEPTH), number(region.name));
+            }
+        })?;
+        let mut counted = FxHashMap::default();
+        if !self.has_all_events() {
+            scope.inside().scan(|counter: &tables::RegionCounter| {
+                let (span, time_s) = ((counter.start_ns, counter.end_ns), seconds(counter.time_ns));
+                // One that began long before says nothing of this time.
+                let is_inside = time_s <= counter.count as f64 * seconds(counter.end_ns - scope.axis.span.0);
+                if scope.selected_row(counter.process).is_some() && is_inside {
+                    self.spread(&mut counted, number(counter.name), span, time_s / self.ranks);
+                }
+            })?;
+        }
+        let own = self.share_out(exclusive, &names, self.ranks)?;
+        if self.has_all_events() {
+            return Ok(own);
+        }
+        // The counters include nested regions. Those that were kept show how much of each is its own.
+        let of_counter = |(number, series): (u32, Series)| {
+            let share =
+                whole_s.get(&number).map_or(1.0, |whole_s| own.get(&names[number]).map_or(0.0, |it| sum(it)) / whole_s);
+            (names[number].clone(), series.into_iter().map(|time_s| time_s * share).collect())
+        };
+        Ok(counted.into_iter().map(of_counter).collect())
+    }
+
+    /// NCCL and copies get only the time that no computing hides.
+    fn kernels(&self) -> Result<Parts> {
+        let (devices, mut exclusive) = (Devices::new(self.scope), Exclusive::default());
+        let (mut names, mut numbers) = (Numbering::default(), FxHashMap::default());
+        let mut add = |(process, gpu): (u32, u32), span: Span, priority: u8, name: Name| {
+            let (Some(place), span) = (devices.place(process, gpu), clip(span, self.scope.axis.span)) else { return };
+            let label =
+                || if priority == 0 { format!("({})", crate::offload::copy_label(name)) } else { name.to_string() };
+            exclusive.add(
+                place,
+                span,
+                priority,
+                *numbers.entry((ByAddress(name), priority)).or_insert_with(|| names.number(label())),
+            );
+        };
+        self.scope.inside().scan(|it: &KernelTime| {
+            add(
+                (it.process, it.gpu),
+                (it.start_ns, it.end_ns),
+                if it.kind == Some(Kernel::NCCL) { 1 } else { 2 },
+                it.name,
+            )
+        })?;
+        self.scope.inside().scan(|it: &Transfer| add((it.process, it.gpu), (it.start_ns, it.end_ns), 0, it.kind))?;
+        self.share_out(exclusive, &names, devices.ids.all.len() as f64)
+    }
+}

@@ -1,0 +1,249 @@
+//! The efficiency of the work that ranks give to GPUs, from single kernels, copies and calls.
+
+mod result;
+mod totals;
+mod trees;
+mod window;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use perfmpi_dataset::tables::{CallTime, Kernel, RuntimeCall, Transfer};
+use perfmpi_dataset::{ByAddress, Name, Numbering};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::result::*;
+use self::totals::{KernelTotals, Totals};
+use self::window::Window;
+use crate::activity::Activity;
+use crate::axis::{Span, clip, seconds};
+use crate::report::Gpu;
+use crate::scope::{Role, Scope};
+use crate::selection::Selection;
+use crate::sweep::{Cover, Covered, Kind};
+use crate::units::percent;
+
+const COMPUTE: Kind = 1;
+const NCCL: Kind = 2;
+const COPY: Kind = 4;
+const MPI: Kind = 8;
+/// A kernel before the run or after it.
+const BEYOND: Kind = 16;
+/// On a rank.
+const RUNTIME: Kind = 1;
+
+/// The selected ranks' GPUs.
+pub struct Devices {
+    pub ids: Numbering<(Name, u32)>,
+    /// By process and GPU: the place among the above.
+    places: BTreeMap<(u32, u32), usize>,
+}
+
+impl Devices {
+    pub fn new(scope: &Scope) -> Self {
+        let users = scope.dataset.manifest.import.iter().flat_map(|import| &import.gpu_users);
+        let id_of = |&(process, gpu): &(u32, u32)| {
+            Some(((scope.members[scope.selected_row(process)?].process.host, gpu), process))
+        };
+        let (in_order, mut ids): (BTreeSet<_>, _) = (users.filter_map(id_of).collect(), Numbering::default());
+        let places = in_order.into_iter().map(|(id, process)| ((process, id.1), ids.number(id) as usize)).collect();
+        Self { ids, places }
+    }
+
+    pub fn place(&self, process: u32, gpu: u32) -> Option<usize> {
+        self.places.get(&(process, gpu)).copied()
+    }
+
+    fn of(&self, process: u32) -> impl Iterator<Item = usize> {
+        self.places.range((process, 0)..=(process, u32::MAX)).map(|(_, &place)| place)
+    }
+}
+
+/// Entities are the GPUs, and then the ranks by row.
+struct Sweep<'a> {
+    scope: &'a Scope<'a>,
+    window: Window,
+    devices: Devices,
+    cover: Cover,
+}
+
+impl Sweep<'_> {
+    fn add(&mut self, entity: usize, span: Span, kind: Kind) {
+        self.window.parts(span).for_each(|part| self.cover.add(entity, part, kind));
+    }
+
+    fn add_to_rank(&mut self, row: usize, span: Span, kind: Kind) {
+        self.add(self.devices.ids.all.len() + row, clip(span, self.scope.members[row].life), kind);
+    }
+
+    /// Also returns, by GPU, the number of all kernels and of NCCL's.
+    fn kernels(&mut self) -> Result<(Vec<KernelTotal>, Vec<[u64; 2]>)> {
+        let (mut totals, mut counts) = (KernelTotals::default(), vec![[0; 2]; self.devices.ids.all.len()]);
+        self.scope.inside().scan(|kernel: &Kernel| {
+            let Some(place) = self.devices.place(kernel.process, kernel.gpu) else { return };
+            let (span, is_nccl) = ((kernel.start_ns, kernel.end_ns), kernel.kind == Some(Kernel::NCCL));
+            self.add(place, span, if is_nccl { NCCL } else { COMPUTE });
+            self.window.parts_beyond(span).for_each(|part| self.cover.add(place, part, BEYOND));
+            let tally = self.window.tally(span);
+            totals.add(kernel, tally);
+            counts[place] = [counts[place][0] + tally.0, counts[place][1] + tally.0 * u64::from(is_nccl)];
+        })?;
+        Ok((totals.longest(), counts))
+    }
+
+    fn copies(&mut self) -> Result<Vec<Total>> {
+        let mut totals = Totals::default();
+        self.scope.inside().scan(|copy: &Transfer| {
+            if let Some(place) = self.devices.place(copy.process, copy.gpu) {
+                self.add(place, (copy.start_ns, copy.end_ns), COPY);
+                totals.add(copy.kind, self.window.tally((copy.start_ns, copy.end_ns)), copy.bytes);
+            }
+        })?;
+        Ok(totals.longest())
+    }
+
+    /// A thread that only polls, like PyTorch's watchdog, does not hold its rank up. `None` if there are no calls.
+    fn runtime_calls(&mut self) -> Result<Option<Vec<Total>>> {
+        let (mut launchers, mut launches, mut any) = (FxHashSet::default(), FxHashMap::default(), false);
+        self.scope.dataset.scan(|call: &RuntimeCall| {
+            let gives_work =
+                || ["launch", "memcpy", "memset"].iter().any(|word| call.function.0.to_lowercase().contains(word));
+            if *launches.entry(ByAddress(call.function)).or_insert_with(gives_work) {
+                launchers.insert((call.process, call.thread));
+            }
+            any = true;
+        })?;
+        let mut totals = Totals::default();
+        self.scope.inside().scan(|call: &RuntimeCall| {
+            let (Some(row), span) = (self.scope.selected_row(call.process), (call.start_ns, call.end_ns)) else {
+                return;
+            };
+            totals.add(call.function, self.window.tally(span), call.bytes);
+            if call.thread == 0 || launchers.contains(&(call.process, call.thread)) {
+                self.add_to_rank(row, span, RUNTIME);
+            }
+        })?;
+        Ok(any.then(|| totals.longest()))
+    }
+
+    fn mpi_calls(&mut self) -> Result<()> {
+        let scope = self.scope;
+        scope.inside().scan(|call: &CallTime| {
+            let Some(row) = scope.selected_row(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle)
+            else {
+                return;
+            };
+            let span = (call.start_ns, call.end_ns.min(call.start_ns.saturating_add_unsigned(call.time_ns)));
+            self.add_to_rank(row, span, MPI);
+            for place in self.devices.of(call.process) {
+                self.window.parts(span).for_each(|part| self.cover.add(place, part, MPI));
+            }
+        })
+    }
+}
+
+/// `None` without an imported trace of GPUs in the report's time. Also gives `gpus` their kernels.
+pub(crate) fn read(
+    scope: &Scope,
+    selection: &Selection,
+    activity: &Activity,
+    gpus: &mut [Gpu],
+) -> Result<Option<GpuEfficiency>> {
+    let (devices, import) = (Devices::new(scope), scope.dataset.manifest.import.as_ref());
+    let Some(import) = import.filter(|_| !devices.places.is_empty()) else { return Ok(None) };
+    let Some(window) = Window::new(scope, selection, import.traced_ns) else { return Ok(None) };
+    let mut sweep = Sweep { scope, window, devices, cover: Cover::default() };
+    let ((kernels, counts), copies, runtime_calls) = (sweep.kernels()?, sweep.copies()?, sweep.runtime_calls()?);
+    sweep.mpi_calls()?;
+    let Sweep { window, devices, cover, .. } = sweep;
+    let (covered, elapsed_s) = (cover.measure(counts.len() + scope.members.len())?, window.seconds_of(window.hull));
+    let (of_gpus, of_ranks) = covered.split_at(counts.len());
+
+    for gpu in gpus {
+        let place = devices.ids.get(&(gpu.host, gpu.index)).map(|place| place as usize);
+        (gpu.kernels, gpu.kernel_s) =
+            place.map(|at| (counts[at][0], of_gpus[at].any(COMPUTE | NCCL | BEYOND, 0))).unzip();
+    }
+    let device_time =
+        |((&(host, index), covered), &[kernels, nccl_kernels]): ((&(Name, u32), &Covered), &[u64; 2])| DeviceTime {
+            host,
+            index,
+            compute_s: covered.any(COMPUTE, 0),
+            nccl_s: covered.any(NCCL, COMPUTE),
+            copies_s: covered.any(COPY, COMPUTE | NCCL),
+            idle_s: (elapsed_s - covered.any(COMPUTE | NCCL | COPY, 0)).max(0.0),
+            kernels,
+            nccl_kernels,
+        };
+    // Beside a recording, a trace may be of only some ranks.
+    let traced =
+        scope.selected().filter(|(_, member)| !import.joined || devices.of(member.process.process).next().is_some());
+    let host_time = |(row, member): (usize, &crate::scope::Member)| {
+        let alive_s = window.seconds_of(member.life);
+        let mpi_s = counted_mpi_s(scope, activity, &window, row).unwrap_or(of_ranks[row].any(MPI, 0)).min(alive_s);
+        let runtime_s = runtime_calls.as_ref().map(|_| of_ranks[row].any(RUNTIME, MPI).min(alive_s - mpi_s));
+        let useful_s = runtime_s.map(|runtime_s| alive_s - mpi_s - runtime_s);
+        ((member.process.host, alive_s - mpi_s, useful_s), HostTime { rank: member.rank, useful_s, runtime_s, mpi_s })
+    };
+    let (outside, ranks): (Vec<_>, Vec<_>) = traced.map(host_time).unzip();
+    let device = |computing: Kind| {
+        let times: Vec<_> = of_gpus.iter().map(|it| (it.any(computing, 0), it.any(COMPUTE | NCCL | COPY, 0))).collect();
+        trees::device(&times, elapsed_s)
+    };
+    let overlap = |kinds: Kind| {
+        let mean = |without: Kind| of_gpus.iter().map(|it| it.any(kinds, without)).sum::<f64>() / of_gpus.len() as f64;
+        let (time_s, hidden_s) = (mean(0), mean(0) - mean(COMPUTE));
+        Overlap { time_s, hidden_s, hidden_fraction: (time_s > 0.0).then(|| hidden_s / time_s) }
+    };
+    Ok(Some(GpuEfficiency {
+        range: selection.range.as_ref().map(|range| range.name.clone()),
+        from_s: seconds(window.hull.0),
+        to_s: seconds(window.hull.1),
+        elapsed_s,
+        host: trees::host(&outside, elapsed_s, scope.uses_mpi()),
+        device: device(COMPUTE),
+        device_with_nccl_as_compute: device(COMPUTE | NCCL),
+        overlap: Overlaps {
+            all: overlap(NCCL | COPY | MPI),
+            nccl: overlap(NCCL),
+            copies: overlap(COPY),
+            mpi: overlap(MPI),
+        },
+        gpus: devices.ids.all.iter().zip(of_gpus).zip(&counts).map(device_time).collect(),
+        runtime_calls: runtime_calls.unwrap_or_default(),
+        ranks,
+        kernels,
+        copies,
+    }))
+}
+
+/// From the counters, if some of the single calls were not kept.
+fn counted_mpi_s(scope: &Scope, activity: &Activity, window: &Window, row: usize) -> Option<f64> {
+    let bins = || scope.axis.spread(window.hull).map(|(bin, _)| (bin, scope.axis.bin(bin)));
+    let in_bin = |(bin, span): (usize, Span)| {
+        activity.split(scope, row, bin).mpi * window.seconds_of(span) / seconds(span.1 - span.0)
+    };
+    bins().any(|(bin, _)| activity.kept[bin] < 1.0).then(|| bins().map(in_bin).sum())
+}
+
+impl GpuEfficiency {
+    /// For the report's summary.
+    pub(crate) fn main_point(&self) -> Option<String> {
+        let DeviceTree { parallel, load_balance, communication, orchestration } = self.device;
+        let losses = [
+            (orchestration, "the time in which they are given no work"),
+            (communication, "communication that no computing hides"),
+            (load_balance, "their uneven load"),
+        ];
+        let worst =
+            losses.into_iter().filter_map(|(value, what)| Some((value?, what))).min_by(|a, b| a.0.total_cmp(&b.0));
+        let loss = worst.filter(|worst| worst.0 < 0.95).map(|(_, what)| format!(" The largest loss is {what}."));
+        let within = self.range.as_ref().map_or("the traced time".into(), |range| format!("the time in {range}"));
+        Some(format!("The GPUs compute for {} of {within}.{}", percent(parallel?), loss.unwrap_or_default()))
+    }
+}
+
+/// For the `kind` of a copy.
+pub fn copy_label(kind: Name) -> String {
+    if kind.0 == "set" { "memset".into() } else { format!("copy {}", kind.0.replace('_', " ")) }
+}

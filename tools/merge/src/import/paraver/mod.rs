@@ -1,0 +1,64 @@
+//! Paraver traces, from Extrae, nsys2prv or our own export.
+
+mod counters;
+mod files;
+mod follow;
+mod meaning;
+mod rows;
+mod slices;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use perfmpi_dataset::{Draft, Manifest, Name};
+
+use self::files::Contents;
+use self::follow::Follower;
+use self::meaning::Meanings;
+use self::slices::Translator;
+use super::sink::{GpuNumbers, Outline, Sink};
+use super::{file_name, stem};
+
+pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Manifest> {
+    let (mut meanings, mut gpus) = (Meanings::new(files::labels(path)), GpuNumbers::default());
+    let contents = files::read(path, &mut meanings, progress)?;
+    let (rows, processes, zero_ns) = rows::arrange(&contents, Name::new(&file_name(path)), &mut gpus);
+    let Contents { entries, communicators, balance, has_mpi_events, has_counters, mut warnings, names, .. } = contents;
+    let job = stem(path);
+    if meanings.labels.is_empty() {
+        warnings.push(format!(
+            "Missing: {job}.pcf, with the names. MPI calls are named by Extrae's numbers, and all else by number."
+        ));
+    }
+    if names.threads.is_empty() {
+        warnings.push(format!(
+            "Missing: {job}.row, so hosts are numbered, and a task's streams are taken to be on one GPU."
+        ));
+    }
+
+    let ranks = processes.len() as u32;
+    let (numbers, communicators) = number_communicators(communicators, ranks);
+    let mut sink = Sink::new(draft, (0, processes.iter().map(|process| process.end_ns).max().unwrap_or(0)), gpus);
+    (sink.mpi.counters.are_given, sink.annotations.has_counters) = (has_counters, has_counters);
+    let translator = Translator { sink: &mut sink, meanings, communicators: numbers, sites: Default::default() };
+    let mut follower = Follower { translator, rows: &rows, balance, has_mpi_events, open: Default::default() };
+    entries.drain(|(at_ns, row), entry| follower.take(at_ns - zero_ns, row, entry, zero_ns))?;
+    follower.finish()?;
+    sink.finish(Outline { source: "Paraver", job, start_unix_ns: None, ranks, processes, communicators, warnings })
+}
+
+/// The size and the members of each.
+type Groups = Vec<(u32, Vec<u32>)>;
+
+/// The first with all the tasks is the world.
+fn number_communicators(listed: BTreeMap<i64, Vec<u32>>, ranks: u32) -> (BTreeMap<i64, u32>, Groups) {
+    let world = listed.iter().find(|(_, tasks)| tasks.len() == ranks as usize).map(|(&id, _)| id);
+    let (mut numbers, mut groups) = (BTreeMap::from_iter(world.map(|id| (id, 0))), vec![(ranks, (0..ranks).collect())]);
+    for (id, tasks) in listed.into_iter().filter(|&(id, _)| Some(id) != world) {
+        numbers.insert(id, groups.len() as u32);
+        groups.push((tasks.len() as u32, tasks));
+    }
+    (numbers, groups)
+}

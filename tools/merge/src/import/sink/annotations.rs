@@ -1,0 +1,124 @@
+//! Ranges and values, with their counters, and the steps that ranges mark.
+
+use anyhow::Result;
+use perfmpi_dataset::tables::{Region, RegionCounter, Step, Value, ValueCounter};
+use perfmpi_dataset::{ByAddress, Draft, Name, Numbering, Span, TableWriter};
+use perfmpi_format::range_names::{StepRange, is_step, without_number, without_particulars};
+use perfmpi_sorter::Sorter;
+use rustc_hash::FxHashMap;
+
+use super::PART;
+use super::totals::{Totals, add};
+
+/// Names past these are counted as one.
+const MOST_NAMES: usize = 4096;
+
+pub struct AnnotationSink {
+    step: StepRange,
+    regions: TableWriter<Region>,
+    values: TableWriter<Value>,
+    pub region_counters: Totals<(u32, u32), RegionCounter>,
+    /// Whether the trace has its own, which the importer writes.
+    pub has_counters: bool,
+    value_counters: Totals<(u32, Name), ValueCounter>,
+    /// Names without their numbers, and whether each is that of a step.
+    stems: Numbering<(Name, bool)>,
+    stem_of: FxHashMap<ByAddress, u32>,
+    /// By process and end: the stem and the start.
+    step_ranges: Sorter<(u32, i64), (u32, i64)>,
+    /// The start, the negated end and the stem of the first, which is the outermost.
+    first_step: Option<(i64, i64, u32)>,
+    steps: TableWriter<Step>,
+    has_marks: bool,
+}
+
+impl AnnotationSink {
+    pub fn new(draft: &Draft, span: Span) -> Self {
+        let setting = std::env::var("PERFMPI_STEP").unwrap_or_default().to_lowercase();
+        Self {
+            step: StepRange::parse(setting.trim()).unwrap_or(StepRange::Auto),
+            regions: draft.writer(PART),
+            values: draft.writer(PART),
+            region_counters: Totals::new(draft, span),
+            has_counters: false,
+            value_counters: Totals::new(draft, span),
+            stems: Numbering::default(),
+            stem_of: FxHashMap::default(),
+            step_ranges: Sorter::default(),
+            first_step: None,
+            steps: draft.writer(PART),
+            has_marks: false,
+        }
+    }
+
+    /// The name that a recording would give a range, but with its number.
+    pub fn name(domain: Option<Name>, text: &str) -> Name {
+        let text = String::from_utf8_lossy(without_particulars(text.as_bytes()));
+        domain.map_or_else(|| Name::new(&text), |domain| Name::new(&format!("{domain}: {text}")))
+    }
+
+    fn stem(&mut self, name: Name) -> u32 {
+        *self.stem_of.entry(ByAddress(name)).or_insert_with(|| {
+            let (domain, own) = name.0.split_at(name.0.find(": ").map_or(0, |at| at + 2));
+            let stem = without_number(own.as_bytes(), &self.step);
+            let whole = Name::new(&name.0[..domain.len() + stem.len()]);
+            let marks_steps = is_step(stem, &self.step) || is_step(whole.0.as_bytes(), &self.step);
+            let has_room = marks_steps || self.stems.all.len() < MOST_NAMES;
+            self.stems.number((if has_room { whole } else { Name::new("other ranges") }, marks_steps))
+        })
+    }
+
+    pub fn region(&mut self, region: Region) -> Result<()> {
+        let (Region { process, start_ns, end_ns, .. }, stem) = (region, self.stem(region.name));
+        let (name, marks_steps) = self.stems[stem];
+        if marks_steps {
+            self.step_ranges.push((process, end_ns), &(stem, start_ns));
+            self.first_step = self.first_step.into_iter().chain([(start_ns, -end_ns, stem)]).min();
+        }
+        if !self.has_counters {
+            let empty = |(start_ns, end_ns)| RegionCounter { process, start_ns, end_ns, name, ..Default::default() };
+            let counter = self.region_counters.row_at(end_ns, (process, stem), empty)?;
+            counter.count += 1;
+            add(&mut counter.time_ns, (end_ns - start_ns) as u64);
+        }
+        self.regions.push(region)
+    }
+
+    /// A thread's values come in order of time.
+    pub fn value(&mut self, row: Value) -> Result<()> {
+        let Value { process, name, value, at_ns, .. } = row;
+        let (min, max) = (value, value);
+        let empty =
+            |(start_ns, end_ns)| ValueCounter { process, start_ns, end_ns, name, min, max, ..Default::default() };
+        let counter = self.value_counters.row_at(at_ns, (process, name), empty)?;
+        (counter.count, counter.sum, counter.last) = (counter.count + 1, counter.sum + value, value);
+        (counter.min, counter.max) = (counter.min.min(value), counter.max.max(value));
+        self.values.push(row)
+    }
+
+    /// With these, ranges mark no steps.
+    pub fn step(&mut self, step: Step) -> Result<()> {
+        self.has_marks = true;
+        self.steps.push(step)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if let Some((.., marker)) = self.first_step.filter(|_| !self.has_marks) {
+            let mut last: Option<Step> = None;
+            self.step_ranges.drain(|(process, end_ns), (stem, start_ns)| {
+                let before = last.filter(|last| last.process == process);
+                let (step, start_ns) = before.map_or((1, start_ns), |before| (before.step + 1, before.end_ns));
+                if stem == marker {
+                    self.steps.push(*last.insert(Step { process, step, start_ns, end_ns }))
+                } else {
+                    Ok(())
+                }
+            })?;
+        }
+        self.steps.finish()?;
+        self.regions.finish()?;
+        self.values.finish()?;
+        self.region_counters.finish()?;
+        self.value_counters.finish()
+    }
+}

@@ -1,0 +1,56 @@
+//! A Paraver trace, with Extrae's numbers for MPI and nsys2prv's for GPUs.
+
+mod counters;
+mod labels;
+mod lines;
+mod objects;
+mod tracks;
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+
+use anyhow::Result;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use self::labels::Labels;
+use self::lines::Lines;
+use self::objects::Objects;
+use self::tracks::TrackWriter;
+use crate::Destination;
+use crate::cut::Cut;
+use crate::timeline::Timeline;
+
+pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
+    let Timeline { items, legend } = Timeline::read(cut, false)?;
+    let (objects, communicators) = (Objects::new(cut, &legend.tracks), cut.communicators()?);
+    let (mut lines, mut labels) = (Lines::new(&objects, legend.span), Labels::new(cut, &legend)?);
+    let has_counters = legend.lacks_messages || cut.has_gaps()?;
+    if has_counters {
+        counters::write(cut, &mut labels, &mut lines)?;
+    }
+    TrackWriter::write_all(cut, &legend, &communicators, has_counters, items, &mut labels, &mut lines)?;
+
+    let (path, header) = (destination.staged(0), objects.header(cut, legend.span, &communicators));
+    let write_into = |out: &mut dyn Write| {
+        let mut out = BufWriter::with_capacity(1 << 18, out);
+        out.write_all(header.as_bytes())?;
+        lines.write(&mut out)?;
+        anyhow::Ok(out.flush()?)
+    };
+    if path.extension().is_some_and(|extension| extension == "gz") {
+        let mut encoder = GzEncoder::new(File::create(path)?, Compression::fast());
+        write_into(&mut encoder)?;
+        encoder.finish()?;
+    } else {
+        write_into(&mut File::create(path)?)?;
+    }
+    fs::write(destination.staged(1), labels.to_pcf()?)?;
+    Ok(fs::write(destination.staged(2), objects.to_row(cut))?)
+}
+
+/// A name must stay on its line, and have something on it.
+fn one_line(name: &str) -> String {
+    let line = name.replace(char::is_control, " ");
+    if line.trim().is_empty() { "(unnamed)".into() } else { line }
+}

@@ -1,0 +1,94 @@
+//! `perfreport diff`: what changed between two runs, or two stretches of one.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use perfmpi_analysis::diff::{self, Side};
+use perfmpi_analysis::{Selection, parse_time};
+use perfmpi_dataset::{Dataset, ranges};
+use perfmpi_merge::DetailChoice;
+use perfmpi_views::{Format, output};
+
+use crate::input::Input;
+use crate::narrowing::RankList;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "A side is RUN, RUN@FROM..TO or RUN@NAME, for a region or NVTX range. A time with a minus counts from the end, and B \
+    may leave out its RUN.\n\nThe first hour against the last:  perfreport diff run@..1h @-1h.."
+)]
+pub struct Options {
+    /// The reference: a dataset, a recording, a trace, or a folder of Nsight's files
+    a: OsString,
+    /// What is compared with it
+    b: OsString,
+    /// text, json or html [default: by FILE's extension, or text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this file instead of stdout
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Only these ranks of both, such as 0-3,8
+    #[arg(long, value_name = "LIST", value_parser = ranges::parse)]
+    ranks: Option<RankList>,
+    /// Of jobs that spawned processes, compare this world
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    world: u32,
+}
+
+/// The run, and what follows its `@`. A name that exists is taken whole.
+fn split(typed: &OsStr) -> (&Path, Option<String>) {
+    let bytes = typed.as_bytes();
+    let parts = |at: usize| {
+        (Path::new(OsStr::from_bytes(&bytes[..at])), Some(String::from_utf8_lossy(&bytes[at + 1..]).into_owned()))
+    };
+    let mut splits = (0..bytes.len()).rev().filter(|&at| bytes[at] == b'@').map(parts);
+    let found = splits.clone().find(|(path, _)| path.exists() || path.as_os_str().is_empty()).or(splits.next());
+    found.filter(|_| !Path::new(typed).exists()).unwrap_or((Path::new(typed), None))
+}
+
+fn select(whole: Selection, dataset: &Dataset, part: Option<&str>) -> Result<Selection> {
+    let Some(part) = part else { return Ok(whole) };
+    let Some((from, to)) = part.split_once("..") else { return whole.within_range(dataset, part) };
+    let end_ns = diff::end_ns(dataset, whole.world)?;
+    let time = |text: &str| match text.trim().strip_prefix(['-', '−', '–']) {
+        Some(ago) => parse_time(ago).map(|ago_ns| Some((end_ns - ago_ns).max(0))),
+        None => (!text.trim().is_empty()).then(|| parse_time(text)).transpose(),
+    };
+    ensure!(!to.starts_with('.'), "expected two dots between the times, as in 2h..2h30m");
+    let (from_ns, to_ns) = (time(from).map_err(|why| anyhow!(why))?, time(to).map_err(|why| anyhow!(why))?);
+    ensure!(from_ns.zip(to_ns).is_none_or(|(from, to)| from < to), "the first time must come before the second");
+    let selection = Selection { from_ns, to_ns, ..whole };
+    selection.processes(dataset).map(|_| selection)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let format = crate::format_for(options.format, options.file.as_deref());
+    if format == Format::Pdf {
+        crate::usage_error("a comparison is text, json or html");
+    }
+    let ((a_path, a_part), (b_path, b_part)) = (split(&options.a), split(&options.b));
+    let a_path = if a_path.as_os_str().is_empty() { &perfmpi_merge::default_input() } else { a_path };
+    let is_one_run = b_path.as_os_str().is_empty()
+        || a_path.canonicalize().is_ok_and(|a| b_path.canonicalize().is_ok_and(|b| a == b));
+    let (a_input, b_input) =
+        (Input::find(&[a_path.into()], None)?, (!is_one_run).then(|| Input::find(&[b_path.into()], None)).transpose()?);
+    let (mut a_scratch, mut b_scratch) = (None, None);
+    let a_dataset = a_input.open(&mut a_scratch, DetailChoice::Auto)?;
+    let b_dataset = b_input.map(|input| input.open(&mut b_scratch, DetailChoice::Auto)).transpose()?;
+
+    let side = |typed: &OsStr, dataset, part: Option<String>| {
+        let (name, whole) = (
+            typed.to_string_lossy().into_owned(),
+            Selection { world: options.world, ranks: options.ranks.clone(), ..Selection::default() },
+        );
+        let selection = select(whole, dataset, part.as_deref()).with_context(|| format!("in {name:?}"))?;
+        anyhow::Ok(Side { name, dataset, selection })
+    };
+    let sides =
+        [side(&options.a, &a_dataset, a_part)?, side(&options.b, b_dataset.as_ref().unwrap_or(&a_dataset), b_part)?];
+    let file = options.file.as_deref();
+    output::deliver(perfmpi_views::diff::render(&diff::compare(sides)?, format, output::width(file))?.as_bytes(), file)
+}
