@@ -6,6 +6,11 @@ PYTHON ?= python3
 FUZZ_SECONDS ?= 300
 FUZZ_CASES ?= 5000
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+# Unit tests and Clippy take the dependencies of the release build, so that those are built once. Our own crates are built as for debugging.
+OWN_CRATES := $(shell sed -n 's/^name = "\(perfmpi-.*\)"/\1/p' Cargo.lock)
+FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-units=16
+CHECKED := --release --workspace --locked \
+	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
 .PHONY: build demo test conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
@@ -20,7 +25,7 @@ demo: setup-demo build
 test:
 	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
 	$(MAKE) lint build
-	cargo test --workspace --locked
+	@cargo test $(CHECKED)
 	$(VENV)/pytest
 
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.
@@ -52,9 +57,9 @@ fuzz: setup-test build
 lint: setup-test
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/rust_job/src/main.rs
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	@cargo clippy $(CHECKED) --all-targets -- -D warnings
 	for apart in fuzz tests/rust_job; do \
-		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
+		cargo clippy --release --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
 			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
@@ -67,7 +72,7 @@ lint: setup-test
 generated: setup-test
 	$(BUNDLE) dist
 	$(VENV)/python tests/function_table.py
-	UPDATE_DOCS=1 cargo test --workspace the_table_reference_is_fresh
+	@UPDATE_DOCS=1 cargo test $(CHECKED) the_table_reference_is_fresh
 
 # Builds only if there is nothing to install, since root often has no cargo.
 install:

@@ -37,7 +37,9 @@ class Export:
         return number
 
     def work(self, table, pid, span, device=0, stream=7, launch=None, **columns):
-        self.add(table, span, globalPid=global_id(pid), deviceId=device, streamId=stream, correlationId=launch, **columns)
+        self.add(
+            table, span, globalPid=global_id(pid), deviceId=device, streamId=stream, correlationId=launch, **columns
+        )
 
     def kernel(self, pid, span, name, **where):
         names = {"shortName": self.string(name), "demangledName": self.string(f"void {name}<float>(float*)")}
@@ -52,7 +54,9 @@ class Export:
     def save(self, path):
         with contextlib.closing(sqlite3.connect(path)) as database, database:
             database.execute("CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT)")
-            database.executemany("INSERT INTO StringIds VALUES (?, ?)", [(id, text) for text, id in self.strings.items()])
+            database.executemany(
+                "INSERT INTO StringIds VALUES (?, ?)", [(id, text) for text, id in self.strings.items()]
+            )
             for table, rows in self.tables.items():
                 columns = list(dict.fromkeys(column for row in rows for column in row))
                 database.execute(f"CREATE TABLE {table} ({', '.join(f'`{column}`' for column in columns)})")
@@ -65,7 +69,7 @@ def training(steps=10, gemm_ms=(40, 20), step_ms=100, kernel="gemm", pids=(100, 
     """In each step, on each GPU: a copy from 5 to 15, a kernel from 10, and NCCL from 40 to 70. Each rank is in CUDA for 23."""
     export = Export(**where)
     for (device, pid), step in itertools.product(enumerate(pids), range(steps)):
-        span = lambda start, end, at=1000 + step * step_ms: (at + start, at + end)  # noqa: E731
+        span = lambda start, end, at=1000 + step * step_ms: (at + start, at + end)
         export.range(pid, span(0, step_ms), f"step {step}")
         export.range(pid, span(0, 50), f"forward, seq = {step}, op_id = {7 * step}")
         launches = ["cudaMemcpyAsync_v3020", "cudaLaunchKernel_v7000", "cuLaunchKernelEx"]

@@ -41,7 +41,12 @@ def solver(path, work_ms, transfer_ms=1, jitter_ms=0, steps=40):
 
 def test_a_change_is_split_as_worked_out_by_hand(tmp_path):
     found = diff(solver(tmp_path / "a.sqlite", [10, 10]), solver(tmp_path / "b.sqlite", [10, 18], transfer_ms=3))
-    assert (found["per"], found["total"]["a_s"], found["total"]["b_s"], found["scaling"]) == ("step", approx(0.011), approx(0.021), None)
+    assert (found["per"], found["total"]["a_s"], found["total"]["b_s"], found["scaling"]) == (
+        "step",
+        approx(0.011),
+        approx(0.021),
+        None,
+    )
     assert changes_ms(found, "activity") == {"compute": 4, "waiting": 4, "transfer": 2}
     assert changes_ms(found, "calls") == {"MPI_Allreduce": 6, "(outside MPI)": 4}
     assert changes_ms(found, "regions") == {"solve": 4, "(outside regions)": 6}
@@ -110,7 +115,13 @@ def test_the_page_shows_names_as_text(tmp_path):
 
 def test_a_side_that_cannot_be_read_names_the_cause(tmp_path):
     run = training().save(tmp_path / "run.sqlite")
-    causes = {"@2h..3h": "none of the run", "@0.5..0.1": "must come before", "@1,5..": "expected a time", "@nope": "no range named", "gone@..1": "cannot open"}
+    causes = {
+        "@2h..3h": "none of the run",
+        "@0.5..0.1": "must come before",
+        "@1,5..": "expected a time",
+        "@nope": "no range named",
+        "gone@..1": "cannot open",
+    }
     for side, cause in causes.items():
         assert cause in refusal("perfreport", "diff", run, side)
     assert "text, json or html" in refusal("perfreport", "diff", run, run, "-o", "x.pdf", status=2)

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 
 import pytest
+from browser import HOSTILE, opened
 from harness import ROOT, imported, refusal, report, tool
 from mpis import OPEN_MPI
 from nsight import EPOCH_NS, KERNELS, RUNTIME, Export, global_id, training
@@ -33,10 +34,21 @@ def only_rank(rank, path, host="n1", late_ns=0):
 
 def test_kernels_come_with_their_geometry_and_their_launches(tmp_path):
     job = imported(tmp_path, training().save(tmp_path / "run.sqlite"))
-    gpus = [(gpu["index"], gpu["ranks"], gpu["kernels"], gpu["kernel_s"], gpu["utilisation"]) for gpu in job.report["gpus"]]
-    assert gpus == [(0, [0], 20, approx(0.6), approx(0.6, abs=0.001)), (1, [1], 20, approx(0.5), approx(0.5, abs=0.001))]
+    gpus = [
+        (gpu["index"], gpu["ranks"], gpu["kernels"], gpu["kernel_s"], gpu["utilisation"]) for gpu in job.report["gpus"]
+    ]
+    assert gpus == [
+        (0, [0], 20, approx(0.6), approx(0.6, abs=0.001)),
+        (1, [1], 20, approx(0.5), approx(0.5, abs=0.001)),
+    ]
     first = min(job.table("kernels", process=1), key=lambda kernel: kernel["start_ns"])
-    expected = {"name": "gemm", "kind": "compute", "signature": "void gemm<float>(float*)", "start_ns": 10**7, "stream": 7}
+    expected = {
+        "name": "gemm",
+        "kind": "compute",
+        "signature": "void gemm<float>(float*)",
+        "start_ns": 10**7,
+        "stream": 7,
+    }
     assert first == first | expected | {"grid_x": 64, "grid_y": 2, "block_x": 128, "registers": 40, "local_bytes": None}
     (launch,) = job.table("runtime_calls", process=1, correlation=first["correlation"])
     assert (launch["function"], launch["start_ns"]) == ("cudaLaunchKernel", 10**6)
@@ -50,19 +62,51 @@ def test_kernels_come_with_their_geometry_and_their_launches(tmp_path):
 
 def test_the_trees_and_the_overlap_are_those_worked_out_by_hand(tmp_path):
     export = training().save(tmp_path / "run.sqlite")
-    for narrowing, steps in [((), 10), (("--from", "0.2", "--to", "0.5"), 3), (("--range", "step 4"), 1), (("--range", "STEP#2"), 1)]:
+    for narrowing, steps in [
+        ((), 10),
+        (("--from", "0.2", "--to", "0.5"), 3),
+        (("--range", "step 4"), 1),
+        (("--range", "STEP#2"), 1),
+    ]:
         found = report(export, *narrowing)["gpu_efficiency"]
         assert found["elapsed_s"] == approx(0.1 * steps)
-        assert found["device"] == approx({"parallel": 0.3, "load_balance": 0.75, "communication": 40 / 65, "orchestration": 0.65})
+        assert found["device"] == approx(
+            {"parallel": 0.3, "load_balance": 0.75, "communication": 40 / 65, "orchestration": 0.65}
+        )
         assert found["device_with_nccl_as_compute"]["communication"] == approx(60 / 65)
-        assert (found["host"]["offload"], found["host"]["parallel"], found["host"]["mpi_parallel"]) == (approx(0.77), approx(0.77), None)
-        assert found["overlap"]["nccl"] == approx({"time_s": 0.03 * steps, "hidden_s": 0.005 * steps, "hidden_fraction": 1 / 6})
-        assert [(it["name"], it["count"], it["grid"]) for it in found["kernels"]] == [("gemm", 2 * steps, [64, 2, 1]), ("ncclDevKernel_AllReduce", 2 * steps, [64, 2, 1])]
+        assert (found["host"]["offload"], found["host"]["parallel"], found["host"]["mpi_parallel"]) == (
+            approx(0.77),
+            approx(0.77),
+            None,
+        )
+        assert found["overlap"]["nccl"] == approx(
+            {"time_s": 0.03 * steps, "hidden_s": 0.005 * steps, "hidden_fraction": 1 / 6}
+        )
+        assert sorted((it["name"], it["count"], it["grid"]) for it in found["kernels"]) == [
+            ("gemm", 2 * steps, [64, 2, 1]),
+            ("ncclDevKernel_AllReduce", 2 * steps, [64, 2, 1]),
+        ]
     forward = report(export, "--range", "forward")["gpu_efficiency"]
     assert (forward["elapsed_s"], forward["device"]["parallel"], forward["host"]["offload"]) == approx((0.5, 0.6, 0.94))
     assert report(export, "--ranks", "1")["gpu_efficiency"]["device"]["parallel"] == approx(0.2)
     assert 'the longest are "step", "forward"' in refusal("perfreport", export, "--range", "backward")
     assert "from 1 to 10" in refusal("perfreport", export, "--range", "step#11")
+
+
+def test_without_marks_a_kernel_counts_the_steps(tmp_path):
+    marked = [training(steps=steps, step_ms=ms).save(tmp_path / f"{ms}.sqlite") for steps, ms in [(12, 100), (10, 120)]]
+    a, b = (changed(path, path.with_suffix(".sqlite3"), "DROP TABLE NVTX_EVENTS") for path in marked)
+    assert report(a)["steps"] == {"count": 12, "median_s": approx(0.1), "source": "kernels", "counted_by": "gemm"}
+    assert "A step takes 100 ms in A and 120 ms in B" in tool("perfreport", "diff", a, b).stdout
+    assert "A step takes 100 ms in A and 100 ms in B" in tool("perfreport", "diff", f"{a}@..0.6", "@0.6..").stdout
+
+
+def test_the_page_shows_the_efficiency_and_the_kernels(tmp_path):
+    job = imported(tmp_path, training(kernel=HOSTILE).save(tmp_path / "run.sqlite"))
+    with opened(job.merged / "report.html") as page:
+        assert page.get_by_role("row", name="Orchestration").get_by_role("cell").nth(1).inner_text().startswith("65")
+        assert page.get_by_role("cell", name="<img src=x onerror=alert(1)>").count() == 1
+        assert page.locator("img").count() == 0
 
 
 def test_the_host_tree_splits_the_load_balance_by_node(tmp_path):
@@ -72,12 +116,20 @@ def test_the_host_tree_splits_the_load_balance_by_node(tmp_path):
             pid = 100 + rank
             export.add("MPI_RANKS", globalTid=global_id(pid, pid), rank=rank)
             export.mpi(pid, (1, 10), "MPI_Init")
-            export.kernel(pid, (-1, 30), "early", device=rank % 2, launch=export.call(pid, (10, 15), "cudaLaunchKernel"))
+            export.kernel(
+                pid, (-1, 30), "early", device=rank % 2, launch=export.call(pid, (10, 15), "cudaLaunchKernel")
+            )
             export.mpi(pid, (110 - in_mpi, 110), "MPI_Barrier", "COLLECTIVES")
             export.mpi(pid, (110, 120), "MPI_Finalize")
         export.save(tmp_path / f"{host}.sqlite")
     found = report(tmp_path)
-    expected = {"parallel": 0.6, "offload": 60 / 65, "mpi_parallel": 0.65, "communication": 0.9, "load_balance": 65 / 90}
+    expected = {
+        "parallel": 0.6,
+        "offload": 60 / 65,
+        "mpi_parallel": 0.65,
+        "communication": 0.9,
+        "load_balance": 65 / 90,
+    }
     assert found["gpu_efficiency"]["host"] == approx(expected | {"within_nodes": 80 / 90, "between_nodes": 65 / 80})
     assert found["efficiency"]["parallel"] == approx(0.65)
     # What ran before MPI_Init returned is in the totals, and in no efficiency.
@@ -88,12 +140,20 @@ def test_graphs_openacc_metrics_domains_and_devices(tmp_path):
     export = Export()
     export.add("TARGET_INFO_GPU", id=3, name="H100", uuid="abc")
     export.add("TARGET_INFO_CUDA_DEVICE", pid=9, cudaId=0, gpuId=3)
-    export.work("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", 9, (10, 60), launch=export.call(9, (0, 1), "cudaGraphLaunch"), graphId=2)
+    export.work(
+        "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", 9, (10, 60), launch=export.call(9, (0, 1), "cudaGraphLaunch"), graphId=2
+    )
     export.work("CUPTI_ACTIVITY_KIND_MEMSET", 9, (60, 61), bytes=8)
     source = {"srcFile": export.string("jacobi.f90"), "lineNo": 42, "funcName": export.string("sweep"), "bytes": 64}
     export.add("CUPTI_ACTIVITY_KIND_OPENACC_DATA", (2, 4), globalTid=global_id(9, 9), eventKind=5, **source)
     export.add("ENUM_OPENACC_EVENT_KIND", id=5, label="Enter Data")
-    for number, (name, value) in enumerate({"SMs Active [Throughput %]": 80, "Tensor Active [Throughput %]": 30, "GPC Clock Frequency [MHz]": 1_410_000_000}.items()):
+    for number, (name, value) in enumerate(
+        {
+            "SMs Active [Throughput %]": 80,
+            "Tensor Active [Throughput %]": 30,
+            "GPC Clock Frequency [MHz]": 1_410_000_000,
+        }.items()
+    ):
         export.add("TARGET_INFO_GPU_METRICS", typeId=1 << 48 | 3, metricId=9 - number, metricName=name)
         for at in range(-5, 100):
             export.add("GPU_METRICS", timestamp=at * 10**6, typeId=1 << 48 | 3, metricId=9 - number, value=value)
@@ -105,28 +165,55 @@ def test_graphs_openacc_metrics_domains_and_devices(tmp_path):
     job = imported(tmp_path, export.save(tmp_path / "run.sqlite"))
 
     (gpu,) = job.report["gpus"]
-    assert (gpu["index"], gpu["uuid"], gpu["name"], gpu["kernel_s"], job.report["job"]["ranks"]) == (3, "GPU-abc", "H100", approx(0.05), 1)
+    assert (gpu["index"], gpu["uuid"], gpu["name"], gpu["kernel_s"], job.report["job"]["ranks"]) == (
+        3,
+        "GPU-abc",
+        "H100",
+        approx(0.05),
+        1,
+    )
     assert [(it["name"], it["kind"]) for it in job.table("kernels")] == [("CUDA graph 2", "graph")]
     assert [it["kind"] for it in job.table("copies")] == ["set"]
     (construct,), (site,) = job.table("runtime_calls", api="openacc"), job.table("sites")
-    assert (construct["function"], construct["bytes"], site["file"], site["line"]) == ("Enter Data", 64, "jacobi.f90", 42)
+    assert (construct["function"], construct["bytes"], site["file"], site["line"]) == (
+        "Enter Data",
+        64,
+        "jacobi.f90",
+        42,
+    )
     means = {it["key"]: it["mean"] for it in job.report["saturation"]["metrics"]}
-    assert (means["sm_activity"], means["tensor"], means["clock"], job.arrow("gpu_metrics").num_rows) == approx((0.8, 0.3, 1410, 315))
+    assert (means["sm_activity"], means["tensor"], means["clock"], job.arrow("gpu_metrics").num_rows) == approx(
+        (0.8, 0.3, 1410, 315)
+    )
     regions = {it["name"]: (it["thread"], it["depth"], it["end_ns"] // 10**6) for it in job.table("regions")}
-    assert regions == {"NCCL: ncclAllReduce": (0, 0, 20), "prefetch": (0, 64, 100), "never closed": (0, 0, 100), "load": (1, 0, 40)}
+    assert regions == {
+        "NCCL: ncclAllReduce": (0, 0, 20),
+        "prefetch": (0, 64, 100),
+        "never closed": (0, 0, 100),
+        "load": (1, 0, 40),
+    }
 
 
 def test_an_old_export_has_mpi_as_ranges(tmp_path):
     export = Export()
     export.range(9, (0, None), "MPI", kind=75, domain=1)
     export.range(9, (11, None), "MPI Rank 2", kind=39)
-    for span, name in [((1, 10), "MPI_Init"), ((20, 30), "MPI_Send"), ((40, 45), "MPI_Send"), ((50, 55), "MPI_Finalize")]:
+    for span, name in [
+        ((1, 10), "MPI_Init"),
+        ((20, 30), "MPI_Send"),
+        ((40, 45), "MPI_Send"),
+        ((50, 55), "MPI_Finalize"),
+    ]:
         export.range(9, span, name, domain=1)
     export.kernel(9, (12, 18), "saxpy", launch=export.call(9, (11, 12), "cudaLaunchKernel"))
     export.tables[RUNTIME].append(export.tables[RUNTIME][0] | {"eventClass": 67})
     found = report(export.save(tmp_path / "old.sqlite"))
     assert (found["job"]["duration_s"], found["job"]["ranks_missing"], found["regions"]) == (approx(0.04), [0, 1], [])
-    assert (found["ranks"][0]["rank"], found["ranks"][0]["calls"]["MPI_Send"]["count"], found["ranks"][0]["mpi_s"]) == (2, 2, approx(0.015))
+    assert (found["ranks"][0]["rank"], found["ranks"][0]["calls"]["MPI_Send"]["count"], found["ranks"][0]["mpi_s"]) == (
+        2,
+        2,
+        approx(0.015),
+    )
     assert found["gpu_efficiency"]["runtime_calls"][0]["count"] == 1
 
 
@@ -147,7 +234,9 @@ def test_a_real_trace_of_mpi_agrees_with_a_recording_of_the_same_program(tmp_pat
 
 
 def test_hosts_whose_clocks_differ_are_aligned(tmp_path):
-    files = [only_rank(rank, tmp_path / f"{rank}.sqlite", *[("n1", 0), ("n2", 3 * 10**9)][rank // 2]) for rank in range(4)]
+    files = [
+        only_rank(rank, tmp_path / f"{rank}.sqlite", *[("n1", 0), ("n2", 3 * 10**9)][rank // 2]) for rank in range(4)
+    ]
     whole, apart = report(MIXED), report(*reversed(files))
     assert 0 < apart["job"]["clock_error_s"] < 0.02
     assert apart["job"]["duration_s"] == approx(whole["job"]["duration_s"], abs=apart["job"]["clock_error_s"])
@@ -163,7 +252,9 @@ def test_kernels_join_a_recording_of_the_same_run(tmp_path):
     zero_ns, process = round(recorded.report["job"]["start_unix_s"] * 1e9), recorded.table("processes", process=2)[0]
     exports = [Export(process["host"], zero_ns + offset_ns) for offset_ns in (-500 * 10**6, 3600 * 10**9)]
     for export in exports:
-        export.kernel(process["pid"], (520, 550), "gemm", launch=export.call(process["pid"], (510, 511), "cudaLaunchKernel"))
+        export.kernel(
+            process["pid"], (520, 550), "gemm", launch=export.call(process["pid"], (510, 511), "cudaLaunchKernel")
+        )
     joined = imported(tmp_path / "joined", recorded.recording, exports[0].save(tmp_path / "same.sqlite"))
     (kernel,) = joined.table("kernels")
     assert (kernel["process"], kernel["start_ns"]) == (2, approx(20 * 10**6, abs=10**5))
@@ -178,7 +269,9 @@ def test_a_report_goes_through_nsys(tmp_path):
     said = refusal("perfreport", "my run.nsys-rep", cwd=tmp_path, env={"PATH": str(tmp_path)})
     assert "`nsys export --type sqlite 'my run.nsys-rep'`" in said
     stand_in = tmp_path / "nsys"
-    stand_in.write_text(f'#!/bin/sh\n[ "$1 $2 $3 $4" = "export --type sqlite --output" ] && test -s "$6" && cp "{MIXED}" "$5"\n')
+    stand_in.write_text(
+        f'#!/bin/sh\n[ "$1 $2 $3 $4" = "export --type sqlite --output" ] && test -s "$6" && cp "{MIXED}" "$5"\n'
+    )
     stand_in.chmod(0o755)
     variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     assert "4 ranks" in tool("perfreport", tmp_path / "my run.nsys-rep", env=variables).stdout
@@ -194,7 +287,11 @@ def test_a_report_goes_through_nsys(tmp_path):
         ("DROP TABLE StringIds", 40, "StringIds lacks"),
         (f"ALTER TABLE {KERNELS} DROP COLUMN `end`", 0, "40 rows with no valid time"),
         (f"UPDATE {KERNELS} SET start = 'soon' WHERE rowid = 1", 39, "no valid time"),
-        ("DROP TABLE TARGET_INFO_SYSTEM_ENV; DROP TABLE TARGET_INFO_SESSION_START_TIME; DROP TABLE NVTX_EVENTS", 40, ""),
+        (
+            "DROP TABLE TARGET_INFO_SYSTEM_ENV; DROP TABLE TARGET_INFO_SESSION_START_TIME; DROP TABLE NVTX_EVENTS",
+            40,
+            "",
+        ),
         (f"ALTER TABLE {KERNELS} DROP COLUMN globalPid", 40, ""),
     ],
 )
@@ -210,7 +307,12 @@ def test_a_file_that_is_no_export_is_refused_by_name(tmp_path):
     (tmp_path / "empty.sqlite").touch()
     (tmp_path / "text.sqlite").write_text("hello\n" * 100)
     Export().save(tmp_path / "bare.sqlite")
-    causes = {"shop.db": "not an export of Nsight", "empty.sqlite": "is empty", "text.sqlite": "no SQLite database", "bare.sqlite": "holds no CUDA"}
+    causes = {
+        "shop.db": "not an export of Nsight",
+        "empty.sqlite": "is empty",
+        "text.sqlite": "no SQLite database",
+        "bare.sqlite": "holds no CUDA",
+    }
     for name, cause in causes.items():
         assert cause in refusal("perfmerge", tmp_path / name)
     assert not (tmp_path / "merged/dataset").exists()

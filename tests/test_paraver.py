@@ -15,20 +15,33 @@ CASES = int(os.environ.get("PERFMPI_FUZZ_CASES", "150"))
 
 def test_extraes_calls_messages_waits_and_callers(tmp_path):
     job = imported(tmp_path, write(tmp_path, EXTRAE))
-    times = [(it["host"], *(round(it[key] * 1e6, 6) for key in ("wall_s", "mpi_s", "wait_s"))) for it in job.report["ranks"]]
+    times = [
+        (it["host"], *(round(it[key] * 1e6, 6) for key in ("wall_s", "mpi_s", "wait_s"))) for it in job.report["ranks"]
+    ]
     assert times == [("north", 100, 26, 20), ("south", 100, 30, 20)]
-    assert (job.calls(0), job.calls(1)) == ({"Send": (1, 4096, 0), "Allreduce": (1, 8, 8)}, {"Recv": (1, 0, 4096), "Allreduce": (1, 8, 8)})
+    assert (job.calls(0), job.calls(1)) == (
+        {"Send": (1, 4096, 0), "Allreduce": (1, 8, 8)},
+        {"Recv": (1, 0, 4096), "Allreduce": (1, 8, 8)},
+    )
     assert (job.pairs, job.report["warnings"]) == ({(0, 1): (1, 4096)}, [])
     assert job.report["efficiency"]["load_balance"] == approx(72 / 74)
-    named = [[it[key] for it in job.report[table]] for table, key in [("sites", "where"), ("regions", "name"), ("values", "name")]]
+    named = [
+        [it[key] for it in job.report[table]]
+        for table, key in [("sites", "where"), ("regions", "name"), ("values", "name")]
+    ]
     assert named == [["halo.F90:71 (exchange_halo)"], ["résoudre"], ["PAPI_TOT_INS"]]
 
 
 def test_nsys2prvs_kernels_copies_and_metrics(tmp_path):
     job = imported(tmp_path, write(tmp_path, NSYS2PRV))
-    assert [(it["name"], it["kind"], it["gpu"], it["stream"], it["grid_x"]) for it in job.table("kernels")] == [("gemm", "compute", 2, 7, 64), ("AllReduce", "nccl", 2, 7, None)]
+    assert [(it["name"], it["kind"], it["gpu"], it["stream"], it["grid_x"]) for it in job.table("kernels")] == [
+        ("gemm", "compute", 2, 7, 64),
+        ("AllReduce", "nccl", 2, 7, None),
+    ]
     found = job.report["gpu_efficiency"]
-    assert (found["device"]["parallel"], found["device"]["orchestration"], found["host"]["offload"]) == approx((0.4, 0.7, 0.9))
+    assert (found["device"]["parallel"], found["device"]["orchestration"], found["host"]["offload"]) == approx(
+        (0.4, 0.7, 0.9)
+    )
     assert [(it["name"], it["bytes"]) for it in found["copies"]] == [("host_to_device", 1024)]
     assert (job.pairs, job.report["regions"][0]["name"], job.table("gpu_metrics")[0]["value"]) == ({}, "forward", 90)
 
@@ -36,7 +49,7 @@ def test_nsys2prvs_kernels_copies_and_metrics(tmp_path):
 def test_the_same_trace_saved_otherwise_gives_the_same_report(tmp_path):
     expected = report(write(tmp_path / "plain", EXTRAE))
     header, *lines = EXTRAE["prv"].splitlines(keepends=True)
-    in_microseconds = re.sub(r"(\d)000\b(?<!5010000\d)", r"\1", EXTRAE["prv"]).replace("_ns", "")
+    in_microseconds = re.sub(r"(\d)000\b(?<!5010000\d)", r"\1", EXTRAE["prv"].replace("_ns", ""))
     variants = [
         write(tmp_path / "windows", EXTRAE, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
         write(tmp_path / "unended", EXTRAE, lambda text: text.rstrip().encode()),
@@ -71,7 +84,11 @@ def test_a_truncated_trace_gives_what_is_there(tmp_path, cut):
     if cut == "in the gzip":
         path.write_bytes(gzip.compress(EXTRAE["prv"].encode(), 0)[: len(text) + 20])
     job = imported(tmp_path, path)
-    assert (set(job.calls(1)), job.pairs, job.report["job"]["duration_s"]) == ({"Recv"}, {(0, 1): (1, 4096)}, approx(60e-6))
+    assert (set(job.calls(1)), job.pairs, job.report["job"]["duration_s"]) == (
+        {"Recv"},
+        {(0, 1): (1, 4096)},
+        approx(60e-6),
+    )
     assert [it[:42] for it in job.report["warnings"]] == ["Truncated: run.prv stops at 60 % of the ti"]
 
 
@@ -79,14 +96,38 @@ def test_bad_lines_are_counted_and_bad_files_named(tmp_path):
     spoilt = EXTRAE["prv"].replace("2:1:1:1:1:2000:", "2:1:1:9:1:2000:").replace(":28000:", ":28k:")
     (warning,) = report(write(tmp_path, EXTRAE | {"prv": spoilt}))["warnings"]
     assert "2 lines" in warning and "line 6" in warning
-    causes = {"": "is empty", "time,rank\n": "no #Paraver header", EXTRAE["prv"][:64]: "cut short", EXTRAE["prv"][:69]: "no record", "#Paraver (x):9:0:1:1(2000000000:1)\n": "more than"}
+    causes = {
+        "": "is empty",
+        "time,rank\n": "no #Paraver header",
+        EXTRAE["prv"][:58]: "cut short",
+        EXTRAE["prv"][:69]: "no record",
+        "#Paraver (x):9:0:1:1(2000000000:1)\n": "more than",
+    }
     for text, cause in causes.items():
         assert cause in refusal("perfreport", write(tmp_path, {"prv": text}))
     assert "read alone" in refusal("perfreport", write(tmp_path / "a", EXTRAE), write(tmp_path / "b", EXTRAE))
 
 
 def test_spoilt_numbers_give_a_result_or_an_error(tmp_path):
-    extremes = [-1, 0, 1, 2, 3, 14, 2**31, 2**32, 2**59, 2**63 - 1, -(2**63), 2**64 - 1, 40000001, 50000001, 63000006, 9600, *range(86000001, 86000033)]
+    extremes = [
+        -1,
+        0,
+        1,
+        2,
+        3,
+        14,
+        2**31,
+        2**32,
+        2**59,
+        2**63 - 1,
+        -(2**63),
+        2**64 - 1,
+        40000001,
+        50000001,
+        63000006,
+        9600,
+        *range(86000001, 86000033),
+    ]
     results = 0
     for seed in range(CASES):
         chance = random.Random(seed)
@@ -96,7 +137,11 @@ def test_spoilt_numbers_give_a_result_or_an_error(tmp_path):
             parts[chance.randrange(1, len(parts), 2)] = str(chance.choice(extremes))
             trace[extension] = "".join(parts)
         path = write(tmp_path, trace)
-        uses = [[path, "--format", "html"], ["diff", path, path], *(["export", path, "--as", it, "-o", tmp_path / it] for it in ("paraver", "perfetto", "otf2"))]
+        uses = [
+            [path, "--format", "html"],
+            ["diff", path, path],
+            *(["export", path, "--as", it, "-o", tmp_path / it] for it in ("paraver", "perfetto", "otf2")),
+        ]
         result = tool("perfreport", *chance.choice(uses), check=False)
         assert result.returncode in (0, 1) and "OTF2" not in result.stderr, f"seed {seed}: {result.stderr}"
         results += result.returncode == 0

@@ -234,7 +234,7 @@ pub struct Steps {
     pub count: Option<u64>,
     pub median_s: Option<f64>,
     pub source: Option<StepSource>,
-    /// The function whose calls count the steps, if those are the source.
+    /// The function or kernel that counts the steps, unless they are marked.
     pub counted_by: Option<Name>,
     /// Over the calls of that function on all ranks.
     #[serde(skip)]
@@ -249,6 +249,7 @@ pub struct Steps {
 pub enum StepSource {
     Marks,
     Calls,
+    Kernels,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

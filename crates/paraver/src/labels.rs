@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+const ESCAPE: &str = "\\u{";
+
 #[derive(Debug, Default)]
 pub struct Labels {
     /// Each with the place of its values' names, which several types may share.
@@ -17,6 +19,23 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
 }
 
+/// Some readers take only ASCII in a `.pcf` file, so `é` is written `\u{e9}`.
+pub fn escape(label: &str) -> String {
+    let escaped =
+        |letter: char| if letter.is_ascii() { letter.to_string() } else { letter.escape_unicode().to_string() };
+    label.replace(ESCAPE, "\\u{5c}u{").chars().map(escaped).collect()
+}
+
+fn unescape(label: &str) -> String {
+    let letter_and_rest = |part: &str| {
+        let (digits, rest) = part.split_once('}')?;
+        Some(format!("{}{rest}", char::from_u32(u32::from_str_radix(digits, 16).ok()?)?))
+    };
+    let mut parts = label.split(ESCAPE);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + &letter_and_rest(part).unwrap_or_else(|| format!("{ESCAPE}{part}")))
+}
+
 impl Labels {
     pub fn parse(text: &str) -> Self {
         let (mut labels, mut block) = (Self::default(), "");
@@ -29,9 +48,9 @@ impl Labels {
                 }
                 (Ok(_), "EVENT_TYPE", Some(place)) => {
                     let (number, label) = first_word(rest);
-                    labels.types.extend(number.parse().map(|number| (number, (label.to_owned(), place))));
+                    labels.types.extend(number.parse().map(|number| (number, (unescape(label), place))));
                 }
-                (Ok(value), "VALUES", Some(place)) => drop(labels.values[place].insert(value, rest.to_owned())),
+                (Ok(value), "VALUES", Some(place)) => drop(labels.values[place].insert(value, unescape(rest))),
                 _ => {}
             }
         }
@@ -91,6 +110,14 @@ pub fn metrics_of(row: &str) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn any_name_is_written_in_ascii_and_read_back() {
+        for name in ["résoudre 解 🙂", r"a\u{e9}\u{", r"\é", r"C:\users"] {
+            assert!(escape(name).is_ascii());
+            assert_eq!(unescape(&escape(name)), name);
+        }
+    }
 
     #[test]
     fn types_share_the_values_below_them_however_the_lines_end() {

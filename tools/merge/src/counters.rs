@@ -235,7 +235,11 @@ impl CounterReader<'_> {
         let mut rows: BTreeMap<u16, (FunctionCount, u64)> =
             interval.functions.iter().map(|count| (count.function, (*count, 0))).collect();
         for call in &interval.open_calls {
-            rows.entry(call.function).or_default().1 += call.elapsed_ns;
+            let (count, open_ns) = rows.entry(call.function).or_default();
+            // The last interval is taken inside `MPI_Finalize`, which is counted by then.
+            if count.calls == 0 || self.process.ids.function(call.function).name.0 != "MPI_Finalize" {
+                *open_ns += call.elapsed_ns;
+            }
         }
         if after_lost_frame {
             let beyond = |(&function, (count, open_ns)): (&u16, &(FunctionCount, u64))| {

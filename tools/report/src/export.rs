@@ -24,10 +24,15 @@ pub struct Options {
     narrowing: Narrowing,
 }
 
-pub fn run(Options { run, target, path, narrowing }: &Options) -> Result<()> {
-    let target = target
-        .or_else(|| Target::of_file(path))
-        .unwrap_or_else(|| crate::usage_error("choose paraver, perfetto, otf2 or csv with --as"));
+impl Options {
+    pub fn target(&self) -> Option<Target> {
+        self.target.or_else(|| Target::of_file(&self.path))
+    }
+}
+
+pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<()> {
+    let target =
+        options.target().unwrap_or_else(|| crate::usage_error("choose paraver, perfetto, otf2 or csv with --as"));
     narrowing.check();
     target.check()?;
     let (input, destination) = (run.find()?, Destination::new(target, path)?);

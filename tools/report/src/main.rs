@@ -84,9 +84,11 @@ fn keep_a_run_named_like_a_command(mut arguments: Vec<OsString>) -> Vec<OsString
     let is_a_run = |folder: PathBuf| {
         perfmpi_dataset::Dataset::locate(&folder).is_some() || perfmpi_merge::find_recording(&[folder], None).is_ok()
     };
-    let is_in_doubt = |word: &str| {
-        word == "serve" || ["diff", "export"].contains(&word) && Options::try_parse_from(&arguments).is_err()
+    let is_meant = || match Options::try_parse_from(&arguments).map(|options| options.command) {
+        Ok(Some(Command::Export(options))) => options.target().is_some(),
+        parsed => parsed.is_ok(),
     };
+    let is_in_doubt = |word: &str| word == "serve" || ["diff", "export"].contains(&word) && !is_meant();
     if let Some(word) =
         arguments.get(1).and_then(|word| word.to_str()).filter(|word| is_in_doubt(word) && is_a_run(word.into()))
     {

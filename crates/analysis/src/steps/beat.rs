@@ -44,7 +44,10 @@ pub struct Beat {
 /// `given` is a function and its calls in a step, if those are known.
 pub fn find(scope: &Scope, history: &History, given: Option<(Name, f64)>) -> Result<Option<Beat>> {
     let rows = 0..scope.members.len();
-    let calls_of = |row: usize| history.calls.sum(row, Calls::Count, &history.all_bins());
+    let calls_of = |row: usize| match given {
+        Some((function, _)) => history.functions.get(&function).map_or(0.0, |it| it.by_row[row].0),
+        None => history.calls.sum(row, Calls::Count, &history.all_bins()),
+    };
     let most_calls = rows.clone().map(calls_of).fold(0.0, f64::max);
     // A rank that only looks on has no steps.
     let mut busy = rows.filter(|&row| calls_of(row) > most_calls / 100.0);

@@ -9,7 +9,7 @@ use crate::report::{StepSource, Steps};
 use crate::scope::Scope;
 
 /// When steps ended, and how many.
-type Ends = Vec<(i64, f64)>;
+pub type Ends = Vec<(i64, f64)>;
 
 /// Those of the rank that marked the most.
 pub fn read(scope: &Scope) -> Result<Option<(Steps, Ends)>> {

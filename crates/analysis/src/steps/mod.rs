@@ -1,6 +1,7 @@
-//! How many steps the job made in each bin: by its own marks if it has any, and else by the calls that repeat.
+//! How many steps the job made in each bin: by its own marks if it has any, and else by the calls or kernels that repeat.
 
 mod beat;
+mod kernels;
 mod marks;
 mod period;
 pub mod slowdowns;
@@ -56,11 +57,16 @@ impl Progress {
         if let Some((steps, ends)) = marks::read(scope)? {
             return Ok(Self::from_ends(&history.axis, steps, &ends));
         }
-        let Some(beat) =
-            beat::find(scope, history, like.and_then(|like| Some((like.counted_by?, like.calls_per_step))))?
-        else {
-            return Ok(Self::unknown(history));
+        let given = |source| like.filter(|like| like.source == Some(source)).and_then(|like| like.counted_by);
+        let by_kernels = || {
+            Ok(Self::from_kernels(scope, history, given(StepSource::Kernels))?
+                .unwrap_or_else(|| Self::unknown(history)))
         };
+        if given(StepSource::Kernels).is_some() {
+            return by_kernels();
+        }
+        let given_call = given(StepSource::Calls).zip(like.map(|like| like.calls_per_step));
+        let Some(beat) = beat::find(scope, history, given_call)? else { return by_kernels() };
         let function = &history.functions[&beat.function];
         let count = function.by_row[beat.row].0 / beat.calls_per_step;
         let steps = Steps {
@@ -85,6 +91,7 @@ impl Progress {
     /// For part of a run, whose steps must be the same thing as those of the whole.
     pub fn counted_like(steps: &Steps, scope: &Scope, history: &History) -> Result<Self> {
         let found = match steps.counted_by {
+            Some(beat) if steps.source == Some(StepSource::Kernels) => Self::from_kernels(scope, history, Some(beat))?,
             Some(beat) => history.functions.get(&beat).map(|it| Self::from_calls(scope, history, *steps, &it.calls)),
             None => marks::read(scope)?.map(|(steps, ends)| Self::from_ends(&history.axis, steps, &ends)),
         };
@@ -102,6 +109,10 @@ impl Progress {
 
     fn unknown(history: &History) -> Self {
         Self { by_bin: vec![0.0; history.axis.bins], active: history.all_bins(), ..Self::default() }
+    }
+
+    fn from_kernels(scope: &Scope, history: &History, given: Option<Name>) -> Result<Option<Self>> {
+        Ok(kernels::read(scope, given)?.map(|(steps, ends)| Self::from_ends(&history.axis, steps, &ends)))
     }
 
     fn from_calls(scope: &Scope, history: &History, steps: Steps, calls: &[f64]) -> Self {
@@ -146,7 +157,7 @@ impl Progress {
     }
 
     pub fn beat(&self) -> Option<Name> {
-        self.steps.counted_by
+        self.steps.counted_by.filter(|_| self.steps.source == Some(StepSource::Calls))
     }
 
     pub fn stretch(&self, axis: &Axis, bins: Range<usize>) -> Stretch {

@@ -146,7 +146,11 @@ impl Database {
             Ok(())
         })?;
         if invalid > 0 {
-            self.note(format!("In {}, the table {table} has {} with no valid time, left out here.", self.name, plural(invalid, "row")));
+            self.note(format!(
+                "In {}, the table {table} has {} with no valid time, left out here.",
+                self.name,
+                plural(invalid, "row")
+            ));
         }
         Ok(())
     }

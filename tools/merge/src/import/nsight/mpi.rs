@@ -128,7 +128,7 @@ impl<'a> MpiReader<'a> {
             };
             match (posted, request) {
                 (Some(posted), Some(request)) if function.name.0.ends_with("_init") => {
-                    drop(self.persistent.insert(request, posted))
+                    _ = self.persistent.insert(request, posted)
                 }
                 (Some(posted), Some(request)) if posted.end.done.is_none() => {
                     self.begun.entry(request).or_default().push_back(posted)

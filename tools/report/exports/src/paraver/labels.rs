@@ -6,6 +6,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use perfmpi_dataset::tables::{Function, Site};
 use perfmpi_dataset::{ByAddress, Name};
+use perfmpi_paraver::labels::escape;
 use perfmpi_paraver::mpi;
 use perfmpi_paraver::numbers::{self as n, own, state};
 use rustc_hash::FxHashMap;
@@ -208,10 +209,12 @@ impl Labels {
             } else {
                 0
             };
-            writeln!(text, "\n\nEVENT_TYPE\n{gradient}    {kind}    {}", one_line(label))?;
+            writeln!(text, "\n\nEVENT_TYPE\n{gradient}    {kind}    {}", escape(&one_line(label)))?;
             if let Some(values) = self.values.get(kind) {
                 writeln!(text, "VALUES\n0    {}", if is_mpi { "Outside MPI" } else { "End" })?;
-                values.iter().try_for_each(|(value, name)| writeln!(text, "{value}    {}", one_line(name.0)))?;
+                values
+                    .iter()
+                    .try_for_each(|(value, name)| writeln!(text, "{value}    {}", escape(&one_line(name.0))))?;
             }
         }
         Ok(text + "\n")

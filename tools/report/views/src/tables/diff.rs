@@ -1,24 +1,21 @@
 //! The tables of a comparison.
 
 use perfmpi_analysis::diff::{Compared, Comparison, Part, Scaling, ScalingTree, Unit, signed_seconds};
-use perfmpi_analysis::units::{amount, percent, seconds};
+use perfmpi_analysis::units::{amount, percent, plural, seconds};
 
 use super::{Layout, bar, or_dash};
 
 const BAR_WIDTH: usize = 6;
 
 pub fn sides(page: &mut impl Layout, comparison: &Comparison) {
-    let row = |(letter, side): (&str, &Compared)| {
-        let (from, to) = (seconds(side.from_s.max(0.0)), seconds(side.to_s));
-        [
-            letter.into(),
-            side.name.clone(),
-            side.ranks.to_string(),
-            format!("{from} to {to}"),
-            or_dash(side.steps, amount),
-        ]
-    };
-    page.table(["<", "<run", "ranks", "measured", "steps"], [("A", &comparison.a), ("B", &comparison.b)].map(row));
+    for (letter, Compared { name, ranks, from_s, to_s, steps, counted_by, .. }) in
+        [("A", &comparison.a), ("B", &comparison.b)]
+    {
+        let (ranks, from, to) = (plural(*ranks as usize, "rank"), seconds(from_s.max(0.0)), seconds(*to_s));
+        let steps = steps.map(|steps| format!(", {} steps", amount(steps))).unwrap_or_default();
+        let how = counted_by.map(|beat| format!(" counted by {beat}")).unwrap_or_default();
+        page.paragraph("", &format!("{letter} is {name}: {ranks}, from {from} to {to}{steps}{how}."));
+    }
 }
 
 pub fn changes(page: &mut impl Layout, comparison: &Comparison) {
@@ -39,10 +36,10 @@ pub fn changes(page: &mut impl Layout, comparison: &Comparison) {
         breakdown(page, parts, &comparison.total);
     }
     page.heading("How to read this");
-    let unit = if comparison.per == Unit::Step { "one step of the mean rank" } else { "all the time of the mean rank" };
+    let unit = if comparison.per == Unit::Step { "one step" } else { "the whole" };
     page.paragraph(
         "  ",
-        &format!("Times are of {unit}, and each table adds up to the total. A change with ~ is within the noise."),
+        &format!("Times are those of the mean rank for {unit}, and each table adds up to the total. A change with ~ is within the noise."),
     );
 }
 

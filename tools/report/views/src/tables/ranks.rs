@@ -22,6 +22,9 @@ pub fn imbalance(page: &mut impl Layout, report: &Report, shown: &[usize]) {
 }
 
 fn commands(page: &mut impl Layout, report: &Report, shown: &[usize]) {
+    if report.job.imported_from.is_some() && report.ranks.iter().all(|rank| rank.cpu_s.is_none()) {
+        return;
+    }
     page.heading(&match report.ranks.len() {
         all if all > shown.len() => format!("Ranks, each with its descendants (the first {} of {all})", shown.len()),
         _ => "Ranks, each with its descendants".into(),
