@@ -61,7 +61,7 @@ impl<'a> MpiReader<'a> {
         if queries.is_empty() {
             return Ok(());
         }
-        let (mut call, mut rows): (Option<(u32, u32, i64, Name)>, Vec<Row>) = (None, Vec::new());
+        let (mut call, mut rows) = (None, Vec::<Row>::new());
         database.query("the MPI tables", &format!("{} ORDER BY 1, 3, 2", queries.join(" UNION ALL ")), |row| {
             let Some((span, (owner, thread))) = row.span().zip(placement.thread(row)) else { return Ok(()) };
             let span = placement.shifted(span);

@@ -26,6 +26,9 @@ struct Open {
     replaced_ns: Option<i64>,
 }
 
+/// Its time, its row, and its events' types and values.
+type Line = (i64, u32, Vec<(u32, i64)>);
+
 pub struct Follower<'a, 'b> {
     pub translator: Translator<'a, 'b>,
     pub rows: &'a [Row],
@@ -41,7 +44,7 @@ pub struct OpenSlices {
     /// By row: how many regions that nest are among them.
     depths: FxHashMap<u32, u32>,
     /// The last line, which the next may still add attributes to.
-    line: Option<(i64, u32, Vec<(u32, i64)>)>,
+    line: Option<Line>,
 }
 
 impl Follower<'_, '_> {

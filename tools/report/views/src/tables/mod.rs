@@ -117,6 +117,10 @@ pub fn worlds(page: &mut impl Layout, report: &Report) {
 }
 
 pub fn hosts(page: &mut impl Layout, report: &Report) {
+    let is_only_traced = report.job.imported_from.is_some() && report.hosts.iter().all(|host| host.cores.is_none());
+    if is_only_traced && report.hosts.len() == 1 {
+        return;
+    }
     page.heading(&top("Hosts", report.hosts.len()));
     let rows = report.hosts.iter().take(MOST_ROWS).map(|host| {
         let [used, total, swap] = [host.max_memory_used_bytes, host.memory_total_bytes, host.max_swap_used_bytes]
