@@ -12,7 +12,7 @@ FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-
 CHECKED := --release --workspace --locked \
 	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
-.PHONY: build demo test conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
+.PHONY: build demo test job-tests other-checks untimed-tests conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
 
 build:
@@ -24,9 +24,19 @@ demo: setup-demo build
 # Installing mostly waits, so it runs beside the build where there is a compiler already.
 test:
 	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
-	$(MAKE) lint build
+	$(MAKE) setup-test build
+	echo job-tests other-checks | xargs -n 1 -P 2 $(MAKE) --no-print-directory
+
+job-tests:
+	$(VENV)/pytest -m 'not untimed'
+
+# These get only the cores that the tests of real jobs leave idle, and so do not disturb them.
+other-checks:
+	@chrt --idle 0 $(MAKE) lint untimed-tests >build/other-checks.log 2>&1; status=$$?; cat build/other-checks.log; exit $$status
+
+untimed-tests:
 	@cargo test $(CHECKED)
-	$(VENV)/pytest
+	$(VENV)/pytest -m untimed
 
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.
 conformance: setup-conformance build

@@ -10,6 +10,8 @@ from zoo.cases import CASES
 from zoo.score import judge
 from zoo.stored import stored_names, unpack
 
+pytestmark = pytest.mark.untimed
+
 STORED = [case for case in CASES if case.name in stored_names()]
 
 

@@ -9,6 +9,8 @@ import pytest
 from frames import SAMPLES, Frame, frames, varint
 from harness import tool
 
+pytestmark = pytest.mark.untimed
+
 CASES = int(os.environ.get("PERFMPI_FUZZ_CASES", "150"))
 EXTREMES = [0, 1, 3, 127, 2**16 - 1, 2**20, 2**31 - 1, 2**32 - 1, 2**40, 2**62, 2**63, 2**64 - 1]
 

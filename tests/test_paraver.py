@@ -10,6 +10,8 @@ from harness import imported, refusal, report, tool
 from paraver import EXTRAE, NSYS2PRV, write
 from pytest import approx
 
+pytestmark = pytest.mark.untimed
+
 CASES = int(os.environ.get("PERFMPI_FUZZ_CASES", "150"))
 
 

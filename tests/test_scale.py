@@ -10,6 +10,8 @@ import pytest
 from frames import frames
 from harness import report, tool
 
+pytestmark = pytest.mark.untimed
+
 DETAIL = 3
 
 

@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use perfmpi_dataset::{Draft, TableWriter, tables};
 use perfmpi_format::frame::Kind;
 use perfmpi_format::readings::Losses;
-use perfmpi_format::records::{FunctionCount, Interval, Landmark, PeerTotals, Record, Traffic, class_floor};
+use perfmpi_format::records::{CallClass, FunctionCount, Interval, Landmark, PeerTotals, Record, Traffic, class_floor};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -236,8 +236,8 @@ impl CounterReader<'_> {
             interval.functions.iter().map(|count| (count.function, (*count, 0))).collect();
         for call in &interval.open_calls {
             let (count, open_ns) = rows.entry(call.function).or_default();
-            // The last interval is taken inside `MPI_Finalize`, which is counted by then.
-            if count.calls == 0 || self.process.ids.function(call.function).name.0 != "MPI_Finalize" {
+            // A call that starts or ends MPI has an interval taken while it is still open, but counted already.
+            if count.calls == 0 || self.process.ids.function(call.function).class != CallClass::Lifecycle {
                 *open_ns += call.elapsed_ns;
             }
         }

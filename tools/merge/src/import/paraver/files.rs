@@ -53,7 +53,8 @@ pub struct Contents {
     pub span: Span,
     /// By type: how many events begin something, and how many end it.
     pub balance: FxHashMap<u32, [u64; 2]>,
-    pub has_mpi_events: bool,
+    /// Of MPI or CUDA. With those, a state of synchronisation is no sign of an MPI call.
+    pub has_call_events: bool,
     pub has_counters: bool,
     pub warnings: Vec<String>,
 }
@@ -101,7 +102,7 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
         communicators,
         span,
         balance,
-        has_mpi_events: false,
+        has_call_events: false,
         has_counters: false,
         warnings,
     };
@@ -157,7 +158,7 @@ impl Contents {
                 return 0;
             }
             Record::State { row, start_ns, end_ns, state } => {
-                let may_stand_for_a_call = !self.has_mpi_events && super::meaning::call_in_state(state).is_some();
+                let may_stand_for_a_call = !self.has_call_events && super::meaning::call_in_state(state).is_some();
                 let is_kept = state == state::NOT_TRACED || may_stand_for_a_call;
                 (row, (start_ns, end_ns), is_kept.then_some(Entry::State { end_ns, state }))
             }
@@ -186,9 +187,9 @@ impl Contents {
             (own::INTERVAL, _) => self.has_counters = true,
             (_, Meaning::Slice(slice)) => {
                 self.balance.entry(kind).or_default()[usize::from(value == 0)] += 1;
-                self.has_mpi_events |= slice == Slice::Mpi;
                 facts.has_gpu_work |= slice.is_on_gpu();
                 facts.has_calls |= matches!(slice, Slice::Mpi | Slice::Cuda);
+                self.has_call_events |= facts.has_calls;
             }
             _ => {}
         }

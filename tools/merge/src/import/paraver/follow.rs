@@ -33,7 +33,7 @@ pub struct Follower<'a, 'b> {
     pub translator: Translator<'a, 'b>,
     pub rows: &'a [Row],
     pub balance: FxHashMap<u32, [u64; 2]>,
-    pub has_mpi_events: bool,
+    pub has_call_events: bool,
     pub open: OpenSlices,
 }
 
@@ -70,7 +70,7 @@ impl Follower<'_, '_> {
                     end_ns: end_ns - zero_ns,
                 })?;
             }
-            (Entry::State { end_ns, state }, _) if !self.has_mpi_events => {
+            (Entry::State { end_ns, state }, _) if !self.has_call_events => {
                 if let Some(name) = call_in_state(state).map(perfmpi_dataset::Name::new) {
                     let opened = Opened {
                         slice: Slice::Mpi,
