@@ -147,7 +147,8 @@ def test_paraver_has_a_row_for_each_stream_and_a_line_for_each_launch(gpus, tmp_
     back = imported(tmp_path, path)
     for key in ("host", "device", "overlap", "copies", "runtime_calls", "gpus"):
         assert back.report["gpu_efficiency"][key] == gpus.report["gpu_efficiency"][key]
-    assert back.report["gpu_efficiency"]["kernels"][0]["name"] == '=HYPERLINK("x") EVENT_TYPE é'
+    names = {kernel["name"] for kernel in back.report["gpu_efficiency"]["kernels"]}
+    assert names == {'=HYPERLINK("x") EVENT_TYPE é', "ncclDevKernel_AllReduce", "early"}
     regions = [
         sorted((it["name"], it["start_ns"], it["end_ns"]) for it in run.table("regions")) for run in (back, gpus)
     ]
@@ -275,6 +276,12 @@ def test_every_export_keeps_to_its_time_and_ranks(mixed, tmp_path):
     )
     assert max(packet.timestamp for packet in trace.packet) <= span[1] - span[0]
     assert {it.track_descriptor.process.pid for it in trace.packet} == {0, 2, 4}
+
+
+def test_an_export_beside_its_input_can_be_made_again(tmp_path):
+    source = training().save(tmp_path / "run.sqlite")
+    first, second = (export(source, "paraver", tmp_path / "run.prv").read_bytes() for _ in range(2))
+    assert first == second
 
 
 def test_an_export_overwrites_neither_its_input_nor_what_is_not_its_own(gpus, tmp_path):

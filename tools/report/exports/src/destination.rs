@@ -74,12 +74,14 @@ impl Destination {
         self.staging().join(&self.names[number])
     }
 
-    /// An input's names count as a part of it.
+    /// A Paraver trace's names count as a part of it.
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
         let of_input = |input: &PathBuf| {
             let records =
                 input.with_file_name(input.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".gz"));
-            [input.clone(), records.with_extension("pcf")].into_iter().filter_map(|path| path.canonicalize().ok())
+            let is_paraver = records.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("prv"));
+            let names = is_paraver.then(|| records.with_extension("pcf"));
+            names.into_iter().chain([input.clone()]).filter_map(|path| path.canonicalize().ok())
         };
         for file in self.names.iter().filter_map(|name| self.folder.join(name).canonicalize().ok()) {
             ensure!(
