@@ -201,9 +201,11 @@ pub fn all(scope: &Scope, survey: &Survey, history: &History) -> Vec<Layer> {
     let is_used = |layer: &Layer| {
         layer.values.iter().flatten().any(|&value| value > 0.0) || layer.metric.key == "gpu" && is_read(layer)
     };
+    // The map needs some layer, if only an empty one.
+    let has_others = scope.uses_mpi() || scope.is_imported() && from_history.iter().any(is_used);
     let sampled = from_usage
         .into_iter()
-        .filter(|layer| is_read(layer) || !scope.uses_mpi() && layer.metric.key == "cpu")
+        .filter(|layer| is_read(layer) || !has_others && layer.metric.key == "cpu")
         .chain(from_history.into_iter().filter(is_used));
     from_calls.into_iter().filter(|_| scope.uses_mpi()).chain(sampled).collect()
 }
