@@ -66,6 +66,7 @@ def test_other_numbers_of_ranks_give_the_scaling(tmp_path):
     assert (found["speedup"], found["parts"]["ranks"]) == (approx(1.6), None)
     assert found["scaling"]["strong"] == approx({"efficiency": 0.8, "computation": 0.9, "global": 0.72})
     assert found["scaling"]["weak"]["efficiency"] == approx(1.6)
+    assert diff(tmp_path / "a.sqlite", tmp_path / "b.sqlite", "--ranks", "0-2")["scaling"] is None
 
 
 def test_kernels_and_runs_without_steps(tmp_path):
@@ -125,3 +126,19 @@ def test_a_side_that_cannot_be_read_names_the_cause(tmp_path):
     for side, cause in causes.items():
         assert cause in refusal("perfreport", "diff", run, side)
     assert "text, json or html" in refusal("perfreport", "diff", run, run, "-o", "x.pdf", status=2)
+
+
+def test_a_named_range_is_compared_without_what_lies_outside_it(tmp_path):
+    a, b = solver(tmp_path / "a.sqlite", [10, 10]), solver(tmp_path / "b.sqlite", [10, 18], transfer_ms=30)
+    found = diff(f"{a}@solve", f"{b}@solve")
+    assert (found["per"], found["b"]["steps"]) == ("range", 40)
+    assert (found["total"]["a_s"], found["total"]["b_s"]) == approx((0.010, 0.018))
+    assert changes_ms(found, "activity") == {"compute": 4, "waiting": 4}
+    assert changes_ms(found, "ranks") == {"rank 1": 8}
+
+    a, b = training().save(tmp_path / "c.sqlite"), training(gemm_ms=(20, 20), step_ms=95).save(tmp_path / "d.sqlite")
+    found = diff(f"{a}@forward", f"{b}@forward")
+    assert (found["total"]["a_s"], found["total"]["change_s"]) == approx((0.05, 0))
+    assert changes_ms(found, "kernels") == {"gemm": -10, "ncclDevKernel_AllReduce": 5, "(GPU idle)": 5}
+    assert diff(f"{a}@step", f"{b}@step")["total"]["change_s"] == approx(-0.005)
+    assert "only one side" in refusal("perfreport", "diff", f"{a}@forward", b)

@@ -278,6 +278,14 @@ def test_every_export_keeps_to_its_time_and_ranks(mixed, tmp_path):
     assert {it.track_descriptor.process.pid for it in trace.packet} == {0, 2, 4}
 
 
+def test_a_cut_of_a_whole_recording_lacks_no_call_and_counts_its_own_steps(mixed, tmp_path):
+    ends = sorted(it["end_ns"] for it in mixed.table("steps", process=0))
+    narrowing = ["--from", (ends[2] + ends[3]) / 2e9, "--to", (ends[6] + ends[7]) / 2e9]
+    said = tool("perfreport", "export", mixed.recording, "-o", tmp_path / "cut.prv", *narrowing).stderr
+    assert "not kept" not in said and 14 not in {record[-1] for record in checked_records(tmp_path / "cut.prv")[1]}
+    assert report(tmp_path / "cut.prv")["steps"]["count"] == report(mixed.merged, *narrowing)["steps"]["count"]
+
+
 def test_an_export_beside_its_input_can_be_made_again(tmp_path):
     source = training().save(tmp_path / "run.sqlite")
     first, second = (export(source, "paraver", tmp_path / "run.prv").read_bytes() for _ in range(2))

@@ -329,3 +329,20 @@ def test_an_export_is_only_read_even_when_it_is_cut(tmp_path):
     found = report(export)
     assert 0 < sum(gpu["kernels"] for gpu in found["gpus"]) < 1200
     assert any(sentence.startswith("Truncated") for sentence in found["warnings"])
+
+
+def test_an_exchange_whose_halves_are_alike_has_one_row_for_both(tmp_path):
+    export = Export()
+    for rank, pid in enumerate((100, 200)):
+        export.add("MPI_RANKS", globalTid=global_id(pid, pid), rank=rank)
+        export.mpi(pid, (1, 2), "MPI_Sendrecv", "P2P", tag=7, remoteRank=1 - rank, size=80)
+    job = imported(tmp_path, export.save(tmp_path / "run.sqlite"))
+    assert (job.pairs, job.calls(0)) == ({(0, 1): (1, 80), (1, 0): (1, 80)}, {"Sendrecv": (1, 80, 80)})
+
+
+def test_names_without_end_lose_their_numbers(tmp_path):
+    export = Export()
+    for number in range(100_002):
+        export.range(100, (number, number + 1), f"request {number} decode")
+    job = imported(tmp_path, export.save(tmp_path / "run.sqlite"))
+    assert len(job.table("regions", name="request # decode")) == 2

@@ -148,3 +148,45 @@ def test_spoilt_numbers_give_a_result_or_an_error(tmp_path):
         assert result.returncode in (0, 1) and "OTF2" not in result.stderr, f"seed {seed}: {result.stderr}"
         results += result.returncode == 0
     assert results > 0.6 * CASES
+
+
+def test_nsys2prvs_names_lives_and_gpus(tmp_path):
+    lines = ["#Paraver (01/01/2026 at 10:00):1000_ns:0:1:2:(2:1,2:1)"]
+    for task in (1, 2):
+        for row, span, kind, value in [
+            (1, (0, 500), 50000003, 31),
+            (1, (900, 1000), 50000003, 32),
+            (1, (500, 700), 9600, 1),
+            (1, (700, 900), 9600, 2),
+            (1, (500, 510), 63000000, 1),
+            (1, (520, 530), 9700, 1),
+            (2, (500, 500 + 100 * task), 63000006, 1),
+        ]:
+            lines += [f"2:0:1:{task}:{row}:{time}:{kind}:{number}" for time, number in zip(span, (value, 0))]
+    labels = {
+        "9600 NVTX pushpop ranges default domain": "1 :step 0\n2 :step 1",
+        "9700 NVTX pushpop ranges: NCCL": "1 NCCL:ncclAllReduce",
+        "63000000 CUDA library call": "1 cudaLaunchKernel_v7000",
+    }
+    trace = {
+        "prv": "\n".join(lines),
+        "pcf": "".join(f"EVENT_TYPE\n0 {kind}\nVALUES\n{values}\n\n" for kind, values in labels.items()),
+        "row": "LEVEL THREAD SIZE 4\nTHREAD 1.1.1\nCUDA-D0.S7\nTHREAD 1.2.1\nCUDA-D0.S7\n",
+    }
+    found = report(write(tmp_path, trace))
+    assert (found["job"]["duration_s"], found["ranks"][0]["mpi_s"], found["steps"]["count"]) == (approx(4e-7), 0, 2)
+    assert {it["name"] for it in found["regions"]} == {"step", "NCCL: ncclAllReduce"}
+    assert found["gpu_efficiency"]["runtime_calls"][0]["name"] == "cudaLaunchKernel"
+    assert found["gpu_efficiency"]["device"]["load_balance"] == approx(0.75)
+    assert any("which host" in warning for warning in found["warnings"])
+
+
+def test_a_programs_event_that_seldom_goes_from_one_value_to_the_next(tmp_path):
+    events = [(0, 1), (1, 2), (2, 0), *((10 * n + at, value) for n in range(1, 50) for at, value in [(0, 1), (2, 0)])]
+    lines = "".join(f"2:1:1:1:1:{time}:1000:{value}\n" for time, value in events)
+    trace = {
+        "prv": "#Paraver (x):500_ns:0:1:1(1:0)\n" + lines,
+        "pcf": "EVENT_TYPE\n0 1000 Phase\nVALUES\n1 solve\n2 halo\n",
+    }
+    job = imported(tmp_path, write(tmp_path, trace))
+    assert sum(it["end_ns"] - it["start_ns"] for it in job.table("regions", name="solve")) == 99

@@ -19,6 +19,8 @@ pub struct NamedRange {
     pub name: String,
     /// When it was open on any of the ranks. They are in order, and apart.
     pub spans: Arc<[Span]>,
+    /// When each began, on the rank that has the most.
+    pub starts: Arc<[i64]>,
 }
 
 /// A name counts with or without its number and its domain.
@@ -73,11 +75,18 @@ impl Selection {
             }
         })?;
         let (most, mut spans) = (by_rank.values().map(Vec::len).max().unwrap_or(0), Vec::new());
+        let mut starts = Vec::new();
         for mut own in by_rank.into_values() {
             own.sort_unstable();
-            spans.extend(
-                (1..).zip(own).filter(|(number, _)| instance.is_none_or(|it| it == *number)).map(|(_, span)| span),
-            );
+            let own: Vec<Span> = (1..)
+                .zip(own)
+                .filter(|(number, _)| instance.is_none_or(|it| it == *number))
+                .map(|(_, span)| span)
+                .collect();
+            if own.len() > starts.len() {
+                starts = own.iter().map(|span| span.0).collect();
+            }
+            spans.extend(own);
         }
         let spans = united(spans);
         let Some((first, last)) = spans.first().zip(spans.last()) else {
@@ -87,7 +96,12 @@ impl Selection {
             }
         };
         let (from_ns, to_ns) = (Some(first.0), Some(last.1));
-        Ok(Self { from_ns, to_ns, range: Some(NamedRange { name: typed.into(), spans: spans.into() }), ..self })
+        Ok(Self {
+            from_ns,
+            to_ns,
+            range: Some(NamedRange { name: typed.into(), spans: spans.into(), starts: starts.into() }),
+            ..self
+        })
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Task {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Header {
     pub end_ns: i64,
+    /// Whether it lists any. If not, the tasks' nodes mean nothing.
+    pub has_nodes: bool,
     /// Of all applications, in order.
     pub tasks: Vec<Task>,
     /// Each one's places in `tasks`.
@@ -69,7 +71,13 @@ impl Header {
         let (length, unit) = length.split_once('_').unwrap_or((length, "us"));
         let unit_ns = [("ns", 1), ("us", 1_000), ("ms", 1_000_000)].into_iter().find(|known| known.0 == unit);
         let (_, unit_ns) = unit_ns.ok_or("its header has an unknown unit of time")?;
-        let mut header = Self { end_ns: 0, tasks: Vec::new(), applications: Vec::new(), unit_ns };
+        let mut header = Self {
+            end_ns: 0,
+            has_nodes: !rest.starts_with("0:"),
+            tasks: Vec::new(),
+            applications: Vec::new(),
+            unit_ns,
+        };
         header.end_ns = length.parse().ok().and_then(|length| header.time(length)).ok_or("its header has no length")?;
 
         // Past the hardware, each pair of brackets holds an application's tasks. Writers differ in what lies between.

@@ -41,7 +41,7 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
 
     let detail = match (narrowing.from, narrowing.to) {
         (None, None) => DetailChoice::All,
-        (from_ns, to_ns) => DetailChoice::Between(from_ns.unwrap_or(i64::MIN), to_ns.unwrap_or(i64::MAX)),
+        (from_ns, to_ns) => DetailChoice::Around(from_ns.unwrap_or(i64::MIN), to_ns.unwrap_or(i64::MAX)),
     };
     let mut scratch = None;
     let dataset = input.open(&mut scratch, detail)?;

@@ -3,6 +3,7 @@
 mod noise;
 mod pace;
 mod profile;
+mod ranges;
 mod result;
 mod wording;
 
@@ -14,6 +15,7 @@ use perfmpi_dataset::Dataset;
 use self::noise::Estimate;
 use self::pace::Pace;
 use self::profile::{COMPUTE, Parts, Profile, Series};
+use self::ranges::Ranges;
 pub use self::result::*;
 pub use self::wording::signed_seconds;
 use crate::axis::seconds;
@@ -51,17 +53,19 @@ pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
     for (side, scope) in sides.iter().zip(&scopes) {
         ensure!(scope.axis.span.0 < scope.axis.span.1, "{} covers no time", side.name);
     }
-    // Two stretches of one run must count the same thing as a step.
-    let whole_run =
-        || Pace::find(&Scope::new(a.dataset, &Selection { from_ns: None, to_ns: None, ..a.selection.clone() })?, None);
-    let like = std::ptr::eq(a.dataset, b.dataset).then(whole_run).transpose()?.flatten().map(|pace| pace.steps);
-    let paces = [Pace::find(&scopes[0], like.as_ref())?, Pace::find(&scopes[1], like.as_ref())?];
-    let has_steps = paces.each_ref().map(Option::is_some);
+    let ranges = sides.each_ref().map(|side| side.selection.range.as_ref());
+    let is_by_range = ranges.iter().flatten().any(|range| range.starts.len() > 1);
+    ensure!(
+        !is_by_range || ranges.iter().all(Option::is_some),
+        "only one side names a range that comes many times; name one on the other too, or a single one as NAME#3"
+    );
+    let paces = if is_by_range { [None, None] } else { find_paces(&sides, &scopes)? };
+    let has_steps = paces.each_ref().map(|pace| is_by_range || pace.is_some());
     let (per, [a_pace, b_pace]) = match paces {
         [Some(a), Some(b)] => (Unit::Step, [a, b]),
-        _ => (Unit::Run, scopes.each_ref().map(Pace::of_whole)),
+        _ => (if is_by_range { Unit::Range } else { Unit::Run }, scopes.each_ref().map(Pace::of_whole)),
     };
-    let ((a_side, a_profile), (b_side, b_profile)) = (measure(a, &a_pace)?, measure(b, &b_pace)?);
+    let ((a_side, a_profile), (b_side, b_profile)) = (measure(a, &a_pace, per)?, measure(b, &b_pace, per)?);
     let profiles = [&a_profile, &b_profile];
 
     let totals = profiles.map(|profile| Estimate::of(&profile.total, &profile.steps));
@@ -106,22 +110,32 @@ pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
         ScalingTree { efficiency: speedup.map(|speedup| speedup / ideal), computation, global }
     };
     let more_ranks = f64::from(b_side.ranks) / f64::from(a_side.ranks);
-    let scaling = (a_side.ranks != b_side.ranks).then(|| Scaling { strong: tree(more_ranks), weak: tree(1.0) });
+    let is_scaled = a_side.ranks != b_side.ranks && sides.iter().all(|side| side.selection.ranks.is_none());
+    let scaling = is_scaled.then(|| Scaling { strong: tree(more_ranks), weak: tree(1.0) });
     let (schema, total) = (crate::report::SCHEMA, noise::part("total".into(), totals, whole_s));
     let comparison =
         Comparison { schema, a: a_side, b: b_side, per, summary: Vec::new(), warnings, total, speedup, scaling, parts };
     Ok(Comparison { summary: wording::summary(&comparison), ..comparison })
 }
 
+/// Two stretches of one run must count the same thing as a step.
+fn find_paces([a, b]: &[Side; 2], scopes: &[Scope; 2]) -> Result<[Option<Pace>; 2]> {
+    let whole_run =
+        || Pace::find(&Scope::new(a.dataset, &Selection { from_ns: None, to_ns: None, ..a.selection.clone() })?, None);
+    let like = std::ptr::eq(a.dataset, b.dataset).then(whole_run).transpose()?.flatten().map(|pace| pace.steps);
+    Ok([Pace::find(&scopes[0], like.as_ref())?, Pace::find(&scopes[1], like.as_ref())?])
+}
+
 fn ratio(part: f64, whole: f64) -> Option<f64> {
     (whole > 0.0).then(|| part / whole)
 }
 
-fn measure(side: &Side, pace: &Pace) -> Result<(Compared, Profile)> {
+fn measure(side: &Side, pace: &Pace, per: Unit) -> Result<(Compared, Profile)> {
     let (from_ns, to_ns) = pace.span();
     let scope =
         Scope::new(side.dataset, &Selection { from_ns: Some(from_ns), to_ns: Some(to_ns), ..side.selection.clone() })?;
-    let profile = Profile::read(&scope, pace)?;
+    let ranges = side.selection.range.as_ref().filter(|_| per == Unit::Range).map(Ranges::new);
+    let profile = Profile::read(&scope, pace, ranges.as_ref())?;
     let compared = Compared {
         name: side.name.clone(),
         job: side.dataset.manifest.job.clone(),
@@ -129,7 +143,7 @@ fn measure(side: &Side, pace: &Pace) -> Result<(Compared, Profile)> {
         ranks: profile.ranks_by_number.len() as u32,
         from_s: seconds(from_ns),
         to_s: seconds(to_ns),
-        steps: pace.steps.source.map(|_| pace.steps_in(pace.span())),
+        steps: pace.steps.source.map(|_| pace.steps_in(pace.span())).or(ranges.map(|it| it.counts.iter().sum())),
         step_source: pace.steps.source,
         counted_by: pace.steps.counted_by,
         parallel_efficiency: ratio(profile.activity[COMPUTE].iter().sum(), profile.total.iter().sum())

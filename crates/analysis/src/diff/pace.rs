@@ -8,7 +8,7 @@ use crate::report::Steps;
 use crate::scope::Scope;
 use crate::steps::{Progress, slowdowns};
 
-const MOST_BATCHES: usize = 16;
+pub const MOST_BATCHES: usize = 16;
 
 pub struct Pace {
     pub steps: Steps,

@@ -9,6 +9,7 @@ use perfmpi_format::range_names::{StepRange, without_number};
 use rustc_hash::FxHashMap;
 
 use super::pace::Pace;
+use super::ranges::Ranges;
 use crate::activity::{Activity, Split};
 use crate::axis::{Span, clip, seconds};
 use crate::offload::Devices;
@@ -43,6 +44,8 @@ struct Reader<'a> {
     activity: &'a Activity,
     /// By bin.
     batch_of: Vec<usize>,
+    /// These take the place of the bins. Only single events can say what lies inside them.
+    ranges: Option<&'a Ranges>,
     batches: usize,
     ranks: f64,
 }
@@ -57,18 +60,22 @@ fn add(parts: &mut Parts, name: String, series: impl IntoIterator<Item = f64>) {
     own.iter_mut().zip(series).for_each(|(own, more)| *own += more);
 }
 
-/// Stretches the parts in each batch so that they add up to `total`.
+/// Stretches the parts in each batch so that they add up to `total`. A batch in which none was seen is split like the rest.
 fn fit<'a>(parts: impl IntoIterator<Item = &'a mut Series>, total: &[f64]) {
     let mut parts: Vec<_> = parts.into_iter().collect();
+    let sums: Vec<f64> = parts.iter().map(|part| sum(part)).collect();
     for (batch, total_s) in total.iter().enumerate() {
+        if parts.iter().all(|part| part[batch] == 0.0) {
+            parts.iter_mut().zip(&sums).for_each(|(part, sum_s)| part[batch] = *sum_s);
+        }
         let sum_s: f64 = parts.iter().map(|part| part[batch]).sum();
         parts.iter_mut().filter(|_| sum_s > 0.0).for_each(|part| part[batch] *= total_s / sum_s);
     }
 }
 
 impl Profile {
-    /// The scope covers the pace's span.
-    pub fn read(scope: &Scope, pace: &Pace) -> Result<Self> {
+    /// The scope covers the pace's span. With `ranges`, only the time in those counts.
+    pub fn read(scope: &Scope, pace: &Pace, ranges: Option<&Ranges>) -> Result<Self> {
         let (axis, places) = (&scope.axis, Places::read(scope)?);
         let (survey, firsts) = (Survey::read(scope, &places)?, pace.batches(axis));
         let batch_of = (0..axis.bins).map(|bin| firsts.partition_point(|&first| first <= bin).max(1) - 1).collect();
@@ -77,23 +84,24 @@ impl Profile {
             scope,
             activity: &survey.activity,
             batch_of,
-            batches: firsts.len(),
+            ranges,
+            batches: ranges.map_or(firsts.len(), |ranges| ranges.counts.len()),
             ranks: ranks_by_number.len() as f64,
         };
+        let Times { steps, total, compute, mpi, wait, ranks } =
+            ranges.map_or_else(|| Ok(reader.times_in_bins(pace)), |ranges| reader.times_in(ranges))?;
 
-        let (compute, mpi) = (reader.mean(|split| split.compute().max(0.0)), reader.mean(|split| split.mpi));
-        let of_mpi =
-            [("waiting", reader.mean(|split| split.wait)), ("transfer", reader.mean(|split| split.mpi - split.wait))];
+        let transfer = mpi.iter().zip(&wait).map(|(mpi_s, wait_s)| mpi_s - wait_s).collect();
         let (calls, mut lines) = reader.calls_and_their_lines(&survey, &places, &mpi)?;
         reader.lines_outside(&places, &compute)?.into_iter().for_each(|(line, series)| add(&mut lines, line, series));
-        let activity = of_mpi.into_iter().filter(|_| scope.uses_mpi()).chain([(COMPUTE, compute)]);
+        let of_mpi = [("waiting", wait), ("transfer", transfer)].into_iter().filter(|_| scope.uses_mpi());
         Ok(Self {
-            steps: reader.by_batch(|bin| pace.steps_in(axis.bin(bin))),
-            total: reader.by_batch(|bin| seconds(axis.bin(bin).1 - axis.bin(bin).0)),
-            activity: activity.map(|(name, series)| (name.into(), series)).collect(),
+            activity: of_mpi.chain([(COMPUTE, compute)]).map(|(name, series)| (name.into(), series)).collect(),
             regions: reader.regions()?,
             kernels: reader.kernels()?,
-            ranks: reader.ranks(),
+            steps,
+            total,
+            ranks,
             ranks_by_number,
             calls,
             lines,
@@ -101,7 +109,59 @@ impl Profile {
     }
 }
 
+struct Times {
+    steps: Vec<f64>,
+    total: Series,
+    compute: Series,
+    mpi: Series,
+    wait: Series,
+    ranks: Parts,
+}
+
 impl Reader<'_> {
+    fn times_in_bins(&self, pace: &Pace) -> Times {
+        let axis = &self.scope.axis;
+        Times {
+            steps: self.by_batch(|bin| pace.steps_in(axis.bin(bin))),
+            total: self.by_batch(|bin| seconds(axis.bin(bin).1 - axis.bin(bin).0)),
+            compute: self.mean(|split| split.compute().max(0.0)),
+            mpi: self.mean(|split| split.mpi),
+            wait: self.mean(|split| split.wait),
+            ranks: self.ranks(),
+        }
+    }
+
+    /// The blame for a wait goes to the partner itself, and is not passed on.
+    fn times_in(&self, ranges: &Ranges) -> Result<Times> {
+        let (scope, total) = (self.scope, ranges.lengths_s());
+        let (mut in_mpi, mut waited, mut blamed) = Default::default();
+        scope.inside().scan(|call: &CallTime| {
+            if scope.selected_row(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
+                self.spread(&mut in_mpi, call.process, (call.start_ns, call.end_ns), seconds(call.time_ns));
+            }
+        })?;
+        scope.inside().scan(|wait: &tables::Wait| {
+            if scope.selected_row(wait.process).is_some() {
+                self.spread(&mut waited, wait.process, (wait.start_ns, wait.end_ns), seconds(wait.wait_ns));
+                self.spread(&mut blamed, wait.late_process, (wait.start_ns, wait.end_ns), seconds(wait.wait_ns));
+            }
+        })?;
+        // Threads add up, but never to more than the time that passed.
+        let mean = |of: &FxHashMap<u32, Series>| -> Series {
+            let of_batch = |batch: usize| of.values().map(|it| it[batch].min(total[batch])).sum::<f64>() / self.ranks;
+            (0..self.batches).map(of_batch).collect()
+        };
+        let of_rank = |(_, member): (usize, &crate::scope::Member)| {
+            let own =
+                |of: &FxHashMap<u32, Series>, batch: usize| of.get(&member.process.process).map_or(0.0, |it| it[batch]);
+            let of_batch = |batch: usize| (total[batch] - own(&waited, batch) + own(&blamed, batch)) / self.ranks;
+            (format!("rank {}", member.rank), (0..self.batches).map(of_batch).collect())
+        };
+        let (mpi, wait, ranks) = (mean(&in_mpi), mean(&waited), scope.selected().map(of_rank).collect());
+        let compute = total.iter().zip(&mpi).map(|(total_s, mpi_s)| total_s - mpi_s).collect();
+        Ok(Times { steps: ranges.counts.clone(), total, compute, mpi, wait, ranks })
+    }
+
     fn by_batch(&self, of_bin: impl Fn(usize) -> f64) -> Series {
         let mut series = vec![0.0; self.batches];
         self.batch_of.iter().enumerate().for_each(|(bin, &batch)| series[batch] += of_bin(bin));
@@ -116,11 +176,14 @@ impl Reader<'_> {
 
     fn spread<K: Eq + std::hash::Hash>(&self, into: &mut FxHashMap<K, Series>, key: K, span: Span, time_s: f64) {
         let series = into.entry(key).or_insert_with(|| vec![0.0; self.batches]);
-        self.scope.axis.spread(span).for_each(|(bin, share)| series[self.batch_of[bin]] += time_s * share);
+        match self.ranges {
+            Some(ranges) => ranges.spread(span).for_each(|(batch, share)| series[batch] += time_s * share),
+            None => self.scope.axis.spread(span).for_each(|(bin, share)| series[self.batch_of[bin]] += time_s * share),
+        }
     }
 
     fn has_all_events(&self) -> bool {
-        self.activity.kept.iter().all(|&kept| kept >= 1.0)
+        self.ranges.is_some() || self.activity.kept.iter().all(|&kept| kept >= 1.0)
     }
 
     /// Its own time but for waiting, and the waiting that it caused.
@@ -152,7 +215,7 @@ impl Reader<'_> {
             kept.into_iter().map(|((function, site), series)| ((function.0, site), series)).collect();
         let (mut of_kept, mut counted) = (Parts::new(), Parts::new());
         kept.iter().for_each(|((function, _), series)| add(&mut of_kept, function.to_string(), series.clone()));
-        for (function, [_, time_s, ..]) in survey.counts.by_bin.series() {
+        for (function, [_, time_s, ..]) in survey.counts.by_bin.series().filter(|_| !self.has_all_events()) {
             counted.insert(function.0.to_string(), self.by_batch(|bin| time_s[bin].into()));
         }
         let mut calls = if self.has_all_events() { of_kept.clone() } else { counted };

@@ -28,6 +28,8 @@ pub enum Unit {
     Step,
     /// Where a side has no steps.
     Run,
+    /// Where the sides name regions or NVTX ranges that come more than once.
+    Range,
 }
 
 #[derive(Debug, Serialize)]

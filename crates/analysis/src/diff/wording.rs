@@ -13,7 +13,11 @@ pub fn signed_seconds(change_s: f64) -> String {
 
 pub fn summary(comparison: &Comparison) -> Vec<String> {
     let Comparison { a, b, total, per, scaling, parts, .. } = comparison;
-    let subject = if *per == Unit::Step { "A step takes" } else { "The whole takes" };
+    let subject = match per {
+        Unit::Step => "A step takes",
+        Unit::Run => "The whole takes",
+        Unit::Range => "The range takes",
+    };
     let direction = if total.change_s < 0.0 { "less" } else { "more" };
     let by = if total.a_s > 0.0 { percent(total.change_s.abs() / total.a_s) } else { seconds(total.change_s.abs()) };
     let verdict = match (total.within_noise, total.noise_s.map(seconds)) {

@@ -29,6 +29,8 @@ pub enum DetailChoice {
     Off,
     /// Everything from one time to another.
     Between(i64, i64),
+    /// The same with the calls just outside, which show that none is missing at the edges.
+    Around(i64, i64),
 }
 
 impl FromStr for DetailChoice {
@@ -87,7 +89,7 @@ impl Slices {
 pub fn check(choice: DetailChoice, processes: &[Process], zero_ns: i64) -> Result<()> {
     let length_ns = processes.iter().map(Process::end_ns).max().map_or(0, |end_ns| end_ns.saturating_sub(zero_ns));
     ensure!(
-        !matches!(choice, DetailChoice::Between(from, _) if from > length_ns),
+        !matches!(choice, DetailChoice::Between(from, _) | DetailChoice::Around(from, _) if from > length_ns),
         "the range of --detail begins after the run, which lasts {}",
         seconds(length_ns as f64 / 1e9)
     );
@@ -112,7 +114,7 @@ pub fn apply(choice: DetailChoice, processes: &mut [Process], zero_ns: i64) -> O
             (slices, format!("about {:.0} %, from all through the run, were merged", (100.0 * share).max(1.0)))
         }
         DetailChoice::Off => (Vec::new(), "none were merged".into()),
-        DetailChoice::Between(from, to) => {
+        DetailChoice::Between(from, to) | DetailChoice::Around(from, to) => {
             let end = |ns: i64| if ns == i64::MAX { "the end".into() } else { seconds(ns.max(0) as f64 / 1e9) };
             let merged = format!("only a range was merged, from {} to {}", end(from), end(to));
             (vec![(zero_ns.saturating_add(from), zero_ns.saturating_add(to))], merged)
@@ -120,11 +122,20 @@ pub fn apply(choice: DetailChoice, processes: &mut [Process], zero_ns: i64) -> O
     };
     let slices = Arc::new(Slices::new(slices));
     spans().find(|&(start_ns, end_ns, _)| slices.overlap(start_ns, end_ns) != Overlap::Whole)?;
-    processes.iter_mut().for_each(|process| process.detail.narrow(&slices, &process.clock));
+    for process in processes {
+        let own = matches!(choice, DetailChoice::Around(..)).then(|| Arc::new(widened(slices.0[0], process)));
+        process.detail.narrow(own.as_ref().unwrap_or(&slices), &process.clock);
+    }
     Some(format!(
         "Of the single calls in the recording, {merged}; the totals are whole. For more, run perfmerge with --detail all, \
          or with a range such as --detail 2h..2h30m."
     ))
+}
+
+fn widened((from_ns, to_ns): (i64, i64), Process { clock, detail, .. }: &Process) -> Slices {
+    let before = detail.runs.iter().map(|run| clock.at(run.start_ns)).filter(|&start_ns| start_ns < from_ns).max();
+    let after = detail.runs.iter().map(|run| clock.at(run.end_ns)).filter(|&end_ns| end_ns > to_ns).min();
+    Slices(vec![(before.unwrap_or(from_ns), after.unwrap_or(to_ns))])
 }
 
 /// Slices that hold about `most_bytes` of these spans, as evenly over time as the spans allow, and the share of all

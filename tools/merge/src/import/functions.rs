@@ -1,4 +1,4 @@
-//! The class of an MPI function that a trace only names.
+//! What the name of a function in a trace says: above all, the class of one of MPI.
 
 use perfmpi_dataset::Name;
 use perfmpi_format::records::CallClass;
@@ -48,6 +48,12 @@ pub fn is_collective(function: &Function) -> bool {
 /// Whether no member can leave it before all have come.
 pub fn holds_everyone(function: &Function) -> bool {
     matches!(function.name.0, "MPI_Barrier" | "MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall")
+}
+
+/// A function of CUDA without its version, as in `cudaLaunchKernel_v7000`.
+pub fn without_version(name: Name) -> Name {
+    let is_version = |digits: &str| digits.len() >= 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    name.0.rsplit_once("_v").filter(|(_, version)| is_version(version)).map_or(name, |(stem, _)| Name::new(stem))
 }
 
 #[cfg(test)]

@@ -97,7 +97,9 @@ impl<'a> MpiReader<'a> {
         let ((number, function), last) = (sink.mpi.function(name), rows[rows.len() - 1]);
         let mut call = TracedCall { end_ns: last.span.1, function: number, ..TracedCall::default() };
         let begun = End { thread, start_ns, done: function.blocking.then_some((thread, call.end_ns)) };
-        for (at, row) in rows.iter().enumerate() {
+        // An exchange whose halves have the same peer, tag and size has one row for both.
+        let is_both = function.class == CallClass::SendReceive && rows.len() == 1 && last.span.0 < last.span.1;
+        for (at, row) in rows.iter().chain(is_both.then_some(&last)).enumerate() {
             let request = row.request.map(|request| (process, request));
             let posted = match function.class {
                 CallClass::Completion => {
@@ -114,7 +116,7 @@ impl<'a> MpiReader<'a> {
                     request.and_then(|request| self.persistent.get(&request)).map(|&posted| Posted { end, ..posted })
                 }
                 CallClass::Send | CallClass::Receive | CallClass::SendReceive | CallClass::Request => {
-                    self.posted(process, row, is_send(&function, row, at, rows.len()), begun, &mut call)
+                    self.posted(process, row, is_send(&function, at), begun, &mut call)
                 }
                 _ => {
                     [call.bytes_sent, call.bytes_received] =
@@ -170,9 +172,8 @@ impl<'a> MpiReader<'a> {
 }
 
 /// Of the two rows of `MPI_Sendrecv`, the send's is the first, and has no length.
-fn is_send(function: &Function, row: &Row, at: usize, rows: usize) -> bool {
+fn is_send(function: &Function, at: usize) -> bool {
     match function.class {
-        CallClass::SendReceive if rows == 1 => row.span.0 == row.span.1,
         CallClass::SendReceive => at == 0,
         _ => !function.name.0.to_lowercase().contains("recv"),
     }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::database::{Database, Fields, NVTX};
 use super::placement::Placement;
 use super::survey::Export;
-use crate::import::sink::{AnnotationSink, Sink, TracedCall};
+use crate::import::sink::{Sink, TracedCall};
 
 pub const COLUMNS: &str = "start end globalTid eventType domainId text textId";
 
@@ -105,7 +105,7 @@ pub fn read(
             !LOOSE.contains(&row.get(3).unwrap_or(0)) && open.last().is_none_or(|&outer_end_ns| end_ns <= outer_end_ns);
         let depth = if nests { (open.len() as u32).min(LOOSE_DEPTH) } else { LOOSE_DEPTH };
         open.extend((depth < LOOSE_DEPTH).then_some(end_ns));
-        let name = AnnotationSink::name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
+        let name = sink.annotations.bounded_name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
         sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth })
     })
 }

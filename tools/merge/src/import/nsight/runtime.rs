@@ -7,16 +7,11 @@ use rustc_hash::FxHashMap;
 
 use super::database::{Database, Fields, OPENACC, RUNTIME};
 use super::placement::Placement;
+use crate::import::functions::without_version;
 use crate::import::sink::Sink;
 
 /// Older versions have such a second row, with a backtrace, for some calls.
 const REPEATED: i64 = 67;
-
-/// Without the version, as in `cudaLaunchKernel_v7000`.
-fn plain(name: Name) -> Name {
-    let is_version = |digits: &str| digits.len() >= 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
-    name.0.rsplit_once("_v").filter(|(_, version)| is_version(version)).map_or(name, |(stem, _)| Name::new(stem))
-}
 
 pub fn read(database: &Database, placement: &Placement, sink: &mut Sink) -> Result<()> {
     let shared = |row: &Fields| {
@@ -28,7 +23,7 @@ pub fn read(database: &Database, placement: &Placement, sink: &mut Sink) -> Resu
         let Some((owner, call)) = shared(row).filter(|_| row.get(5) != Some(REPEATED)) else { return Ok(()) };
         let traced = database.name_or_unknown(row.get(3));
         let (function, correlation) =
-            (*names.entry(ByAddress(traced)).or_insert_with(|| plain(traced)), owner.correlation(row.get(4)));
+            (*names.entry(ByAddress(traced)).or_insert_with(|| without_version(traced)), owner.correlation(row.get(4)));
         sink.gpus.runtime_calls.push(RuntimeCall { function, api: RuntimeCall::CUDA, correlation, ..call })
     })?;
 

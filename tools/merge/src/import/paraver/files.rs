@@ -37,6 +37,10 @@ pub enum Entry {
 pub struct RowFacts {
     pub began_ns: Option<i64>,
     pub ended_ns: Option<i64>,
+    /// When `MPI_Init` was called and returned, and when `MPI_Finalize` was called.
+    init_ns: Option<i64>,
+    pub joined_ns: Option<i64>,
+    pub left_ns: Option<i64>,
     pub pid: Option<u32>,
     pub has_gpu_work: bool,
     pub has_calls: bool,
@@ -168,7 +172,7 @@ impl Contents {
             Record::Events { row, at_ns, pairs } => {
                 let typed = pairs.chunks_exact(2).filter_map(|pair| Some((u32::try_from(pair[0]).ok()?, pair[1])));
                 let kept: Vec<_> =
-                    typed.filter(|&(kind, value)| self.note(row, at_ns, kind, value, meanings.of(kind))).collect();
+                    typed.filter(|&(kind, value)| self.note(row, at_ns, kind, value, meanings)).collect();
                 (row, (at_ns, at_ns), (!kept.is_empty()).then_some(Entry::Events(kept)))
             }
         };
@@ -178,8 +182,16 @@ impl Contents {
     }
 
     /// Whether the second pass needs the event.
-    fn note(&mut self, row: u32, at_ns: i64, kind: u32, value: i64, meaning: Meaning) -> bool {
-        let facts = &mut self.rows[row as usize];
+    fn note(&mut self, row: u32, at_ns: i64, kind: u32, value: i64, meanings: &mut Meanings) -> bool {
+        let (facts, meaning) = (&mut self.rows[row as usize], meanings.of(kind));
+        if meaning == Meaning::Slice(Slice::Mpi) {
+            match (value != 0).then(|| meanings.name(Slice::Mpi, kind, value).0) {
+                Some("MPI_Init" | "MPI_Init_thread") => facts.init_ns = Some(at_ns),
+                Some("MPI_Finalize") => facts.left_ns = Some(at_ns),
+                None if facts.init_ns.take_if(|init_ns| *init_ns <= at_ns).is_some() => facts.joined_ns = Some(at_ns),
+                _ => {}
+            }
+        }
         match (kind, meaning) {
             (APPLICATION, _) if value == 0 => facts.ended_ns = facts.ended_ns.max(Some(at_ns)),
             (APPLICATION, _) => facts.began_ns = Some(facts.began_ns.map_or(at_ns, |before| before.min(at_ns))),

@@ -8,7 +8,7 @@ use perfmpi_paraver::numbers::{COPY_LAUNCH_TAG, KERNEL_LAUNCH_TAG, own, state};
 use rustc_hash::FxHashMap;
 
 use super::files::Entry;
-use super::meaning::{Meaning, Slice, call_in_state};
+use super::meaning::{Meaning, Slice, call_in_state, is_users};
 use super::rows::{Role, Row};
 use super::slices::{Attributes, Opened, Translator};
 use crate::import::sink::{End, TracedMessage};
@@ -158,7 +158,9 @@ impl Follower<'_, '_> {
         attributes: &Attributes,
     ) -> Result<()> {
         let [begun, ended] = self.balance[&kind];
-        let stacks = slice != Slice::Mpi && ended as f64 >= BALANCED * begun as f64;
+        // A program's own events may go from one value to the next only now and then.
+        let balanced = if is_users(kind) { 1.0 } else { BALANCED };
+        let stacks = slice != Slice::Mpi && ended as f64 >= balanced * begun as f64;
         let (open, depth) =
             (self.open.by_type.entry((row, kind)).or_default(), self.open.depths.entry(row).or_default());
         let closed = match value {

@@ -5,6 +5,7 @@ use perfmpi_paraver::labels::Labels;
 use perfmpi_paraver::numbers::{self as n, own, state};
 use rustc_hash::FxHashMap;
 
+use crate::import::functions::without_version;
 use crate::import::sink::AnnotationSink;
 
 /// What lasts from a value of its type to the next zero.
@@ -83,7 +84,10 @@ impl Meanings {
             (Slice::Tracer, _) => {
                 Name::new(if kind == n::TRACER_START { "(tracer starting)" } else { "(tracer writing)" })
             }
-            (Slice::Region | Slice::LooseRegion, Some(label)) => AnnotationSink::name(None, label),
+            (Slice::Region | Slice::LooseRegion, Some(label)) => {
+                range_name(labels.of_type(kind).unwrap_or_default(), label)
+            }
+            (Slice::Cuda, Some(label)) => without_version(Name::new(label)),
             (_, Some(label)) => Name::new(label),
             (Slice::Mpi, None) => {
                 Name::new(&perfmpi_paraver::mpi::function_of(value).unwrap_or(format!("MPI call {value}")))
@@ -109,9 +113,23 @@ impl Meanings {
     }
 }
 
+/// nsys2prv puts the domain and a colon before a range's name, and the colon alone for the default domain.
+fn range_name(of_type: &str, label: &str) -> Name {
+    let has_domain = |(domain, name): &(&str, &str)| {
+        of_type.starts_with("NVTX") && of_type.ends_with(domain) && !name.starts_with([' ', ':'])
+    };
+    let (domain, name) = label.split_once(':').filter(has_domain).unwrap_or(("", label));
+    AnnotationSink::name((!domain.is_empty()).then(|| Name::new(domain)), name)
+}
+
+/// Whether the program chose the type's number.
+pub fn is_users(kind: u32) -> bool {
+    kind < 40_000_000 && !(9000..10_000).contains(&kind)
+}
+
 fn find(labels: &Labels, kind: u32) -> Meaning {
     let label = labels.of_type(kind).unwrap_or_default().to_lowercase();
-    let is_users = kind < 40_000_000 && !(9000..10_000).contains(&kind);
+    let is_users = is_users(kind);
     Meaning::Slice(match kind {
         n::POINT_TO_POINT..=n::MPI_IO => Slice::Mpi,
         n::TRACER_START | n::TRACER_FLUSH => Slice::Tracer,

@@ -23,8 +23,8 @@ use super::{file_name, stem};
 
 pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Manifest> {
     let (mut meanings, mut gpus) = (Meanings::new(files::labels(path)), GpuNumbers::default());
-    let contents = files::read(path, &mut meanings, progress)?;
-    let (rows, processes, zero_ns) = rows::arrange(&contents, Name::new(&file_name(path)), &mut gpus);
+    let mut contents = files::read(path, &mut meanings, progress)?;
+    let (rows, processes, zero_ns) = rows::arrange(&mut contents, Name::new(&file_name(path)), &mut gpus);
     let Contents { entries, communicators, balance, has_call_events, has_counters, mut warnings, names, .. } = contents;
     let job = stem(path);
     if meanings.labels.is_empty() {

@@ -5,13 +5,16 @@ use perfmpi_dataset::tables::{Region, RegionCounter, Step, Value, ValueCounter};
 use perfmpi_dataset::{ByAddress, Draft, Name, Numbering, Span, TableWriter};
 use perfmpi_format::range_names::{StepRange, is_step, without_number, without_particulars};
 use perfmpi_sorter::Sorter;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::PART;
 use super::totals::{Totals, add};
 
 /// Names past these are counted as one.
 const MOST_NAMES: usize = 4096;
+
+/// Past so many, a new name loses its numbers, and past twice as many all else too.
+const MOST_NUMBERED: usize = 100_000;
 
 pub struct AnnotationSink {
     step: StepRange,
@@ -29,7 +32,9 @@ pub struct AnnotationSink {
     /// The start, the negated end and the stem of the first, which is the outermost.
     first_step: Option<(i64, i64, u32)>,
     steps: TableWriter<Step>,
-    has_marks: bool,
+    /// By process: how many were marked before the trace begins.
+    steps_before: FxHashMap<u32, u64>,
+    names: FxHashSet<&'static str>,
 }
 
 impl AnnotationSink {
@@ -47,7 +52,8 @@ impl AnnotationSink {
             step_ranges: Sorter::default(),
             first_step: None,
             steps: draft.writer(PART),
-            has_marks: false,
+            steps_before: FxHashMap::default(),
+            names: FxHashSet::default(),
         }
     }
 
@@ -55,6 +61,22 @@ impl AnnotationSink {
     pub fn name(domain: Option<Name>, text: &str) -> Name {
         let text = String::from_utf8_lossy(without_particulars(text.as_bytes()));
         domain.map_or_else(|| Name::new(&text), |domain| Name::new(&format!("{domain}: {text}")))
+    }
+
+    /// The same for a trace that can have any number of names, each of which would be kept in memory.
+    pub fn bounded_name(&mut self, domain: Option<Name>, text: &str) -> Name {
+        let mut text = String::from_utf8_lossy(without_particulars(text.as_bytes())).into_owned();
+        if self.names.len() >= MOST_NUMBERED && !self.names.contains(&*text) {
+            let stem = String::from_utf8_lossy(without_number(text.as_bytes(), &self.step));
+            let mut letters: Vec<char> = stem.chars().map(|c| if c.is_ascii_digit() { '#' } else { c }).collect();
+            letters.dedup_by(|a, b| (*a, *b) == ('#', '#'));
+            text = letters.into_iter().collect();
+        }
+        if self.names.len() >= 2 * MOST_NUMBERED && !self.names.contains(&*text) {
+            return Name::new("other ranges");
+        }
+        self.names.insert(Name::new(&text).0);
+        Self::name(domain, &text)
     }
 
     fn stem(&mut self, name: Name) -> u32 {
@@ -98,12 +120,12 @@ impl AnnotationSink {
 
     /// With these, ranges mark no steps.
     pub fn step(&mut self, step: Step) -> Result<()> {
-        self.has_marks = true;
-        self.steps.push(step)
+        let before = *self.steps_before.entry(step.process).or_insert(step.step.saturating_sub(1));
+        self.steps.push(Step { step: step.step.saturating_sub(before), ..step })
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if let Some((.., marker)) = self.first_step.filter(|_| !self.has_marks) {
+        if let Some((.., marker)) = self.first_step.filter(|_| self.steps_before.is_empty()) {
             let mut last: Option<Step> = None;
             self.step_ranges.drain(|(process, end_ns), (stem, start_ns)| {
                 let before = last.filter(|last| last.process == process);

@@ -12,7 +12,8 @@ pub fn sides(page: &mut impl Layout, comparison: &Comparison) {
         [("A", &comparison.a), ("B", &comparison.b)]
     {
         let (ranks, from, to) = (plural(*ranks as usize, "rank"), seconds(from_s.max(0.0)), seconds(*to_s));
-        let steps = steps.map(|steps| format!(", {} steps", amount(steps))).unwrap_or_default();
+        let unit = if comparison.per == Unit::Range { "ranges" } else { "steps" };
+        let steps = steps.map(|steps| format!(", {} {unit}", amount(steps))).unwrap_or_default();
         let how = counted_by.map(|beat| format!(" counted by {beat}")).unwrap_or_default();
         page.paragraph("", &format!("{letter} is {name}: {ranks}, from {from} to {to}{steps}{how}."));
     }
@@ -36,7 +37,11 @@ pub fn changes(page: &mut impl Layout, comparison: &Comparison) {
         breakdown(page, parts, &comparison.total);
     }
     page.heading("How to read this");
-    let unit = if comparison.per == Unit::Step { "one step" } else { "the whole" };
+    let unit = match comparison.per {
+        Unit::Step => "one step",
+        Unit::Run => "the whole",
+        Unit::Range => "one range",
+    };
     page.paragraph(
         "  ",
         &format!("Times are those of the mean rank for {unit}, and each table adds up to the total. A change with ~ is within the noise."),
