@@ -3,20 +3,33 @@ VENV := build/venv/bin
 WEB := tools/report/web
 BUNDLE := npm run --silent --prefix $(WEB) bundle --
 PYTHON ?= python3
+GLIBC ?= 2.17
 FUZZ_SECONDS ?= 300
 FUZZ_CASES ?= 5000
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
 # Unit tests and Clippy take the dependencies of the release build, so that those are built once. Our own crates are built as for debugging.
 OWN_CRATES := $(shell sed -n 's/^name = "\(perfmpi-.*\)"/\1/p' Cargo.lock)
 FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-units=16
-CHECKED := --release --workspace --locked \
+CHECKED := --release --locked \
 	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
-.PHONY: build demo test job-tests other-checks untimed-tests conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
+.PHONY: build package wheel wheel-check setup-wheel demo test job-tests other-checks untimed-tests conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
 
 build:
 	cargo build --release --locked
+
+# The tests use the Python package as pip installs it.
+package: setup-test build
+	PATH="$(CURDIR)/$(VENV):$$PATH" pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps .
+
+# The release wheel, in build/wheels. It is linked through zig, for this version of glibc and later ones.
+wheel:
+	$(PYTHON) -m pip wheel --no-deps --config-settings glibc=$(GLIBC) --wheel-dir build/wheels .
+
+# Installs that wheel and the checkout in fresh environments, and runs PyTorch and Spark.
+wheel-check: setup-wheel package wheel
+	$(VENV)/pytest --conformance -m wheel
 
 demo: setup-demo build
 	@scripts/demo.sh
@@ -24,7 +37,7 @@ demo: setup-demo build
 # Installing mostly waits, so it runs beside the build where there is a compiler already.
 test:
 	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
-	$(MAKE) setup-test build
+	$(MAKE) package
 	echo job-tests other-checks | xargs -n 1 -P 2 $(MAKE) --no-print-directory
 
 job-tests:
@@ -39,7 +52,7 @@ untimed-tests:
 	$(VENV)/pytest -m untimed
 
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.
-conformance: setup-conformance build
+conformance: setup-conformance package
 	$(VENV)/pytest --conformance -m 'supports or long'
 
 # Records programs with planted faults, and scores the findings. CASES takes parts of their names. It needs a quiet machine.
@@ -52,7 +65,7 @@ gpu-check:
 	$(PYTHON) scripts/gpu_check.py $(addprefix --gpu ,$(GPU)) $(addprefix --pdf ,$(PDF))
 
 # PARTS chooses among the benchmarks, and PEERS adds profilers: NAME=LIBRARY for each. See docs/performance.md.
-bench: setup-bench build
+bench: setup-bench package
 	@$(VENV)/python -m benches $(PARTS) $(addprefix --peer ,$(PEERS)) $(addprefix --rounds ,$(ROUNDS))
 
 fuzz: setup-test build
@@ -68,6 +81,7 @@ lint: setup-test
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/rust_job/src/main.rs
 	@cargo clippy $(CHECKED) --all-targets -- -D warnings
+	cargo clippy --release --locked -p perfmpi-python -- -D warnings
 	for apart in fuzz tests/rust_job; do \
 		cargo clippy --release --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
 			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
@@ -92,5 +106,5 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/perfmpi.h
 	@test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || ldconfig
 
-setup-demo setup-test setup-conformance setup-zoo setup-bench: setup-%:
+setup-demo setup-test setup-conformance setup-zoo setup-bench setup-wheel: setup-%:
 	@scripts/setup.sh $*

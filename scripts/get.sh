@@ -39,6 +39,7 @@ for name in "$@"; do
             mv "$prefix"/*.data/data/* "$prefix" ;;
         python-3.*t) conda "python-freethreading=$(tr -d t <<<"${name#python-}")" ;;
         python-3.*) conda "python=${name#python-}" ;;
+        glibc-2.17) conda "sysroot_linux-64=2.17" libgcc ;;
         rust-aarch64) conda rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0 ;;
         *) echo "Nothing is called $name." >&2; exit 2 ;;
     esac

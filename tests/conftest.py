@@ -22,4 +22,4 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("conformance"):
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+        items[:] = [item for item in items if not (item.get_closest_marker("long") or item.get_closest_marker("wheel"))]

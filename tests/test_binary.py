@@ -77,7 +77,8 @@ def test_the_coverage_page_is_fresh():
 
 def test_the_library_exports_what_it_means_to_and_needs_only_glibc_and_libgcc():
     names = [name for function in functions() for name in function.symbols if function.exports(name)]
-    annotations = re.findall(r"\bperfmpi_record_\w+", (ROOT / "include/perfmpi.h").read_text())
+    callers = (ROOT / "include/perfmpi.h").read_text() + (ROOT / "python/src/library.rs").read_text()
+    annotations = re.findall(r"\bperfmpi_record_\w+", callers)
     exported = {line.split()[-1] for line in output_of("nm", "-D", "--defined-only", LIBRARY).splitlines()}
     assert exported == {prefix + name for name in names for prefix in ("MPI_", "PMPI_")} | {
         *annotations,

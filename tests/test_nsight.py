@@ -107,7 +107,11 @@ def test_the_page_shows_the_efficiency_and_the_kernels(tmp_path):
         assert page.get_by_role("row", name="Orchestration").get_by_role("cell").nth(1).inner_text().startswith("65")
         assert page.get_by_role("cell", name="<img src=x onerror=alert(1)>").count() == 1
         assert page.locator("img").count() == 0
-        assert page.locator("#timeline .track b").all_text_contents() == ["Step time", "GPU utilisation"]
+        assert page.locator("#timeline .track b").all_text_contents() == [
+            "Step time",
+            "Single calls",
+            "GPU utilisation",
+        ]
 
 
 def test_the_host_tree_splits_the_load_balance_by_node(tmp_path):

@@ -1,4 +1,4 @@
-//! What `include/perfmpi.h` calls when the library is there.
+//! What `include/perfmpi.h` and the Python package call when the library is there.
 
 use std::ffi::{CStr, c_char};
 
@@ -39,4 +39,27 @@ unsafe extern "C" fn perfmpi_record_value(name: *const c_char, value: f64) {
     // SAFETY: the header asks for a C string.
     let name = unsafe { bytes(name) };
     annotate(|thread| perfmpi_arch::with_default_floats(|| thread.note_value(name, value)));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn perfmpi_record_region_end_named(name: *const c_char) {
+    // SAFETY: the Python package passes a C string.
+    annotate(|thread| thread.end_named_region(unsafe { bytes(name) }));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn perfmpi_record_attach(task: *const c_char) -> bool {
+    // SAFETY: the Python package passes a C string.
+    let task = unsafe { bytes(task) };
+    crate::unnoticed(|| perfmpi_recorder::start_in_notebook(&crate::pmpi::FUNCTIONS, task)).unwrap_or(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perfmpi_record_flush() {
+    crate::unnoticed(|| perfmpi_recorder::recorder().map(perfmpi_recorder::Recorder::flush));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perfmpi_record_is_on() -> bool {
+    annotate(|_| ()).is_some()
 }

@@ -12,6 +12,7 @@ pub mod explore;
 mod history;
 mod named_range;
 mod nodes;
+pub mod notebook;
 pub mod offload;
 mod pairs;
 mod phases;
@@ -80,6 +81,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         steps: progress.steps,
         regions: annotations::regions(&scope)?,
         values: annotations::values(&scope)?,
+        cells: notebook::Cells::during(dataset, scope.axis.span)?.reports()?,
         worlds: worlds::totals(&scope)?,
         all_clear: diagnosis::all_clear(&run, &findings),
         warnings: [dataset.manifest.state_and_warnings(scope.world.id).1, &caveats].concat(),

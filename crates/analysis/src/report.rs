@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use perfmpi_dataset::{JobState, Name};
 use serde::Serialize;
 
+use crate::notebook::CellReport;
 use crate::offload::GpuEfficiency;
 use crate::saturation::Saturation;
 use crate::timeline::Timeline;
@@ -37,6 +38,8 @@ pub struct Report {
     pub message_sizes: Vec<SizeClass>,
     pub regions: Vec<RegionTotal>,
     pub values: Vec<ValueTotal>,
+    /// Empty unless the run is a notebook's. They are whole, also where the report's time cuts them.
+    pub cells: Vec<CellReport>,
     pub hosts: Vec<Host>,
     pub gpus: Vec<Gpu>,
     /// `None` unless some GPU is the job's.

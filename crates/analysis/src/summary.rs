@@ -41,7 +41,10 @@ pub fn sentences(
         Some(match (scope.uses_mpi(), scope.is_imported()) {
             (true, _) => split,
             (false, true) => "The trace has no MPI calls.".into(),
-            (false, false) => without_mpi(ranks),
+            (false, false) if scope.dataset.manifest.is_of_notebook() => {
+                without_mpi("This is a notebook's kernel.", ranks)
+            }
+            (false, false) => without_mpi("The command uses no MPI.", ranks),
         }),
         overlapping_threads(scope, ranks),
         culprits.flatten(),
@@ -51,14 +54,14 @@ pub fn sentences(
     sentences.into_iter().flatten()
 }
 
-fn without_mpi(ranks: &[Rank]) -> String {
+fn without_mpi(what: &str, ranks: &[Rank]) -> String {
     let wall_s: f64 = ranks.iter().map(|rank| rank.wall_s).sum();
     let cores = ranks.iter().filter_map(|rank| rank.cpu_s).reduce(|a, b| a + b).filter(|_| wall_s > 0.0);
     let used = cores.zip(ranks.iter().filter_map(|rank| rank.max_rss_bytes).max()).map(|(cpu_s, most)| {
         let whose = if ranks.len() == 1 { "Its" } else { "A rank's" };
         format!(" {whose} processes keep {:.2} cores busy on average, and hold up to {}.", cpu_s / wall_s, bytes(most))
     });
-    format!("The command uses no MPI.{}", used.unwrap_or_default())
+    format!("{what}{}", used.unwrap_or_default())
 }
 
 fn absent_ranks(scope: &Scope) -> Option<String> {

@@ -68,6 +68,10 @@ impl Manifest {
         self.only_import().map_or_else(|| !self.facts.contains_key("task"), |import| import.has_mpi)
     }
 
+    pub fn is_of_notebook(&self) -> bool {
+        self.facts.contains_key("notebook")
+    }
+
     /// The trace that the dataset was made of, if there was no recording.
     pub fn only_import(&self) -> Option<&Import> {
         self.import.as_ref().filter(|import| !import.joined)

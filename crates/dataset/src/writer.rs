@@ -17,10 +17,9 @@ const DRAFT_PREFIX: &str = ".perfmerge-draft-";
 
 /// A dataset being written. Dropping it unpublished removes it.
 pub struct Draft {
-    scratch: tempfile::TempDir,
-    destination: PathBuf,
-    /// Tells a later merge that this draft is not the remains of a killed one.
-    _lock: File,
+    scratch: PathBuf,
+    /// With a lock, which tells a later merge that this draft is not the remains of a killed one.
+    _owned: Option<(tempfile::TempDir, File)>,
 }
 
 impl Draft {
@@ -40,18 +39,29 @@ impl Draft {
             // A file system without locks keeps its abandoned drafts, and nothing worse.
             let _ = lock.try_lock();
             fs::create_dir(scratch.path().join("new"))?;
-            std::io::Result::Ok(Self { scratch, destination, _lock: lock })
+            std::io::Result::Ok(Self { scratch: scratch.path().to_owned(), _owned: Some((scratch, lock)) })
         };
         create().with_context(|| format!("cannot write to {out:?}; choose another folder with -o"))
     }
 
+    /// For adding parts to a draft that another process will publish or remove.
+    pub fn of_another(scratch: PathBuf) -> Self {
+        Self { scratch, _owned: None }
+    }
+
+    /// The hidden folders of all drafts there, abandoned ones too.
+    pub fn all_in(out: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        let entries = fs::read_dir(out).into_iter().flatten().flatten();
+        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)).map(|entry| entry.path())
+    }
+
     /// The hidden folder, for removal if the program is interrupted.
     pub fn scratch(&self) -> &Path {
-        self.scratch.path()
+        &self.scratch
     }
 
     fn folder(&self) -> PathBuf {
-        self.scratch.path().join("new")
+        self.scratch.join("new")
     }
 
     /// Each `part` of a table may have one writer. A writer that gets no row leaves no file.
@@ -70,20 +80,19 @@ impl Draft {
     pub fn publish(self, manifest: &Manifest) -> Result<PathBuf> {
         visit_all(&mut FillEmptyTables(&self))?;
         fs::write(self.folder().join(manifest::FILE), serde_json::to_string_pretty(manifest)? + "\n")?;
-        if self.destination.exists() {
-            fs::rename(&self.destination, self.scratch.path().join("old"))?;
+        let destination = self.scratch.with_file_name(crate::FOLDER);
+        if destination.exists() {
+            fs::rename(&destination, self.scratch.join("old"))?;
         }
-        fs::rename(self.folder(), &self.destination)?;
-        Ok(self.destination)
+        fs::rename(self.folder(), &destination)?;
+        Ok(destination)
     }
 }
 
 fn remove_abandoned_drafts(out: &Path) -> std::io::Result<()> {
-    for entry in
-        fs::read_dir(out)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX))
-    {
-        if File::options().write(true).open(entry.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            fs::remove_dir_all(entry.path())?;
+    for draft in Draft::all_in(out) {
+        if File::options().write(true).open(draft.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            fs::remove_dir_all(draft)?;
         }
     }
     Ok(())

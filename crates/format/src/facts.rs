@@ -14,6 +14,10 @@ pub const WATCHER: &str = "watcher";
 /// The job of the command under `perfmpi run` that launched this one.
 pub const WITHIN: &str = "within";
 
+/// In the file of a notebook's watcher: that it is one, and the model of the host's processor.
+pub const NOTEBOOK: &str = "notebook";
+pub const PROCESSOR: &str = "processor";
+
 /// `CUDA_VISIBLE_DEVICES` and `CUDA_DEVICE_ORDER`.
 pub const VISIBLE_GPUS: &str = "visible_gpus";
 pub const GPU_ORDER: &str = "gpu_order";

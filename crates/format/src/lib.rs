@@ -5,6 +5,7 @@
 pub mod detail;
 pub mod facts;
 pub mod frame;
+pub mod notebook;
 pub mod range_names;
 pub mod reader;
 pub mod readings;
@@ -28,6 +29,13 @@ pub const MAX_NAME: usize = 1024;
 
 /// Likewise for any other text: a command, a path, a list of cores, a note.
 pub const MAX_TEXT: usize = 128 << 10;
+
+/// The variables in which Open MPI, Hydra and Slurm give a process its rank and their number.
+pub const LAUNCHERS_VARIABLES: [(&str, &str); 3] = [
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+];
 
 /// The folder of recordings, given the value of `PERFMPI_DIR`.
 pub fn folder_from_setting(value: Option<std::ffi::OsString>) -> std::path::PathBuf {

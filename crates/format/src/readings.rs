@@ -178,3 +178,28 @@ readings! {
         level c2c_received_kib_s,
     }
 }
+
+readings! {
+    /// One level of a notebook, with what it may use. The dataset's `level_samples` says what each means.
+    LevelUsage {
+        change cpu_us,
+        level millicores,
+        level memory_kib,
+        level peak_memory_kib,
+        level memory_limit_kib,
+        change read_bytes,
+        change written_bytes,
+        change read_calls,
+        change write_calls,
+        change disk_read_bytes,
+        change disk_written_bytes,
+        level processes,
+        level gpus_held,
+        level gpu_permille,
+        level gpu_bandwidth_permille,
+        level gpu_memory_bytes,
+        level gpu_memory_limit_bytes,
+        level idlest_gpu_permille,
+        level idlest_gpu_bytes,
+    }
+}

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::notebook::{Cell, LevelSample, Outcome};
 use crate::readings::{GpuUsage, Handles, Losses, NodeUsage, Usage};
 use crate::stacks::{CallSample, StackSample};
 use crate::{MAX_NAME, MAX_TEXT};
@@ -93,6 +94,13 @@ pub enum Record {
         pid: u32,
         ancestors: Vec<u32>,
     },
+    /// Of a notebook. The first two are definitions, and the last is in counter frames.
+    Cell(Box<Cell>),
+    CellEnd {
+        span: Span,
+        outcome: Outcome,
+    },
+    Levels(LevelSample),
 }
 
 impl Record {
@@ -110,6 +118,7 @@ impl Record {
                 text.len() <= MAX_TEXT
             }
             Record::PythonCode { file, name, .. } => file.len() + name.len() <= MAX_TEXT,
+            Record::Cell(cell) => cell.code.len() + cell.file.len() <= MAX_TEXT,
             _ => true,
         }
     }

@@ -102,13 +102,9 @@ pub(crate) fn world() -> String {
 
 /// Rank and size as the launcher gives them, which is all there is to go by if `MPI_Init` never returns.
 pub fn launched_as() -> Option<(u32, u32)> {
-    [
-        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-        ("PMI_RANK", "PMI_SIZE"),
-        ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-    ]
-    .into_iter()
-    .find_map(|(rank, size)| Some((variable(rank)?.parse().ok()?, variable(size)?.parse().ok()?)))
+    perfmpi_format::LAUNCHERS_VARIABLES
+        .into_iter()
+        .find_map(|(rank, size)| Some((variable(rank)?.parse().ok()?, variable(size)?.parse().ok()?)))
 }
 
 /// True also where the launcher does not say.

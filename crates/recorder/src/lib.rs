@@ -33,7 +33,7 @@ pub use hot::looks::Caller;
 pub use hot::ranges::{Domain, shortest_name};
 pub use hot::thread::{Begun, Cached, Scratch, Thread};
 pub use job::launched_as;
-pub use lifecycle::{Function, Recorder, contain, recorder, start, start_without_mpi};
+pub use lifecycle::{Function, Recorder, contain, recorder, start, start_in_notebook, start_without_mpi};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
 pub use schedule::{CLOCK_EVERY_NS, Schedule};

@@ -4,7 +4,7 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
@@ -30,6 +30,9 @@ use crate::{description, job, node_claim, writer};
 
 /// How long the end of a job waits for the last write.
 pub(crate) const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How long a notebook waits for its recording before it reads it.
+pub(crate) const FLUSH_PATIENCE: Duration = Duration::from_secs(3);
 
 /// With fewer descriptors left at the start, the handful that recording takes could be those that MPI needs.
 const SPARE_DESCRIPTORS: u64 = 48;
@@ -68,6 +71,8 @@ pub(crate) enum News {
     /// In a process that was already recording its annotations.
     StartedMpi(Box<Process>),
     Note(String),
+    /// To be dropped once all so far is in the file.
+    Flush(Sender<()>),
 }
 
 pub struct Recorder {
@@ -113,7 +118,9 @@ pub fn start(functions: &'static [Function], mpi_library: &str) {
         Some(recorder) => {
             recorder.tell(News::StartedMpi(Box::new(description::of_rank(&recorder.settings, mpi_library))))
         }
-        None => start_as(functions, |settings| description::of_rank(settings, mpi_library)),
+        None => {
+            start_as(functions, Settings::from_environment(), |settings| description::of_rank(settings, mpi_library))
+        }
     }
 }
 
@@ -123,18 +130,30 @@ pub fn start_without_mpi(functions: &'static [Function]) {
     let Some(task) = RECORDER.get().is_none().then(Task::current).flatten() else { return };
     let mut has_tried = lock(&STARTING);
     if !std::mem::replace(&mut *has_tried, true) && RECORDER.get().is_none() {
-        job::adopt(&task.folder);
-        perfmpi_arch::with_default_floats(|| start_as(functions, |settings| description::of_task(settings, task)));
-        if let Some(recorder) = recorder() {
-            let (rank, size) = Identity::place();
-            recorder.steps.begin_at(clock::ticks());
-            recorder.tell(News::JoinedTask { rank, size, start_ns: task.start_ns });
-        }
+        perfmpi_arch::with_default_floats(|| join(functions, Settings::from_environment(), task, Identity::place()));
     }
 }
 
-fn start_as(functions: &'static [Function], describe: impl FnOnce(&Settings) -> Process) {
-    let settings = Settings::from_environment();
+/// For a notebook's kernel, which loads the library late. `task` comes from its watcher. False if it records already.
+pub fn start_in_notebook(functions: &'static [Function], task: &[u8]) -> bool {
+    let _starting = lock(&STARTING);
+    let Some(task) = Task::parse(task).filter(|_| RECORDER.get().is_none()) else { return false };
+    perfmpi_arch::with_default_floats(|| join(functions, Settings::for_notebook(), &task, (0, 1)));
+    // Only a thread that has entered has its stack sampled.
+    crate::Thread::enter();
+    true
+}
+
+fn join(functions: &'static [Function], settings: Settings, task: &Task, (rank, size): (u32, u32)) {
+    job::adopt(&task.folder);
+    start_as(functions, settings, |it| Process { launched_as: Some((rank, size)), ..description::of_task(it, task) });
+    if let Some(recorder) = recorder() {
+        recorder.steps.begin_at(clock::ticks());
+        recorder.tell(News::JoinedTask { rank, size, start_ns: task.start_ns });
+    }
+}
+
+fn start_as(functions: &'static [Function], settings: Settings, describe: impl FnOnce(&Settings) -> Process) {
     if settings.disabled {
         return;
     }
@@ -246,6 +265,13 @@ impl Recorder {
     /// Has the report say that the recording lacks something.
     pub fn note(&self, sentence: &str) {
         self.tell(News::Note(sentence.into()));
+    }
+
+    /// Returns once all so far is in the file, or that has taken too long.
+    pub fn flush(&self) {
+        let (done, on_done) = channel();
+        self.tell(News::Flush(done));
+        let _ = on_done.recv_timeout(FLUSH_PATIENCE);
     }
 
     /// Pauses or resumes detail. Counters go on.

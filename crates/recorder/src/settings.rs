@@ -31,6 +31,8 @@ pub struct Settings {
     pub nvtx: bool,
     pub step: StepRange,
     pub disabled: bool,
+    /// Of regions and values.
+    pub most_names: usize,
     pub complaints: Vec<String>,
 }
 
@@ -48,6 +50,13 @@ impl Settings {
         Self::read(|name| variable(name).map(|value| value.to_string_lossy().into_owned()))
     }
 
+    /// A traced cell has many functions, and its user has asked for every call. The kernel's watcher does the complaining.
+    pub fn for_notebook() -> Self {
+        let usual = Self::from_environment();
+        let detail = if variable("PERFMPI_DETAIL").is_some() { usual.detail } else { DetailMode::All };
+        Self { detail, most_names: 16 * usual.most_names, complaints: Vec::new(), ..usual }
+    }
+
     fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
         let mut source = Source { lookup, complaints: Vec::new() };
         Self {
@@ -58,6 +67,7 @@ impl Settings {
             nvtx: source.get("PERFMPI_NVTX", switch, "on", "on or off"),
             step: source.get("PERFMPI_STEP", StepRange::parse, "auto", "auto, off, or the name of an NVTX range"),
             disabled: source.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
+            most_names: 1024,
             complaints: source.complaints,
         }
     }
@@ -171,6 +181,7 @@ mod tests {
             nvtx: true,
             step: StepRange::Auto,
             disabled: false,
+            most_names: 1024,
             complaints: vec![],
         };
         assert_eq!(with("PERFMPI_BUDGET", " "), expected);

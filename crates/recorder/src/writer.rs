@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, TrySendError, sync_channel};
 use std::time::{Duration, Instant};
 
 use perfmpi_format::frame::{FrameWriter, Kind};
@@ -29,6 +29,7 @@ const CHECK_FILE_EVERY: Duration = Duration::from_secs(20);
 
 enum Message {
     Append(Vec<u8>),
+    Reached(Sender<()>),
     Close,
     Discard,
 }
@@ -59,6 +60,7 @@ fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Res
     loop {
         let bytes = match messages.recv() {
             Ok(Message::Append(bytes)) => bytes,
+            Ok(Message::Reached(_done)) => continue,
             Ok(Message::Discard) => return fs::remove_file(path).or(Ok(())),
             _ => return check(&file).map(drop),
         };
@@ -131,6 +133,12 @@ impl Output {
     /// Waits for room in the queue. A writer that has gone has already said why.
     pub fn send(&mut self) {
         let _ = self.sender.send(Message::Append(std::mem::take(&mut self.backlog)));
+    }
+
+    /// `done` is dropped once all so far is in the file, or at once if the writer is far behind.
+    pub fn send_and_drop(&mut self, done: Sender<()>) {
+        self.try_send();
+        let _ = self.sender.try_send(Message::Reached(done));
     }
 
     /// Has the file removed.

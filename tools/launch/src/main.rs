@@ -1,6 +1,7 @@
 //! `perfmpi`: runs a command with the library preloaded, follows a running job, and says what can be recorded on this machine.
 
 mod doctor;
+mod notebook;
 mod run;
 mod top;
 
@@ -37,6 +38,9 @@ enum Options {
     /// For `run`, which has a command without MPI sampled from outside
     #[command(hide = true)]
     Watch,
+    /// For `%load_ext perfmpi`, which has its kernel sampled from outside
+    #[command(hide = true)]
+    Notebook { kernel: u32 },
 }
 
 fn main() -> ExitCode {
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
         Options::Top(options) => top::top(options),
         Options::Doctor { program } => doctor::examine(program.as_deref()),
         Options::IdentifyMpi { library } => doctor::print_identity(&library),
+        Options::Notebook { kernel } => output::exit_code("perfmpi", notebook::serve(kernel)),
         Options::Watch => output::exit_code("perfmpi", perfmpi_recorder::task::watcher::run().map_err(Into::into)),
     }
 }

@@ -8,19 +8,22 @@ use perfmpi_dataset::{Draft, TableWriter, tables};
 use perfmpi_format::frame::Kind;
 use perfmpi_format::readings::Losses;
 use perfmpi_format::records::{CallClass, FunctionCount, Interval, Landmark, PeerTotals, Record, Traffic, class_floor};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use crate::crew::Crew;
 use crate::file::RecordingFile;
 use crate::gpus::GpuView;
 use crate::job::{Job, Process};
 use crate::samples::{SampleReader, SampleTables};
 
-/// The processes are shared out over at most this many parts, whatever the number of cores.
-const PARTS: usize = 32;
+/// The processes are shared out over parts by the size of their files, whatever the number of cores and tasks.
+const PART_BYTES: u64 = 256 << 20;
+const FEWEST_PARTS: u64 = 32;
+const MOST_PARTS: u64 = 1024;
 
 /// What the later steps need to know of one process's counters.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Counted {
     pub calls: u64,
     /// Whether it has regions or steps.
@@ -73,19 +76,22 @@ table_set!(CounterTables {
     sizes: Size,
 });
 
-pub fn write_all(job: &Job, draft: &Draft, progress: &ProgressBar) -> Result<Vec<Counted>> {
-    let write_part = |(part, processes): (usize, &[Process])| {
+pub fn write_all(job: &Job, draft: &Draft, crew: &Crew, progress: &ProgressBar) -> Result<Vec<Counted>> {
+    let bytes: u64 = job.processes.iter().map(|process| process.file.len).sum();
+    let count = (bytes / PART_BYTES).clamp(FEWEST_PARTS, MOST_PARTS) as usize;
+    let parts: Vec<&[Process]> = job.processes.chunks(job.processes.len().div_ceil(count)).collect();
+    let write_part = |part: usize| {
         let (mut tables, mut samples) = (CounterTables::new(draft, part), SampleTables::new(draft, part));
-        let each = processes.iter().map(|process| {
-            write_process(job, process, &mut tables, &mut samples).inspect(|_| progress.inc(process.file.len))
+        let each = parts[part].iter().map(|process| {
+            write_process(job, process, &mut tables, &mut samples)
+                .inspect(|_| progress.inc(process.file.len * crew.size() as u64))
         });
         let counted = each.collect::<Result<Vec<_>>>()?;
         tables.finish()?;
         samples.finish()?;
         Ok(counted)
     };
-    let parts = job.processes.par_chunks(job.processes.len().div_ceil(PARTS)).enumerate();
-    Ok(parts.map(write_part).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    Ok(crew.map(parts.len(), write_part)?.into_iter().flatten().collect())
 }
 
 fn write_process(

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use perfmpi_format::frame::Kind;
 use perfmpi_format::reader::{Frame, Item, Reader};
 use perfmpi_format::records::Record;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
 pub struct RecordingFile {
@@ -26,7 +27,7 @@ pub trait Input: Read + Seek {}
 impl<T: Read + Seek> Input for T {}
 
 /// What could not be read.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Damage {
     pub truncated: bool,
     pub bytes: u64,

@@ -7,12 +7,13 @@ use perfmpi_dataset::{Draft, Name, ranges, tables};
 use perfmpi_format::detail::peer;
 use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KEY};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::gpus::GpuDefinitions;
 use crate::python::{FrameTable, PythonDefinitions};
 use crate::sites::SiteTable;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Function {
     pub name: Name,
     pub class: CallClass,
@@ -61,7 +62,7 @@ pub struct Definitions {
     sites: BTreeMap<u32, (u32, u64)>,
     names: FxHashMap<u32, Name>,
     pub gpus: GpuDefinitions,
-    python: PythonDefinitions,
+    pub python: PythonDefinitions,
 }
 
 impl Definitions {

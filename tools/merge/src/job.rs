@@ -9,11 +9,13 @@ use perfmpi_format::records::{self, Ending};
 use rustc_hash::FxHashMap;
 
 use crate::clocks::{Alignment, Clock};
+use crate::crew::Crew;
 use crate::detail::choice::{self, DetailChoice};
 use crate::detail::index::DetailIndex;
 use crate::file::{Damage, RecordingFile};
 use crate::gpus::{GpuTable, GpuView};
 use crate::ids::{Ids, JobIds, World};
+use crate::notebook::{self, Cells};
 use crate::survey::Survey;
 use crate::tasks::is_of_task;
 
@@ -39,6 +41,7 @@ pub struct Process {
     pub watchers: Vec<Watcher>,
     pub identity: records::Process,
     pub ending: Option<Ending>,
+    pub cells: Cells,
     pub detail: DetailIndex,
     pub damage: Damage,
     pub notes: BTreeSet<String>,
@@ -74,11 +77,12 @@ pub struct Job {
 
 impl Job {
     /// Also writes the tables of definitions.
-    pub fn assemble(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft) -> Result<Self> {
+    pub fn assemble(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft, crew: &Crew) -> Result<Self> {
         let placed = sort_into_worlds(surveys)?;
-        let (alignment, clocks) = Alignment::guess(&placed.iter().map(|(_, survey)| survey).collect::<Vec<_>>())?;
+        let (alignment, clocks) = Alignment::guess(&placed.iter().map(|(_, survey)| survey).collect::<Vec<_>>(), crew)?;
         let (mut job_ids, mut gpus) = (JobIds::default(), GpuTable::default());
-        let process = |((world, survey), clock): ((World, Survey), Arc<Clock>)| {
+        let process = |((world, mut survey), clock): ((World, Survey), Arc<Clock>)| {
+            survey.definitions.python.rename_files(&survey.cells.file_names());
             let host = Name::new(&survey.identity.host);
             let mut view_of = |survey: &Survey| gpus.adopt(host, &survey.definitions.gpus, survey.last_ns);
             let watcher = |(watcher, is_own): &(Survey, bool)| Watcher {
@@ -99,6 +103,7 @@ impl Job {
                 file: survey.file,
                 identity: survey.identity,
                 ending: survey.ending,
+                cells: survey.cells,
                 detail: survey.detail,
                 damage: survey.damage,
                 notes: survey.notes,
@@ -108,9 +113,12 @@ impl Job {
         let zero_ns = processes.iter().filter_map(Process::start_ns).min().unwrap_or(0);
         choice::check(detail, &processes, zero_ns)?;
         let detail_left_out = choice::apply(detail, &mut processes, zero_ns);
-        alignment.settle(&mut processes)?;
-        job_ids.write(draft)?;
-        draft.write(0, gpus.rows())?;
+        alignment.settle(&mut processes, crew)?;
+        if crew.leads() {
+            job_ids.write(draft)?;
+            draft.write(0, gpus.rows())?;
+            notebook::write_cells(&processes, draft)?;
+        }
         // What a process that was set apart does on a GPU is its rank's doing.
         let ranks = processes.iter().filter(|process| process.world.id == 0 || !is_of_task(&process.identity));
         let by_pid = ranks.map(|process| ((process.host, process.identity.pid), process.id)).collect();

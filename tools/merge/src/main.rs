@@ -8,10 +8,11 @@ use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
-use perfmpi_merge::{DetailChoice, Recording, Source, interrupt};
+use perfmpi_merge::{DetailChoice, Recording, Source, Task, interrupt};
 use perfmpi_views::{Format, output};
 
 /// Merges a perfmpi recording, or another tool's trace, into a Parquet dataset, writes report.html beside it, and prints the text report.
+/// Under srun or mpirun, the tasks share the work.
 #[derive(Parser)]
 #[command(name = "perfmerge", version)]
 struct Options {
@@ -27,6 +28,9 @@ struct Options {
     /// Which single calls to merge: all, off, a range such as 2h..2h30m, or auto, which samples a long run
     #[arg(long, value_name = "WHICH", default_value = "auto")]
     detail: DetailChoice,
+    /// Under srun or mpirun, do not share the work with the other tasks
+    #[arg(long)]
+    alone: bool,
 }
 
 fn main() -> ExitCode {
@@ -37,14 +41,21 @@ fn main() -> ExitCode {
     output::exit_code("perfmerge", result)
 }
 
-fn run(Options { mut inputs, out, job, detail }: Options) -> Result<()> {
+fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
     if inputs.is_empty() {
         inputs.push(perfmpi_merge::default_input());
     }
     let source = Source::find(&inputs, job.as_deref())?;
-    source.recording().and_then(Recording::choice).inspect(|choice| output::note("perfmerge", choice));
+    let task = Task::launched().filter(|_| !alone);
+    let choice = source.recording().and_then(Recording::choice).filter(|_| task.is_none_or(|task| task.rank == 0));
+    choice.inspect(|choice| output::note("perfmerge", choice));
     let out = out.unwrap_or_else(|| source.folder().join("merged"));
-    let dataset = Dataset::open(&source.merge(&out, detail)?)?;
+    let merged = match task {
+        Some(task) => source.merge_as(task, &out, detail, |note| output::note("perfmerge", note))?,
+        None => Some(source.merge(&out, detail)?),
+    };
+    let Some(folder) = merged else { return Ok(()) };
+    let dataset = Dataset::open(&folder)?;
     let selection = &Selection::default();
     let explorer = Explorer { dataset: &dataset, selection, report: &perfmpi_analysis::analyse(&dataset, selection)? };
     let page = out.join("report.html");

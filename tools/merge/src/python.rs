@@ -29,6 +29,10 @@ impl PythonDefinitions {
             _ => {}
         }
     }
+
+    pub fn rename_files(&mut self, names: &BTreeMap<Name, Name>) {
+        self.codes.values_mut().for_each(|(file, _)| *file = *names.get(file).unwrap_or(file));
+    }
 }
 
 #[derive(Default)]

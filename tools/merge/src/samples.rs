@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::counters::table_set;
 use crate::gpus::GpuView;
 use crate::job::{Job, Process};
+use crate::notebook::level_rows;
 
 const MICROSECOND: u64 = 1_000;
 const MILLISECOND: u64 = 1_000_000;
@@ -23,6 +24,7 @@ table_set!(pub SampleTables {
     gpu_processes: GpuProcess,
     stacks: StackSample,
     calls: CallSample,
+    levels: LevelSample,
 });
 
 fn times(value: Option<u64>, unit: u64) -> Option<u64> {
@@ -67,6 +69,8 @@ impl<'a> SampleReader<'a> {
             }
             Record::StackSample(sample) => self.tables.stacks.push(stack_sample(self.process, &sample))?,
             Record::CallSample(sample) => self.tables.calls.push(call_sample(self.process, &sample))?,
+            Record::Levels(sample) => level_rows(self.process.id, self.process.clock.span(sample.span), &sample)
+                .try_for_each(|row| self.tables.levels.push(row))?,
             _ => {}
         }
         Ok(())

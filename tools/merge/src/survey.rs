@@ -7,11 +7,13 @@ use indicatif::ProgressBar;
 use perfmpi_format::MAX_RANKS;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Ending, Process, Record, World};
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use crate::detail::index::DetailIndex;
+use crate::crew::Crew;
+use crate::detail::index::{DetailIndex, Run};
 use crate::file::{Damage, RecordingFile};
 use crate::ids::Definitions;
+use crate::notebook::Cells;
 use crate::tasks::is_of_task;
 
 const MAX_NOTES: usize = 8;
@@ -22,6 +24,7 @@ pub struct Survey {
     pub world: Option<World>,
     pub ending: Option<Ending>,
     pub definitions: Definitions,
+    pub cells: Cells,
     pub detail: DetailIndex,
     pub damage: Damage,
     pub notes: BTreeSet<String>,
@@ -32,7 +35,8 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn add_watcher(&mut self, watcher: Self, is_own: bool) {
+    pub fn add_watcher(&mut self, mut watcher: Self, is_own: bool) {
+        self.cells.take_from(&mut watcher.cells);
         self.watchers.push((watcher, is_own));
     }
 
@@ -43,38 +47,69 @@ impl Survey {
     }
 }
 
-pub fn survey_all(files: &[RecordingFile], progress: &ProgressBar) -> Result<Vec<Survey>> {
-    files.par_iter().map(|file| survey(file).inspect(|_| progress.inc(file.len))).collect()
+/// What a survey is made of, in a form that can be sent.
+#[derive(Default, Serialize, Deserialize)]
+struct Scan {
+    identity: Option<Process>,
+    world: Option<World>,
+    definitions: Vec<Record>,
+    runs: Vec<Run>,
+    damage: Damage,
+    last_ns: u64,
 }
 
-fn survey(file: &RecordingFile) -> Result<Survey> {
-    let (mut identity, mut world, mut ending, mut last_ns) = (None, None::<World>, None, 0);
-    let (mut definitions, mut detail, mut notes) = (Definitions::default(), DetailIndex::default(), BTreeSet::new());
+pub fn survey_all(files: &[RecordingFile], crew: &Crew, progress: &ProgressBar) -> Result<Vec<Survey>> {
+    let digest = |at: usize, scan| survey(&files[at], scan).inspect(|_| progress.inc(files[at].len));
+    crew.map_then(files.len(), |at| scan(&files[at]), digest)
+}
+
+fn scan(file: &RecordingFile) -> Result<Scan> {
+    let (mut scan, mut detail, mut before) = (Scan::default(), DetailIndex::default(), 0);
     let damage = file.visit(&[Kind::Definitions], |frame, records| {
         match frame.header.kind() {
-            Some(Kind::Detail) => detail.add(frame, world.map_or(1, |world| world.size)),
-            Some(Kind::Counters) => last_ns = frame.header.end_ns.max(last_ns),
+            Some(Kind::Detail) => detail.add(frame, scan.world.map_or(1, |world| world.size)),
+            Some(Kind::Counters) => scan.last_ns = frame.header.end_ns.max(scan.last_ns),
             _ => {}
         }
+        // Each frame of definitions is written twice.
+        if records.is_empty() || scan.definitions[before..] == records {
+            return Ok(true);
+        }
+        before = scan.definitions.len();
         for record in records {
             match record {
                 Record::Process(process) => {
                     // One that was recording its annotations describes itself anew when it starts MPI.
-                    world = world.filter(|_| identity.as_ref().is_none_or(|it| is_of_task(it) == is_of_task(&process)));
-                    identity = Some(*process);
+                    let is_same = scan.identity.as_ref().is_none_or(|it| is_of_task(it) == is_of_task(&process));
+                    (scan.world, scan.identity) = (scan.world.filter(|_| is_same), Some(*process));
                 }
-                Record::World(found) => world = Some(found),
-                Record::Ending(found) => ending = Some(found),
-                Record::Note(note) if notes.len() < MAX_NOTES => drop(notes.insert(note)),
-                record => definitions.add(record),
+                Record::World(found) => scan.world = Some(found),
+                record => scan.definitions.push(record),
             }
         }
         Ok(true)
     })?;
+    Ok(Scan { runs: detail.runs, damage, ..scan })
+}
+
+fn survey(
+    file: &RecordingFile,
+    Scan { identity, world, definitions: records, runs, damage, last_ns }: Scan,
+) -> Result<Survey> {
+    let (mut definitions, mut cells, mut notes, mut ending) =
+        (Definitions::default(), Cells::default(), BTreeSet::new(), None);
+    for record in records {
+        match record {
+            Record::Ending(found) => ending = Some(found),
+            Record::Note(note) if notes.len() < MAX_NOTES => drop(notes.insert(note)),
+            Record::Cell(_) | Record::CellEnd { .. } => cells.add(record),
+            record => definitions.add(record),
+        }
+    }
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
-    let (file, watchers) = (file.clone(), Vec::new());
-    let survey = Survey { file, identity, world, ending, definitions, detail, damage, notes, last_ns, watchers };
+    let (file, detail, watchers) = (file.clone(), DetailIndex::of(runs), Vec::new());
+    let survey = Survey { file, identity, world, ending, definitions, cells, detail, damage, notes, last_ns, watchers };
     let ranks = survey.place().1;
     ensure!(
         ranks <= MAX_RANKS,

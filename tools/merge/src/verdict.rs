@@ -269,7 +269,10 @@ fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
             |it| it.unattributed_messages,
             "messages are in no pair: their peer is in another world, or their communicator was not tracked",
         ),
-        (|it| it.dropped_annotations, "regions or values were dropped, past the limits of 1,024 names and 64 levels"),
+        (
+            |it| it.dropped_annotations,
+            "regions or values were dropped, past the limits of 1,024 names (16,384 in a notebook) and 64 levels",
+        ),
     ];
     kinds.into_iter().filter_map(|(field, what)| {
         let count = |outcome: &Outcome| field(&outcome.counted.losses).unwrap_or(0);

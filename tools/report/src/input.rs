@@ -35,6 +35,10 @@ impl Run {
         if self.paths.is_empty() { vec![perfmpi_merge::default_input()] } else { self.paths.clone() }
     }
 
+    pub fn is_named(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
     pub fn find(&self) -> Result<Input> {
         Input::find(&self.paths(), self.job.as_deref())
     }

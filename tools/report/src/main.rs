@@ -3,7 +3,9 @@
 mod diff;
 mod export;
 mod input;
+mod locate;
 mod narrowing;
+mod notebook;
 mod serve;
 
 use std::ffi::OsString;
@@ -54,6 +56,11 @@ enum Command {
     Diff(diff::Options),
     /// Write a run for Paraver, Perfetto, Vampir or a spreadsheet
     Export(export::Options),
+    /// Show or export the cells of a notebook that perfmpi recorded
+    Notebook(notebook::Options),
+    /// For the Python package
+    #[command(hide = true)]
+    Locate(locate::Options),
 }
 
 fn parse_severity(typed: &str) -> Result<Severity, &'static str> {
@@ -72,6 +79,8 @@ fn main() -> ExitCode {
         Some(Command::Serve(options)) => serve::run(options).map(|()| ExitCode::SUCCESS),
         Some(Command::Diff(options)) => diff::run(options).map(|()| ExitCode::SUCCESS),
         Some(Command::Export(options)) => export::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Notebook(options)) => notebook::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Locate(options)) => locate::run(options).map(|()| ExitCode::SUCCESS),
         None => report(&options),
     };
     interrupt::yield_to_interrupt();
@@ -86,9 +95,11 @@ fn keep_a_run_named_like_a_command(mut arguments: Vec<OsString>) -> Vec<OsString
     };
     let is_meant = || match Options::try_parse_from(&arguments).map(|options| options.command) {
         Ok(Some(Command::Export(options))) => options.target().is_some(),
+        Ok(Some(Command::Notebook(options))) => options.run.is_named(),
         parsed => parsed.is_ok(),
     };
-    let is_in_doubt = |word: &str| word == "serve" || ["diff", "export"].contains(&word) && !is_meant();
+    let is_in_doubt =
+        |word: &str| word == "serve" || ["diff", "export", "notebook", "locate"].contains(&word) && !is_meant();
     if let Some(word) =
         arguments.get(1).and_then(|word| word.to_str()).filter(|word| is_in_doubt(word) && is_a_run(word.into()))
     {

@@ -70,7 +70,7 @@ pub fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {
         true if run.steady.bins.len() < FEWEST_BINS => "The steps cover too little time for a slowdown to show.",
         true => "No slowdown was found.",
         false if !run.scope.uses_mpi() => {
-            "No steps were marked, so a slowdown would not show. An NVTX range named step marks them."
+            "No steps were marked, so a slowdown would not show. perfmpi.step(), or an NVTX range named step, marks them."
         }
         false => "No repeating steps were found, so a slowdown would not show. perfmpi_step() marks them.",
     })

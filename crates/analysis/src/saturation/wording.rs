@@ -155,7 +155,8 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
     let lacks_some = |it: &GpuUse| it.sm_activity.is_some() && !it.missing.is_empty();
     let missing: BTreeSet<&str> = uses.iter().filter(|it| lacks_some(it)).flat_map(|it| &it.missing).copied().collect();
     let (all_s, start_up_s) = (duration_s(scope), saturation.map_or(0.0, |it| it.start_up_s));
-    let is_short = all_s - start_up_s < SHORTEST_S && !scope.narrowed && (saturation.is_some() || !scope.uses_mpi());
+    let is_command = !scope.uses_mpi() && !scope.dataset.manifest.is_of_notebook();
+    let is_short = all_s - start_up_s < SHORTEST_S && !scope.narrowed && (saturation.is_some() || is_command);
     let after = if start_up_s > 0.0 { " after start-up" } else { "" };
     let first_lost_s = gpus.iter().filter_map(|gpu| gpu.lost_at_s).reduce(f64::min);
     let mut bare: BTreeSet<_> = scope.selected().map(|(_, member)| member.process.host).collect();

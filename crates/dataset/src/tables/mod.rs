@@ -3,6 +3,7 @@
 mod counters;
 mod definitions;
 mod detail;
+mod notebook;
 mod offload;
 mod samples;
 mod stacks;
@@ -11,6 +12,7 @@ mod views;
 pub use counters::*;
 pub use definitions::*;
 pub use detail::*;
+pub use notebook::*;
 pub use offload::*;
 pub use samples::*;
 pub use stacks::*;
@@ -19,7 +21,7 @@ pub use views::*;
 use crate::Row;
 
 /// The first datasets lack these, which then read as empty.
-pub(crate) const ADDED_LATER: [&str; 7] = [
+pub(crate) const ADDED_LATER: [&str; 9] = [
     PythonFrame::TABLE,
     StackSample::TABLE,
     CallSample::TABLE,
@@ -27,6 +29,8 @@ pub(crate) const ADDED_LATER: [&str; 7] = [
     Transfer::TABLE,
     RuntimeCall::TABLE,
     GpuMetric::TABLE,
+    NotebookCell::TABLE,
+    LevelSample::TABLE,
 ];
 
 pub trait TableVisitor {
@@ -43,5 +47,6 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
     visit!(PythonFrame StackSample CallSample);
     visit!(Call Message Collective Wait Region Value Gap);
     visit!(Kernel Transfer RuntimeCall GpuMetric);
+    visit!(NotebookCell LevelSample);
     Ok(())
 }

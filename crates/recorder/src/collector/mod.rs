@@ -8,6 +8,7 @@ mod traffic;
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use perfmpi_format::frame::Kind;
@@ -93,6 +94,7 @@ pub struct Collector {
     uses_mpi: bool,
     records: Vec<Record>,
     losses: Losses,
+    awaiting_flush: Vec<Sender<()>>,
     flushed_ns: u64,
     next_sample_ns: u64,
     next_clock_ns: u64,
@@ -127,6 +129,7 @@ impl Collector {
             node_duty: NodeDuty::new(schedule),
             records: Vec::new(),
             losses: Losses::default(),
+            awaiting_flush: Vec::new(),
             flushed_ns: start_ns,
             next_sample_ns: start_ns,
             next_clock_ns: start_ns,
@@ -184,6 +187,7 @@ impl Collector {
                     Task::dismiss_watcher();
                 }
                 News::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
+                News::Flush(done) => self.awaiting_flush.push(done),
                 News::Ended { how, start, end } => return Some(Ending { how, span: self.context.span(start, end) }),
             }
         }
@@ -204,6 +208,10 @@ impl Collector {
             }
         }
         self.context.output.try_send();
+        for done in self.awaiting_flush.drain(..) {
+            self.context.output.send();
+            self.context.output.send_and_drop(done);
+        }
         Ok(())
     }
 

@@ -13,7 +13,6 @@ use super::thread::Thread;
 use crate::clock::ticks;
 use crate::threads::lock;
 
-const MAX_NAMES: usize = 1024;
 pub use perfmpi_format::range_names::MAX_NAME_BYTES;
 pub const MAX_DEPTH: usize = 64;
 
@@ -26,9 +25,9 @@ pub struct Names(Mutex<(NameIds, Vec<Record>)>);
 type NameIds = FxHashMap<Box<[u8]>, u16>;
 
 impl Names {
-    fn id(&self, name: &[u8]) -> Option<u16> {
+    fn id(&self, name: &[u8], most: usize) -> Option<u16> {
         let (ids, unwritten) = &mut *lock(&self.0);
-        if !ids.contains_key(name) && ids.len() < MAX_NAMES {
+        if !ids.contains_key(name) && ids.len() < most {
             unwritten.push(Record::Name { id: ids.len() as u32, text: String::from_utf8_lossy(name).into_owned() });
             ids.insert(name.into(), ids.len() as u16);
         }
@@ -114,7 +113,7 @@ impl Thread {
         if let Some(&id) = self.own().annotator.ids.get(name) {
             return Some((id, false));
         }
-        let id = self.recorder.names.id(name);
+        let id = self.recorder.names.id(name, self.recorder.settings.most_names);
         match id {
             Some(id) => drop(self.own().annotator.ids.insert(name.into(), id)),
             None => self.tally(Tally::DroppedAnnotations, 1),
@@ -132,6 +131,12 @@ impl Thread {
         self.close_region(OWN_STACK);
     }
 
+    /// Ends the innermost one of that name. Generators and coroutines leave theirs out of order.
+    pub fn end_named_region(&mut self, name: &[u8]) {
+        let id = self.own().annotator.ids.get(&name[..name.len().min(MAX_NAME_BYTES)]).copied();
+        self.close_innermost(|open| (open.0, open.2) == (id, OWN_STACK));
+    }
+
     pub(super) fn open_region(&mut self, id: Option<u16>, stack: usize) {
         if self.own().annotator.open.len() == MAX_DEPTH {
             self.own().annotator.too_deep += 1;
@@ -142,12 +147,16 @@ impl Thread {
 
     /// Returns its name.
     pub(super) fn close_region(&mut self, stack: usize) -> Option<u16> {
+        self.close_innermost(|open| open.2 == stack)
+    }
+
+    fn close_innermost(&mut self, is_meant: impl Fn(&(Option<u16>, u64, usize)) -> bool) -> Option<u16> {
         let (end, annotator) = (ticks(), &mut self.own().annotator);
         if annotator.too_deep > 0 {
             annotator.too_deep -= 1;
             return None;
         }
-        let depth = annotator.open.iter().rposition(|open| open.2 == stack)?;
+        let depth = annotator.open.iter().rposition(is_meant)?;
         let (id, start, _) = annotator.open.remove(depth);
         id.inspect(|&id| self.add_region(id, (start, end), depth))
     }

@@ -57,7 +57,8 @@ impl Thread {
 
     /// Returns what ends it, or 0.
     pub fn start_range(&mut self, domain: Domain, name: &[u8]) -> u64 {
-        self.range_id(domain, name).map_or(0, |id| ((u64::from(id) + 1) << START_BITS) | (ticks() % (1 << START_BITS)))
+        let id = self.range_id(domain, name).filter(|&id| (u64::from(id) + 1) >> (u64::BITS - START_BITS) == 0);
+        id.map_or(0, |id| ((u64::from(id) + 1) << START_BITS) | (ticks() % (1 << START_BITS)))
     }
 
     /// Such ranges need not nest, so they lie below all that do.

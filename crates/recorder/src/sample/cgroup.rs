@@ -1,4 +1,4 @@
-//! CPU throttling by the process's cgroup, version 1 or 2.
+//! CPU throttling and the limit on memory by the process's cgroup, version 1 or 2.
 
 use std::path::{Path, PathBuf};
 
@@ -17,31 +17,7 @@ pub struct Cgroup {
 impl Cgroup {
     /// `root` stands for `/`.
     pub fn find(root: &Path) -> Option<Self> {
-        let groups = procfs::read(root.join("proc/self/cgroup"))?;
-        let mounts = procfs::read(root.join("proc/self/mountinfo"))?;
-        let has_cpu = |list: &str| list.split(',').any(|name| name == "cpu");
-        let groups: Vec<(&str, &str)> =
-            groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).collect();
-        // Where both versions are mounted, a controller that version 1 has is missing from version 2.
-        let version_1 = groups.iter().find(|(controllers, _)| has_cpu(controllers));
-        let (_, path) = version_1.or_else(|| groups.iter().find(|(controllers, _)| controllers.is_empty()))?;
-        let (mounted_group, mount_point) = mounts.lines().find_map(|line| {
-            let (mount, filesystem) = line.split_once(" - ")?;
-            let (mut mount, mut filesystem) = (mount.split(' ').skip(3), filesystem.split(' '));
-            let wanted = match filesystem.next()? {
-                "cgroup" => version_1.is_some() && has_cpu(filesystem.nth(1)?),
-                kind => version_1.is_none() && kind == "cgroup2",
-            };
-            wanted.then(|| mount.next().zip(mount.next()))?
-        })?;
-        // A container may mount only its own part of the tree.
-        let below = Path::new(path).strip_prefix(mounted_group).unwrap_or(Path::new(""));
-        let top = root.join(mount_point.trim_start_matches('/'));
-        let mut cgroup = Self {
-            folders: below.ancestors().map(|path| top.join(path)).collect(),
-            limiting: 0,
-            quota_millicores: None,
-        };
+        let mut cgroup = Self { folders: folders(root, "cpu")?, limiting: 0, quota_millicores: None };
         cgroup.refresh_quota();
         Some(cgroup)
     }
@@ -66,6 +42,40 @@ impl Cgroup {
             ..NodeUsage::default()
         }
     }
+}
+
+/// This process's group, and then each one above it.
+fn folders(root: &Path, controller: &str) -> Option<Vec<PathBuf>> {
+    let groups = procfs::read(root.join("proc/self/cgroup"))?;
+    let mounts = procfs::read(root.join("proc/self/mountinfo"))?;
+    let has_controller = |list: &str| list.split(',').any(|name| name == controller);
+    let groups: Vec<(&str, &str)> = groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).collect();
+    // Where both versions are mounted, a controller that version 1 has is missing from version 2.
+    let version_1 = groups.iter().find(|(controllers, _)| has_controller(controllers));
+    let (_, path) = version_1.or_else(|| groups.iter().find(|(controllers, _)| controllers.is_empty()))?;
+    let (mounted_group, mount_point) = mounts.lines().find_map(|line| {
+        let (mount, filesystem) = line.split_once(" - ")?;
+        let (mut mount, mut filesystem) = (mount.split(' ').skip(3), filesystem.split(' '));
+        let wanted = match filesystem.next()? {
+            "cgroup" => version_1.is_some() && has_controller(filesystem.nth(1)?),
+            kind => version_1.is_none() && kind == "cgroup2",
+        };
+        wanted.then(|| mount.next().zip(mount.next()))?
+    })?;
+    // A container may mount only its own part of the tree.
+    let below = Path::new(path).strip_prefix(mounted_group).unwrap_or(Path::new(""));
+    let top = root.join(mount_point.trim_start_matches('/'));
+    Some(below.ancestors().map(|path| top.join(path)).collect())
+}
+
+/// The tightest one. Version 1 writes a huge number for none.
+pub fn memory_limit_kib(root: &Path) -> Option<u64> {
+    let limit = |folder: &PathBuf| {
+        let text =
+            procfs::read(folder.join("memory.max")).or_else(|| procfs::read(folder.join("memory.limit_in_bytes")))?;
+        Some(nth_number(&text, 0)? / 1024)
+    };
+    folders(root, "memory")?.iter().filter_map(limit).min()
 }
 
 /// Watches the quota of one process, which may differ from that of the node's sampler.
@@ -129,6 +139,17 @@ pub mod tests {
             ("sys/fs/cgroup/job/step/cpu.stat", "nr_periods 0\nnr_throttled 0\nthrottled_usec 0\n"),
         ]);
         assert_eq!(found, [40, 30, 9000, 1500].map(Some));
+    }
+
+    #[test]
+    fn the_tightest_limit_on_memory_counts() {
+        let root = tree(&[
+            ("proc/self/cgroup", "0::/job/step\n"),
+            ("proc/self/mountinfo", "30 24 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"),
+            ("sys/fs/cgroup/job/memory.max", "4194304\n"),
+            ("sys/fs/cgroup/job/step/memory.max", "max\n"),
+        ]);
+        assert_eq!(memory_limit_kib(root.path()), Some(4096));
     }
 
     #[test]

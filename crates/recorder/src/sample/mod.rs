@@ -4,6 +4,7 @@ pub mod blocking;
 mod cgroup;
 pub mod children;
 pub mod gpu;
+pub mod levels;
 pub mod node;
 pub mod node_duty;
 pub mod process;

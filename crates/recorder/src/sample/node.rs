@@ -96,10 +96,13 @@ fn milliseconds(line: &str, columns: &[usize]) -> Option<u64> {
     Some(jiffies_to_us(jiffies?) / 1000)
 }
 
+pub fn busy_ms(times: &str) -> Option<u64> {
+    Some(milliseconds(times, &USER)? + milliseconds(times, &SYSTEM)?)
+}
+
 fn core(line: &str) -> Option<CoreUsage> {
     let (core, times) = line.strip_prefix("cpu")?.split_once(' ')?;
-    let busy_ms = milliseconds(times, &USER)? + milliseconds(times, &SYSTEM)?;
-    Some(CoreUsage { core: core.parse().ok()?, busy_ms, steal_ms: milliseconds(times, &[STEAL])? })
+    Some(CoreUsage { core: core.parse().ok()?, busy_ms: busy_ms(times)?, steal_ms: milliseconds(times, &[STEAL])? })
 }
 
 /// Over all interfaces but the loopback.

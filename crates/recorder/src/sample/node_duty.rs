@@ -10,6 +10,7 @@ use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Record, Span};
 
 use super::gpu::{self, GpuSampler};
+use super::levels::LatestGpus;
 use super::node::NodeSampler;
 use crate::clock::now_ns;
 use crate::job;
@@ -55,6 +56,7 @@ pub struct NodeDuty {
     /// With the name of that role, which is one for each set of GPUs that processes of the node see.
     gpus: (Option<Claim>, String),
     samplers: Vec<Running>,
+    pub latest_gpus: Option<LatestGpus>,
 }
 
 impl NodeDuty {
@@ -65,6 +67,7 @@ impl NodeDuty {
             node: None,
             gpus: (None, format!("gpus {}", gpu::view())),
             samplers: Vec::new(),
+            latest_gpus: None,
         }
     }
 
@@ -80,7 +83,8 @@ impl NodeDuty {
             self.spawn("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
         }
         if takes(&mut self.gpus.0, &self.gpus.1) {
-            self.spawn("gpu", GPU_STUCK, output, GpuSampler::new)?;
+            let shown_in = self.latest_gpus.clone();
+            self.spawn("gpu", GPU_STUCK, output, || GpuSampler::new(shown_in))?;
         }
         Ok(())
     }
@@ -90,7 +94,7 @@ impl NodeDuty {
         name: &'static str,
         note: &'static str,
         output: &Output,
-        make: fn() -> Option<S>,
+        make: impl FnOnce() -> Option<S> + Send + 'static,
     ) -> io::Result<()> {
         let ((stop, on_stop), (running, stopped)) = (channel(), channel::<()>());
         let busy_since_ns = Arc::new(AtomicU64::new(IDLE));

@@ -8,12 +8,15 @@ pub(crate) mod advice;
 mod identity;
 mod leaving;
 pub(crate) mod line;
+pub mod notebook;
+mod samples;
 mod tree;
 pub mod watcher;
 
 use std::ffi::{OsStr, OsString, c_int, c_void};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -76,9 +79,11 @@ impl Task {
     }
 
     fn inherited() -> Option<Self> {
-        use std::os::unix::ffi::OsStrExt;
-        let value = std::env::var_os(TASK_VARIABLE)?;
-        let mut parts = value.as_bytes().splitn(4, |&byte| byte == b' ');
+        Self::parse(std::env::var_os(TASK_VARIABLE)?.as_bytes())
+    }
+
+    pub(crate) fn parse(value: &[u8]) -> Option<Self> {
+        let mut parts = value.splitn(4, |&byte| byte == b' ');
         let mut word = || str::from_utf8(parts.next()?).ok();
         let (pid, start_ns, identity) = (word()?.parse().ok()?, word()?.parse().ok()?, word()?.to_owned());
         Some(Self { pid, start_ns, identity, folder: OsStr::from_bytes(parts.next()?).into() })

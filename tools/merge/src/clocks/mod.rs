@@ -14,10 +14,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use perfmpi_format::records::Span;
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use self::guess::Guess;
 use self::orders::Orders;
+use crate::crew::Crew;
 use crate::job::Process;
 use crate::survey::Survey;
 
@@ -31,7 +32,7 @@ const MOST_STRETCHES: u64 = 1 << 18;
 const FARTHEST_NS: i64 = 1 << 60;
 
 /// Translates one host's times.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Clock {
     /// The reference is number 0.
     pub number: usize,
@@ -92,7 +93,7 @@ pub struct Alignment {
 
 impl Alignment {
     /// Returns also each survey's clock. Hosts are never taken to share one, since cloned machines share a boot id.
-    pub fn guess(surveys: &[&Survey]) -> Result<(Self, Vec<Arc<Clock>>)> {
+    pub fn guess(surveys: &[&Survey], crew: &Crew) -> Result<(Self, Vec<Arc<Clock>>)> {
         let (mut numbers, mut hosts) = (BTreeMap::new(), Vec::<(&Survey, (u64, u64))>::new());
         let number_of = surveys.iter().map(|&survey| {
             let number = *numbers.entry((&survey.identity.clock_id, &survey.identity.host)).or_insert(hosts.len());
@@ -107,20 +108,17 @@ impl Alignment {
 
         let reference = surveys[0];
         let known = if hosts.len() > 1 { guess::landmarks(reference)? } else { Default::default() };
-        let guess_host = |(number, &(survey, life)): (usize, &(&Survey, (u64, u64)))| {
+        let guess_host = |number: usize| {
+            let (survey, life) = hosts[number];
             let guess = if number == 0 { Guess::none() } else { Guess::between(reference, &known, survey)? };
             let mut orders = Orders::default();
             for (on_reference, local) in &guess.collectives {
                 orders.add((0, on_reference.start_ns()), (number, local.end_ns));
                 orders.add((number, local.start_ns()), (0, on_reference.end_ns));
             }
-            Ok((
-                Arc::new(Clock::covering(number, life, |local_ns| guess.offset_at(local_ns))),
-                orders,
-                guess.has_landmarks,
-            ))
+            Ok((Clock::covering(number, life, |local_ns| guess.offset_at(local_ns)), orders, guess.has_landmarks))
         };
-        let guesses = hosts.par_iter().enumerate().map(guess_host).collect::<Result<Vec<_>>>()?;
+        let guesses = crew.map_then(hosts.len(), guess_host, |_, guess| Ok((Arc::new(guess.0), guess.1, guess.2)))?;
         let (clocks, orders, has_landmarks): (Vec<_>, Vec<_>, _) = guesses.into_iter().collect();
         let own = number_of.iter().map(|&number| Arc::clone(&clocks[number])).collect();
         let lives = hosts.iter().map(|&(_, life)| life).collect();
@@ -128,10 +126,10 @@ impl Alignment {
     }
 
     /// Gives each process its final clock, on which time 0 is the first return from `MPI_Init`.
-    pub fn settle(self, processes: &mut [Process]) -> Result<()> {
+    pub fn settle(self, processes: &mut [Process], crew: &Crew) -> Result<()> {
         let mut clocks: Vec<Clock> = self.clocks.iter().map(|clock| Clock::clone(clock)).collect();
         if clocks.len() > 1 {
-            let (orders, samples) = Orders::of_detail(processes)?;
+            let (orders, samples) = Orders::of_detail(processes, crew)?;
             // Nonblocking collectives leave no landmark of their end.
             for number in (1..clocks.len()).filter(|&number| !self.has_landmarks[number]) {
                 let own = samples.range((number, 0)..(number + 1, 0)).flat_map(|(_, pairs)| pairs.iter().copied());

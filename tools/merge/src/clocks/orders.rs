@@ -6,15 +6,21 @@ use anyhow::Result;
 use perfmpi_format::detail::{Role, UNNUMBERED};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::collectives::{self, Attendance, Attendances, Samples};
 use super::{Clock, STRETCH_BITS};
-use crate::detail::batches;
+use crate::crew::Crew;
+use crate::detail::batches::{self, Batch};
 use crate::detail::index::Run;
 use crate::job::Process;
 
 /// Ends of messages that wait for their other end. Two such generations are kept.
 const MAX_OPEN: usize = 300_000;
+
+/// The detail is gone through in segments of about this size, decompressed, so that tasks can share them.
+const SEGMENT_BYTES: u64 = 200_000_000;
+const MOST_SEGMENTS: u64 = 256;
 
 /// A clock's number, and a time on it.
 pub type Reading = (usize, u64);
@@ -34,7 +40,7 @@ impl Order {
 
 /// The times of orders, by the clock and stretch of either end. Clocks are linear within a stretch, so whatever
 /// satisfies the lower convex hull of a cell satisfies all of it, and no more need be kept.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Orders(BTreeMap<[Reading; 2], Vec<(u64, u64)>>);
 
 impl Orders {
@@ -57,10 +63,25 @@ impl Orders {
 
     /// Of every message between hosts that was kept at both ends, the send began before the receive ended.
     /// Collectives give orders too, and samples for a guess.
-    pub fn of_detail(processes: &[Process]) -> Result<(Self, Samples)> {
+    pub fn of_detail(processes: &[Process], crew: &Crew) -> Result<(Self, Samples)> {
+        let batches = batches::plan(processes);
+        let segments = batches::total_bytes(processes).div_ceil(SEGMENT_BYTES).clamp(1, MOST_SEGMENTS) as usize;
+        let edge = |segment: usize| segment * batches.len() / segments;
+        // Each begins early, for the messages that are under way at its edge.
+        let of_segment =
+            |at: usize| Self::of_batches(processes, &batches[edge(at).saturating_sub(edge(1) / 8)..edge(at + 1)]);
+        let (mut orders, mut samples) = (Self::default(), Samples::new());
+        for (own_orders, own_samples) in crew.map(segments, of_segment)? {
+            own_orders.0.into_iter().for_each(|(cell, times)| orders.0.entry(cell).or_default().extend(times));
+            own_samples.into_iter().for_each(|(stretch, pairs)| _ = samples.entry(stretch).or_insert(pairs));
+        }
+        Ok((orders, samples))
+    }
+
+    fn of_batches(processes: &[Process], batches: &[Batch]) -> Result<(Self, Samples)> {
         let mut samples = Samples::new();
         let (mut orders, mut young, mut old) = (Self::default(), FxHashMap::default(), FxHashMap::default());
-        for batch in batches::plan(processes) {
+        for batch in batches {
             let read = |(at, runs): &(usize, Vec<Run>)| ends_in(processes, &processes[*at], runs);
             let ends = batch.runs.par_iter().map(read).collect::<Result<Vec<_>>>()?;
             let (ends, attendances): (Vec<_>, Vec<_>) = ends.into_iter().unzip();

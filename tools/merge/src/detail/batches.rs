@@ -22,6 +22,11 @@ pub struct Batch {
     pub horizon_ns: i64,
 }
 
+/// Decompressed.
+pub fn total_bytes(processes: &[Process]) -> u64 {
+    processes.iter().flat_map(|process| &process.detail.runs).map(|run| run.raw_bytes).sum()
+}
+
 pub fn plan(processes: &[Process]) -> Vec<Batch> {
     let runs: Vec<&[Run]> = processes.iter().map(|process| &process.detail.runs[..]).collect();
     let round_bytes = processes.iter().map(|process| target_payload(process.world.size)).sum();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use perfmpi_analysis::parse_time;
 use perfmpi_analysis::units::seconds;
+use serde::{Deserialize, Serialize};
 
 use crate::job::Process;
 
@@ -20,7 +21,7 @@ const BINS_PER_STRATUM: usize = 64;
 /// What a rank did last is always merged, since it may have hung or died.
 const LAST_NS: i64 = 10_000_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DetailChoice {
     /// Everything, unless there is much and the job was not asked to keep every call.
     #[default]

@@ -4,6 +4,7 @@ use perfmpi_dataset::tables::Collective;
 use perfmpi_format::detail::Role;
 use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::give_up_before;
 use super::waits::{Blocked, Delay, Kind};
@@ -12,7 +13,7 @@ use crate::ids::Function;
 /// Incomplete collectives per shard.
 const MAX_OPEN: usize = 2_000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     Whole,
     Begun,
@@ -32,6 +33,7 @@ impl Phase {
 }
 
 /// One call of one member.
+#[derive(Serialize, Deserialize)]
 pub struct Participation {
     pub communicator: u32,
     pub sequence: u64,

@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use perfmpi_format::detail::{DetailReader, Event, Part, target_payload};
 use perfmpi_format::frame::Kind;
 use perfmpi_format::reader::{Frame, Item};
+use serde::{Deserialize, Serialize};
 
 use super::choice::{Overlap, Slices};
 use crate::clocks::Clock;
 use crate::file::RecordingFile;
 
 /// Consecutive detail frames, with frames of other kinds between them. Times are on the process's own clock.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Run {
     first_offset: u64,
     last_offset: u64,
@@ -30,6 +31,10 @@ pub struct DetailIndex {
 }
 
 impl DetailIndex {
+    pub fn of(runs: Vec<Run>) -> Self {
+        Self { runs, chosen: None }
+    }
+
     pub fn add(&mut self, &Frame { offset, header }: &Frame, ranks: u32) {
         let (raw_bytes, start_ns, end_ns) = (header.raw_len.into(), header.start_ns, header.end_ns);
         match self.runs.last_mut().filter(|run| run.raw_bytes < target_payload(ranks) as u64 / 2) {

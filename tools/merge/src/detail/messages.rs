@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use perfmpi_dataset::tables::Message;
 use perfmpi_format::detail::{TICKET_COUNT_BITS, TIME_UNIT_NS, UNNUMBERED};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::give_up_before;
 use super::waits::{Blocked, Delay, Kind};
@@ -17,7 +18,7 @@ const MAX_OPEN: usize = 50_000;
 const ROUNDING_NS: i64 = 32 * TIME_UNIT_NS as i64;
 
 /// Messages on one channel cannot overtake each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Channel {
     pub src: u32,
     pub dst: u32,
@@ -25,20 +26,20 @@ pub struct Channel {
     pub tag: i32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Moment {
     pub thread: u32,
     pub call: u64,
     pub at_ns: i64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Sent {
     pub began: Moment,
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Received {
     pub began: Moment,
     /// `None` for a receive that failed or was freed: it took a message, but nothing is known of that.
@@ -47,7 +48,7 @@ pub struct Received {
     pub blocked: Blocked,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Side {
     /// With the call that completed it, if that was the same one.
     Sent(Sent, Option<Blocked>),
@@ -55,6 +56,7 @@ pub enum Side {
     Received(Received),
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Half {
     pub channel: Channel,
     pub ticket: u64,

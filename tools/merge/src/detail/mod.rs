@@ -10,6 +10,8 @@ mod coverage;
 mod held;
 pub mod index;
 mod messages;
+mod spill;
+mod stages;
 mod translate;
 pub mod waits;
 
@@ -22,12 +24,16 @@ use self::batches::Batch;
 use self::collectives::{CollectiveMatcher, Participation};
 use self::messages::{Channel, Half, MessageMatcher, Received};
 use self::translate::{DetailTables, Translator};
-use self::waits::Waits;
+use self::waits::{Delay, Waits};
 use crate::counters::{Counted, table_set};
+use crate::crew::Crew;
 use crate::job::Job;
 
-/// Fixed, so that the dataset does not depend on the number of cores.
-const SHARDS: usize = 8;
+/// The numbers of groups and of shards follow from the amount of detail alone, so that the dataset does not depend on
+/// the number of cores and tasks. Each is a power of two, with up to so many decompressed bytes for each.
+const BYTES_PER_SHARD: u64 = 256 << 20;
+const FEWEST_SHARDS: u64 = 8;
+const MOST_SHARDS: u64 = 64;
 
 pub struct Detailed {
     /// By process.
@@ -37,12 +43,18 @@ pub struct Detailed {
 }
 
 /// What some processes hand to the matchers, by shard.
-#[derive(Default)]
 pub struct Outbox {
-    messages: [Vec<Half>; SHARDS],
-    collectives: [Vec<Participation>; SHARDS],
+    messages: Vec<Vec<Half>>,
+    collectives: Vec<Vec<Participation>>,
     /// Those of one process, until they are in order.
     receives: Vec<(Channel, u64, Received)>,
+}
+
+impl Outbox {
+    #[inline(always)]
+    fn shard_of(&self, hash: usize) -> usize {
+        hash & (self.messages.len() - 1)
+    }
 }
 
 /// Some of the processes, and the tables that they write to.
@@ -81,53 +93,115 @@ struct Shard {
 
 table_set!(MatchedTables { messages: Message, collectives: Collective });
 
-pub fn write_all(job: &Job, counted: &[Counted], draft: &Draft, progress: &ProgressBar) -> Result<Detailed> {
-    let group_size = job.processes.len().div_ceil(SHARDS);
-    let groups = job.processes.chunks(group_size).enumerate().map(|(number, processes)| Group {
-        first: number * group_size,
-        translators: processes.iter().map(Translator::new).collect(),
-        tables: DetailTables::new(draft, number),
-        outbox: Outbox::default(),
-    });
-    let mut groups: Vec<Group> = groups.collect();
-    let mut shards: [Shard; SHARDS] = std::array::from_fn(|number| Shard {
-        messages: MessageMatcher::default(),
-        collectives: CollectiveMatcher::default(),
-        tables: MatchedTables::new(draft, number),
-    });
-    let (mut waits, mut delays, mut horizon_ns) = (Waits::new(draft), Vec::new(), i64::MIN);
-
-    let batches = batches::plan(&job.processes);
-    progress.set_length(batches.len() as u64);
-    for batch in progress.wrap_iter(batches.into_iter()) {
-        let (translated, waited) = rayon::join(
-            || groups.par_iter_mut().try_for_each(|group| group.translate(&batch)),
-            || waits.absorb(std::mem::take(&mut delays), horizon_ns),
-        );
-        translated.and(waited)?;
-        horizon_ns = batch.horizon_ns;
-
-        let translators: Vec<&[Translator]> = groups.iter().map(|group| &group.translators[..]).collect();
-        let outboxes: Vec<&Outbox> = groups.iter().map(|group| &group.outbox).collect();
-        let is_whole =
-            |process| job.find(process).is_some_and(|at| translators[at / group_size][at % group_size].is_whole());
-        let match_shard = |(number, Shard { messages, collectives, tables }): (usize, &mut Shard)| {
-            let (halves, mut delays) = (outboxes.iter().flat_map(|outbox| &outbox.messages[number]), Vec::new());
-            messages
-                .absorb(halves, horizon_ns, &is_whole, &mut delays)
-                .try_for_each(|row| tables.messages.push(row))?;
-            let calls = outboxes.iter().flat_map(|outbox| &outbox.collectives[number]);
-            let settled = collectives.absorb(calls, horizon_ns, &job.members_in_world, &mut delays);
-            settled.into_iter().try_for_each(|row| tables.collectives.push(row)).map(|()| delays)
-        };
-        delays = shards.par_iter_mut().enumerate().map(match_shard).collect::<Result<Vec<_>>>()?;
+impl Shard {
+    /// `shares` are what each group has for it in one batch. `is_whole` takes a process's place in the job.
+    fn absorb<'a>(
+        &mut self,
+        job: &Job,
+        shares: impl Iterator<Item = (&'a Vec<Half>, &'a Vec<Participation>)> + Clone,
+        horizon_ns: i64,
+        is_whole: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Delay>> {
+        let (Self { messages, collectives, tables }, mut delays) = (self, Vec::new());
+        let (halves, calls) = (shares.clone().flat_map(|share| share.0), shares.flat_map(|share| share.1));
+        messages
+            .absorb(halves, horizon_ns, &|process| job.find(process).is_some_and(&is_whole), &mut delays)
+            .try_for_each(|row| tables.messages.push(row))?;
+        let settled = collectives.absorb(calls, horizon_ns, &job.members_in_world, &mut delays);
+        settled.into_iter().try_for_each(|row| tables.collectives.push(row)).map(|()| delays)
     }
-    waits.absorb(delays, horizon_ns)?;
-    waits.finish()?;
-    let doubtful_messages = shards.iter().map(|shard| shard.messages.settled.doubtful).sum();
-    shards.into_par_iter().try_for_each(|shard| shard.tables.finish())?;
-    let damaged_bytes = groups.into_par_iter().map(|group| group.finish(counted)).collect::<Result<Vec<_>>>()?;
-    Ok(Detailed { damaged_bytes: damaged_bytes.concat(), doubtful_messages })
+
+    /// Returns the number of doubtful messages.
+    fn finish(self) -> Result<u64> {
+        self.tables.finish().map(|()| self.messages.settled.doubtful)
+    }
+}
+
+struct Pass<'a> {
+    job: &'a Job,
+    counted: &'a [Counted],
+    draft: &'a Draft,
+    batches: Vec<Batch>,
+    /// The number of shards, and the most groups.
+    width: usize,
+}
+
+pub fn write_all(
+    job: &Job,
+    counted: &[Counted],
+    draft: &Draft,
+    crew: &Crew,
+    progress: &ProgressBar,
+) -> Result<Detailed> {
+    let shards = batches::total_bytes(&job.processes).div_ceil(BYTES_PER_SHARD).clamp(FEWEST_SHARDS, MOST_SHARDS);
+    let pass = Pass {
+        job,
+        counted,
+        draft,
+        batches: batches::plan(&job.processes),
+        width: shards.next_power_of_two() as usize,
+    };
+    crew.folder().map_or_else(|| pass.in_step(progress), |folder| stages::run(&pass, crew, folder, progress))
+}
+
+impl<'a> Pass<'a> {
+    fn group_size(&self) -> usize {
+        self.job.processes.len().div_ceil(self.width)
+    }
+
+    fn groups(&self) -> usize {
+        self.job.processes.len().div_ceil(self.group_size())
+    }
+
+    fn group(&self, number: usize) -> Group<'a> {
+        let (first, shards) = (number * self.group_size(), 0..self.width);
+        Group {
+            first,
+            translators: self.job.processes[first..].iter().take(self.group_size()).map(Translator::new).collect(),
+            tables: DetailTables::new(self.draft, number),
+            outbox: Outbox {
+                messages: shards.clone().map(|_| Vec::new()).collect(),
+                collectives: shards.map(|_| Vec::new()).collect(),
+                receives: Vec::new(),
+            },
+        }
+    }
+
+    fn shard(&self, number: usize) -> Shard {
+        let (messages, collectives) = Default::default();
+        Shard { messages, collectives, tables: MatchedTables::new(self.draft, number) }
+    }
+
+    /// In one process, where everything takes each batch together.
+    fn in_step(&self, progress: &ProgressBar) -> Result<Detailed> {
+        let mut groups: Vec<Group> = (0..self.groups()).map(|number| self.group(number)).collect();
+        let mut shards: Vec<Shard> = (0..self.width).map(|number| self.shard(number)).collect();
+        let (mut waits, mut delays, mut horizon_ns) = (Waits::new(self.draft), Vec::new(), i64::MIN);
+        progress.set_length(self.batches.len() as u64);
+        for batch in progress.wrap_iter(self.batches.iter()) {
+            let (translated, waited) = rayon::join(
+                || groups.par_iter_mut().try_for_each(|group| group.translate(batch)),
+                || waits.absorb(std::mem::take(&mut delays), horizon_ns),
+            );
+            translated.and(waited)?;
+            horizon_ns = batch.horizon_ns;
+
+            let translators: Vec<&[Translator]> = groups.iter().map(|group| &group.translators[..]).collect();
+            let outboxes: Vec<&Outbox> = groups.iter().map(|group| &group.outbox).collect();
+            let is_whole = |place: usize| translators[place / self.group_size()][place % self.group_size()].is_whole();
+            let match_shard = |(number, shard): (usize, &mut Shard)| {
+                let shares = outboxes.iter().map(|outbox| (&outbox.messages[number], &outbox.collectives[number]));
+                shard.absorb(self.job, shares, horizon_ns, is_whole)
+            };
+            delays = shards.par_iter_mut().enumerate().map(match_shard).collect::<Result<Vec<_>>>()?;
+        }
+        waits.absorb(delays, horizon_ns)?;
+        waits.finish()?;
+        let doubtful_messages = shards.into_par_iter().map(Shard::finish).sum::<Result<u64>>()?;
+        let damaged_bytes =
+            groups.into_par_iter().map(|group| group.finish(self.counted)).collect::<Result<Vec<_>>>()?;
+        Ok(Detailed { damaged_bytes: damaged_bytes.concat(), doubtful_messages })
+    }
 }
 
 /// When more than `limit` entries are open, the time before which they are given up on. After the last batch, all are.

@@ -6,13 +6,13 @@ use perfmpi_format::detail::{ANY_TAG, Event, Origin, Part, Role, UNNUMBERED, Wha
 use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
 
+use super::Outbox;
 use super::collectives::{Participation, Phase};
 use super::coverage::Coverage;
 use super::held::{Held, HeldCall};
 use super::index::Run;
 use super::messages::{Channel, Half, Moment, Received, Sent, Side, restore_posting_order};
 use super::waits::Blocked;
-use super::{Outbox, SHARDS};
 use crate::counters::{Counted, table_set};
 use crate::ids::Function;
 use crate::job::Process;
@@ -151,7 +151,7 @@ impl<'a> Translator<'a> {
             if let Some(phase) = Phase::of(part.role).filter(|_| part.number != 0) {
                 let (sequence, root) = (part.number, self.process.world.process(part.peer));
                 row.sequence = Some(sequence).filter(|_| parts.len() == 1);
-                let shard = (sequence as usize).wrapping_add(communicator as usize) % SHARDS;
+                let shard = outbox.shard_of((sequence as usize).wrapping_add(communicator as usize));
                 outbox.collectives[shard].push(Participation {
                     communicator,
                     sequence,
@@ -255,7 +255,8 @@ impl<'a> Translator<'a> {
 #[inline(always)]
 fn post(outbox: &mut Outbox, half: Half) {
     let Channel { src, dst, tag, .. } = half.channel;
-    outbox.messages[(dst as usize + 3 * (src as usize + tag as u32 as usize)) % SHARDS].push(half);
+    let shard = outbox.shard_of(dst as usize + 3 * (src as usize + tag as u32 as usize));
+    outbox.messages[shard].push(half);
 }
 
 fn add_received(row: &mut tables::Call, bytes: u64) {

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use perfmpi_dataset::tables::Wait;
 use perfmpi_dataset::{Draft, Name, TableWriter};
+use serde::{Deserialize, Serialize};
 
 /// A call that may have waited, with the empty polls that led up to it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Blocked {
     pub process: u32,
     pub thread: u32,
@@ -18,7 +19,7 @@ pub struct Blocked {
     pub busy_ns: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Kind {
     LateSender,
     LateReceiver,
@@ -26,7 +27,7 @@ pub enum Kind {
 }
 
 /// One partner that arrived after a call had begun.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Delay {
     blocked: Blocked,
     arrival_ns: i64,

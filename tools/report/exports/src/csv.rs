@@ -21,7 +21,7 @@ fn file_of<R: Row>(folder: &Path) -> PathBuf {
 
 /// A spreadsheet takes text for a formula by its first sign, and may skip blanks before that. Where it splits cells at
 /// semicolons or tabs, one can begin after those too.
-fn defused(text: &str) -> Cow<'_, str> {
+pub fn defused(text: &str) -> Cow<'_, str> {
     const SEPARATORS: [char; 4] = [';', '\t', '\r', '\n'];
     let is_formula = |cell: &str| {
         cell.trim_start_matches(|c: char| c.is_whitespace() || c.is_control() || c == '"')

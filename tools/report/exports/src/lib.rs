@@ -7,6 +7,7 @@ mod lanes;
 mod otf2;
 mod paraver;
 mod perfetto;
+mod records;
 mod series;
 mod timeline;
 
@@ -16,6 +17,7 @@ use anyhow::Result;
 
 pub use self::cut::Cut;
 pub use self::destination::Destination;
+pub use self::records::Records;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {

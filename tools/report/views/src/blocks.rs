@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::printable;
 use crate::tables::Layout;
 
 #[derive(Serialize)]
@@ -39,5 +40,37 @@ impl Layout for Blocks {
             headings: headings.map(String::from).into(),
             rows: rows.into_iter().map(Vec::from).collect(),
         });
+    }
+}
+
+pub fn escaped(text: &str) -> String {
+    printable(text).replace('&', "&amp;").replace('<', "&lt;")
+}
+
+/// For a page that is not ours, and so has none of our styles. The cells are HTML already.
+pub fn plain_table(headings: &[String], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let row = |tag: &str, cells: Vec<String>| -> String {
+        let side = |heading: &String| if heading.starts_with('<') { "left" } else { "right" };
+        let cell = |(cell, heading)| {
+            format!(r#"<{tag} style="text-align: {}; vertical-align: top">{cell}</{tag}>"#, side(heading))
+        };
+        format!("<tr>{}</tr>\n", cells.into_iter().zip(headings).map(cell).collect::<String>())
+    };
+    let head = row("th", headings.iter().map(|heading| escaped(heading.trim_start_matches('<'))).collect());
+    let body: String = rows.map(|cells| row("td", cells)).collect();
+    format!(
+        "<table style=\"margin-left: 0; table-layout: auto\">\n<thead>{head}</thead>\n<tbody>{body}</tbody></table>\n"
+    )
+}
+
+impl Blocks {
+    pub fn fragment(&self) -> String {
+        let block = |block: &Block| match block {
+            Block::Heading { text } | Block::Paragraph { text } => format!("<div>{}</div>\n", escaped(text)),
+            Block::Table { headings, rows } => {
+                plain_table(headings, rows.iter().map(|cells| cells.iter().map(|cell| escaped(cell)).collect()))
+            }
+        };
+        self.0.iter().map(block).collect()
     }
 }

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 use perfmpi_analysis::diff::Comparison;
 
-use crate::blocks::{Block, Blocks};
+use crate::blocks::{Block, Blocks, escaped};
 use crate::tables::{self, BAR};
-use crate::{Format, Page, printable};
+use crate::{Format, Page};
 
 const STYLE: &str = include_str!("diff.css");
 
@@ -33,7 +33,7 @@ fn text(comparison: &Comparison, width: usize) -> String {
 }
 
 fn element(tag: &str, class: &str, text: &str) -> String {
-    format!(r#"<{tag} class="{class}">{}</{tag}>"#, printable(text).replace('&', "&amp;").replace('<', "&lt;"))
+    format!(r#"<{tag} class="{class}">{}</{tag}>"#, escaped(text))
 }
 
 fn table(headings: &[String], rows: &[Vec<String>]) -> String {

@@ -40,6 +40,8 @@ pub fn head(explorer: &Explorer) -> Result<Value> {
     }
     let mut gpu_efficiency = Blocks::default();
     tables::offload::efficiency(&mut gpu_efficiency, report);
+    let mut cells = Blocks::default();
+    crate::notebook::cells(&mut cells, &report.cells);
     Ok(json!({
         "job": report.job, "summary": report.summary, "warnings": report.warnings, "efficiency": report.efficiency,
         "waiting": report.waiting, "steps": report.steps, "calls": report.calls, "sites": report.sites,
@@ -47,7 +49,7 @@ pub fn head(explorer: &Explorer) -> Result<Value> {
         "hosts": report.hosts, "gpus": report.gpus, "ranks": ranks, "pairs": report.busiest_pairs(BUSIEST_PAIRS),
         "worlds": report.worlds, "all_clear": report.all_clear, "findings": report.findings, "phases": report.phases,
         "saturation": report.saturation, "proofs": explorer.proofs()?, "suspects": explorer.suspects(),
-        "gpu_efficiency": gpu_efficiency.0,
+        "gpu_efficiency": gpu_efficiency.0, "cells": cells.0,
     }))
 }
 

@@ -3,10 +3,12 @@
 mod blocks;
 pub mod diff;
 pub mod html;
+pub mod notebook;
 pub mod output;
 pub mod pdf;
 mod tables;
 mod text;
+mod ticks;
 
 use std::path::Path;
 

@@ -48,6 +48,8 @@ function fields({ view, selection, ranks, ...words }: State): Record<string, str
 }
 
 function write(how: "pushState" | "replaceState"): void {
+  // Inside a notebook the page has no URL, and the Back button is the notebook's.
+  if (location.protocol === "about:") return;
   const usual = fields(parse(""));
   const chosen = Object.entries(fields(state)).filter(([name, value]) => value !== usual[name]);
   const fragment = chosen.map(([name, value]) => `${name}=${value}`).join("&");

@@ -1,8 +1,8 @@
 // The tables that are of the whole run, whatever is selected.
 
+import { cellsSection, offloadSection } from "./blocks";
 import type { Efficiency, Report } from "./data/report";
 import { type Child, element, section } from "./dom";
-import { offloadSection } from "./offload";
 import { MEANINGS } from "./range/efficiency";
 import { saturationSection } from "./saturation/section";
 import { type Column, numeric, table, text } from "./table";
@@ -10,6 +10,7 @@ import { bytes, count, formats, number, percent, ranges, seconds } from "./units
 
 export function wholeRunSections(report: Report): Child[] {
   const sections = [
+    cellsSection,
     offloadSection,
     saturationSection,
     phasesSection,

@@ -12,6 +12,7 @@ use perfmpi_format::records::{Record, Span};
 
 use self::holders::Holders;
 use self::unit::Unit;
+use super::levels::LatestGpus;
 use super::node_duty::Sampler;
 use crate::clock::now_ns;
 use crate::job;
@@ -27,6 +28,8 @@ pub struct GpuSampler {
     holders: Holders,
     last_ns: u64,
     samples: u64,
+    /// For a notebook, whose levels need to know the holders at each sample.
+    shown_in: Option<LatestGpus>,
 }
 
 /// The same for processes that see the same GPUs. A scheduler may show each task only its own.
@@ -44,9 +47,9 @@ pub fn view() -> String {
 
 impl GpuSampler {
     /// `None` on a node without NVML or without GPUs.
-    pub fn new() -> Option<Self> {
+    pub fn new(shown_in: Option<LatestGpus>) -> Option<Self> {
         let why = match Self::open() {
-            Ok(sampler) if !sampler.units.is_empty() || !sampler.unreachable.is_empty() => return Some(sampler),
+            Ok(it) if !it.units.is_empty() || !it.unreachable.is_empty() => return Some(Self { shown_in, ..it }),
             Ok(_) => "NVML shows none".into(),
             Err(NvmlError::LibloadingError(_)) => "libnvidia-ml.so.1 is not on the loader's path".into(),
             Err(error) => format!("NVML says: {error}"),
@@ -67,7 +70,7 @@ impl GpuSampler {
             }
         }
         units.append(&mut parts);
-        Ok(Self { units, unreachable, holders: Holders::default(), last_ns: now_ns(), samples: 0 })
+        Ok(Self { units, unreachable, holders: Holders::default(), last_ns: now_ns(), samples: 0, shown_in: None })
     }
 }
 
@@ -79,7 +82,7 @@ impl Sampler for GpuSampler {
 
     fn sample(&mut self) -> Vec<Record> {
         let (span, mut records) = (Span::between(self.last_ns, now_ns()), Vec::new());
-        let lists_processes = self.samples.is_multiple_of(SLOW_QUERIES_EVERY);
+        let lists_processes = self.shown_in.is_some() || self.samples.is_multiple_of(SLOW_QUERIES_EVERY);
         for (at, unit) in (0..).zip(&mut self.units) {
             // The GPUs take turns, so that no sample is held up for long.
             let usage = Box::new(unit.sample((self.samples + at).is_multiple_of(SLOW_QUERIES_EVERY)));
@@ -92,6 +95,7 @@ impl Sampler for GpuSampler {
             self.holders.end_listing();
         }
         (self.last_ns, self.samples) = (span.end_ns, self.samples + 1);
+        self.shown_in.iter().for_each(|latest| latest.set(&records));
         records
     }
 }

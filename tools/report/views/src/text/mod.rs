@@ -15,6 +15,7 @@ pub fn render(report: &Report, width: usize) -> String {
     let page = &mut Page { width, text: String::new() };
     let shown = tables::ranks_to_show(report);
     opening(page, report);
+    crate::notebook::cells(page, &report.cells);
     tables::offload::efficiency(page, report);
     report.saturation.iter().for_each(|found| saturation::saturation(page, found));
     tables::imbalance(page, report, &shown);

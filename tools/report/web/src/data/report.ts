@@ -136,6 +136,7 @@ export interface Report {
   }[];
   saturation: Saturation | null;
   gpu_efficiency: Block[];
+  cells: Block[];
   ranks: Rank[];
   pairs: { src: number; dst: number; messages: number; bytes: number; messages_received: Maybe }[];
 }

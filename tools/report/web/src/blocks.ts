@@ -1,4 +1,4 @@
-// The GPU efficiency of an imported trace, which comes laid out as the text report has it.
+// Sections that come laid out as the text report has them.
 
 import type { Block, Report } from "./data/report";
 import { type Child, element, section } from "./dom";
@@ -14,10 +14,13 @@ function show(block: Block): Child {
   return table(block.rows, block.headings.map(column));
 }
 
-export function offloadSection({ gpu_efficiency: [title, explanation, ...blocks] }: Report): Child {
+function laidOut([title, explanation, ...blocks]: Block[]): Child {
   return (
     title?.kind === "heading" &&
     explanation.kind === "paragraph" &&
     section(title.text, explanation.text, ...blocks.map(show))
   );
 }
+
+export const offloadSection = (report: Report): Child => laidOut(report.gpu_efficiency);
+export const cellsSection = (report: Report): Child => laidOut(report.cells);

@@ -1,0 +1,1 @@
+"""`%load_ext perfmpi`. It only asks and displays: `perfmpi notebook` samples, and `perfreport notebook` reports."""

@@ -1,0 +1,73 @@
+"""Runs a cell as a recorded MPI job."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .._commands import Error, installed
+
+# How long the launcher has to end its ranks after an interruption.
+PATIENCE_S = 10
+
+# A notebook often has fewer cores than ranks. Open MPI 4 and 5 would refuse that; the report says what it costs.
+DEFAULTS = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+def _launcher(name: str) -> str:
+    """The kernel's environment may have an MPI of its own without being on the PATH."""
+    found = shutil.which(name, path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
+    if not found:
+        raise Error(f"{name} is not on the kernel's PATH; load your MPI before Jupyter starts, or `pip install mpich`")
+    return found
+
+
+def new_folder(beside: Path) -> Path:
+    folders = (beside.with_name(f"{beside.name}-mpirun{number}") for number in itertools.count(1))
+    (folder := next(folder for folder in folders if not folder.exists())).mkdir()
+    return folder
+
+
+def _relay(job: subprocess.Popen[bytes]) -> None:
+    assert job.stdout
+    descriptor = job.stdout.fileno()
+    for text in codecs.iterdecode(iter(lambda: os.read(descriptor, 1 << 16), b""), "utf-8", "replace"):
+        print(text, end="", flush=True)
+    job.wait()
+
+
+def run(launcher: str, options: list[str], cell: str, folder: Path) -> int | None:
+    """Returns the exit status, or None if the user interrupted the job."""
+    script = folder / "cell.py"
+    # With a first line in place of the magic's, so that the report's line numbers are the cell's.
+    script.write_text(f"\n{cell}", encoding="utf-8")
+    # Through mpi4py, an exception on one rank ends the job instead of hanging it.
+    command: list[str | Path] = [installed("bin/perfmpi"), "run", "-o", folder, "--", _launcher(launcher), *options]
+    command += [sys.executable, "-m", "mpi4py", script]
+    modules = os.pathsep.join(filter(None, [os.getcwd(), os.environ.get("PYTHONPATH")]))
+    with subprocess.Popen(
+        command,
+        env={**DEFAULTS, **os.environ, "PYTHONPATH": modules},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as job:
+        try:
+            _relay(job)
+            return job.returncode
+        except KeyboardInterrupt:
+            job.terminate()
+            try:
+                job.wait(PATIENCE_S)
+            finally:
+                job.kill()
+            return None

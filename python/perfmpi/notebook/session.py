@@ -1,0 +1,107 @@
+"""Follows the kernel's cells, and shows what each one used."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from typing import Any
+
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
+from IPython.display import display
+
+from .. import _native
+from .._commands import Error, library_path
+from .monitor import Monitor
+
+LIVE_EVERY_S = 1.0
+MOST_CODE = 16_000
+
+
+class LivePlot:
+    """Redraws one output while a cell runs. For a brief cell it stays empty."""
+
+    def __init__(self, monitor: Monitor, level: str) -> None:
+        self._monitor, self._level, self._stop = monitor, level, threading.Event()
+        self._output = display({"text/plain": ""}, raw=True, display_id=True)
+        self._thread = threading.Thread(target=self._follow, name="perfmpi-live", daemon=True)
+        self._thread.start()
+
+    def _follow(self) -> None:
+        try:
+            is_last = self._stop.wait(LIVE_EVERY_S)
+            while not is_last:
+                self._draw()
+                if is_last := self._stop.wait(LIVE_EVERY_S):
+                    self._draw()
+        except Error:
+            return  # The cell's own end says why.
+
+    def _draw(self) -> None:
+        self._output.update(self._monitor.ask("plot", level=self._level)["show"], raw=True)
+
+    def end(self) -> None:
+        self._stop.set()
+        self._thread.join()
+
+
+def _is_only_ours(code: str) -> bool:
+    lines = (line.strip() for line in code.splitlines())
+    return all(line.split()[0] == "%perfmpi" for line in lines if line and not line.startswith("#"))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+class Session:
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.shell, self.monitor = shell, Monitor()
+        self.level, self.summarises, self.is_live = "process", True, False
+        self._cell: ExecutionInfo | None = None
+        self._plot: LivePlot | None = None
+        self._number = 0
+        self.cannot_trace: str | None = None
+        try:
+            if not _native.attach(str(library_path()), self.monitor.task):
+                self.cannot_trace = "this kernel is being recorded as a job of its own, which has its regions"
+        except OSError as error:
+            self.cannot_trace = f"the library cannot be loaded: {error}"
+
+    def before(self, info: ExecutionInfo) -> None:
+        """Cells that a front end or another cell runs are not in the history, and not here."""
+        code = info.raw_cell or ""
+        if self._cell or not info.store_history or _is_only_ours(code) or not self.monitor.is_open:
+            return
+        self._cell, number = info, self._number + 1
+        file = self.shell.compile.get_code_name(_encodable(code), "", number)
+        if self._ask("begin", number=number, code=_encodable(code[:MOST_CODE]), file=file) and self.is_live:
+            self._plot = LivePlot(self.monitor, self.level)
+
+    def after(self, result: ExecutionResult | None) -> None:
+        if result is not None:
+            self._number = result.execution_count or self._number
+        if not self._cell or (result is not None and result.info is not self._cell):
+            return
+        self._cell, plot, self._plot = None, self._plot, None
+        if not self.monitor.is_open:
+            return
+        is_interrupted = result is None or isinstance(result.error_in_exec, KeyboardInterrupt)
+        outcome = "interrupted" if is_interrupted else "finished" if result and result.success else "failed"
+        reply = self._ask("end", outcome=outcome, level=self.level)
+        if plot:
+            plot.end()
+        if reply and self.summarises:
+            display(reply["show"], raw=True)
+
+    def _ask(self, what: str, **details: object) -> dict[str, Any] | None:
+        try:
+            return self.monitor.ask(what, **details)
+        except Error as error:
+            print(f"perfmpi: {error}", file=sys.stderr)
+            return None
+
+    def flush(self) -> None:
+        """So that a report has everything up to now."""
+        _native.flush()
+        if self.monitor.is_open:
+            self._ask("flush")

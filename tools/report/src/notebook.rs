@@ -1,0 +1,158 @@
+//! `perfreport notebook`: the cells of a notebook's run. The magics show what this gives.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use perfmpi_analysis::notebook::{CellChoice, CellReport, Cells, Resource, parse_level};
+use perfmpi_dataset::tables::{Gpu, GpuSample, LevelSample, Process};
+use perfmpi_dataset::{Dataset, Name};
+use perfmpi_exports::Records;
+use perfmpi_merge::DetailChoice;
+use perfmpi_views::notebook::{self, Shown};
+use perfmpi_views::output;
+use serde_json::{Value, json};
+
+use crate::input::Run;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub run: Run,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = View::History)]
+    view: View,
+    /// Such as 5, 2:8, :5 or -3:, with both ends included [default: all]
+    #[arg(long, allow_hyphen_values = true)]
+    cells: Option<CellChoice>,
+    /// For the magics, which leave out the cell that they are in
+    #[arg(long, hide = true, action = clap::ArgAction::Set, default_value_t = false)]
+    only_ended: bool,
+    /// process, user, node or slurm
+    #[arg(long, value_parser = parse_level, default_value = "process")]
+    level: Name,
+    /// [default: by FILE's extension, or what suits the view]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Form>,
+    /// Write to this file instead of stdout
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum View {
+    History,
+    Summary,
+    Plot,
+    Samples,
+    Hardware,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Form {
+    #[value(alias = "txt")]
+    Text,
+    Html,
+    Svg,
+    Json,
+    Csv,
+    /// A MIME bundle
+    Jupyter,
+}
+
+impl View {
+    /// The usual one first.
+    fn forms(self) -> &'static [Form] {
+        match self {
+            Self::History => &[Form::Text, Form::Html, Form::Json, Form::Csv, Form::Jupyter],
+            Self::Summary => &[Form::Text, Form::Html, Form::Json, Form::Jupyter],
+            Self::Plot => &[Form::Svg, Form::Jupyter],
+            Self::Samples => &[Form::Csv, Form::Json],
+            Self::Hardware => &[Form::Text, Form::Html, Form::Jupyter],
+        }
+    }
+}
+
+impl Options {
+    fn form(&self) -> Form {
+        let (forms, extension) = (self.view.forms(), self.file.as_ref().and_then(|file| file.extension()));
+        let by_extension = || extension.map_or(Some(forms[0]), |it| Form::from_str(&it.to_string_lossy(), true).ok());
+        self.format.or_else(by_extension).filter(|form| forms.contains(form)).unwrap_or_else(|| {
+            let names = forms.iter().filter(|&&form| form != Form::Jupyter).filter_map(Form::to_possible_value);
+            let names: Vec<String> = names.map(|it| it.get_name().to_owned()).collect();
+            crate::usage_error(&format!("that view can be written as {}", names.join(" or ")))
+        })
+    }
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (form, mut scratch) = (options.form(), None);
+    let dataset = options.run.find()?.open(&mut scratch, DetailChoice::Off)?;
+    let (cells, level) = (Cells::chosen(&dataset, options.cells.as_ref(), options.only_ended)?, options.level);
+    let limits = cells.limits()?;
+    ensure!(limits.contains_key(&level) || level.0 != "slurm", "the kernel did not run in a Slurm job");
+    let as_data = |records: Records| if form == Form::Csv { records.csv() } else { records.json() };
+    let content = match (options.view, form) {
+        (View::Samples, _) => as_data(sample_records(&cells.samples(level)?))?,
+        (View::History, Form::Csv | Form::Json) => as_data(cell_records(&cells.reports()?, level))?,
+        (View::Summary, Form::Json) => serde_json::to_string_pretty(&cells.together(level)?)? + "\n",
+        (View::History, _) => in_form(notebook::history(&cells.reports()?, level), form)?,
+        (View::Hardware, _) => in_form(hardware(&dataset, &limits)?, form)?,
+        (View::Summary | View::Plot, _) if cells.all.is_empty() => bail!("no cell has been recorded yet"),
+        (View::Plot, _) => in_form(notebook::plot(&cells.plot(level)?), form)?,
+        (View::Summary, _) => {
+            let numbers: Vec<u32> = cells.all.iter().map(|cell| cell.cell).collect();
+            let outcome = cells.all.last().and_then(|cell| cell.outcome);
+            in_form(notebook::summary(&numbers, outcome, level, &cells.together(level)?), form)?
+        }
+    };
+    output::deliver(content.as_bytes(), options.file.as_deref())
+}
+
+fn in_form(shown: Shown, form: Form) -> Result<String> {
+    Ok(match form {
+        Form::Jupyter => serde_json::to_string(&shown)?,
+        Form::Html => format!("<!doctype html>\n<meta charset=\"utf-8\">\n{}", shown.html.unwrap_or_default()),
+        _ => shown.svg.unwrap_or(shown.text),
+    })
+}
+
+fn hardware(dataset: &Dataset, limits: &BTreeMap<Name, LevelSample>) -> Result<Shown> {
+    let mut memory = BTreeMap::new();
+    dataset.scan(|row: &GpuSample| memory.extend(row.memory_total_bytes.map(|bytes| (row.gpu, bytes))))?;
+    let gpus: Vec<_> = dataset.rows::<Gpu>()?.into_iter().map(|gpu| (gpu, memory.get(&gpu.gpu).copied())).collect();
+    let host = dataset.rows::<Process>()?.first().context("the dataset has no process")?.host;
+    Ok(notebook::hardware(host, dataset.manifest.facts.get("processor").map(String::as_str), limits, &gpus))
+}
+
+fn column(resource: Resource) -> &'static str {
+    ["cpu_cores", "memory_bytes", "read_bytes_per_s", "written_bytes_per_s", "gpu_utilisation", "gpu_memory_bytes"]
+        [resource as usize]
+}
+
+fn cell_records(cells: &[CellReport], level: Name) -> Records {
+    let first = ["cell", "start_s", "duration_s", "outcome", "bound", "unused_gpu_bytes"].map(String::from);
+    let spreads =
+        Resource::ALL.into_iter().flat_map(|it| ["min", "mean", "max"].map(|end| format!("{}_{end}", column(it))));
+    let row = |cell: &CellReport| {
+        let used = cell.levels.get(&level).cloned().unwrap_or_default();
+        let first = [json!(cell.cell), json!(cell.start_s), json!(cell.duration_s), json!(cell.outcome)];
+        let spread = |resource| used.of(resource).map_or([None; 3], |it| [it.min, it.mean, it.max].map(Some));
+        let spreads = Resource::ALL.into_iter().flat_map(spread).map(Value::from);
+        let verdict = [json!(used.bound), json!(used.unused_gpu_bytes)];
+        first.into_iter().chain(verdict).chain(spreads).chain([json!(cell.code)]).collect()
+    };
+    Records {
+        names: first.into_iter().chain(spreads).chain(["code".into()]).collect(),
+        rows: cells.iter().map(row).collect(),
+    }
+}
+
+fn sample_records(samples: &[LevelSample]) -> Records {
+    let names = ["cell", "start_s", "end_s"].into_iter().chain(Resource::ALL.map(column)).map(String::from).collect();
+    let row = |sample: &LevelSample| {
+        let first = [json!(sample.cell), json!(sample.start_ns as f64 / 1e9), json!(sample.end_ns as f64 / 1e9)];
+        first.into_iter().chain(Resource::ALL.map(|resource| resource.of(sample).into())).collect()
+    };
+    Records { names, rows: samples.iter().map(row).collect() }
+}
