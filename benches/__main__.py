@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from . import applications, calls, converting, memory, merging, scale, soak, views
+from . import applications, calls, converting, memory, merging, python_costs, scale, soak, views
 from .jobs import Tool
 from .results import Options
 
@@ -21,6 +21,7 @@ USUAL: dict[str, Callable[[Options], None]] = {
     "size": applications.run_size,
     "merge": merging.run,
     "convert": converting.run,
+    "python": python_costs.run,
 }
 PARTS = USUAL | {
     "melt": applications.run_long,

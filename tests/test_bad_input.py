@@ -42,6 +42,14 @@ def test_the_messages_of_each_version_all_match(sample, tmp_path):
     assert [(pair["messages"], pair["bytes"]) for pair in report(tmp_path)["pairs"]] == [(6018, 24672), (2, 204)]
 
 
+def test_the_first_recording_of_a_notebook():
+    found = report(SAMPLES / "notebook-v3")
+    assert [(it["cell"], it["outcome"]) for it in found["cells"]] == [(2, "finished"), (3, "failed"), (4, "finished")]
+    assert found["cells"][0]["levels"]["process"]["bound"] == "waiting"
+    assert (found["cells"][1]["code"], found["warnings"]) == ("1 / 0  # é", [])
+    assert [(it["name"], it["count"]) for it in found["regions"]] == [("f", 3)]
+
+
 def test_a_dataset_that_another_tool_has_rewritten_gives_the_same_report(tmp_path):
     for part in shutil.copytree(SAMPLES / "dataset-v1", tmp_path / "dataset").glob("*/*.parquet"):
         table = pyarrow.parquet.read_table(part)

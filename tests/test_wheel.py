@@ -81,7 +81,7 @@ def test_an_exception_passes_through_the_wheels_library(everything, tmp_path):
     """zig links an unwinder of its own unless it is told not to, and that does not understand the program's."""
     library = everything / "lib/libperfmpi.so"
     job = OPEN_MPI.run(tmp_path, 2, "throwing.cpp", LD_PRELOAD=library)
-    assert job.report["job"]["state"] == "finished" and not job.warnings
+    assert job.stdout.count("caught 6") == 2 and len(job.table("calls", failed=True)) == 6
 
 
 def test_users_code_is_checked_against_its_types(everything, tmp_path):

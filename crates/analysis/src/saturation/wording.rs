@@ -177,7 +177,7 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
         (!gpus.is_empty() && !scope.uses_mpi() && !gpus.iter().any(|gpu| gpu.in_job || gpu.shared))
             .then(|| "No GPU was given to the job, so none is graded. See CUDA_VISIBLE_DEVICES.".into()),
         match (gpus.is_empty(), bare.first()) {
-            (true, _) => (!scope.uses_mpi()).then(|| "No GPU was visible, so none is in this report.".into()),
+            (true, _) => is_command.then(|| "No GPU was visible, so none is in this report.".into()),
             (false, Some(first)) => Some(format!("No GPU was visible on {}, such as {first}.", plural(bare.len(), "host"))),
             (false, None) => None,
         },
