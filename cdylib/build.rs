@@ -18,6 +18,11 @@ struct Function {
 
 fn main() {
     println!("cargo::rerun-if-changed=mpi_functions.txt");
+    println!("cargo::rerun-if-env-changed=PERFMPI_UNWINDER");
+    // zig would link in an unwinder of its own, and a C++ exception that passes through a wrapper would crash in that.
+    if let Ok(library) = std::env::var("PERFMPI_UNWINDER") {
+        println!("cargo::rustc-link-arg={library}");
+    }
     // Our threads and exit handlers must never outlive their code.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     let table = std::fs::read_to_string("mpi_functions.txt").expect("the table of functions");

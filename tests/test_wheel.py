@@ -82,6 +82,8 @@ def test_an_exception_passes_through_the_wheels_library(everything, tmp_path):
     library = everything / "lib/libperfmpi.so"
     job = OPEN_MPI.run(tmp_path, 2, "throwing.cpp", LD_PRELOAD=library)
     assert job.stdout.count("caught 6") == 2 and len(job.table("calls", failed=True)) == 6
+    panicked = OPEN_MPI.run(tmp_path, 2, "point_to_point.c", LD_PRELOAD=library, PERFMPI_PANIC_IN="after-call")
+    assert len(panicked.warnings) == 1 and "internal error" in panicked.stderr
 
 
 def test_users_code_is_checked_against_its_types(everything, tmp_path):

@@ -42,13 +42,18 @@ def _stage(source: Path, place: str) -> None:
     shutil.copy(source, STAGE / place)
 
 
+def _system_unwinder() -> str:
+    return subprocess.check_output(["cc", "-print-file-name=libgcc_s.so.1"], text=True).strip()
+
+
 def _prepare(settings: Settings) -> Settings:
     """Builds and stages what maturin does not, and returns the settings for maturin."""
     _empty_stage()
     glibc, target = _glibc(settings), f"{platform.machine()}-unknown-linux-gnu"
     command = ["cargo-zigbuild", "zigbuild", f"--target={target}.{glibc}"] if glibc else ["cargo", "build"]
     command += ["--release", "--locked", "--message-format=json-render-diagnostics"]
-    for line in subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines():
+    variables = {**os.environ, "PERFMPI_UNWINDER": _system_unwinder()} if glibc else None
+    for line in subprocess.check_output(command, env=variables).splitlines():
         for file in map(Path, json.loads(line).get("filenames", [])):
             if file.name in PLACES:
                 _stage(file, PLACES[file.name])

@@ -14,7 +14,7 @@ class Error(Exception):
 
 def installed(relative: str) -> Path:
     """pip puts the package somewhere below the prefix that has the commands, whichever scheme it follows."""
-    for prefix in [*Path(__file__).absolute().parents[1:5], Path(sys.prefix)]:
+    for prefix in [*[*Path(__file__).absolute().parents][1:5], Path(sys.prefix)]:
         if (prefix / relative).is_file():
             return prefix / relative
     raise Error(f"{relative} is not installed beside {Path(__file__).parent}; install perfmpi again with pip")
