@@ -23,13 +23,16 @@ def test_regions_steps_and_values_are_recorded(mpi, tmp_path):
         "stream": 3,
         "first": 1,
         "second": 1,
+        "recursion": 20,
     }
     seconds = {region["name"]: region["per_rank"]["median_s"] for region in job.report["regions"]}
     # Neither counts the time for which it was suspended.
     assert 0.03 <= seconds["batches"] < 0.3 and seconds["fetch"] < 0.3
     assert 0.2 <= seconds["first"] < 0.4 <= seconds["second"]
     assert {(it["name"], it["depth"]) for it in job.table("regions", process=0)} >= {("outer", 0), ("réseau", 1)}
-    assert [(it["name"], it["count"], it["mean"], it["last"]) for it in job.report["values"]] == [("loss", 10, 2, 4)]
+    values = {it["name"]: (it["count"], it["mean"], it["max"]) for it in job.report["values"]}
+    assert values.keys() == {"loss", "recursion"} and values["loss"] == (10, 2, 4)
+    assert 0.2 <= seconds["recursion"] <= values["recursion"][2]
     assert job.report["steps"]["count"] == 5
     assert len(job.warnings) == 2 and all("'nothing' is left out" in line for line in job.warnings)
 

@@ -35,7 +35,7 @@ def spoil(frame, chance):
     frame.payload = data[:start] + number + data[end:]
 
 
-@pytest.mark.parametrize("sample", ["recording-v1", "messages-v1"])
+@pytest.mark.parametrize("sample", ["recording-v1", "messages-v1", "notebook-v3"])
 def test_the_merge_gives_a_report_or_an_error(tmp_path, sample):
     files = sorted(shutil.copytree(SAMPLES / sample, tmp_path / "job").iterdir())
     originals, reports = [file.read_bytes() for file in files], 0

@@ -143,6 +143,15 @@ def test_a_traced_cell_reaches_otf2_and_the_page(session, tmp_path):
     with opened(folder / "saved/report.html") as page:
         assert [row["code"] for row in page.table("cells")][:2] == [CELLS["imports"], CELLS["sleep"]]
         assert page.locator("img").count() == 0
+        assert any("Cell 3" in text for text in page.tooltips("Single calls", y=30))
+
+
+def test_a_saved_run_has_its_last_cell_and_finds_no_fault_in_idling(tmp_path):
+    execute(tmp_path, ["import time\ntime.sleep(3)", CELLS["burn"].replace("0.7", "0.2"), "%perfmpi save saved"])
+    found = report(tmp_path / "saved")
+    assert found["ranks"][0]["cpu_s"] >= 0.19 and "off_cpu" not in {it["cause"] for it in found["findings"]}
+    with opened(tmp_path / "saved/report.html") as page:
+        assert any("Cell 2" in text for text in page.tooltips("Single calls", y=30))
 
 
 def test_the_recording_ends_with_its_kernel(session):

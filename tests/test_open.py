@@ -4,6 +4,7 @@ import datetime
 import gc
 import shutil
 import sys
+import tempfile
 
 import numpy as np
 import perfmpi
@@ -30,6 +31,8 @@ def test_the_findings_and_the_report_are_perfreports(tmp_path, monkeypatch):
     unpack(tmp_path)
     recording = tmp_path / "compute-ranking_pipeline/recording"
     monkeypatch.setenv("PERFMPI_DIR", str(recording))
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     run = perfmpi.open()
     assert run.report == report(recording)
     first = run.findings[0]
@@ -38,12 +41,12 @@ def test_the_findings_and_the_report_are_perfreports(tmp_path, monkeypatch):
     part = run.select(start=1, end="2 s", ranks=range(2))
     assert part.report == report(recording, "--from", 1, "--to", 2, "--ranks", "0-1")
 
-    scratch = run.dataset
     del run
     assert part.arrow("processes").num_rows == 2
     del part
     gc.collect()
-    assert not scratch.exists()
+    assert not list((tmp_path / "temporary").iterdir())
+    assert (perfmpi.open().dataset / "manifest.json").exists()
 
 
 def test_every_table_comes_alike_as_arrow_pandas_and_polars(merged):

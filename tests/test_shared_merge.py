@@ -80,6 +80,14 @@ def test_a_tasks_failure_is_told_once_and_leaves_nothing(job, tmp_path):
     assert "task 1: cannot read" in said
 
 
+def test_whichever_task_is_interrupted_clears_up(job, tmp_path):
+    with slurms_tasks(range(2), 3, job[0] / "recording", "-o", tmp_path) as (first, second):
+        wait_until(lambda: list(tmp_path.glob("*/crew*/task-1")))
+        first.send_signal(signal.SIGSTOP)
+        second.send_signal(signal.SIGINT)
+        assert (results([second]), os.listdir(tmp_path)) == ([("", "", -signal.SIGINT)], [])
+
+
 def test_alone_waits_for_nobody(job, tmp_path):
     with slurms_tasks([1], 4, job[0] / "recording", "-o", tmp_path, "--alone") as tasks:
         ((text, said, status),) = results(tasks)

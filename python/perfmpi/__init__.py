@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING
 
-from ._native import Region, step, value
+from ._native import Region, region, step, value
 
 if TYPE_CHECKING:
     from ._commands import Error, include_folder, library_path
@@ -27,8 +26,6 @@ __all__ = [
     "value",
 ]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
 # Every rank imports this package, often from a shared file system, and most only annotate.
 _LOADED_ON_USE = {
     "._commands": ["Error", "include_folder", "library_path"],
@@ -36,17 +33,6 @@ _LOADED_ON_USE = {
     "._torch": ["hook_torch"],
     ".notebook.extension": ["load_ipython_extension", "unload_ipython_extension"],
 }
-
-
-@overload
-def region(name: str) -> Region: ...
-@overload
-def region(name: _Function) -> _Function: ...
-def region(name: str | _Function) -> Region | _Function:
-    """Times a `with` block or a decorated function. As a bare `@region`, it takes the function's name."""
-    if callable(name):
-        return Region(getattr(name, "__qualname__", type(name).__qualname__))(name)
-    return Region(name)
 
 
 def _load(name: str) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +36,7 @@ def output_of(command: str, *arguments: str | os.PathLike[str], **options: objec
     flags = [f"--{name.strip('_').replace('_', '-')}={given}" for name, given in options.items() if given is not None]
     result = subprocess.run(
         [installed(f"bin/{command}"), *arguments, *flags],
+        env={**os.environ, "NO_COLOR": "1"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
@@ -42,7 +44,14 @@ def output_of(command: str, *arguments: str | os.PathLike[str], **options: objec
         check=False,
     )
     if result.returncode != 0:
-        said = result.stderr.split("\n\n")[0].strip().removeprefix("error: ").replace(f"{command}: ", "")
+        said = (
+            result.stderr.split("\n\n")[0]
+            .strip()
+            .removeprefix("error: ")
+            .replace(f"{command}: ", "")
+            .removesuffix(" with -o")
+        )
+        said = re.sub(r" for '--[^']*'", "", said)
         raise Error(said or f"{command} ended with status {result.returncode}")
     if result.stderr:
         print(result.stderr, end="", file=sys.stderr)

@@ -66,3 +66,7 @@ def decorate(region: Region, function: Callable[..., Any]) -> Any:
         (inspect.isasyncgenfunction, asynchronous_generator),
     ]
     return functools.wraps(function)(next((wrapper for is_kind, wrapper in kinds if is_kind(function)), plain))
+
+
+def decorate_by_its_name(function: Callable[..., Any]) -> Any:
+    return decorate(Region(getattr(function, "__qualname__", type(function).__qualname__)), function)

@@ -63,6 +63,9 @@ class _Scratch:
             shutil.rmtree(path, ignore_errors=True)
 
 
+_IN_USE_ELSEWHERE: set[_Scratch] = set()
+
+
 def _rank_list(ranks: Ranks) -> str:
     if isinstance(ranks, str):
         return ranks
@@ -92,19 +95,24 @@ class Run:
 
     def __init__(self, inputs: list[Path], job: str | None, options: dict[str, object], scratch: _Scratch) -> None:
         located = json.loads(output_of("perfreport", "locate", *inputs, job=job, merge_into=scratch.path, **options))
-        self.dataset = Path(located.pop("dataset"))
-        """The folder of Parquet tables."""
+        self._dataset = Path(located.pop("dataset"))
         self._cut, self._options, self._scratch = _tables.Cut(**located), options, scratch
+
+    @property
+    def dataset(self) -> Path:
+        """The folder of Parquet tables. A temporary one that has been asked for lasts until the program ends."""
+        _IN_USE_ELSEWHERE.add(self._scratch)
+        return self._dataset
 
     def select(self, *, start: Time | None = None, end: Time | None = None, ranks: Ranks | None = None) -> Run:
         """The same run, with its report and tables narrowed. What is given here replaces an earlier choice."""
         options = self._options | _narrowing(start, end, ranks)
         if options == self._options:
             return self
-        return Run([self.dataset], None, options, self._scratch)
+        return Run([self._dataset], None, options, self._scratch)
 
     def _rendered(self, form: str) -> str:
-        return output_of("perfreport", self.dataset, format=form, **self._options)
+        return output_of("perfreport", self._dataset, format=form, **self._options)
 
     @functools.cached_property
     def report(self) -> dict[str, Any]:
@@ -120,16 +128,16 @@ class Run:
     @property
     def notebook(self) -> Notebook:
         """The cells, if the run is of a notebook."""
-        return Notebook(self.dataset, keeps_alive=self._scratch)
+        return Notebook(self._dataset, keeps_alive=self._scratch)
 
     @property
     def tables(self) -> list[str]:
-        return sorted(folder.name for folder in self.dataset.iterdir() if folder.is_dir())
+        return sorted(folder.name for folder in self._dataset.iterdir() if folder.is_dir())
 
     def _folder(self, table: str) -> Path:
         if (name := table.strip().lower()) not in self.tables:
             raise Error(f"there is no table {table!r}; choose one of {', '.join(self.tables)}")
-        return self.dataset / name
+        return self._dataset / name
 
     def arrow(
         self,
@@ -177,7 +185,7 @@ class Run:
         return self._text
 
     def __repr__(self) -> str:
-        return f"<perfmpi.Run of {self.dataset}>"
+        return f"<perfmpi.Run of {self._dataset}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         # A notebook that is not trusted loses the frame, and keeps the text.

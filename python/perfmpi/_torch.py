@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
     import torch
 
 FORWARD, BACKWARD, OPTIMIZER = Region("forward"), Region("backward"), Region("optimizer")
+
+# By model or optimiser. A cell that is run again hooks them again, which must replace the earlier hooks.
+_HANDLES: weakref.WeakKeyDictionary[object, list[Any]] = weakref.WeakKeyDictionary()
+
+
+def _remove(handles: list[Any]) -> None:
+    for handle in handles:
+        handle.remove()
 
 
 def _is_compiling() -> bool:
@@ -71,18 +80,24 @@ def hook_torch(model: torch.nn.Module, *optimizers: torch.optim.Optimizer) -> co
 
     hooks = contextlib.ExitStack()
     # Partial functions, unlike closures, let the model be copied and pickled.
-    handles = [
-        model.register_forward_pre_hook(functools.partial(_begin, FORWARD), prepend=True),
-        model.register_forward_hook(functools.partial(_end, FORWARD), always_call=True),
-    ]
+    handles = {
+        model: [
+            model.register_forward_pre_hook(functools.partial(_begin, FORWARD), prepend=True),
+            model.register_forward_hook(functools.partial(_end, FORWARD), always_call=True),
+        ]
+    }
     for optimizer in optimizers:
-        # A step that raised has left its region open.
-        handles.append(optimizer.register_step_pre_hook(functools.partial(_end, OPTIMIZER)))
-        handles.append(optimizer.register_step_pre_hook(functools.partial(_begin, OPTIMIZER)))
-        handles.append(optimizer.register_step_post_hook(functools.partial(_end, OPTIMIZER)))
-    handles += [last.register_step_post_hook(_end_step) for last in optimizers[-1:]]
-    for handle in handles:
-        hooks.callback(handle.remove)
+        handles[optimizer] = [
+            # A step that raised has left its region open.
+            optimizer.register_step_pre_hook(functools.partial(_end, OPTIMIZER)),
+            optimizer.register_step_pre_hook(functools.partial(_begin, OPTIMIZER)),
+            optimizer.register_step_post_hook(functools.partial(_end, OPTIMIZER)),
+            *([optimizer.register_step_post_hook(_end_step)] if optimizer is optimizers[-1] else []),
+        ]
+    for hooked, own in handles.items():
+        _remove(_HANDLES.get(hooked, []))
+        _HANDLES[hooked] = own
+        hooks.callback(_remove, own)
 
     if not isinstance(torch.autograd.backward, _Backward):
         torch.autograd.backward = _Backward(torch.autograd.backward)

@@ -8,7 +8,8 @@ use std::sync::Once;
 
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyString, PyType};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyType};
 
 use crate::library::library;
 
@@ -51,6 +52,27 @@ impl Region {
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> (Bound<'py, PyType>, (Py<PyString>,)) {
         (this.get_type(), (this.get().name.clone_ref(this.py()),))
     }
+}
+
+/// Times a `with` block or a decorated function. As a bare `@region`, it takes the function's name.
+#[pyfunction]
+fn region<'py>(name: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    // Finding one costs half of making it.
+    static BY_NAME: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    const MOST_KEPT: usize = 4096;
+    let python = name.py();
+    if name.is_callable() {
+        return python.import("perfmpi._decorate")?.call_method1("decorate_by_its_name", (name,));
+    }
+    let (name, known) =
+        (name.cast::<PyString>()?, BY_NAME.get_or_init(python, || PyDict::new(python).unbind()).bind(python));
+    if let Some(region) = known.get_item(name)? {
+        return Ok(region);
+    } else if known.len() >= MOST_KEPT {
+        known.clear();
+    }
+    let region = Bound::new(python, Region::new(name.clone()))?.into_any();
+    known.set_item(name, &region).map(|()| region)
 }
 
 /// Marks the end of one step, or iteration, of this rank.
@@ -107,7 +129,7 @@ fn flush(python: Python) {
 #[pymodule(gil_used = false)]
 mod _native {
     #[pymodule_export]
-    use super::{Region, attach, flush, step, value};
+    use super::{Region, attach, flush, region, step, value};
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {

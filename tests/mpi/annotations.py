@@ -46,6 +46,15 @@ async def everything():
     return [item async for item in stream()]
 
 
+@perfmpi.region("recursion")
+def descend(levels):
+    time.sleep(0.01)
+    return levels and descend(levels - 1)
+
+
+began = time.monotonic()
+descend(19)
+perfmpi.value("recursion", time.monotonic() - began)
 shared = pickle.loads(pickle.dumps(perfmpi.region("réseau")))
 for step in range(5):
     with perfmpi.region("outer"), shared:

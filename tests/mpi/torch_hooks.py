@@ -22,7 +22,7 @@ def train(model, *optimizers):
 
 model = Checkpointed(4, 1)
 optimizers = [torch.optim.SGD([model.weight]), torch.optim.Adam([model.bias])]
-with perfmpi.hook_torch(model, *optimizers):
+with perfmpi.hook_torch(model, *optimizers), perfmpi.hook_torch(model, *optimizers):
     for _ in range(3):
         train(model, *optimizers)
     with contextlib.suppress(RuntimeError):

@@ -76,6 +76,7 @@ impl Unit {
         match self {
             Self::Share => percent(value),
             Self::Ranks => format!("{} ranks", amount(value)),
+            Self::Cores if amount(value) == "1" => "1 core".into(),
             Self::Cores => format!("{} cores", amount(value)),
             Self::Count => amount(value),
             Self::PerSecond => format!("{}/s", amount(value)),

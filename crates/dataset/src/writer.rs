@@ -1,6 +1,7 @@
 //! Writes a dataset in a hidden folder, and gives it its name only when it is complete.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -91,7 +92,18 @@ impl Draft {
 
 fn remove_abandoned_drafts(out: &Path) -> std::io::Result<()> {
     for draft in Draft::all_in(out) {
-        if File::options().write(true).open(draft.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
+        // One whose removal was cut short may have lost its lock, and a new one does not have it yet.
+        let is_old = || {
+            draft
+                .metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 60))
+        };
+        let is_abandoned = match File::options().write(true).open(draft.join("lock")) {
+            Ok(lock) => lock.try_lock().is_ok(),
+            Err(error) => error.kind() == ErrorKind::NotFound && is_old(),
+        };
+        if is_abandoned {
             fs::remove_dir_all(draft)?;
         }
     }
@@ -182,7 +194,7 @@ impl<R: Row> TableWriter<R> {
         let schema = parse_message_type(&format!("message {} {{ {fields} }}", R::TABLE))?;
         // Not `create_dir_all`: an interrupted merge must not bring back the draft that is being removed.
         if let Some(Err(error)) = self.path.parent().map(fs::create_dir)
-            && error.kind() != std::io::ErrorKind::AlreadyExists
+            && error.kind() != ErrorKind::AlreadyExists
         {
             return Err(error.into());
         }

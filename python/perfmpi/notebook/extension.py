@@ -31,6 +31,6 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
     session = _session(shell)
-    session.after(None)
+    session.end_cell("finished")
     shell.events.unregister("pre_run_cell", session.before)
     shell.events.unregister("post_run_cell", session.after)

@@ -53,7 +53,7 @@ def _as_usage_errors() -> Iterator[None]:
     """IPython shows those as one line."""
     try:
         yield
-    except Error as error:
+    except (Error, ModuleNotFoundError) as error:
         raise UsageError(str(error)) from None
 
 
@@ -88,10 +88,9 @@ class PerfmpiMagics(Magics):
         elif command == "level" and len(words) == 1:
             session.level = session.monitor.ask("level", level=words[0])["level"]
         elif command == "save" and len(words) == 1:
-            session.flush()
             folder = Path(words[0]).expanduser()
             with contextlib.redirect_stderr(sys.stdout):
-                output_of("perfmerge", session.monitor.folder, "--alone", output=folder)
+                output_of("perfmerge", session.recording(), "--alone", output=folder)
         elif command in (*VIEWS, "hardware", "report"):
             return self._view(command, words)
         else:
@@ -110,8 +109,7 @@ class PerfmpiMagics(Magics):
         options, rest = parser.parse_known_args([f" {it}" if flag else it for it, flag in zip(words, is_range)])
         if rest and (command not in VIEWS or any(word.startswith("-") for word in rest)):
             parser.error(f"{command} does not take {shlex.join(rest)!r}")
-        self.session.flush()
-        folder = options.run.expanduser().absolute() if options.run else self.session.monitor.folder
+        folder = options.run.expanduser().absolute() if options.run else self.session.recording()
         notebook = Notebook(folder, is_own=not options.run)
         if command == "report":
             return display(_run.open(folder))
@@ -138,7 +136,7 @@ class PerfmpiMagics(Magics):
             tracer = tracing.Tracer(**vars(parser.parse_args(_words(line))))
             if self.session.cannot_trace:
                 raise Error(f"calls cannot be traced, since {self.session.cannot_trace}")
-        statements, last = tracing.compiled(self.session.shell, cell)
+        statements, last = tracing.compiled(self.session.shell, cell, self.session.running_code)
         try:
             return tracer.run(statements, last, self.session.shell.user_ns)
         finally:

@@ -33,7 +33,7 @@ def _launcher(name: str) -> str:
 
 def new_folder(beside: Path) -> Path:
     folders = (beside.with_name(f"{beside.name}-mpirun{number}") for number in itertools.count(1))
-    (folder := next(folder for folder in folders if not folder.exists())).mkdir()
+    (folder := next(folder for folder in folders if not folder.exists())).mkdir(parents=True)
     return folder
 
 

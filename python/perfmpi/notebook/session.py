@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
@@ -80,13 +82,14 @@ class Session:
     def after(self, result: ExecutionResult | None) -> None:
         if result is not None:
             self._number = result.execution_count or self._number
-        if not self._cell or (result is not None and result.info is not self._cell):
+        if result is None or result.info is self._cell:
+            is_interrupted = not result or isinstance(result.error_in_exec, (KeyboardInterrupt, asyncio.CancelledError))
+            self.end_cell("interrupted" if is_interrupted else "finished" if result and result.success else "failed")
+
+    def end_cell(self, outcome: str) -> None:
+        cell, plot, self._cell, self._plot = self._cell, self._plot, None, None
+        if not cell or not self.monitor.is_open:
             return
-        self._cell, plot, self._plot = None, self._plot, None
-        if not self.monitor.is_open:
-            return
-        is_interrupted = result is None or isinstance(result.error_in_exec, KeyboardInterrupt)
-        outcome = "interrupted" if is_interrupted else "finished" if result and result.success else "failed"
         reply = self._ask("end", outcome=outcome, level=self.level)
         if plot:
             plot.end()
@@ -100,8 +103,18 @@ class Session:
             print(f"perfmpi: {error}", file=sys.stderr)
             return None
 
+    @property
+    def running_code(self) -> str | None:
+        return self._cell.raw_cell if self._cell else None
+
+    def recording(self) -> Path:
+        """Its folder, with everything up to now."""
+        if not self.monitor.folder.exists():
+            raise Error(f"{self.monitor.folder} has been deleted; restart the kernel to record again")
+        self.flush()
+        return self.monitor.folder
+
     def flush(self) -> None:
-        """So that a report has everything up to now."""
         _native.flush()
         if self.monitor.is_open:
             self._ask("flush")

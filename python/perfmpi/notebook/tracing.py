@@ -16,7 +16,11 @@ from IPython.core.interactiveshell import InteractiveShell
 from .._native import Region
 
 MOST_CALLS = 2_000_000
-LIBRARY_FOLDERS = ("<frozen", *(sysconfig.get_path(name) + "/" for name in ("stdlib", "purelib", "platlib")))
+LIBRARY_FOLDERS = (
+    "<frozen",
+    "<string>",
+    *(sysconfig.get_path(name) + "/" for name in ("stdlib", "purelib", "platlib")),
+)
 
 Profiler = Callable[[FrameType, str, Any], None]
 
@@ -99,12 +103,12 @@ class Tracer:
             sys.setprofile(earlier)
 
 
-def compiled(shell: InteractiveShell, cell: str) -> tuple[CodeType, CodeType]:
+def compiled(shell: InteractiveShell, cell: str, with_magic: str | None) -> tuple[CodeType, CodeType]:
     """The cell's statements, and apart from them a last expression, whose value the notebook shows."""
-    # The first line was the magic's own.
+    # With the lines and the file of the cell as it was typed, which is what the recording knows it by.
     source = "\n" + shell.transform_cell(cell)
-    file = shell.compile.cache(source, shell.execution_count, raw_code=source)
+    file = shell.compile.cache(source, shell.execution_count, raw_code=with_magic or source)
     module = shell.transform_ast(shell.compile.ast_parse(source, filename=file))
-    has_value = module.body and isinstance(module.body[-1], ast.Expr)
+    has_value = module.body and isinstance(module.body[-1], ast.Expr) and not source.rstrip().endswith(";")
     last: Any = ast.Expression(module.body.pop().value if has_value else ast.Constant(None))
     return shell.compile(module, file, "exec"), shell.compile(ast.fix_missing_locations(last), file, "eval")

@@ -131,6 +131,8 @@ impl Crew {
             Ok((alive.is_some() || began.elapsed() > GATHERING).then_some(alive))
         })?;
         let Some(draft) = found else { return Ok(Found::Nobody) };
+        // A launcher kills the rest as soon as one task has ended, so whichever ends first must have cleared up.
+        crate::interrupt::remove_on_interrupt(&draft);
         let folder = task.meeting_in(&draft);
         let Ok(_heart) = start_beating(seat(&folder, task.rank)) else { return Ok(Found::NotNeeded) };
         let mut meeting = Meeting { folder, rank: task.rank, members: Vec::new(), rounds: 0.into(), _heart };

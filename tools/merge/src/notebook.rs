@@ -9,9 +9,6 @@ use perfmpi_format::records::Record;
 
 use crate::job::Process;
 
-/// The depth of a region that need not nest.
-const APART: u32 = 64;
-
 /// Past those of the recorded regions.
 const REGIONS_PART: usize = 9999;
 
@@ -30,6 +27,12 @@ impl Cells {
             }
             _ => {}
         }
+    }
+
+    /// The depth of a recorded region, below its cell.
+    #[inline]
+    pub fn depth_of(&self, thread: u32, depth: u32) -> u32 {
+        depth + u32::from(thread == 0 && depth + 1 < tables::LOOSE_DEPTH && !self.0.is_empty())
     }
 
     pub fn take_from(&mut self, other: &mut Self) {
@@ -63,7 +66,7 @@ fn name_of(cell: u32) -> Name {
     Name::new(&format!("Cell {cell}"))
 }
 
-/// Each cell is a region too, and so shows on the timeline and in every export.
+/// Each cell is an outermost region too, and so shows on the timeline and in every export.
 pub fn write_cells(processes: &[Process], draft: &Draft) -> Result<()> {
     let cells: Vec<_> = processes.iter().flat_map(|process| process.cells.rows(process)).collect();
     let region = |&tables::NotebookCell { process, cell, start_ns, end_ns, .. }: &_| tables::Region {
@@ -72,7 +75,7 @@ pub fn write_cells(processes: &[Process], draft: &Draft) -> Result<()> {
         start_ns,
         end_ns,
         name: name_of(cell),
-        depth: APART,
+        depth: 0,
     };
     draft.write(REGIONS_PART, cells.iter().map(region))?;
     draft.write(0, cells)

@@ -57,6 +57,10 @@ pub fn findings(run: &Run, slowdowns: &[Slowdown], standstill: Option<&Standstil
         findings.extend((!findings.iter().any(is_known)).then_some(finding));
     }
 
+    // Between its cells a kernel sleeps, and their summaries say what each one waits for.
+    let is_about_waiting = |it: &Finding| matches!(it.cause, Cause::OffCpu | Cause::Io | Cause::Unexplained);
+    findings.retain(|finding| !(run.scope.dataset.manifest.is_of_notebook() && is_about_waiting(finding)));
+
     let weight = |it: &Finding| (it.severity, it.onset_s.is_some(), (it.lost_fraction.unwrap_or(0.0) * 1e6) as u64);
     findings.sort_by_key(|finding| std::cmp::Reverse(weight(finding)));
     let ending =
@@ -66,13 +70,13 @@ pub fn findings(run: &Run, slowdowns: &[Slowdown], standstill: Option<&Standstil
 
 pub fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {
     let has_happened = |finding: &Finding| finding.onset_s.is_some() || finding.severity == Severity::Critical;
-    (!findings.iter().any(has_happened)).then(|| match run.progress.is_known() {
+    (!findings.iter().any(has_happened) && !run.scope.dataset.manifest.is_of_notebook()).then(|| match run.progress.is_known() {
         true if run.steady.bins.len() < FEWEST_BINS => "The steps cover too little time for a slowdown to show.",
         true => "No slowdown was found.",
         false if !run.scope.uses_mpi() => {
             "No steps were marked, so a slowdown would not show. perfmpi.step(), or an NVTX range named step, marks them."
         }
-        false => "No repeating steps were found, so a slowdown would not show. perfmpi_step() marks them.",
+        false => "No repeating steps were found, so a slowdown would not show. perfmpi_step(), or perfmpi.step() in Python, marks them.",
     })
 }
 

@@ -19,9 +19,9 @@ const IDLE_GPU: f64 = 0.05;
 const GPU_AGE_S: f64 = 1.0;
 const MOST_OF_ONE_CORE: f64 = 1.3;
 const WAITING_CORES: f64 = 0.3;
-/// Bytes a second that explain a busy core, and that explain an idle one.
+/// Bytes a second that explain a busy core, and that explain an idle one. Starting a program reads some megabytes.
 const HEAVY_IO: f64 = 100e6;
-const SOME_IO: f64 = 1e6;
+const SOME_IO: f64 = 20e6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
@@ -149,7 +149,7 @@ impl Use {
             () if mean(Resource::Gpu) >= FULL => Bound::Gpu,
             () if is_full(Resource::Memory) => Bound::Memory,
             () if is_full(Resource::GpuMemory) && self.unused_gpu_bytes.is_none() => Bound::GpuMemory,
-            () if mean(Resource::Read) + mean(Resource::Written) >= least_io => Bound::Io,
+            () if mean(Resource::Read) + mean(Resource::Written) >= least_io.max(SOME_IO / self.sampled_s) => Bound::Io,
             () if cpu.limit.is_some_and(|cores| cpu.mean >= BUSY_CPU * cores) => Bound::Cpu,
             () if (BUSY_CPU..MOST_OF_ONE_CORE).contains(&cpu.mean) => Bound::OneCore,
             () if cpu.mean < WAITING_CORES => Bound::Waiting,
@@ -298,8 +298,9 @@ mod tests {
             (sample(1000, 3.0), Some(Bound::Nothing)),
             (sample(1000, 6.0), Some(Bound::Cpu)),
             (LevelSample { peak_memory_bytes: Some(9 * GB), ..sample(1000, 6.0) }, Some(Bound::Memory)),
-            (LevelSample { read_bytes: Some(GB / 100), ..sample(1000, 0.1) }, Some(Bound::Io)),
-            (LevelSample { read_bytes: Some(GB / 100), ..sample(1000, 1.0) }, Some(Bound::OneCore)),
+            (LevelSample { read_bytes: Some(GB / 20), ..sample(1000, 0.1) }, Some(Bound::Io)),
+            (LevelSample { read_bytes: Some(GB / 20), ..sample(1000, 1.0) }, Some(Bound::OneCore)),
+            (LevelSample { read_bytes: Some(GB / 100), ..sample(200, 0.1) }, Some(Bound::Waiting)),
             (gpu(0.9), Some(Bound::Gpu)),
             (gpu(0.4), Some(Bound::GpuMemory)),
             (gpu(0.0), Some(Bound::OneCore)),

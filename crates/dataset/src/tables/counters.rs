@@ -157,7 +157,7 @@ table! {
         end_ns: i64,
         name: Name,
         count: u64,
-        /// Their whole length, nested regions and MPI calls included.
+        /// Their whole length, nested regions and MPI calls included. In a recording, one inside another of its name adds none.
         time_ns: u64,
     }
 }

@@ -32,7 +32,7 @@ table! {
         cpu_ns: Option<u64>,
         /// How many the level may use, by affinity, quota or allocation.
         cores: Option<f64>,
-        /// Resident at the end of the interval. Shared pages count for each process. For the node, all that is not available.
+        /// Resident at the end of the interval. Shared pages count for each process, up to what the node uses. For the node, all that is not available.
         memory_bytes: Option<u64>,
         /// Where the kernel reached a new peak during the interval: the same with that peak.
         peak_memory_bytes: Option<u64>,

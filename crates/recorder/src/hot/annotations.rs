@@ -162,9 +162,11 @@ impl Thread {
     }
 
     pub(super) fn add_region(&mut self, id: u16, (start, end): (u64, u64), depth: usize) {
+        // In a recursion, the outermost region has all the time.
+        let is_inner = depth < MAX_DEPTH && self.own().annotator.open.iter().any(|open| open.0 == Some(id));
         let mut annotated = lock(&self.state.annotated);
         let (count, time) = annotated.regions.entry(id).or_default();
-        (*count, *time) = (*count + 1, *time + end.saturating_sub(start));
+        (*count, *time) = (*count + 1, *time + if is_inner { 0 } else { end.saturating_sub(start) });
         drop(annotated);
         self.emit_alone(RawEvent::new(EventKind::Region, id, start, end, depth as u64));
     }

@@ -133,7 +133,7 @@ impl Notebook {
 
     /// Returns once all so far is in the file.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.samples.flush(now_ns())?;
+        self.samples.catch_up()?;
         let (done, on_done) = std::sync::mpsc::channel();
         self.samples.output.send_and_drop(done);
         let _ = on_done.recv_timeout(crate::lifecycle::FLUSH_PATIENCE);

@@ -119,11 +119,17 @@ impl Samples {
         Ok(())
     }
 
-    pub fn finish(&mut self, how: EndedBy) -> io::Result<()> {
+    /// Takes a sample out of turn, and returns when.
+    pub fn catch_up(&mut self) -> io::Result<u64> {
         self.tree.sample(&mut self.records);
         let now = now_ns();
         self.flush(now)?;
         self.output.try_send();
+        Ok(now)
+    }
+
+    pub fn finish(&mut self, how: EndedBy) -> io::Result<()> {
+        let now = self.catch_up()?;
         let (span, notes) = (Span::between(now, now), self.node_duty.resign());
         self.output.add(Kind::Definitions, span, &notes)?;
         self.output.add(Kind::Definitions, span, &[Record::Ending(Ending { how, span })])?;

@@ -102,6 +102,7 @@ impl<'a> Translator<'a> {
         };
         match what {
             What::Region { name, depth } => {
+                let depth = self.process.cells.depth_of(thread, depth);
                 out.regions.push(tables::Region { process, thread, start_ns, end_ns, name: ids.name(name), depth })
             }
             What::Value { name, value } => {

@@ -61,7 +61,8 @@ impl LevelSampler {
         let now = node_totals();
         let node = now.since(&std::mem::replace(&mut self.node_totals, now));
         let own_millicores = least([self.quota_millicores, allowed_cores(self.kernel).map(|it| 1000 * it), None]);
-        let job_kib = slurm_number("SLURM_MEM_PER_NODE").map(|mib| 1024 * mib);
+        let by_cores = || Some(slurm_number("SLURM_MEM_PER_CPU")? * slurm_number("SLURM_CPUS_ON_NODE")?);
+        let job_kib = slurm_number("SLURM_MEM_PER_NODE").or_else(by_cores).map(|mib| 1024 * mib);
         let own_kib = least([self.memory_limit_kib, job_kib, node.memory_limit_kib]);
         let job_millicores = slurm_number("SLURM_CPUS_ON_NODE").map(|cores| 1000 * cores).or(own_millicores);
         let usage_at = |level: Level| {
@@ -71,7 +72,12 @@ impl LevelSampler {
                 Level::User | Level::Node => (node.millicores, node.memory_limit_kib),
             };
             let used = if level == Level::Node { node } else { self.processes.used_by(level) };
-            let mut usage = LevelUsage { millicores, memory_limit_kib, ..used };
+            // Forked workers share their parent's pages, and each counts them.
+            let most_kib = node.memory_kib.filter(|_| used.processes > Some(1)).unwrap_or(u64::MAX);
+            let above_kib = used.peak_memory_kib.zip(used.memory_kib).map(|(peak, now)| peak.saturating_sub(now));
+            let memory_kib = used.memory_kib.map(|kib| kib.min(most_kib));
+            let peak_memory_kib = memory_kib.zip(above_kib).map(|(now, above)| now + above);
+            let mut usage = LevelUsage { millicores, memory_kib, peak_memory_kib, memory_limit_kib, ..used };
             usage.add(&self.gpus.used_by(level, |pid| self.processes.is_in(level, pid)));
             (level, usage)
         };

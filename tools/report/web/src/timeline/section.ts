@@ -20,7 +20,7 @@ const HOW =
 
 /** A served job may still be running, and have its first region to come. */
 const showsCalls = ({ report, held }: Store): boolean =>
-  report.job.uses_mpi || report.gpu_efficiency.length > 0 || report.regions.length > 0 || !held;
+  report.job.uses_mpi || report.gpu_efficiency.length > 0 || report.regions.length + report.cells.length > 0 || !held;
 
 function rankField(store: Store): HTMLElement {
   const field = element("input", "");
