@@ -254,6 +254,7 @@ def test_the_theme_follows_the_system_unless_it_is_chosen(pipeline):
         assert page.get_by_label(MAP).screenshot() != dark
 
 
+@pytest.mark.long
 def test_a_long_run_of_many_ranks_keeps_the_detail_around_its_finding(tmp_path):
     _, slow_rank = simulate(tmp_path / "recording", 200, 0.02, "--peers", 4)
     tool("perfmerge", tmp_path / "recording", "-o", tmp_path, "--detail", "30s..40s")

@@ -128,7 +128,7 @@ def test_gpus_whose_ranks_end_early_are_named(tmp_path):
 
 
 def test_a_start_that_is_too_late_to_leave_out_is_named(tmp_path):
-    job = run(tmp_path, "sleep", 4, **gpus(tmp_path, "busy", STAND_IN_START_MS=3300))
+    job = run(tmp_path, "sleep", 4, **gpus(tmp_path, "busy", STAND_IN_START_MS=3550))
     (warning,) = unusual(job.report["warnings"])
     assert (job.report["saturation"]["start_up_s"], "begin work only at" in warning) == (0, True)
 

@@ -94,6 +94,7 @@ def test_alone_waits_for_nobody(job, tmp_path):
     assert (text, "task" in said, status) == (job[1], False, 0)
 
 
+@pytest.mark.long
 def test_tasks_that_find_too_few_others_still_give_the_result(job, tmp_path):
     (tmp_path / "lone/.perfmerge-draft-killed/crew-of-4").mkdir(parents=True)
     (tmp_path / "lone/.perfmerge-draft-killed/crew-of-4/task-0").write_text("the last beat")
