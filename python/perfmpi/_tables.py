@@ -56,9 +56,9 @@ def arrow(folder: Path, cut: Cut, columns: Sequence[str] | None) -> Any:
     table = datasets.dataset(_parts(folder), format="parquet")
     conditions = cut.conditions(folder.name, table.schema.names, datasets.field, datasets.Expression.isin)
     wanted = functools.reduce(operator.and_, conditions) if conditions else None
-    return table.to_table(
-        columns=None if columns is None else [columns] if isinstance(columns, str) else [*columns], filter=wanted
-    )
+    if isinstance(columns, str):
+        columns = [columns]
+    return table.to_table(columns=None if columns is None else [*columns], filter=wanted)
 
 
 def polars(folder: Path, cut: Cut, columns: Sequence[str] | None) -> Any:

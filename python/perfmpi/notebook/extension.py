@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 
-from .._commands import Error
-from .magics import PerfmpiMagics
+from .magics import PerfmpiMagics, as_usage_errors
 from .session import Session
 
 
@@ -19,10 +17,8 @@ def _session(shell: InteractiveShell) -> Session:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    try:
+    with as_usage_errors():
         session = _session(shell)
-    except Error as error:
-        raise UsageError(str(error)) from None
     shell.register_magics(PerfmpiMagics(session))
     shell.events.register("pre_run_cell", session.before)
     shell.events.register("post_run_cell", session.after)

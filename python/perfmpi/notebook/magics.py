@@ -49,7 +49,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 @contextlib.contextmanager
-def _as_usage_errors() -> Iterator[None]:
+def as_usage_errors() -> Iterator[None]:
     """IPython shows those as one line."""
     try:
         yield
@@ -73,7 +73,7 @@ class PerfmpiMagics(Magics):
     @line_magic
     def perfmpi(self, line: str) -> Any:
         """Shows what the cells used. `%perfmpi help` lists how."""
-        with _as_usage_errors():
+        with as_usage_errors():
             command, *words = _words(line) or ["help"]
             return self._obey(command.lower(), words)
 
@@ -129,7 +129,7 @@ class PerfmpiMagics(Magics):
 
         --libraries follows calls inside libraries too, and --builtins adds functions that are written in C.
         """
-        with _as_usage_errors():
+        with as_usage_errors():
             parser = _Parser(add_help=False)
             parser.add_argument("--libraries", action="store_true")
             parser.add_argument("--builtins", action="store_true")
@@ -150,7 +150,7 @@ class PerfmpiMagics(Magics):
 
         The options go to `mpirun`, or to the program that `--launcher srun` names. The cell's value is the run.
         """
-        with _as_usage_errors():
+        with as_usage_errors():
             parser = _Parser(add_help=False, allow_abbrev=False)
             parser.add_argument("--launcher", default="mpirun")
             own, options = parser.parse_known_args(_words(line))

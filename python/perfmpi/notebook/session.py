@@ -51,6 +51,12 @@ def _is_only_ours(code: str) -> bool:
     return all(line.split()[0] == "%perfmpi" for line in lines if line and not line.startswith("#"))
 
 
+def _outcome(result: ExecutionResult | None) -> str:
+    if result is None or isinstance(result.error_in_exec, (KeyboardInterrupt, asyncio.CancelledError)):
+        return "interrupted"
+    return "finished" if result.success else "failed"
+
+
 def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
@@ -83,8 +89,7 @@ class Session:
         if result is not None:
             self._number = result.execution_count or self._number
         if result is None or result.info is self._cell:
-            is_interrupted = not result or isinstance(result.error_in_exec, (KeyboardInterrupt, asyncio.CancelledError))
-            self.end_cell("interrupted" if is_interrupted else "finished" if result and result.success else "failed")
+            self.end_cell(_outcome(result))
 
     def end_cell(self, outcome: str) -> None:
         cell, plot, self._cell, self._plot = self._cell, self._plot, None, None

@@ -27,7 +27,7 @@ Profiler = Callable[[FrameType, str, Any], None]
 
 @functools.cache
 def _is_library(file: str) -> bool:
-    return file.startswith(LIBRARY_FOLDERS) or "-packages/" in file or file == __file__
+    return file.startswith(LIBRARY_FOLDERS) or "-packages/" in file
 
 
 class Tracer:
