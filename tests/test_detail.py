@@ -97,6 +97,13 @@ def test_outstanding_receives_are_counted_exactly_up_to_the_limit(mpi, tmp_path)
     assert not any("forgot" in warning for warning in job.report["warnings"])
 
 
+def test_the_accounting_after_a_call_is_no_part_of_its_time(tmp_path):
+    """Here that takes longer than an interval, as the call's requests wait for room in the ring."""
+    job = OPEN_MPI.run(tmp_path, 1, "outstanding.c", 500_000, PERFMPI_DETAIL="all", PERFMPI_INTERVAL="10ms")
+    (call,) = job.table("calls", function="MPI_Waitall")
+    assert job.report["ranks"][0]["calls"]["MPI_Waitall"]["time_s"] == pytest.approx(call["time_ns"] / 1e9, abs=1e-5)
+
+
 def test_past_that_limit_the_report_says_so(tmp_path):
     job = OPEN_MPI.run(tmp_path, 1, "outstanding.c", 90_000)
     (warning,) = [warning for warning in job.report["warnings"] if "forgot" in warning]

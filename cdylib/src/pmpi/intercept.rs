@@ -47,12 +47,13 @@ struct UnderWay<'a> {
 impl Drop for UnderWay<'_> {
     /// Works out again what it needs, so that the usual call need not store it.
     fn drop(&mut self) {
+        let Some(begun) = self.thread.under_way() else { return };
+        self.thread.returned();
         let (end, arguments) = (ticks(), self.arguments);
         quietly(self.thread, |thread| {
-            let (begun, scope) = (thread.under_way()?, arguments.scope());
+            let scope = arguments.scope();
             let communicator = scope.and_then(|handle| thread.find_communicator(handle));
             account_any(thread, arguments, Before { begun, communicator, message: None, scope }, SOME_ERROR, end);
-            Some(())
         });
     }
 }
@@ -137,6 +138,7 @@ fn record<const SPEC: usize>(
     let result = pass_on();
     let result = if ignores_statuses { requests::raise_hidden_error(arguments, result) } else { result };
     std::mem::forget(under_way);
+    thread.returned();
     let found_nothing = |answer| arguments.int_at(answer, 0) == Some(0);
     if result == SUCCESS && (found_nothing(Param::Flag) || found_nothing(Param::Outcount)) {
         if contain(

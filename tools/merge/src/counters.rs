@@ -1,7 +1,5 @@
 //! The second pass: counters, and with them the samples, process by process.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use indicatif::ProgressBar;
 use perfmpi_dataset::{Draft, TableWriter, tables};
@@ -11,6 +9,7 @@ use perfmpi_format::records::{CallClass, FunctionCount, Interval, Landmark, Peer
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::advances::{Advances, Rows};
 use crate::crew::Crew;
 use crate::file::RecordingFile;
 use crate::gpus::GpuView;
@@ -123,6 +122,7 @@ fn write_process(
     for watcher in &process.watchers {
         damaged_bytes += read(&watcher.file, &watcher.gpus, watcher.is_own)?;
     }
+    reader.advances.finish().try_for_each(|row| reader.tables.counters.push(row))?;
     Ok(Counted { damaged_bytes, ..reader.counted })
 }
 
@@ -131,8 +131,7 @@ struct CounterReader<'a> {
     tables: &'a mut CounterTables,
     counted: Counted,
     last_end_ns: u64,
-    /// By function: time that earlier intervals have been given for calls that had not returned yet.
-    advances: BTreeMap<u16, u64>,
+    advances: Advances,
     peers: FxHashMap<u32, PeerTotals>,
     /// In an excerpt. From there on, the first totals of a peer only say where they stood.
     is_past_hole: bool,
@@ -230,7 +229,6 @@ impl CounterReader<'_> {
         })
     }
 
-    /// The recorder counts a call's time when it returns. Here it goes to the intervals in which it was spent.
     fn functions(&mut self, interval: &Interval) -> Result<()> {
         let last_end_ns = std::mem::replace(&mut self.last_end_ns, interval.span.end_ns);
         let after_lost_frame = last_end_ns != interval.span.start_ns();
@@ -238,41 +236,41 @@ impl CounterReader<'_> {
             self.peers.clear();
             self.is_past_hole = true;
         }
-        let mut rows: BTreeMap<u16, (FunctionCount, u64)> =
-            interval.functions.iter().map(|count| (count.function, (*count, 0))).collect();
+        let (Process { id: process, ids, clock, .. }, mut rows) = (self.process, Rows::new());
+        let (start_ns, end_ns) = clock.span(interval.span);
+        let blank = |function: u16| tables::Counter {
+            process: *process,
+            start_ns,
+            end_ns,
+            function: ids.function(function).name,
+            ..Default::default()
+        };
+        for count in &interval.functions {
+            let FunctionCount { function, calls, empty_polls, time_ns, shortest_ns, bytes_sent, bytes_received } =
+                *count;
+            let row = tables::Counter {
+                calls,
+                empty_polls,
+                time_ns,
+                shortest_ns,
+                bytes_sent,
+                bytes_received,
+                ..blank(function)
+            };
+            rows.insert(function, (row, 0));
+        }
         for call in &interval.open_calls {
-            let (count, open_ns) = rows.entry(call.function).or_default();
-            // A call that starts or ends MPI has an interval taken while it is still open, but counted already.
-            if count.calls == 0 || self.process.ids.function(call.function).class != CallClass::Lifecycle {
+            let (row, open_ns) = rows.entry(call.function).or_insert_with(|| (blank(call.function), 0));
+            // `MPI_Abort` is counted while it is still open. Older recorders did so with all that start or end MPI.
+            if row.calls == 0 || ids.function(call.function).class != CallClass::Lifecycle {
                 *open_ns += call.elapsed_ns;
             }
         }
         if after_lost_frame {
-            let beyond = |(&function, (count, open_ns)): (&u16, &(FunctionCount, u64))| {
-                (function, (count.time_ns + open_ns).saturating_sub(interval.span.length_ns))
-            };
-            self.advances = rows.iter().map(beyond).collect();
+            self.advances.restart(&rows, interval.span.length_ns);
         }
-        let (start_ns, end_ns) = self.process.clock.span(interval.span);
-        for (function, (count, open_ns)) in rows {
-            let advance = self.advances.entry(function).or_default();
-            let time_ns = (count.time_ns + open_ns).saturating_sub(*advance);
-            *advance = *advance + time_ns - count.time_ns;
-            self.counted.calls += count.calls;
-            self.tables.counters.push(tables::Counter {
-                process: self.process.id,
-                start_ns,
-                end_ns,
-                function: self.process.ids.function(function).name,
-                calls: count.calls,
-                empty_polls: count.empty_polls,
-                time_ns,
-                shortest_ns: count.shortest_ns,
-                bytes_sent: count.bytes_sent,
-                bytes_received: count.bytes_received,
-            })?;
-        }
-        Ok(())
+        self.counted.calls += rows.values().map(|(row, _)| row.calls).sum::<u64>();
+        self.advances.next(rows).try_for_each(|row| self.tables.counters.push(row))
     }
 
     fn traffic(&mut self, traffic: &Traffic) -> Result<()> {

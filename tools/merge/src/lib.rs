@@ -2,6 +2,7 @@
 //! definitions (`survey`), counters and samples (`counters`), and single calls in order of time (`detail`).
 //! Several tasks can share them (`crew`). Other tools' traces give the same tables (`import`).
 
+mod advances;
 mod clocks;
 mod counters;
 mod crew;

@@ -80,6 +80,7 @@ impl<'a> Standstill<'a> {
         let fresh = |member: &crate::scope::Member| LastSeen {
             end_ns: member.life.1,
             active_ns: member.life.0,
+            is_finalizing: member.process.ending.0 == "finalize",
             ..LastSeen::default()
         };
         let mut ranks: Vec<LastSeen> = scope.members.iter().map(fresh).collect();

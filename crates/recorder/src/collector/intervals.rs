@@ -40,10 +40,10 @@ impl Intervals {
 
         let counts = recorder.communicators.take_counts();
         let functions = function_counts(context, &threads);
-        // Read after the totals, so that a call that ends meanwhile is at worst counted in the next interval.
+        let now = context.ticks.advance();
+        // Read after the totals and the clock, so that a call that ends meanwhile is at worst counted in the next interval.
         let open: Vec<_> =
             threads.iter().filter_map(|thread| Some((thread.id, thread.counters.open_call.get()?))).collect();
-        let now = context.ticks.advance();
 
         let mut interval = Interval {
             span: Span::between(std::mem::replace(&mut self.last_ns, now), now),

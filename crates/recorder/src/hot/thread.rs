@@ -193,7 +193,6 @@ impl Begun {
 impl Drop for Thread {
     #[inline(always)]
     fn drop(&mut self) {
-        self.state.counters.open_call.clear();
         self.state.inside_call.set(false);
     }
 }
@@ -277,7 +276,13 @@ impl Thread {
         Begun(call)
     }
 
-    /// The call that has begun, until the guard is dropped.
+    /// Comes before the clock is stopped, so that the collector never sees a call last longer than it is counted.
+    #[inline(always)]
+    pub fn returned(&self) {
+        self.state.counters.open_call.clear();
+    }
+
+    /// The call that has begun, until it has returned.
     pub fn under_way(&self) -> Option<Begun> {
         self.state.counters.open_call.get().map(Begun)
     }
