@@ -78,8 +78,8 @@ pub fn read(
 ) -> Result<()> {
     let Some(all) = database.select(NVTX, COLUMNS) else { return Ok(()) };
     let domains = Domains::read(database)?;
-    // The ends of the ranges that are open on one thread.
-    let (mut open, mut of_thread) = (Vec::new(), None);
+    // The ends and names of the ranges that are open on one thread.
+    let (mut open, mut of_thread) = (Vec::<(i64, Name)>::new(), None);
     database.query(NVTX, &format!("{all} ORDER BY 3, 1, 2 DESC NULLS FIRST"), |row| {
         let Some(((start_ns, end_ns), (owner, thread))) = times(row).zip(placement.thread(row)) else { return Ok(()) };
         let (process, (start_ns, end_ns)) =
@@ -100,12 +100,12 @@ pub fn read(
         if of_thread.replace((process, thread)) != Some((process, thread)) {
             open.clear();
         }
-        open.truncate(open.partition_point(|&outer_end_ns| outer_end_ns > start_ns));
-        let nests =
-            !LOOSE.contains(&row.get(3).unwrap_or(0)) && open.last().is_none_or(|&outer_end_ns| end_ns <= outer_end_ns);
+        open.truncate(open.partition_point(|outer| outer.0 > start_ns));
+        let nests = !LOOSE.contains(&row.get(3).unwrap_or(0)) && open.last().is_none_or(|outer| end_ns <= outer.0);
         let depth = if nests { (open.len() as u32).min(LOOSE_DEPTH) } else { LOOSE_DEPTH };
-        open.extend((depth < LOOSE_DEPTH).then_some(end_ns));
         let name = sink.annotations.bounded_name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
-        sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth })
+        let recurses = nests && sink.annotations.recurses(name, open.iter().rev().map(|outer| outer.1));
+        open.extend((depth < LOOSE_DEPTH).then_some((end_ns, name)));
+        sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth }, recurses)
     })
 }

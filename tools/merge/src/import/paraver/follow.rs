@@ -77,6 +77,7 @@ impl Follower<'_, '_> {
                         start_ns: at_ns,
                         name,
                         depth: 0,
+                        recurses: false,
                         attributes: Attributes::default(),
                     };
                     self.translator.slice(from, opened, end_ns - zero_ns)?;
@@ -174,11 +175,14 @@ impl Follower<'_, '_> {
         *depth -= u32::from(slice == Slice::Region && closed.is_some());
         if value != 0 {
             let name = self.translator.meanings.name(slice, kind, value);
+            let outer = open.slices.iter().rev().map(|outer| outer.name);
+            let recurses = slice == Slice::Region && self.translator.sink.annotations.recurses(name, outer);
             open.slices.push_back(Opened {
                 slice,
                 start_ns: at_ns,
                 name,
                 depth: *depth,
+                recurses,
                 attributes: attributes.clone(),
             });
             *depth += u32::from(slice == Slice::Region);

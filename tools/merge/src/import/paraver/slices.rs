@@ -33,6 +33,7 @@ pub struct Opened {
     pub start_ns: i64,
     pub name: Name,
     pub depth: u32,
+    pub recurses: bool,
     pub attributes: Attributes,
 }
 
@@ -66,7 +67,8 @@ fn copy_kind(name: Name) -> Name {
 
 impl Translator<'_, '_> {
     pub fn slice(&mut self, row: Row, opened: Opened, end_ns: i64) -> Result<()> {
-        let (&Opened { slice, start_ns, name, depth, ref attributes }, Row { process, host, .. }) = (&opened, row);
+        let (&Opened { slice, start_ns, name, depth, recurses, ref attributes }, Row { process, host, .. }) =
+            (&opened, row);
         let correlation = attributes.get(n::CORRELATION).filter(|&id| id != 0);
         match (row.role, slice) {
             (Role::Thread(thread), Slice::Mpi | Slice::Tracer) => {
@@ -90,7 +92,7 @@ impl Translator<'_, '_> {
             }
             (Role::Thread(thread), Slice::Region | Slice::LooseRegion) => {
                 let depth = if slice == Slice::Region { depth.min(LOOSE_DEPTH) } else { LOOSE_DEPTH };
-                self.sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth })
+                self.sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth }, recurses)
             }
             // Extrae draws a copy on its stream under the name of the call.
             (Role::Stream { gpu, stream }, Slice::Copy | Slice::Cuda)

@@ -90,7 +90,14 @@ impl AnnotationSink {
         })
     }
 
-    pub fn region(&mut self, region: Region) -> Result<()> {
+    /// Whether a range lies inside another that is counted under the same name.
+    pub fn recurses(&mut self, name: Name, mut outer: impl Iterator<Item = Name>) -> bool {
+        let stem = self.stem(name);
+        outer.any(|name| self.stem(name) == stem)
+    }
+
+    /// In a recursion, the outermost range has all the time, as in a recording.
+    pub fn region(&mut self, region: Region, recurses: bool) -> Result<()> {
         let (Region { process, start_ns, end_ns, .. }, stem) = (region, self.stem(region.name));
         let (name, marks_steps) = self.stems[stem];
         if marks_steps {
@@ -101,7 +108,7 @@ impl AnnotationSink {
             let empty = |(start_ns, end_ns)| RegionCounter { process, start_ns, end_ns, name, ..Default::default() };
             let counter = self.region_counters.row_at(end_ns, (process, stem), empty)?;
             counter.count += 1;
-            add(&mut counter.time_ns, (end_ns - start_ns) as u64);
+            add(&mut counter.time_ns, if recurses { 0 } else { (end_ns - start_ns) as u64 });
         }
         self.regions.push(region)
     }
