@@ -1,6 +1,7 @@
 """Importing the exports of Nsight Systems."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import sqlite3
@@ -96,9 +97,34 @@ def test_the_trees_and_the_overlap_are_those_worked_out_by_hand(tmp_path):
 def test_without_marks_a_kernel_counts_the_steps(tmp_path):
     marked = [training(steps=steps, step_ms=ms).save(tmp_path / f"{ms}.sqlite") for steps, ms in [(12, 100), (10, 120)]]
     a, b = (changed(path, path.with_suffix(".sqlite3"), "DROP TABLE NVTX_EVENTS") for path in marked)
-    assert report(a)["steps"] == {"count": 12, "median_s": approx(0.1), "source": "kernels", "counted_by": "gemm"}
+    lengths = {"median_s": approx(0.1), "mean_s": approx(0.1)}
+    assert report(a)["steps"] == {"count": 12, **lengths, "source": "kernels", "counted_by": "gemm"}
     assert "A step takes 100 ms in A and 120 ms in B" in tool("perfreport", "diff", a, b).stdout
     assert "A step takes 100 ms in A and 100 ms in B" in tool("perfreport", "diff", f"{a}@..0.6", "@0.6..").stdout
+
+
+def test_steps_that_come_in_bursts_give_their_mean_too(tmp_path):
+    export = Export()
+    for burst, step in itertools.product(range(4), range(5)):
+        export.range(100, (100 * burst + step, 100 * burst + step + 1), "step")
+    run = imported(tmp_path, export.save(tmp_path / "run.sqlite"))
+    assert run.report["steps"]["mean_s"] == approx(0.304 / 19)
+    sentence = "20 steps were marked; the median takes 1.00 ms. They are uneven: the mean is 16.0 ms."
+    assert sentence in " ".join(run.text.split())
+    with opened(run.merged / "report.html") as page:
+        assert page.locator(".steps").inner_text() == sentence
+
+
+def test_a_recursions_time_counts_once_here_and_after_paraver(tmp_path):
+    export = Export()
+    for span, name in [((0, 100), "solve"), ((10, 90), "step 1"), ((20, 80), "solve"), ((30, 70), "step 2")]:
+        export.range(100, span, name)
+    export.range(100, (100, 110), "solve")
+    trace = export.save(tmp_path / "run.sqlite")
+    tool("perfreport", "export", trace, "--as", "paraver", "-o", tmp_path / "run.prv")
+    for run in (trace, tmp_path / "run.prv"):
+        regions = {it["name"]: (it["count"], it["time_s"]) for it in report(run)["regions"]}
+        assert regions == {"solve": (3, approx(0.11)), "step": (2, approx(0.08))}
 
 
 def test_the_page_shows_the_efficiency_and_the_kernels(tmp_path):

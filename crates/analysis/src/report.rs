@@ -236,6 +236,7 @@ pub struct Culprit {
 pub struct Steps {
     pub count: Option<u64>,
     pub median_s: Option<f64>,
+    pub mean_s: Option<f64>,
     pub source: Option<StepSource>,
     /// The function or kernel that counts the steps, unless they are marked.
     pub counted_by: Option<Name>,

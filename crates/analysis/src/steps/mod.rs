@@ -72,6 +72,7 @@ impl Progress {
         let steps = Steps {
             count: Some(count.round() as u64),
             median_s: None,
+            mean_s: None,
             source: Some(StepSource::Calls),
             counted_by: Some(beat.function),
             per_call: count / function.calls.iter().sum::<f64>(),
@@ -119,8 +120,9 @@ impl Progress {
         let (by_bin, mut active) = spread_back(calls.iter().map(|calls| calls * steps.per_call).collect());
         active.end = active.end.min(bins_that_all_wrote(scope, &history.axis)).max(active.start);
         let lengths = by_bin.iter().map(|&steps| (seconds(history.axis.bin_ns) / steps, steps));
+        let mean_s = mean_s(history.axis.bin_ns * active.len() as i64, by_bin[active.clone()].iter().sum());
         Self {
-            steps: Steps { median_s: weighted_median(lengths), ..steps },
+            steps: Steps { median_s: weighted_median(lengths), mean_s, ..steps },
             by_bin,
             ends: Vec::new(),
             in_whole_steps: true,
@@ -136,6 +138,7 @@ impl Progress {
         let (first_ns, last_ns) = (ends[0].0, ends[ends.len() - 1].0);
         let start = (0..axis.bins).take_while(|&bin| axis.bin(bin).0 < first_ns).count();
         let end = (0..axis.bins).take_while(|&bin| axis.bin(bin).1 <= last_ns).count();
+        let steps = Steps { mean_s: mean_s(last_ns - first_ns, ends[1..].iter().map(|end| end.1).sum()), ..steps };
         Self { steps, by_bin, ends: ends.to_vec(), in_whole_steps: false, active: start..end.max(start) }
     }
 
@@ -184,6 +187,10 @@ fn spread_back(mut by_bin: Vec<f64>) -> (Vec<f64>, Range<usize>) {
     }
     let start = ends.first().map_or(0, |first| first + 1);
     (by_bin, start..ends.last().copied().unwrap_or(0).max(start))
+}
+
+fn mean_s(length_ns: i64, steps: f64) -> Option<f64> {
+    (steps > 0.0).then(|| seconds(length_ns) / steps)
 }
 
 fn weighted_median(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {

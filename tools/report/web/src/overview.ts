@@ -30,13 +30,21 @@ function title({ job, hosts, ranks }: Report): Child[] {
   return [element("h1", "", job.command), element("p", "hint facts", facts.filter(Boolean).join(" · "))];
 }
 
-function mainPoints({ summary, warnings, steps }: Report): Child[] {
+/** The phases give mean steps, which would seem to contradict a median that is this many times shorter. */
+const UNEVEN_STEPS = 2;
+
+function stepsSentence(steps: Report["steps"]): string {
   const how = steps.counted_by === null ? "marked" : `counted by ${steps.counted_by}`;
   const were = steps.count === 1 ? "step was" : "steps were";
+  const isUneven = (steps.mean_s ?? 0) > UNEVEN_STEPS * (steps.median_s ?? Infinity);
+  const mean = isUneven ? ` They are uneven: the mean is ${seconds(steps.mean_s)}.` : "";
+  return `${count(steps.count)} ${were} ${how}; the median takes ${seconds(steps.median_s)}.${mean}`;
+}
+
+function mainPoints({ summary, warnings, steps }: Report): Child[] {
   return [
     ...summary.map((sentence) => element("p", "summary", sentence)),
-    steps.count !== null &&
-      element("p", "steps", `${count(steps.count)} ${were} ${how}; the median takes ${seconds(steps.median_s)}.`),
+    steps.count !== null && element("p", "steps", stepsSentence(steps)),
     ...warnings.map((warning) => element("p", "warning", warning)),
   ];
 }

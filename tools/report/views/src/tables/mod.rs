@@ -62,10 +62,16 @@ pub fn origin(job: &Job) -> Option<String> {
     job.imported_from.as_ref().map(|source| format!("with a trace of {source}"))
 }
 
+/// The phases give mean steps, which would seem to contradict a median that is this many times shorter.
+const UNEVEN_STEPS: f64 = 2.0;
+
 pub fn steps(Report { steps, .. }: &Report) -> Option<String> {
     let how = steps.counted_by.map_or("marked".into(), |function| format!("counted by {function}"));
     let were = if steps.count == Some(1) { "step was" } else { "steps were" };
-    Some(format!("{} {were} {how}; the median takes {}.", count(steps.count?), seconds(steps.median_s?)))
+    let median_s = steps.median_s?;
+    let mean = steps.mean_s.filter(|&mean_s| mean_s > UNEVEN_STEPS * median_s);
+    let mean = mean.map(|mean_s| format!(" They are uneven: the mean is {}.", seconds(mean_s))).unwrap_or_default();
+    Some(format!("{} {were} {how}; the median takes {}.{mean}", count(steps.count?), seconds(median_s)))
 }
 
 pub fn annotations(page: &mut impl Layout, report: &Report) {

@@ -89,7 +89,7 @@ export interface Report {
     unattributed_fraction: Maybe;
     culprits: { rank: number; blamed_s: number; share: number; compute_s: number }[];
   };
-  steps: { count: Maybe; median_s: Maybe; counted_by: string | null };
+  steps: { count: Maybe; median_s: Maybe; mean_s: Maybe; counted_by: string | null };
   calls: {
     function: string;
     count: number;
