@@ -90,6 +90,7 @@ def test_mistakes_name_their_cause(merged, tmp_path):
     run = perfmpi.open(merged)
     for cause, act in {
         "cannot open": lambda: perfmpi.open(tmp_path / "gone"),
+        "dataset of one job: no job matches": lambda: perfmpi.open(merged, job="another"),
         "is empty": lambda: perfmpi.open(tmp_path),
         "no table 'call'; choose one of .*calls": lambda: run.arrow("call"),
         "expected a time": lambda: run.arrow("calls", start="1,5"),
@@ -101,6 +102,7 @@ def test_mistakes_name_their_cause(merged, tmp_path):
     }.items():
         with pytest.raises(perfmpi.Error, match=cause):
             act()
+    assert perfmpi.open(merged, job=run.report["job"]["id"][1:]).report == run.report
 
 
 def test_a_missing_library_is_named_with_its_remedy(merged, monkeypatch):

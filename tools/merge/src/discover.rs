@@ -55,7 +55,7 @@ impl Recording {
 pub fn find_recording(inputs: &[PathBuf], wanted: Option<&str>) -> Result<Recording> {
     let mut jobs = find_jobs(inputs, wanted.is_none())?;
     let names: Vec<String> = jobs.iter().map(|recording| recording.job.clone()).collect();
-    let chosen = jobs.swap_remove(choose(&names, wanted)?);
+    let chosen = jobs.swap_remove(choose_job(&names, wanted)?);
     Ok(Recording { other_jobs: names.into_iter().filter(|name| *name != chosen.job).collect(), ..chosen })
 }
 
@@ -122,7 +122,8 @@ fn runs_of(id: &str, mut files: Vec<(Process, RecordingFile)>) -> impl Iterator<
     runs.into_values()
 }
 
-fn choose(jobs: &[String], wanted: Option<&str>) -> Result<usize> {
+/// Which of the jobs, newest first, the user means.
+pub fn choose_job(jobs: &[String], wanted: Option<&str>) -> Result<usize> {
     let Some(wanted) = wanted else { return Ok(0) };
     // A job's folder, as the shell completes it, names the job too.
     let wanted = wanted.trim().trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();

@@ -35,7 +35,7 @@ use self::crew::Crew;
 use self::file::RecordingFile;
 pub use crew::Task;
 pub use detail::choice::DetailChoice;
-pub use discover::{Recording, find_recording, find_recordings};
+pub use discover::{Recording, choose_job, find_recording, find_recordings};
 pub use follow::Follower;
 pub use import::{Trace, set_apart};
 pub use notebook::level_rows;

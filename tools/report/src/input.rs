@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use perfmpi_dataset::{Dataset, Manifest};
 use perfmpi_merge::{DetailChoice, Recording, Source};
 use perfmpi_views::output;
@@ -105,6 +105,10 @@ impl Input {
     pub fn find(paths: &[PathBuf], job: Option<&str>) -> Result<Self> {
         if let Some(folder) = paths.iter().find_map(|path| Dataset::locate(path)) {
             ensure!(paths.len() == 1, "{folder:?} is a dataset, and only a PDF covers several; name it alone");
+            if job.is_some() {
+                perfmpi_merge::choose_job(&[Dataset::open(&folder)?.manifest.job], job)
+                    .with_context(|| format!("{folder:?} is the dataset of one job"))?;
+            }
             return Ok(Self::Dataset(folder));
         }
         let source = Source::find(paths, job)?;
