@@ -50,6 +50,8 @@ CELLS = {
     "export": "%perfmpi history -o 'my cells.csv'\n%perfmpi samples --level user -o samples.json",
     "mistakes": "%perfmpi plot 99",
     "no job": "%perfmpi level slurm",
+    "bad syntax": "%%perfmpi_trace\npass\n1 +",
+    "foreign page": "os.mkdir('own')\nprint('mine', file=open('own/report.html', 'w'), flush=True)\n%perfmpi save own",
     "live": "%perfmpi live on",
     "long": "time.sleep(2.3)",
     "reload": "%reload_ext perfmpi",
@@ -83,9 +85,11 @@ def test_each_cell_is_measured(session):
     assert memory["max"] - memory["min"] == approx(400e6, rel=0.05)
     assert total(cells["write"], "written_bytes_per_s") == approx(60e6, rel=0.02)
     assert cells["write"]["levels"]["process"]["bound"] == "io"
-    recorded = ["imports", "sleep", "burn", "child", "peak", "write", "fails", "captured", "traced", "frame", "long"]
+    recorded = ["imports", "sleep", "burn", "child", "peak", "write", "fails", "captured", "traced", "frame"]
+    failing = ["fails", "bad syntax", "foreign page"]
+    recorded += [*failing[1:], "long"]
     assert [(cells[it]["code"], cells[it]["outcome"]) for it in recorded] == [
-        (CELLS[name], "failed" if name == "fails" else "finished") for name in recorded
+        (CELLS[name], "failed" if name in failing else "finished") for name in recorded
     ]
     assert [name for name in CELLS if cells[name]] == [*recorded, "reload"]
 
@@ -154,6 +158,13 @@ def test_a_saved_run_has_its_last_cell_and_finds_no_fault_in_idling(tmp_path):
         assert any("Cell 2" in text for text in page.tooltips("Single calls", y=30))
 
 
+def test_a_mistake_is_one_line_and_loses_nothing(session):
+    folder, outputs, _ = session
+    assert outputs["bad syntax"].text == "UsageError: SyntaxError in line 3: invalid syntax\n"
+    assert "own/report.html is not of a saved run" in outputs["foreign page"].text
+    assert [it.read_text() for it in (folder / "own").iterdir()] == ["mine\n"]
+
+
 def test_the_recording_ends_with_its_kernel(session):
     wait_until(lambda: report(session[0] / "perfmpi-out")["job"]["state"] != "running")
     assert [cell["cell"] for cell in report(session[0] / "perfmpi-out")["cells"]] == list(session[2])
@@ -207,7 +218,7 @@ def test_an_mpi_cell_that_fails_or_is_interrupted_still_gives_a_report(tmp_path)
     assert re.search(
         r'(?s)cell.py", line 4.*ZeroDivisionError.*2 ranks on 1 host.*mpirun exited with 1', outputs[2].text
     )
-    assert re.search(r"(?s)2 ranks on 1 host.*MPI_Mprobe.*mpirun was interrupted", outputs[3].text)
+    assert re.search(r"(?s)2 ranks on 1 host, \S+ s, killed.*MPI_Mprobe.*mpirun was interrupted", outputs[3].text)
     assert "no rank was recorded" in outputs[4].text and outputs[5].text.startswith("alive")
 
 

@@ -89,6 +89,10 @@ class PerfmpiMagics(Magics):
             session.level = session.monitor.ask("level", level=words[0])["level"]
         elif command == "save" and len(words) == 1:
             folder = Path(words[0]).expanduser()
+            if (folder / "report.html").exists() and not (folder / "dataset").exists():
+                raise Error(
+                    f"{folder / 'report.html'} is not of a saved run, and would be replaced; name another folder"
+                )
             with contextlib.redirect_stderr(sys.stdout):
                 output_of("perfmerge", session.recording(), "--alone", output=folder)
         elif command in (*VIEWS, "hardware", "report"):
@@ -136,7 +140,10 @@ class PerfmpiMagics(Magics):
             tracer = tracing.Tracer(**vars(parser.parse_args(_words(line))))
             if self.session.cannot_trace:
                 raise Error(f"calls cannot be traced, since {self.session.cannot_trace}")
-        statements, last = tracing.compiled(self.session.shell, cell, self.session.running_code)
+            try:
+                statements, last = tracing.compiled(self.session.shell, cell, self.session.running_code)
+            except SyntaxError as error:
+                raise Error(f"{type(error).__name__} in line {error.lineno}: {error.msg}") from None
         try:
             return tracer.run(statements, last, self.session.shell.user_ns)
         finally:
@@ -161,8 +168,7 @@ class PerfmpiMagics(Magics):
             ending = f"{own.launcher} was interrupted" if status is None else f"{own.launcher} exited with {status}"
             if not any(folder.glob("*/*.perfmpi")):
                 raise Error(f"{ending}, and no rank was recorded")
-            run = _run.open(folder)
             if status != 0:
-                display(run)
+                display(mpirun.opened_once_over(folder))
                 raise Error(f"{ending}; the recording is in {folder}")
-            return run
+            return _run.open(folder)

@@ -8,8 +8,10 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+from .. import _run
 from .._commands import Error, installed
 
 # How long the launcher has to end its ranks after an interruption.
@@ -43,6 +45,14 @@ def _relay(job: subprocess.Popen[bytes]) -> None:
     for text in codecs.iterdecode(iter(lambda: os.read(descriptor, 1 << 16), b""), "utf-8", "replace"):
         print(text, end="", flush=True)
     job.wait()
+
+
+def opened_once_over(folder: Path) -> _run.Run:
+    """A launcher that is interrupted may exit before its ranks have."""
+    deadline = time.monotonic() + PATIENCE_S
+    while (recorded := _run.open(folder)).report["job"]["state"] == "running" and time.monotonic() < deadline:
+        time.sleep(0.25)
+    return recorded
 
 
 def run(launcher: str, options: list[str], cell: str, folder: Path) -> int | None:
