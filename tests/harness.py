@@ -23,6 +23,12 @@ NVIDIA = Path(sysconfig.get_path("purelib")) / "nvidia"
 TIMEOUT_S = 180
 
 
+def output_of(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 def tool(name, *arguments, check=True, **options):
     command = [RELEASE / name, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False, **options)

@@ -1,12 +1,11 @@
 """The library as a file and as a guest: what it exports and needs, what it assumes of MPI, and what it leaves behind."""
 
 import re
-import subprocess
 import xml.etree.ElementTree
 
 import pytest
 from function_table import COVERAGE, LOCAL, coverage_page, functions
-from harness import LIBRARY, ROOT
+from harness import LIBRARY, ROOT, output_of
 from mpis import OPEN_MPI
 
 TYPES = {
@@ -30,10 +29,6 @@ TYPES = {
     "message": {"MPI_Message*"},
     "handle": {"MPI_Comm*", "MPI_Datatype*", "MPI_Session*"},
 }
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
 
 
 def prototypes(mpi):

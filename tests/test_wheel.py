@@ -6,19 +6,13 @@ import subprocess
 import sys
 
 import pytest
-from harness import PROGRAMS, ROOT, report, tool
+from harness import PROGRAMS, ROOT, output_of, report, tool
 from mpis import INSTALLED, OPEN_MPI
 from queries import assert_queries_agree_with_the_report
 from test_notebook import check_the_example
 from test_scale import simulate
 
 pytestmark = pytest.mark.wheel
-
-
-def output_of(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def environment(folder, *packages, python=sys.executable):

@@ -8,6 +8,7 @@ use perfmpi_format::notebook::{Cell, LevelSample, Outcome};
 use perfmpi_format::records::Record;
 
 use crate::job::Process;
+use crate::samples::{KIB, MICROSECOND, over, times};
 
 /// Past those of the recorded regions.
 const REGIONS_PART: usize = 9999;
@@ -83,19 +84,18 @@ pub fn write_cells(processes: &[Process], draft: &Draft) -> Result<()> {
 
 /// `span` is the sample's, on the job's clock.
 pub fn level_rows(process: u32, span: (i64, i64), sample: &LevelSample) -> impl Iterator<Item = tables::LevelSample> {
-    let times = |value: Option<u64>, unit: u64| value.map(|value| value.saturating_mul(unit));
-    let thousandths = |value: Option<u64>| value.map(|value| value as f64 / 1000.0);
+    let thousandths = |value| over(value, 1000.0);
     sample.levels.iter().map(move |(level, usage)| tables::LevelSample {
         process,
         level: Name(level.name()),
         cell: sample.cell,
         start_ns: span.0,
         end_ns: span.1,
-        cpu_ns: times(usage.cpu_us, 1000),
+        cpu_ns: times(usage.cpu_us, MICROSECOND),
         cores: thousandths(usage.millicores),
-        memory_bytes: times(usage.memory_kib, 1024),
-        peak_memory_bytes: times(usage.peak_memory_kib, 1024),
-        memory_limit_bytes: times(usage.memory_limit_kib, 1024),
+        memory_bytes: times(usage.memory_kib, KIB),
+        peak_memory_bytes: times(usage.peak_memory_kib, KIB),
+        memory_limit_bytes: times(usage.memory_limit_kib, KIB),
         read_bytes: usage.read_bytes,
         written_bytes: usage.written_bytes,
         read_calls: usage.read_calls,

@@ -12,9 +12,9 @@ use crate::gpus::GpuView;
 use crate::job::{Job, Process};
 use crate::notebook::level_rows;
 
-const MICROSECOND: u64 = 1_000;
+pub const MICROSECOND: u64 = 1_000;
 const MILLISECOND: u64 = 1_000_000;
-const KIB: u64 = 1024;
+pub const KIB: u64 = 1024;
 
 table_set!(pub SampleTables {
     processes: ProcessSample,
@@ -27,11 +27,11 @@ table_set!(pub SampleTables {
     levels: LevelSample,
 });
 
-fn times(value: Option<u64>, unit: u64) -> Option<u64> {
+pub fn times(value: Option<u64>, unit: u64) -> Option<u64> {
     value.map(|value| value.saturating_mul(unit))
 }
 
-fn over(value: Option<u64>, divisor: f64) -> Option<f64> {
+pub fn over(value: Option<u64>, divisor: f64) -> Option<f64> {
     value.map(|value| value as f64 / divisor)
 }
 

@@ -89,15 +89,14 @@ pub fn run(options: &Options) -> Result<()> {
     let (form, mut scratch) = (options.form(), None);
     let dataset = options.run.find()?.open(&mut scratch, DetailChoice::Off)?;
     let (cells, level) = (Cells::chosen(&dataset, options.cells.as_ref(), options.only_ended)?, options.level);
-    let limits = cells.limits()?;
-    ensure!(limits.contains_key(&level) || level.0 != "slurm", "the kernel did not run in a Slurm job");
+    ensure!(level.0 != "slurm" || cells.limits()?.contains_key(&level), "the kernel did not run in a Slurm job");
     let as_data = |records: Records| if form == Form::Csv { records.csv() } else { records.json() };
     let content = match (options.view, form) {
         (View::Samples, _) => as_data(sample_records(&cells.samples(level)?))?,
         (View::History, Form::Csv | Form::Json) => as_data(cell_records(&cells.reports()?, level))?,
         (View::Summary, Form::Json) => serde_json::to_string_pretty(&cells.together(level)?)? + "\n",
         (View::History, _) => in_form(notebook::history(&cells.reports()?, level), form)?,
-        (View::Hardware, _) => in_form(hardware(&dataset, &limits)?, form)?,
+        (View::Hardware, _) => in_form(hardware(&dataset, &cells.limits()?)?, form)?,
         (View::Summary | View::Plot, _) if cells.all.is_empty() => bail!("no cell has been recorded yet"),
         (View::Plot, _) => in_form(notebook::plot(&cells.plot(level)?), form)?,
         (View::Summary, _) => {
