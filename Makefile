@@ -13,7 +13,7 @@ FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-
 CHECKED := --release --locked \
 	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
-.PHONY: build package wheel wheel-check setup-wheel demo test job-tests other-checks untimed-tests conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
+.PHONY: build package wheel wheel-check setup-wheel demo test job-tests code-checks untimed-tests conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
 
 build:
@@ -38,17 +38,20 @@ demo: setup-demo build
 test:
 	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
 	$(MAKE) package
-	echo job-tests other-checks | xargs -n 1 -P 2 $(MAKE) --no-print-directory
+	echo job-tests idle-code-checks idle-untimed-tests | xargs -n 1 -P 3 $(MAKE) --no-print-directory
 
 job-tests:
-	$(VENV)/pytest -m 'not untimed'
+	$(VENV)/pytest -m side_by_side -n 3
+	$(VENV)/pytest -m 'not side_by_side and not untimed'
 
 # These get only the cores that the tests of real jobs leave idle, and so do not disturb them.
-other-checks:
-	@chrt --idle 0 $(MAKE) lint untimed-tests >build/other-checks.log 2>&1; status=$$?; cat build/other-checks.log; exit $$status
+idle-%:
+	@chrt --idle 0 $(MAKE) $* >build/$*.log 2>&1; status=$$?; cat build/$*.log; exit $$status
+
+code-checks: lint
+	@cargo test $(CHECKED)
 
 untimed-tests:
-	@cargo test $(CHECKED)
 	$(VENV)/pytest -m untimed
 
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -5,6 +7,13 @@ pytest.register_assert_rewrite("harness")
 import mpis
 
 pytest_plugins = ["support_table"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_session_folder(worker_id, tmp_path_factory):
+    """Open MPI 4's launchers would otherwise race to make and remove one folder."""
+    if worker_id != "master":
+        os.environ.update(OMPI_MCA_orte_tmpdir_base=str(tmp_path_factory.mktemp("mpi")))
 
 
 def pytest_addoption(parser):

@@ -18,7 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target/release"
 LIBRARY = RELEASE / "libperfmpi.so"
 PROGRAMS = ROOT / "tests/mpi"
-BUILT = ROOT / "build/tests"
+# Tests that run side by side must not overwrite each other's programs.
+BUILT = ROOT / "build/tests" / os.environ.get("PYTEST_XDIST_WORKER", "")
 NVIDIA = Path(sysconfig.get_path("purelib")) / "nvidia"
 TIMEOUT_S = 180
 

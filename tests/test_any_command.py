@@ -11,6 +11,8 @@ from harness import compiled, nvml_stand_in, report, tool, wait_until
 from mpis import MPICH, OPEN_MPI
 from tasks import NAMESPACE, RUN, run, run_step, started, unusual
 
+pytestmark = pytest.mark.side_by_side
+
 BURN = "import time\nheld = bytearray(100 << 20)\nwhile time.process_time() < 0.6: pass\ntime.sleep(0.3)"
 
 

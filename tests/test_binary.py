@@ -8,6 +8,8 @@ from function_table import COVERAGE, LOCAL, coverage_page, functions
 from harness import LIBRARY, ROOT, output_of
 from mpis import OPEN_MPI
 
+pytestmark = pytest.mark.side_by_side
+
 TYPES = {
     "sbuf rbuf": {"void*"},
     "dest stag source rtag root n code partitions": {"int"},

@@ -10,6 +10,8 @@ from nsight import Export, global_id, training
 from pytest import approx
 from zoo.stored import unpack
 
+pytestmark = pytest.mark.side_by_side
+
 
 def diff(*arguments):
     """Checks that every breakdown adds up."""

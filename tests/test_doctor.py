@@ -9,6 +9,8 @@ import pytest
 from harness import LIBRARY, RELEASE, compiled, nvml_stand_in, shared_library, tool
 from mpis import MPICH, OPEN_MPI, WHEELS
 
+pytestmark = pytest.mark.side_by_side
+
 
 def doctor(folder, *arguments, mpi=OPEN_MPI, **settings):
     """Each check as one line, by topic."""

@@ -46,6 +46,7 @@ def test_a_file_system_that_never_answers_does_not_hold_the_job(tmp_path):
     assert (job.stdout, ["does not answer" in warning for warning in job.warnings]) == ("1000\n", [True])
 
 
+@pytest.mark.side_by_side
 def test_a_deleted_folder_costs_one_warning(mpi, tmp_path):
     with mpi.start(tmp_path, 2, "endless.py") as job:
         wait_until(lambda: len(job.files) == 2 and all(file.stat().st_size for file in job.files))
@@ -56,6 +57,7 @@ def test_a_deleted_folder_costs_one_warning(mpi, tmp_path):
     assert ["was deleted" in warning for warning in job.warnings] == [True]
 
 
+@pytest.mark.side_by_side
 def test_a_job_that_just_fits_the_limit_on_open_files_still_does(mpi, tmp_path):
     def run(limit, **settings):
         return mpi.run(tmp_path, 1, limited("-n", limit, mpi.program("descriptors.c")), **settings)
@@ -66,11 +68,13 @@ def test_a_job_that_just_fits_the_limit_on_open_files_still_does(mpi, tmp_path):
     assert (job.files, ["ulimit -n" in warning for warning in job.warnings]) == ([], [True])
 
 
+@pytest.mark.side_by_side
 def test_a_program_that_uses_up_its_descriptors_is_still_recorded(mpi, tmp_path):
     job = mpi.run(tmp_path, 1, limited("-n", 200, mpi.program("descriptors.c")))
     assert (job.calls(0)["Barrier"][0], job.report["job"]["state"], job.warnings) == (20, "finished", [])
 
 
+@pytest.mark.side_by_side
 def test_a_limit_on_file_size_costs_one_warning(tmp_path):
     program = limited("-f", 64, OPEN_MPI.program("busy.c"))
     # The limit would stop the file of Open MPI's shared memory too.

@@ -232,6 +232,7 @@ def check_the_example(folder, python):
     return notebook
 
 
+@pytest.mark.long
 def test_the_example_runs_and_its_timeline_works_inline(tmp_path):
     page_text, _ = HTMLExporter(template_name="basic").from_notebook_node(check_the_example(tmp_path, sys.executable))
     (tmp_path / "tour.html").write_text(f'<!doctype html><meta charset="utf-8">{page_text}')

@@ -13,6 +13,8 @@ from mpis import OPEN_MPI
 from nsight import EPOCH_NS, KERNELS, RUNTIME, Export, global_id, training
 from pytest import approx
 
+pytestmark = pytest.mark.side_by_side
+
 MIXED = ROOT / "tests/traces/mixed_traffic.sqlite"
 
 

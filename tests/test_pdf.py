@@ -10,6 +10,8 @@ from harness import RELEASE, ROOT, nvml_stand_in, report, tool
 from mpis import OPEN_MPI
 from tasks import run, run_step
 
+pytestmark = pytest.mark.side_by_side
+
 MARGIN = 40
 
 

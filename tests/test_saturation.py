@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 from pytest import approx
 from tasks import RUN, run, run_step, unusual
 
+pytestmark = pytest.mark.side_by_side
+
 MIB = 1 << 20
 BURN = "import time\nwhile time.process_time() < 1.5: pass"
 
