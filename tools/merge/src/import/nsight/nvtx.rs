@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::Result;
 use perfmpi_dataset::Name;
-use perfmpi_dataset::tables::{LOOSE_DEPTH, Region};
+use perfmpi_dataset::tables::{DEEPEST, LOOSE_DEPTH, Region};
 use rustc_hash::FxHashMap;
 
 use super::database::{Database, Fields, NVTX};
@@ -78,8 +78,8 @@ pub fn read(
 ) -> Result<()> {
     let Some(all) = database.select(NVTX, COLUMNS) else { return Ok(()) };
     let domains = Domains::read(database)?;
-    // The ends and names of the ranges that are open on one thread.
-    let (mut open, mut of_thread) = (Vec::<(i64, Name)>::new(), None);
+    // The ends of the ranges that are open on one thread, and of the outermost that is counted under each name.
+    let (mut open, mut outermost, mut of_thread) = (Vec::new(), FxHashMap::default(), None);
     database.query(NVTX, &format!("{all} ORDER BY 3, 1, 2 DESC NULLS FIRST"), |row| {
         let Some(((start_ns, end_ns), (owner, thread))) = times(row).zip(placement.thread(row)) else { return Ok(()) };
         let (process, (start_ns, end_ns)) =
@@ -99,13 +99,19 @@ pub fn read(
         }
         if of_thread.replace((process, thread)) != Some((process, thread)) {
             open.clear();
+            outermost.clear();
         }
-        open.truncate(open.partition_point(|outer| outer.0 > start_ns));
-        let nests = !LOOSE.contains(&row.get(3).unwrap_or(0)) && open.last().is_none_or(|outer| end_ns <= outer.0);
-        let depth = if nests { (open.len() as u32).min(LOOSE_DEPTH) } else { LOOSE_DEPTH };
+        open.truncate(open.partition_point(|&outer_ns| outer_ns > start_ns));
+        let is_pushed = !LOOSE.contains(&row.get(3).unwrap_or(0));
+        let nests = is_pushed && open.last().is_none_or(|&outer_ns| end_ns <= outer_ns);
+        let depth = if nests { open.len() as u32 } else { LOOSE_DEPTH };
+        open.extend((depth < DEEPEST).then_some(end_ns));
         let name = sink.annotations.bounded_name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
-        let recurses = nests && sink.annotations.recurses(name, open.iter().rev().map(|outer| outer.1));
-        open.extend((depth < LOOSE_DEPTH).then_some((end_ns, name)));
+        let outer_ns = outermost.entry(sink.annotations.stem(name)).or_insert(i64::MIN);
+        let recurses = is_pushed && end_ns <= *outer_ns;
+        if is_pushed && !recurses {
+            *outer_ns = end_ns;
+        }
         sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth }, recurses)
     })
 }

@@ -79,7 +79,8 @@ impl AnnotationSink {
         Self::name(domain, &text)
     }
 
-    fn stem(&mut self, name: Name) -> u32 {
+    /// The number of the name under which a range is counted.
+    pub fn stem(&mut self, name: Name) -> u32 {
         *self.stem_of.entry(ByAddress(name)).or_insert_with(|| {
             let (domain, own) = name.0.split_at(name.0.find(": ").map_or(0, |at| at + 2));
             let stem = without_number(own.as_bytes(), &self.step);
