@@ -140,6 +140,12 @@ def test_merging_changes_neither_the_recording_nor_other_files(files):
     assert barriers(report(folder)) == {0: 30, 1: 30, 2: 30}
     assert "left alone" in tool("perfmerge", *files, "-o", folder, check=False).stderr
 
+    shutil.rmtree(folder / "merged/dataset")
+    tool("perfmerge", *files)
+    (folder / "merged/report.html").write_text("<title>Mine</title>")
+    assert "is not perfmpi's" in tool("perfmerge", *files, check=False).stderr
+    assert (folder / "merged/report.html").read_text() == "<title>Mine</title>"
+
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_merge_leaves_no_half_dataset(tmp_path, interruption):

@@ -117,6 +117,10 @@ def test_steps_that_come_in_bursts_give_their_mean_too(tmp_path):
         assert page.locator(".steps").inner_text() == sentence
 
 
+def region_totals(run):
+    return {it["name"]: (it["count"], it["time_s"]) for it in report(run)["regions"]}
+
+
 def test_a_recursions_time_counts_once_here_and_after_paraver(tmp_path):
     export = Export()
     for span, name in [((0, 100), "solve"), ((10, 90), "step 1"), ((20, 80), "solve"), ((30, 70), "step 2")]:
@@ -125,8 +129,37 @@ def test_a_recursions_time_counts_once_here_and_after_paraver(tmp_path):
     trace = export.save(tmp_path / "run.sqlite")
     tool("perfreport", "export", trace, "--as", "paraver", "-o", tmp_path / "run.prv")
     for run in (trace, tmp_path / "run.prv"):
-        regions = {it["name"]: (it["count"], it["time_s"]) for it in report(run)["regions"]}
-        assert regions == {"solve": (3, approx(0.11)), "step": (2, approx(0.08))}
+        assert region_totals(run) == {"solve": (3, approx(0.11)), "step": (2, approx(0.08))}
+
+
+def test_a_recursion_counts_once_at_any_depth(tmp_path):
+    export = Export()
+    for level in range(100):
+        export.range(100, (level, 300 - level), "walk" if level < 80 else "leaf")
+    trace = export.save(tmp_path / "run.sqlite")
+    tool("perfreport", "export", trace, "-o", tmp_path / "run.prv")
+    for run in (trace, tmp_path / "run.prv"):
+        assert region_totals(run) == {"walk": (80, approx(0.3)), "leaf": (20, approx(0.14))}
+
+
+def test_a_recursion_counts_once_across_the_end_of_another_domains_range(tmp_path):
+    export = Export()
+    export.range(100, (0, 50), "load")
+    for span in [(10, 100), (20, 90), (30, 80)]:
+        export.range(100, span, "solve", domain=1)
+        export.range(100, span, "request", kind=60)
+    assert region_totals(export.save(tmp_path / "run.sqlite")) == {
+        "load": (1, approx(0.05)),
+        "solve": (3, approx(0.09)),
+        "request": (3, approx(0.21)),
+    }
+
+
+def test_a_job_cannot_be_chosen_from_a_trace(tmp_path):
+    trace = training().save(tmp_path / "run.sqlite")
+    for command in ("perfmerge", "perfreport"):
+        refused = tool(command, trace, "--job", "4711", check=False)
+        assert (refused.returncode, "only a trace is named" in refused.stderr) == (1, True)
 
 
 def test_the_page_shows_the_efficiency_and_the_kernels(tmp_path):

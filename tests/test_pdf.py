@@ -79,6 +79,11 @@ def test_several_jobs_or_a_folder_of_them_give_one_file(tmp_path):
     assert pages(tmp_path, tmp_path / "kept")[0].startswith("2 jobs")
     assert pages(tmp_path, job.recording, job.merged, ROOT / "tests/samples/recording-v1")[0].startswith("3 jobs")
 
+    datasets = [tmp_path / "kept/old", tmp_path / "kept/new"]
+    assert pages(tmp_path, *datasets, "--job", "4711.1")[0].startswith("pretrain, step 1")
+    refused = tool("perfreport", job.merged, "--job", "another", "-o", tmp_path / "none.pdf", check=False)
+    assert "no job matches" in refused.stderr and not (tmp_path / "none.pdf").exists()
+
 
 def test_a_job_that_cannot_be_shown_costs_no_other(tmp_path):
     short = run(tmp_path, "true").report["job"]["id"]

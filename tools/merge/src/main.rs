@@ -1,9 +1,11 @@
 //! `perfmerge`: a recording or a trace in; a dataset, a page and a text report out.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_analysis::explore::Explorer;
@@ -41,6 +43,13 @@ fn main() -> ExitCode {
     output::exit_code("perfmerge", result)
 }
 
+/// Our pages name perfmpi in their title.
+fn is_foreign(page: &Path) -> bool {
+    let mut head = Vec::new();
+    let read = page.is_file().then(|| File::open(page)?.take(1024).read_to_end(&mut head));
+    matches!(read, Some(Ok(1..))) && !String::from_utf8_lossy(&head).contains("<title>perfmpi")
+}
+
 fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
     if inputs.is_empty() {
         inputs.push(perfmpi_merge::default_input());
@@ -50,6 +59,8 @@ fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
     let choice = source.recording().and_then(Recording::choice).filter(|_| task.is_none_or(|task| task.rank == 0));
     choice.inspect(|choice| output::note("perfmerge", choice));
     let out = out.unwrap_or_else(|| source.folder().join("merged"));
+    let page = out.join("report.html");
+    ensure!(!is_foreign(&page), "{page:?} is not perfmpi's, and is left alone; name another folder with -o");
     let merged = match task {
         Some(task) => source.merge_as(task, &out, detail, |note| output::note("perfmerge", note))?,
         None => Some(source.merge(&out, detail)?),
@@ -58,7 +69,6 @@ fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
     let dataset = Dataset::open(&folder)?;
     let selection = &Selection::default();
     let explorer = Explorer { dataset: &dataset, selection, report: &perfmpi_analysis::analyse(&dataset, selection)? };
-    let page = out.join("report.html");
     output::write(&explorer, Format::Html, Some(&page))?;
     output::write(&explorer, Format::Text, None)?;
     output::note("perfmerge", &format!("the dataset is in {}", out.join(perfmpi_dataset::FOLDER).display()));

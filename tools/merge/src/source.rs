@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use perfmpi_dataset::Draft;
 
@@ -21,7 +21,10 @@ impl Source {
     /// Of several recorded jobs, takes the one whose id contains `job`, or else the newest.
     pub fn find(inputs: &[PathBuf], job: Option<&str>) -> Result<Self> {
         match set_apart(inputs)? {
-            (Some(trace), others) if others.is_empty() => Ok(Self::Trace(trace)),
+            (Some(trace), others) if others.is_empty() => {
+                ensure!(job.is_none(), "--job chooses among recorded jobs, and only a trace is named; leave it out");
+                Ok(Self::Trace(trace))
+            }
             (trace, others) => Ok(Self::Recording(find_recording(&others, job)?, trace)),
         }
     }

@@ -68,7 +68,7 @@ impl Run {
         for recording in if recorded.is_empty() { Vec::new() } else { perfmpi_merge::find_recordings(&recorded)? } {
             if jobs.get(&recording.job).is_some_and(|&(_, is_named, _)| is_named) {
                 continue;
-            } else if let Some(why) = &recording.set_aside {
+            } else if let (Some(why), None) = (&recording.set_aside, &self.job) {
                 output::note("perfreport", &format!("leaving out job {}: {why}; --job shows it", recording.job));
                 jobs.remove(&recording.job);
             } else {
@@ -78,6 +78,11 @@ impl Run {
                     (started_unix_ns, false, Input::Unmerged(Source::Recording(recording, None).into())),
                 );
             }
+        }
+        if self.job.is_some() {
+            let ids: Vec<String> = jobs.keys().cloned().collect();
+            let chosen = &ids[perfmpi_merge::choose_job(&ids, self.job.as_deref())?];
+            jobs.retain(|id, _| id == chosen);
         }
         ensure!(
             jobs.len() <= MOST_JOBS,
