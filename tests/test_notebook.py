@@ -51,6 +51,8 @@ CELLS = {
     "mistakes": "%perfmpi plot 99",
     "no job": "%perfmpi level slurm",
     "bad syntax": "%%perfmpi_trace\npass\n1 +",
+    "blank lines": "\n%%perfmpi_trace\n\n \npass\n1 +",
+    "bad dedent": "%%perfmpi_trace\nif 1:\n        a = 1\n    b = 2",
     "foreign page": "os.mkdir('own')\nprint('mine', file=open('own/report.html', 'w'), flush=True)\n%perfmpi save own",
     "live": "%perfmpi live on",
     "long": "time.sleep(2.3)",
@@ -86,7 +88,7 @@ def test_each_cell_is_measured(session):
     assert total(cells["write"], "written_bytes_per_s") == approx(60e6, rel=0.02)
     assert cells["write"]["levels"]["process"]["bound"] == "io"
     recorded = ["imports", "sleep", "burn", "child", "peak", "write", "fails", "captured", "traced", "frame"]
-    failing = ["fails", "bad syntax", "foreign page"]
+    failing = ["fails", "bad syntax", "blank lines", "bad dedent", "foreign page"]
     recorded += [*failing[1:], "long"]
     assert [(cells[it]["code"], cells[it]["outcome"]) for it in recorded] == [
         (CELLS[name], "failed" if name in failing else "finished") for name in recorded
@@ -161,7 +163,9 @@ def test_a_saved_run_has_its_last_cell_and_finds_no_fault_in_idling(tmp_path):
 def test_a_mistake_is_one_line_and_loses_nothing(session):
     folder, outputs, _ = session
     assert outputs["bad syntax"].text == "UsageError: SyntaxError in line 3: invalid syntax\n"
-    assert "own/report.html is not of a saved run" in outputs["foreign page"].text
+    assert outputs["blank lines"].text == "UsageError: SyntaxError in line 6: invalid syntax\n"
+    assert outputs["bad dedent"].text.startswith("UsageError: IndentationError in line 4: ")
+    assert """own/report.html" is not perfmpi's""" in outputs["foreign page"].text
     assert [it.read_text() for it in (folder / "own").iterdir()] == ["mine\n"]
 
 

@@ -89,10 +89,6 @@ class PerfmpiMagics(Magics):
             session.level = session.monitor.ask("level", level=words[0])["level"]
         elif command == "save" and len(words) == 1:
             folder = Path(words[0]).expanduser()
-            if (folder / "report.html").exists() and not (folder / "dataset").exists():
-                raise Error(
-                    f"{folder / 'report.html'} is not of a saved run, and would be replaced; name another folder"
-                )
             with contextlib.redirect_stderr(sys.stdout):
                 output_of("perfmerge", session.recording(), "--alone", output=folder)
         elif command in (*VIEWS, "hardware", "report"):
@@ -143,7 +139,8 @@ class PerfmpiMagics(Magics):
             try:
                 statements, last = tracing.compiled(self.session.shell, cell, self.session.running_code)
             except SyntaxError as error:
-                raise Error(f"{type(error).__name__} in line {error.lineno}: {error.msg}") from None
+                where = f" in line {error.lineno}" if error.lineno else ""
+                raise Error(f"{type(error).__name__}{where}: {error.msg}") from None
         try:
             return tracer.run(statements, last, self.session.shell.user_ns)
         finally:

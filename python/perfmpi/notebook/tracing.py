@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import sys
 import sysconfig
 import threading
@@ -103,10 +104,20 @@ class Tracer:
             sys.setprofile(earlier)
 
 
+def _blank_lines(cell: str) -> int:
+    """Those that it begins with, which IPython drops."""
+    return len(list(itertools.takewhile(str.isspace, cell.splitlines(keepends=True))))
+
+
 def compiled(shell: InteractiveShell, cell: str, with_magic: str | None) -> tuple[CodeType, CodeType]:
     """The cell's statements, and apart from them a last expression, whose value the notebook shows."""
     # With the lines and the file of the cell as it was typed, which is what the recording knows it by.
-    source = "\n" + shell.transform_cell(cell)
+    above = _blank_lines(with_magic or "") + 1 + _blank_lines(cell)
+    try:
+        source = "\n" * above + shell.transform_cell(cell)
+    except SyntaxError as error:
+        error.lineno = error.lineno and error.lineno + above
+        raise
     file = shell.compile.cache(source, shell.execution_count, raw_code=with_magic or source)
     module = shell.transform_ast(shell.compile.ast_parse(source, filename=file))
     has_value = module.body and isinstance(module.body[-1], ast.Expr) and not source.rstrip().endswith(";")
