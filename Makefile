@@ -86,7 +86,7 @@ lint: setup-test
 	@cargo clippy $(CHECKED) --all-targets -- -D warnings
 	cargo clippy --release --locked -p perfmpi-python -- -D warnings
 	for apart in fuzz tests/rust_job; do \
-		cargo clippy --release --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
+		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
 			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check

@@ -3,6 +3,8 @@
 import pytest
 from harness import assert_detail_agrees_with_counters
 
+pytestmark = pytest.mark.side_by_side
+
 
 @pytest.mark.supports("C")
 def test_point_to_point(any_mpi, tmp_path):

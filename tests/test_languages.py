@@ -6,6 +6,7 @@ import pytest
 from harness import BUILT, ROOT, assert_detail_agrees_with_counters
 from mpis import SYSTEM
 
+pytestmark = pytest.mark.side_by_side
 either_binding_time = pytest.mark.parametrize("bind_now", ["", "1"], ids=["lazy", "now"])
 
 

@@ -6,6 +6,8 @@ import pytest
 from harness import LIBRARY, RELEASE
 from mpis import MPICH, OPEN_MPI
 
+pytestmark = pytest.mark.side_by_side
+
 
 @pytest.mark.parametrize("flags", [("-fPIE", "-pie"), ("-fno-pie", "-no-pie")], ids=["pie", "no-pie"])
 def test_pointers_to_mpi_functions_keep_their_meaning(tmp_path, flags):

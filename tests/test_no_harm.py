@@ -6,6 +6,8 @@ import pytest
 from harness import LIBRARY, ROOT, report, tool
 from mpis import OPEN_MPI
 
+pytestmark = pytest.mark.side_by_side
+
 
 def test_an_unwritable_folder_costs_one_warning(mpi, tmp_path):
     (tmp_path / "recording").write_text("a file, where a folder would have to be")
