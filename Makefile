@@ -41,8 +41,8 @@ test:
 	echo job-tests idle-code-checks idle-untimed-tests | xargs -n 1 -P 3 $(MAKE) --no-print-directory
 
 job-tests:
-	$(VENV)/pytest -m side_by_side -n 3
-	$(VENV)/pytest -m 'not side_by_side and not untimed'
+	$(VENV)/pytest -m 'side_by_side and not alone' -n 3
+	$(VENV)/pytest -m 'alone or not (side_by_side or untimed)'
 
 # These get only the cores that the tests of real jobs leave idle, and so do not disturb them.
 idle-%:

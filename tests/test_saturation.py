@@ -93,6 +93,7 @@ def test_start_up_is_left_out_but_for_the_energy(tmp_path):
     assert report(job.merged, "--from", "0.5s")["saturation"]["start_up_s"] == 0
 
 
+@pytest.mark.alone
 def test_idle_time_is_split_by_what_each_gpus_rank_does(tmp_path):
     settings = gpus(tmp_path, "busy:10,busy:10,busy:10,busy:0", MPICH)
     job = MPICH.run(tmp_path, 3, "gpu_ranks.py", 3, "compute:2", "sleep:0", "wait:1", **settings)
