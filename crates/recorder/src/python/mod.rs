@@ -102,11 +102,13 @@ impl Interpreter {
         let layout = self.layout.frame;
         let mut next =
             self.layout.innermost.iter().try_fold(thread, |at, step| memory::word(at.wrapping_add(*step)))?;
-        let mut frames = Vec::new();
-        for _ in 0..most {
-            if next == 0 {
-                break;
+        let (mut frames, mut visited) = (Vec::new(), Vec::new());
+        while next != 0 && visited.len() < most {
+            // Frames that are reused during the walk can lead in a circle, which would pass for a very deep stack.
+            if visited.contains(&next) {
+                return None;
             }
+            visited.push(next);
             let frame = Block::read(next, layout.length())?;
             // From 3.14, the low bits say how the reference is held.
             let code = frame.word(layout.code) & !3;
@@ -166,5 +168,30 @@ impl Interpreter {
         memory::read_into(address.wrapping_add(if is_ascii { ascii } else { other }), &mut bytes)?;
         let number = |unit: &[u8]| unit.iter().rev().fold(0, |number, &byte| number << 8 | u32::from(byte));
         Some(bytes.chunks(width).map(|unit| char::from_u32(number(unit)).unwrap_or('\u{fffd}')).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_that_lead_in_a_circle_are_no_stack() {
+        extern "C" fn no_thread() -> u64 {
+            0
+        }
+        let layout = layout::of(14).unwrap();
+        let python = Interpreter { layout, code_type: 0, runtime: 0, this_thread: no_thread };
+        // A thread's state and three frames, of which the outermost names one of them, or nothing, as its caller.
+        let depth = |last_caller: Option<usize>| {
+            let mut blocks = [[0_u64; 10]; 4];
+            let addresses = blocks.each_mut().map(|block| block.as_mut_ptr() as u64);
+            let caller = layout.frame.caller / 8;
+            blocks[0][layout.innermost[0] as usize / 8] = addresses[1];
+            (blocks[1][caller], blocks[2][caller]) = (addresses[2], addresses[3]);
+            blocks[3][caller] = last_caller.map_or(0, |at| addresses[at]);
+            python.stack(std::hint::black_box(&blocks).as_ptr() as u64, 128).map(|frames| frames.len())
+        };
+        assert_eq!([None, Some(1), Some(2), Some(3)].map(depth), [Some(3), None, None, None]);
     }
 }
