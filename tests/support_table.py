@@ -11,6 +11,11 @@ PAGE = ROOT / "docs/support.md"
 START, END = "<!-- Written by `make conformance`. -->", "<!-- End of the written part. -->"
 
 outcomes = collections.defaultdict(set)
+left_out = []
+
+
+def pytest_deselected(items):
+    left_out.extend(item for item in items if item.get_closest_marker("supports"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,7 +43,7 @@ def table():
 
 def pytest_sessionfinish(session, exitstatus):
     option = session.config.option
-    is_whole = not (option.keyword or option.file_or_dir or option.collectonly or getattr(option, "lf", False))
+    is_whole = outcomes and not (left_out or option.file_or_dir or getattr(option, "lf", False))
     if option.conformance and is_whole and exitstatus == 0:
         written = re.sub(f"(?s){re.escape(START)}.*{re.escape(END)}", f"{START}\n\n{table()}\n{END}", PAGE.read_text())
         PAGE.write_text(written)
