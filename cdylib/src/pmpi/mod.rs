@@ -10,16 +10,15 @@ mod imitation;
 mod intercept;
 mod library;
 mod lifecycle;
-mod loader;
 mod point_to_point;
 mod rebind;
 mod requests;
-mod slots;
 mod spec;
 mod world;
 mod wrappers;
 
 pub use lifecycle::on_unload;
+use perfmpi_recorder::{loader, slots};
 pub use rebind::catch_sessions;
 pub use table::FUNCTIONS;
 

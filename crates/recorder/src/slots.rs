@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use libc::{Elf64_Phdr, Elf64_Sym};
 use perfmpi_arch::{ADDRESS_RELOCATIONS, LAZY_RELOCATION};
 
-use super::loader::Object;
+use crate::loader::Object;
 
 #[derive(Clone, Copy)]
 pub struct Replacement {
@@ -51,6 +51,10 @@ pub unsafe fn replace_all(object: &Object, replacements: &Replacements) -> Optio
     let address = |tag| value(tag).map(|value| if value < object.base { value + object.base } else { value });
     let (symbols, names) = (address(DT_SYMTAB)? as *const Elf64_Sym, address(DT_STRTAB)?);
 
+    // Most symbols are passed over by their first letter, without hashing their names.
+    let mut is_initial = [false; 256];
+    replacements.keys().for_each(|name| is_initial[usize::from(name[0])] = true);
+
     let mut left = 0;
     for (table, size) in [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)] {
         let Some((table, size)) = address(table).zip(value(size).filter(|&size| size > 0)) else { continue };
@@ -66,7 +70,7 @@ pub unsafe fn replace_all(object: &Object, replacements: &Replacements) -> Optio
                 (symbol, (names + symbol.st_name as usize) as *const libc::c_char)
             };
             // SAFETY: `name` is a C string, so it has a first byte.
-            let may_be_ours = symbol.st_shndx == 0 && matches!(unsafe { *name.cast::<u8>() }, b'M' | b'P');
+            let may_be_ours = symbol.st_shndx == 0 && is_initial[usize::from(unsafe { *name.cast::<u8>() })];
             // SAFETY: as above.
             let found = may_be_ours.then(|| replacements.get(unsafe { CStr::from_ptr(name) }.to_bytes())).flatten();
             if let Some(&replacement) = found {

@@ -25,7 +25,7 @@ pub fn visit_objects(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     unsafe extern "C" fn callback(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and the pointer given below.
         let visit_one = || unsafe { (*visit.cast::<Visitor>())(&*info) };
-        c_int::from(perfmpi_recorder::contain(visit_one) != Some(true))
+        c_int::from(crate::contain(visit_one) != Some(true))
     }
     let mut visit: Visitor = &mut visit;
     // SAFETY: `visit` outlives the call.
