@@ -1,5 +1,8 @@
 //! Turns `mpi_functions.txt` into the table of functions and their entry points.
 
+// This runs at build time, and not inside a job.
+#![allow(clippy::disallowed_methods)]
+
 use std::fmt::Write;
 use std::path::PathBuf;
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness import LIBRARY, nvml_stand_in, shared_library, wait_until
 from mpis import MPICH, OPEN_MPI
+from tasks import RUN
 
 
 def limited(option, limit, program):
@@ -28,7 +29,9 @@ def test_a_disk_that_stalls_costs_data_and_one_warning(tmp_path):
     assert any("cut off from the disk" in warning for warning in job.report["warnings"])
 
 
-def test_a_file_system_that_never_answers_does_not_hold_the_job(tmp_path):
+@pytest.mark.side_by_side
+@pytest.mark.parametrize("how", ["preloaded", "run", "run without MPI"])
+def test_a_file_system_that_never_answers_does_not_hold_the_job(tmp_path, how):
     """A FUSE mount with nobody behind it blocks every call, as a lost file server does."""
     (disk := tmp_path / "recording").mkdir()
     if not os.access("/dev/fuse", os.W_OK) or os.geteuid() != 0:
@@ -39,7 +42,9 @@ def test_a_file_system_that_never_answers_does_not_hold_the_job(tmp_path):
             ["mount", "-i", "-t", "fuse", "-o", options, "lost", disk], pass_fds=[device.fileno()], check=True
         )
         try:
-            job = MPICH.run(tmp_path, 2, "busy.c", 1000)
+            settings = {} if how == "preloaded" else {"before": RUN, "LD_PRELOAD": ""}
+            program = ["echo"] if how == "run without MPI" else "busy.c"
+            job = MPICH.run(tmp_path, 1 if how == "run without MPI" else 2, program, 1000, timeout_s=60, **settings)
         finally:
             device.close()
             subprocess.run(["umount", "-i", "-c", "-l", disk], check=True)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness import LIBRARY, RELEASE, ROOT, report, shared_library
-from mpis import OPEN_MPI, WHEELS
+from mpis import MPICH, OPEN_MPI, WHEELS
 
 REACHED = "Several hosts"
 
@@ -56,6 +56,16 @@ def test_the_library_and_its_settings_reach_other_hosts(any_mpi, tmp_path, how):
     ]
     assert (result["job"]["traced_fraction"], result["warnings"], job.warnings) == (0, [], [])
     assert all(host["cores"] for host in result["hosts"])
+
+
+@pytest.mark.parametrize("option", [["-genvnone"], ["-genvlist", "KEPT"], ["-envnone"]])
+def test_hydra_that_passes_on_few_variables_still_passes_on_ours(tmp_path, option):
+    options = [*hosts(MPICH, tmp_path, north="", south=""), *option]
+    job = MPICH.run(
+        tmp_path, 2, telling(MPICH, "KEPT", "HIDDEN"), launcher_options=options, KEPT="kept", HIDDEN="hidden"
+    )
+    assert job.stdout.count("has kept \n" if "KEPT" in option else "has  \n") == 2
+    assert job.pairs == {(0, 1): (10, 40), (1, 0): (10, 40)}
 
 
 @pytest.mark.supports(REACHED)

@@ -9,6 +9,9 @@ use std::ffi::{c_char, c_int};
 
 use perfmpi_arch::with_default_floats;
 
+#[global_allocator]
+static ALLOCATOR: perfmpi_recorder::memory::Allocator = perfmpi_recorder::memory::Allocator;
+
 /// glibc passes constructors the command line.
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -19,9 +22,9 @@ static CONSTRUCTOR: unsafe extern "C" fn(c_int, *mut *const c_char) = on_load;
 static DESTRUCTOR: extern "C" fn() = on_unload;
 
 unsafe extern "C" fn on_load(count: c_int, arguments: *mut *const c_char) {
-    // SAFETY: the arguments are those of `main`, and a preloaded library's constructor runs before any other thread.
+    // SAFETY: the arguments are those of `main`. Only a launcher's are changed, and there this runs before `main`.
     let prepare = || unsafe {
-        perfmpi_recorder::launcher::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
+        perfmpi_recorder::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
         pmpi::catch_sessions();
     };
     unnoticed(|| with_default_floats(prepare));

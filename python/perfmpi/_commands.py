@@ -23,7 +23,9 @@ def installed(relative: str) -> Path:
 
 def library_path() -> Path:
     """The file to name in `LD_PRELOAD`."""
-    return installed("lib/libperfmpi.so")
+    path = installed("lib/libperfmpi.so")
+    # The command makes a link to a path that the loader would split.
+    return Path(output_of("perfmpi", "library-path")) if re.search("[ :$]", str(path)) else path
 
 
 def include_folder() -> Path:

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_abi::Family;
-use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, recorder};
+use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, memory, recorder};
 
 use super::arguments::Arguments;
 use super::library::Mpi;
@@ -54,7 +54,7 @@ pub fn add(recorder: &Recorder, mpi: &Mpi, handle: u64, lineage: Lineage) -> Opt
     let shape = Shape::ask(mpi, handle);
     learn_finished_send(mpi, handle);
     let local = match lineage {
-        Lineage::World => (0..shape.local_size as c_int).collect(),
+        Lineage::World => memory::collect(0..shape.local_size as c_int),
         _ => world::ranks_of(mpi, ask(mpi.comm_group, handle), shape.local_size)?,
     };
     let remote = match shape.is_inter {

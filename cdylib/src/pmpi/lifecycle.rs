@@ -39,6 +39,8 @@ pub fn start(call: &Spec) {
     if !(is_opening || is_running) || STARTED.swap(true, Relaxed) {
         return;
     }
+    // A script may have changed the settings since the library was loaded.
+    perfmpi_recorder::environment::capture();
     library::find_all();
     callers::find_bindings();
     perfmpi_arch::with_default_floats(|| match (!is_disabled()).then(library::identify) {

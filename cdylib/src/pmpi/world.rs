@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use perfmpi_recorder::{Lineage, Recorder, launched_as};
+use perfmpi_recorder::{Lineage, Recorder, launched_as, memory};
 
 use super::communicators::{Shape, add, ask};
 use super::intercept::SUCCESS;
@@ -89,7 +89,7 @@ pub fn is_open(mpi: &Mpi) -> bool {
 /// The world ranks of a group that MPI has just given, which is freed. A process outside the world gets -1.
 pub fn ranks_of(mpi: &Mpi, group: u64, size: usize) -> Option<Vec<c_int>> {
     let mut sources = sources();
-    let ranks: Vec<c_int> = (0..size as c_int).collect();
+    let ranks = memory::collect(0..size as c_int);
     let asked = match sources.has_comm_world {
         true => Some(ask(mpi.comm_group, mpi.abi.comm_world)),
         false => sources
@@ -105,10 +105,11 @@ pub fn ranks_of(mpi: &Mpi, group: u64, size: usize) -> Option<Vec<c_int>> {
         return Some(ranks);
     }
     let translated = world.map(|world| {
-        let mut translated = vec![-1; size];
+        let mut translated = memory::collect(std::iter::repeat_n(-1, size));
         // SAFETY: both groups are live, and both arrays hold `size` ranks.
         unsafe { (mpi.group_translate_ranks)(group, size as c_int, ranks.as_ptr(), world, translated.as_mut_ptr()) };
-        translated.iter().map(|&rank| rank.max(-1)).collect()
+        translated.iter_mut().for_each(|rank| *rank = (*rank).max(-1));
+        translated
     });
     asked.into_iter().chain([group]).for_each(|group| free(mpi, group));
     translated

@@ -11,6 +11,18 @@ pub const TASK: &str = "task";
 /// In the file of a task's watcher: that process's id and signature, with a space between.
 pub const WATCHER: &str = "watcher";
 
+/// What Slurm calls the job. A job of an array is also `ARRAY_JOB`_`ARRAY_TASK`.
+pub const CLUSTER: &str = "cluster";
+pub const SCHEDULER_JOB: &str = "scheduler_job";
+pub const STEP: &str = "step";
+pub const ARRAY_JOB: &str = "array_job";
+pub const ARRAY_TASK: &str = "array_task";
+/// How often Slurm has requeued it.
+pub const RESTARTS: &str = "restarts";
+
+/// Present if the launcher gave a rank and no size. `launched_as` then has the least size that fits the rank.
+pub const SIZE_UNKNOWN: &str = "size_unknown";
+
 /// The job of the command under `perfmpi run` that launched this one.
 pub const WITHIN: &str = "within";
 

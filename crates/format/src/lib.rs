@@ -13,13 +13,16 @@ pub mod records;
 pub mod stacks;
 
 /// The newest version that this build reads, and the one that it writes.
-pub const VERSION: u8 = 3;
+pub const VERSION: u8 = 4;
 
 /// The extension of a process's file: `<folder>/<job>/<host>.<pid>.perfmpi`.
 pub const EXTENSION: &str = "perfmpi";
 
 /// Where recordings go unless `PERFMPI_DIR` says otherwise.
 pub const DEFAULT_FOLDER: &str = "perfmpi-out";
+
+/// How often a writer sends its data to a file server that would otherwise get it late.
+pub const PUSH_EVERY: std::time::Duration = std::time::Duration::from_secs(4);
 
 /// The largest world that can be recorded.
 pub const MAX_RANKS: u32 = 1 << 20;
@@ -30,10 +33,11 @@ pub const MAX_NAME: usize = 1024;
 /// Likewise for any other text: a command, a path, a list of cores, a note.
 pub const MAX_TEXT: usize = 128 << 10;
 
-/// The variables in which Open MPI, Hydra and Slurm give a process its rank and their number.
-pub const LAUNCHERS_VARIABLES: [(&str, &str); 3] = [
+/// The variables in which Open MPI, Hydra, Flux and Slurm give a process its rank and their number.
+pub const LAUNCHERS_VARIABLES: [(&str, &str); 4] = [
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PMI_RANK", "PMI_SIZE"),
+    ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ];
 

@@ -101,6 +101,8 @@ pub enum Record {
         outcome: Outcome,
     },
     Levels(LevelSample),
+    /// From version 4, in a definition frame. It comes from the process's watcher.
+    Death(Death),
 }
 
 impl Record {
@@ -293,6 +295,16 @@ pub enum EndedBy {
     Signal {
         signal: i32,
     },
+}
+
+/// The end of a process, as it was seen from outside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Death {
+    pub at_ns: u64,
+    /// `Command` or `Signal`.
+    pub how: EndedBy,
+    /// False if its whole process group was signalled, which is how a launcher or a scheduler ends a job.
+    pub is_alone: bool,
 }
 
 /// What happened during one interval, over all threads.

@@ -6,13 +6,14 @@ use perfmpi_format::{MAX_NAME, facts};
 use crate::sample::procfs;
 use crate::settings::Settings;
 use crate::task::{Identity, Task};
-use crate::{clock, job};
+use crate::{clock, environment, job};
 
-const FROM_VARIABLES: [(&str, &str); 7] = [
-    ("cluster", "SLURM_CLUSTER_NAME"),
-    ("scheduler_job", "SLURM_JOB_ID"),
-    ("step", "SLURM_STEPID"),
-    ("step", "SLURM_STEP_ID"),
+const FROM_VARIABLES: [(&str, &str); 8] = [
+    (facts::CLUSTER, "SLURM_CLUSTER_NAME"),
+    (facts::SCHEDULER_JOB, "SLURM_JOB_ID"),
+    (facts::ARRAY_JOB, "SLURM_ARRAY_JOB_ID"),
+    (facts::ARRAY_TASK, "SLURM_ARRAY_TASK_ID"),
+    (facts::RESTARTS, "SLURM_RESTART_COUNT"),
     ("job_name", "SLURM_JOB_NAME"),
     (facts::VISIBLE_GPUS, "CUDA_VISIBLE_DEVICES"),
     (facts::GPU_ORDER, "CUDA_DEVICE_ORDER"),
@@ -23,22 +24,23 @@ pub fn of_rank(settings: &Settings, mpi_library: &str) -> Process {
 }
 
 pub fn of_task(settings: &Settings, task: &Task) -> Process {
-    Process {
-        world: String::new(),
-        launched_as: Some(Identity::place()),
-        ..describe(settings, (facts::TASK, task.name()))
+    let mut process = describe(settings, (facts::TASK, task.name()));
+    if Identity::find().is_some_and(|identity| identity.size.is_none()) {
+        process.facts.push((facts::SIZE_UNKNOWN.into(), String::new()));
     }
+    Process { world: String::new(), launched_as: Some(Identity::place()), ..process }
 }
 
 fn describe(settings: &Settings, role: (&'static str, String)) -> Process {
     let (start_ns, start_unix_ns) = clock::read_together(clock::now_ns, clock::unix_ns);
     let command = procfs::read("/proc/self/cmdline").unwrap_or_default();
     let given = FROM_VARIABLES.into_iter().filter_map(|(name, variable)| {
-        Some((name, std::env::var_os(variable)?.to_string_lossy().chars().take(MAX_NAME).collect()))
+        Some((name, environment::get(variable)?.to_string_lossy().chars().take(MAX_NAME).collect()))
     });
     let within = crate::task::outer_job().map(|outer| (facts::WITHIN, outer));
+    let step = job::slurm_step().map(|step| (facts::STEP, step.to_string()));
     let first = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), role];
-    let facts = first.into_iter().chain(settings.facts()).chain(given).chain(within);
+    let facts = first.into_iter().chain(settings.facts()).chain(given).chain(step).chain(within);
     Process {
         job: job::own_id().to_owned(),
         world: job::world(),

@@ -26,7 +26,7 @@ use crate::settings::{DetailMode, Settings};
 use crate::task::{Identity, Task};
 use crate::threads::lock;
 use crate::warnings::{self, warn, warn_in_first_rank, warn_of_failure};
-use crate::{description, job, node_claim, writer};
+use crate::{description, environment, job, node_claim, writer};
 
 /// How long the end of a job waits for the last write.
 pub(crate) const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
@@ -137,6 +137,7 @@ pub fn start_without_mpi(functions: &'static [Function]) {
 /// For a notebook's kernel, which loads the library late. `task` comes from its watcher. False if it records already.
 pub fn start_in_notebook(functions: &'static [Function], task: &[u8]) -> bool {
     let _starting = lock(&STARTING);
+    environment::capture();
     let Some(task) = Task::parse(task).filter(|_| RECORDER.get().is_none()) else { return false };
     perfmpi_arch::with_default_floats(|| join(functions, Settings::for_notebook(), &task, (0, 1)));
     // Only a thread that has entered has its stack sampled.
@@ -216,16 +217,18 @@ fn start_threads(functions: &'static [Function], process: Process, settings: Set
         libc::pthread_atfork(None, None, Some(in_forked_child));
         libc::atexit(at_exit);
     }
-    RECORDING.store(true, Relaxed);
-    let (output, written) = writer::spawn(job::own_folder().to_owned(), job::ranks_file(process.pid))?;
+    RECORDING.store(!has_failed(), Relaxed);
+    let (finished, written) = channel();
     *lock(&recorder.written) = Some(written);
-    let collector = crate::threads::spawn("perfmpi-collect", move || {
-        if let Err(error) = Collector::new(recorder, schedule, ticks, output, process).run() {
+    crate::threads::spawn_apart("perfmpi-collect", move || {
+        // News may have come already.
+        recorder.collector.get_or_init(|| Box::new(std::thread::current())).unpark();
+        let output = writer::spawn(job::own_folder().to_owned(), job::ranks_file(process.pid), finished);
+        if let Err(error) = output.and_then(|output| Collector::new(recorder, schedule, ticks, output, process).run()) {
             fail(&error.to_string());
         }
-    })?;
-    recorder.collector.get_or_init(|| Box::new(collector));
-    Ok(())
+        report_lack_of_memory();
+    })
 }
 
 impl Recorder {
@@ -254,6 +257,22 @@ impl Recorder {
                 let folder = job::folder();
                 warn_of_failure(&format!("the disk of {folder:?} does not answer, so the recording is incomplete"));
             }
+        }
+    }
+
+    /// For a process whose own threads have all ended, as by `pthread_exit`. It exits once ours have too.
+    pub(crate) fn end_without_program(&self) {
+        if RECORDING.swap(false, Relaxed) {
+            let (how, start, end) = self.exit();
+            self.tell(News::Ended { how, start, end });
+        }
+    }
+
+    /// How a process that exits now has ended, and from which tick to which.
+    fn exit(&self) -> (EndedBy, u64, u64) {
+        match *lock(&self.finalized) {
+            Some((start, end)) => (EndedBy::Finalize, start, end),
+            None => (EndedBy::Exit, clock::ticks(), clock::ticks()),
         }
     }
 
@@ -315,17 +334,31 @@ impl Recorder {
 }
 
 static FAILED: AtomicBool = AtomicBool::new(false);
+static LACKS_MEMORY: AtomicBool = AtomicBool::new(false);
 
 /// Turns every wrapper into a pass-through, and says why.
 pub(crate) fn fail(reason: &str) {
     RECORDING.store(false, Relaxed);
     if !FAILED.swap(true, Relaxed) {
+        let reason = if LACKS_MEMORY.load(Relaxed) { "the process is out of memory" } else { reason };
         warn_of_failure(&format!("{reason}. The job goes on unrecorded."));
     }
 }
 
+/// The same from inside the allocator, where nothing can be said yet.
+pub(crate) fn note_lack_of_memory() {
+    LACKS_MEMORY.store(true, Relaxed);
+    RECORDING.store(false, Relaxed);
+}
+
+fn report_lack_of_memory() {
+    if LACKS_MEMORY.load(Relaxed) {
+        fail("");
+    }
+}
+
 pub(crate) fn has_failed() -> bool {
-    FAILED.load(Relaxed)
+    FAILED.load(Relaxed) || LACKS_MEMORY.load(Relaxed)
 }
 
 /// Runs bookkeeping. If it panics, the recording stops and the job goes on.
@@ -343,19 +376,20 @@ fn report_panic(payload: Box<dyn std::any::Any + Send>) {
 /// The child has the file but none of the threads, so it must neither record nor run the shutdown.
 extern "C" fn in_forked_child() {
     RECORDING.store(false, Relaxed);
+    LACKS_MEMORY.store(false, Relaxed);
     node_claim::release_all();
     warnings::forget_in_child();
 }
 
 extern "C" fn at_exit() {
     contain(|| {
+        report_lack_of_memory();
         if let Some(mut thread) = crate::Thread::enter() {
             thread.close_poll_runs(clock::ticks());
         }
         let Some(recorder) = recorder() else { return };
-        let (now, finalized) = (clock::ticks(), *lock(&recorder.finalized));
-        let (start, end) = finalized.unwrap_or((now, now));
-        recorder.stop(if finalized.is_some() { EndedBy::Finalize } else { EndedBy::Exit }, start, end);
+        let (how, start, end) = recorder.exit();
+        recorder.stop(how, start, end);
     });
     warnings::outlast_the_other_ranks();
 }

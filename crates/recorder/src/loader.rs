@@ -60,6 +60,18 @@ impl Drop for Pin {
     }
 }
 
+/// Where the library of this handle from `dlopen` lies. `None` for a null handle.
+pub(crate) fn base_of(handle: *mut c_void) -> Option<usize> {
+    // The loader's description of a library begins with that address.
+    let mut description: *const usize = std::ptr::null();
+    // SAFETY: the handle is live, and the request stores one pointer.
+    unsafe {
+        let is_known =
+            !handle.is_null() && libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut description).cast()) == 0;
+        is_known.then(|| *description)
+    }
+}
+
 pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: `scope` is a live handle or one of the loader's pseudo-handles.
     let address = unsafe { libc::dlsym(scope, name.as_ptr()) } as usize;

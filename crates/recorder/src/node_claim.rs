@@ -7,14 +7,21 @@ use std::io;
 use std::os::fd::IntoRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+
+use crate::descriptors::FileId;
 
 const VACANT: i32 = -1;
 
-static HELD: [AtomicI32; 16] = [const { AtomicI32::new(VACANT) }; 16];
+static HELD: [Slot; 16] = [const { Slot { socket: AtomicI32::new(VACANT), inode: AtomicU64::new(0) } }; 16];
+
+struct Slot {
+    socket: AtomicI32,
+    inode: AtomicU64,
+}
 
 /// Holds its name until it is released or the process ends.
-pub struct Claim(Option<&'static AtomicI32>);
+pub struct Claim(Option<&'static Slot>);
 
 /// `Ok(None)` when another process holds the role.
 pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
@@ -25,7 +32,11 @@ pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
     };
     socket.shutdown(std::net::Shutdown::Both)?;
     let socket = socket.into_raw_fd();
-    Ok(Some(Claim(HELD.iter().find(|slot| slot.compare_exchange(VACANT, socket, SeqCst, SeqCst).is_ok()))))
+    let slot = HELD.iter().find(|slot| slot.socket.compare_exchange(VACANT, socket, SeqCst, SeqCst).is_ok());
+    if let Some((slot, id)) = slot.zip(FileId::of(socket)) {
+        slot.inode.store(id.inode, SeqCst);
+    }
+    Ok(Some(Claim(slot)))
 }
 
 impl Claim {
@@ -39,10 +50,12 @@ pub fn release_all() {
     HELD.iter().for_each(close);
 }
 
-fn close(slot: &AtomicI32) {
-    let socket = slot.swap(VACANT, SeqCst);
-    if socket != VACANT {
-        // SAFETY: the descriptor is ours, and the swap made this its only owner.
+/// The number may mean another file by now, or in this thread's table of descriptors.
+fn close(slot: &Slot) {
+    let inode = slot.inode.swap(0, SeqCst);
+    let socket = slot.socket.swap(VACANT, SeqCst);
+    if socket != VACANT && FileId::of(socket).is_some_and(|id| id.inode == inode) {
+        // SAFETY: the descriptor is still ours, and the swap made this its only owner.
         unsafe { libc::close(socket) };
     }
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use perfmpi_format::range_names::StepRange;
 
+use crate::environment;
+
 /// A launcher copies each setting to a name with this prefix, which Open MPI passes on to other hosts.
 pub const CARRIER_PREFIX: &str = "OMPI_";
 
@@ -37,7 +39,7 @@ pub struct Settings {
 }
 
 pub fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).or_else(|| std::env::var_os(format!("{CARRIER_PREFIX}{name}")))
+    environment::get(name).or_else(|| environment::get(&format!("{CARRIER_PREFIX}{name}"))).map(OsString::from)
 }
 
 /// Whether the user has switched recording off.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::{job, node_claim};
+use crate::{descriptors, job, node_claim, threads};
 
 /// Longer than the ranks of a node are apart when they leave `MPI_Finalize`.
 const LINGER: Duration = Duration::from_secs(1);
@@ -13,7 +13,10 @@ static HAS_TOLD_OF_FAILURE: AtomicBool = AtomicBool::new(false);
 
 /// Prints one line, unless a living process of the job on this node has spoken on the topic. Returns whether it did.
 pub(crate) fn warn(topic: &str, message: &str) -> bool {
-    let is_first = !matches!(node_claim::claim(job::own_id(), topic), Ok(None));
+    let topic = topic.to_owned();
+    // The claim must outlast our threads, and their descriptors go with them.
+    let claim = move || !matches!(node_claim::claim(job::own_id(), &topic), Ok(None));
+    let is_first = threads::with_programs_descriptors(claim).unwrap_or(true);
     if is_first {
         say(message);
     }
@@ -43,6 +46,12 @@ pub(crate) fn forget_in_child() {
     HAS_TOLD_OF_FAILURE.store(false, Relaxed);
 }
 
+/// Says nothing once the program has put another file in the place of its stderr, since that may hold its results.
 pub(crate) fn say(message: &str) {
-    let _ = io::stderr().write_all(format!("perfmpi: {message}\n").as_bytes());
+    let line = format!("perfmpi: {message}\n");
+    threads::with_programs_descriptors(move || {
+        if descriptors::is_stderr_unchanged() {
+            let _ = io::stderr().write_all(line.as_bytes());
+        }
+    });
 }

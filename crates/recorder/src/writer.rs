@@ -1,17 +1,15 @@
 //! The only thread that touches the recording's file, so that a stalled disk stalls nothing else.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, TrySendError, sync_channel};
-use std::time::{Duration, Instant};
 
 use perfmpi_format::frame::{FrameWriter, Kind};
 use perfmpi_format::records::{Record, Span};
 
 use crate::lifecycle::fail;
-use crate::sample::procfs;
+use crate::recording_file::RecordingFile;
+use crate::task::Witness;
 
 const QUEUE_LENGTH: usize = 16;
 
@@ -24,66 +22,42 @@ const WORTH_A_WRITE: usize = 32 << 10;
 /// Keeps a frame of records far below the format's limit.
 const RECORDS_PER_FRAME: usize = 512;
 
-/// Asking a shared file system about a file is not cheap.
-const CHECK_FILE_EVERY: Duration = Duration::from_secs(20);
-
 enum Message {
     Append(Vec<u8>),
     Reached(Sender<()>),
     Close,
-    Discard,
+    Discard { with_folder: bool },
 }
 
-/// Starts the thread. The receiver disconnects when it has finished.
-pub fn spawn(folder: PathBuf, stem: String) -> io::Result<(Output, Receiver<()>)> {
+/// Starts the thread, which drops `finished` when it has.
+pub fn spawn(folder: PathBuf, stem: String, finished: Sender<()>) -> io::Result<Output> {
     let (sender, messages) = sync_channel(QUEUE_LENGTH);
-    let (finished, on_finished) = sync_channel(0);
     crate::threads::spawn("perfmpi-write", move || {
         if let Err(error) = write_all(&folder, &stem, &messages) {
             fail(&format!("cannot write to {folder:?}: {error}; PERFMPI_DIR chooses another folder"));
         }
         drop(finished);
     })?;
-    Ok((Output::new(sender)?, on_finished))
+    Output::new(sender)
 }
 
 fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let (mut file, path) = create(folder, stem)?;
-    let counts_links = file.metadata()?.nlink() > 0;
-    // A deleted file would go on filling the disk unseen.
-    let check = |file: &File| match counts_links && file.metadata().is_ok_and(|metadata| metadata.nlink() == 0) {
-        true => Err(io::Error::other("the recording was deleted")),
-        false => Ok(Instant::now()),
-    };
-    let mut checked = Instant::now();
+    let mut file = RecordingFile::create(folder, stem)?;
+    let _watched = Witness::ask(file.path());
     loop {
-        let bytes = match messages.recv() {
-            Ok(Message::Append(bytes)) => bytes,
-            Ok(Message::Reached(_done)) => continue,
-            Ok(Message::Discard) => return fs::remove_file(path).or(Ok(())),
-            _ => return check(&file).map(drop),
-        };
-        crate::panic_if_asked("writer");
-        procfs::note_own_write(bytes.len());
-        file.write_all(&bytes)?;
-        if checked.elapsed() > CHECK_FILE_EVERY {
-            checked = check(&file)?;
+        match messages.recv() {
+            Ok(Message::Append(bytes)) => {
+                crate::panic_if_asked("writer");
+                file.append(&bytes)?;
+            }
+            Ok(Message::Reached(_done)) => {}
+            Ok(Message::Discard { with_folder }) => {
+                file.remove(with_folder);
+                return Ok(());
+            }
+            Ok(Message::Close) | Err(_) => return file.finish(),
         }
     }
-}
-
-/// Ranks in separate containers can share a host name and a pid.
-fn create(folder: &Path, stem: &str) -> io::Result<(File, PathBuf)> {
-    let mut name = stem.to_owned();
-    for attempt in 2.. {
-        let path = folder.join(format!("{name}.{}", perfmpi_format::EXTENSION));
-        match File::options().append(true).create_new(true).open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => name = format!("{stem}-{attempt}"),
-            result => return result.map(|file| (file, path)),
-        }
-    }
-    Err(io::ErrorKind::AlreadyExists.into())
 }
 
 /// A thread's way to the file: it makes frames and holds them while the writer is behind.
@@ -141,9 +115,9 @@ impl Output {
         let _ = self.sender.try_send(Message::Reached(done));
     }
 
-    /// Has the file removed.
-    pub fn discard(&mut self) {
-        let _ = self.sender.send(Message::Discard);
+    /// Has the file removed, and perhaps its folder if that is empty then.
+    pub fn discard(&mut self, with_folder: bool) {
+        let _ = self.sender.send(Message::Discard { with_folder });
     }
 
     pub fn close(&mut self) {

@@ -1,6 +1,7 @@
 //! `perfmpi`: runs a command with the library preloaded, follows a running job, and says what can be recorded on this machine.
 
 mod doctor;
+mod library;
 mod notebook;
 mod run;
 mod top;
@@ -35,6 +36,9 @@ enum Options {
     /// For `doctor`, which loads each MPI in a process of its own, since two would clash
     #[command(hide = true)]
     IdentifyMpi { library: PathBuf },
+    /// For the Python package, which tells users what to put in `LD_PRELOAD`
+    #[command(hide = true)]
+    LibraryPath,
     /// For `run`, which has a command without MPI sampled from outside
     #[command(hide = true)]
     Watch,
@@ -50,6 +54,10 @@ fn main() -> ExitCode {
         Options::Doctor { program } => doctor::examine(program.as_deref()),
         Options::IdentifyMpi { library } => doctor::print_identity(&library),
         Options::Notebook { kernel } => output::exit_code("perfmpi", notebook::serve(kernel)),
+        Options::LibraryPath => {
+            let print = |path: PathBuf| output::print(path.as_os_str().as_encoded_bytes());
+            output::exit_code("perfmpi", library::for_preloading().and_then(print))
+        }
         Options::Watch => output::exit_code("perfmpi", perfmpi_recorder::task::watcher::run().map_err(Into::into)),
     }
 }

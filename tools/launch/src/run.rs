@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use perfmpi_views::output;
 
-pub const LIBRARY: &str = "libperfmpi.so";
+use crate::library;
 
 /// Rust ignores SIGPIPE before `main`, and gives it its default action in `exec`. The command must get what we were given.
 static IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
@@ -28,15 +29,18 @@ static BEFORE_MAIN: extern "C" fn() = {
 pub fn run(folder: Option<PathBuf>, command: &[OsString]) -> ExitCode {
     let mut process = Command::new(&command[0]);
     process.args(&command[1..]);
-    if let Err(error) = preload(&mut process, folder) {
-        eprintln!("perfmpi: {error:#}");
-        return ExitCode::FAILURE;
+    if let Some(folder) = folder {
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
+        perfmpi_recorder::environment::set(&[("PERFMPI_DIR", folder.into())]);
     }
-    if !perfmpi_recorder::is_disabled() && can_be_found(&command[0]) {
+    // Whatever fails here, the job runs.
+    if let Err(error) = preload(&mut process) {
+        output::note("perfmpi", &format!("{error:#}. The job goes on unrecorded."));
+    } else if !perfmpi_recorder::is_disabled() && can_be_found(&command[0]) {
         let words: Vec<&OsStr> = command.iter().map(OsString::as_os_str).collect();
         match std::env::current_exe().and_then(|own| perfmpi_recorder::task::begin(&own, &words)) {
             Ok(variables) => drop(process.envs(variables)),
-            Err(error) => eprintln!("perfmpi: only MPI's ranks will be recorded: {error}"),
+            Err(error) => output::note("perfmpi", &format!("only MPI's ranks will be recorded: {error}")),
         }
     }
     if IGNORES_SIGPIPE.load(Relaxed) {
@@ -63,27 +67,10 @@ fn can_be_found(program: &OsStr) -> bool {
     }
 }
 
-pub fn find_library() -> Result<PathBuf> {
-    let program = std::env::current_exe()?;
-    let candidates = [program.with_file_name(LIBRARY), program.with_file_name("../lib").join(LIBRARY)];
-    let library = candidates.iter().find_map(|path| path.canonicalize().ok());
-    let library = library
-        .with_context(|| format!("{LIBRARY} is neither beside {program:?} nor in ../lib; run `make install`"))?;
-    ensure!(
-        !library.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
-        "LD_PRELOAD cannot name {library:?}; install perfmpi in a path without spaces or colons"
-    );
-    Ok(library)
-}
-
-fn preload(process: &mut Command, folder: Option<PathBuf>) -> Result<()> {
+fn preload(process: &mut Command) -> Result<()> {
     // Last, since a sanitizer must be first.
     let earlier = std::env::var_os("LD_PRELOAD").filter(|earlier| !earlier.is_empty());
-    let list: Vec<OsString> = earlier.into_iter().chain([find_library()?.into()]).collect();
+    let list: Vec<OsString> = earlier.into_iter().chain([library::for_preloading()?.into()]).collect();
     process.env("LD_PRELOAD", list.join(":".as_ref())).envs([perfmpi_recorder::launcher::sanitizer_options()]);
-    if let Some(folder) = folder {
-        // SAFETY: this process has one thread.
-        unsafe { std::env::set_var("PERFMPI_DIR", std::path::absolute(folder)?) };
-    }
     Ok(())
 }

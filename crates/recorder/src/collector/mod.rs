@@ -139,6 +139,7 @@ impl Collector {
     pub fn run(mut self) -> io::Result<()> {
         self.context.write_definitions()?;
         self.context.output.try_send();
+        self.node_duty.may_load_driver = false;
         if self.uses_mpi {
             Task::dismiss_watcher();
             self.node_duty.try_to_take(&self.context.output)?;
@@ -155,6 +156,9 @@ impl Collector {
             let has_news = !news.is_empty();
             if let Some(ending) = self.take_in(news) {
                 return self.finish(ending);
+            }
+            if self.process.is_abandoned() {
+                self.context.recorder.end_without_program();
             }
             if has_news || clock::now_ns() >= due_ns {
                 self.tick(has_news)?;
@@ -176,6 +180,7 @@ impl Collector {
                     let init = self.context.span(start, end);
                     self.context.definitions.push(Record::World(World { rank, size, spawned, init }));
                     self.detail.set_world_size(size);
+                    self.node_duty.may_load_driver = true;
                 }
                 News::JoinedTask { rank, size, start_ns } => {
                     let init = Span::between(start_ns, start_ns);

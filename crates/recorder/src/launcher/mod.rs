@@ -1,20 +1,21 @@
 //! What the library does in `mpirun`: it sees to it that the ranks on every host get the library and its settings.
 //!
-//! Hydra and Slurm pass on the whole environment. Open MPI passes on variables that begin with `OMPI_`, which carry the
+//! Hydra and Slurm pass on the whole environment, unless `filters` say otherwise. Open MPI passes on variables that begin with `OMPI_`, which carry the
 //! settings. `docs/architecture.md` says why `LD_PRELOAD` takes the ways that it does.
 
+mod filters;
 mod options;
 
-use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use self::options::{Setting, settings};
-use crate::job;
 use crate::sample::procfs;
-use crate::settings::{CARRIER_PREFIX, Settings, is_disabled};
+use crate::settings::{CARRIER_PREFIX, is_disabled};
+use crate::{environment, job};
 
-pub(crate) const LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "orterun", "prterun", "prte"];
+pub(crate) const LAUNCHERS: [&str; 6] = ["mpirun", "mpiexec", "orterun", "prterun", "prte", "srun"];
 
 /// By these an MPI process that had no launcher starts one, to spawn others: in Open MPI 4 and 5, and MPICH.
 const SINGLETON_OPTIONS: [&str; 3] = ["--singleton-died-pipe", "--singleton", "-pmi_args"];
@@ -29,72 +30,40 @@ const PASSED_ON: &str = "PMIX_MCA_pmdl_ompi_include_envars";
 /// Open MPI 4's command for starting its daemon on another host. The ranks there inherit the daemon's environment.
 const AGENT: &str = "orte_launch_agent";
 
-/// In any other program it only sets up NVTX and the task. It may replace words of the command line.
-///
-/// # Safety
-/// `arguments` are the program's own C strings, and no other thread is using them or the environment.
-pub unsafe fn on_load(arguments: &mut [*const c_char]) {
-    job::note_start_folder();
-    let program = std::env::current_exe().unwrap_or_default();
-    let name = program.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default();
-    // SAFETY: the caller's promise.
-    let typed: Vec<&OsStr> =
-        arguments.iter().map(|&it| OsStr::from_bytes(unsafe { CStr::from_ptr(it) }.to_bytes())).collect();
-    for (name, value) in crate::task::on_load(&program, &typed).into_iter().chain(nvtx_injection()) {
-        // SAFETY: the caller's promise.
-        unsafe { set_variable(name.as_ref(), &value) };
-    }
-    if !LAUNCHERS.contains(&stem) && stem != "orted" {
-        return;
-    }
+/// The launcher's command line, and the variables to set.
+pub(crate) struct Launch {
+    pub words: Vec<OsString>,
+    pub variables: Vec<(OsString, OsString)>,
+}
+
+/// A program's name, without a suffix such as that of `mpirun.openmpi`.
+pub(crate) fn stem(program: &Path) -> String {
+    program.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default().to_owned()
+}
+
+/// `None` if the program is no launcher.
+pub(crate) fn prepare(program: &Path, typed: &[&OsStr], own_path: fn() -> Option<PathBuf>) -> Option<Launch> {
+    let name = stem(program);
     let serves_parent = typed.iter().any(|word| SINGLETON_OPTIONS.iter().any(|option| word == option));
-    if stem == "orted" && !serves_parent {
-        return;
+    if !LAUNCHERS.contains(&&*name) && !(name == "orted" && serves_parent) {
+        return None;
     }
     let mut launch = Launch { words: typed.iter().map(OsString::from).collect(), variables: Vec::new() };
-    launch.carry_settings(if serves_parent { std::os::unix::process::parent_id() } else { std::process::id() });
-    if let Some(library) = own_path().filter(|_| !is_disabled()) {
-        launch.carry_library(&library, &program);
+    let is_preloaded = |library: &PathBuf| names(environment::get(PRELOAD).unwrap_or_default(), library);
+    let library = own_path().filter(|library| is_preloaded(library) && !is_disabled());
+    if name == "srun" {
+        launch.carry_through_srun(&library?);
+        return Some(launch);
     }
-    for (name, value) in launch.variables {
-        // SAFETY: the caller's promise.
-        unsafe { set_variable(&name, &value) };
+    launch.carry_settings(match serves_parent {
+        true => job::id_of_singleton(std::os::unix::process::parent_id()),
+        false => job::id_of_process(std::process::id()),
+    });
+    if let Some(library) = library {
+        launch.carry_library(&library, program);
+        launch.carry_through_hydra(&library);
     }
-    for (at, word) in launch.words.iter().enumerate().filter(|&(at, word)| word != typed[at]) {
-        arguments[at] = CString::new(word.as_bytes()).map_or(arguments[at], |word| word.into_raw());
-    }
-}
-
-/// NVTX is compiled into its users, and calls only the tool that this names. Another tool's comes first.
-fn nvtx_injection() -> Option<(&'static str, OsString)> {
-    const NAME: &str = "NVTX_INJECTION64_PATH";
-    let is_wanted = std::env::var_os(NAME).is_none() && {
-        let settings = Settings::from_environment();
-        settings.nvtx && !settings.disabled
-    };
-    Some((NAME, is_wanted.then(own_path)??.into()))
-}
-
-/// Through the C library itself: bash has a `setenv` of its own, which does not work before its `main`.
-///
-/// # Safety
-/// No other thread is using the environment.
-unsafe fn set_variable(name: &OsStr, value: &OsStr) {
-    type SetEnv = unsafe extern "C" fn(*const c_char, *const c_char, c_int) -> c_int;
-    // SAFETY: that is the function's type, and a null address becomes `None`. The rest is the caller's promise.
-    unsafe {
-        let set: Option<SetEnv> = std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"setenv".as_ptr()));
-        if let (Some(set), Ok(name), Ok(value)) = (set, CString::new(name.as_bytes()), CString::new(value.as_bytes())) {
-            set(name.as_ptr(), value.as_ptr(), 1);
-        }
-    }
-}
-
-/// The launcher's command line, and the variables to set.
-struct Launch {
-    words: Vec<OsString>,
-    variables: Vec<(OsString, OsString)>,
+    Some(launch)
 }
 
 impl Launch {
@@ -102,37 +71,34 @@ impl Launch {
         self.variables.push((name.into(), value.into()));
     }
 
-    fn carry_settings(&mut self, first_process: u32) {
-        let own = std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"PERFMPI_"));
+    fn carry_settings(&mut self, job_id: String) {
+        let own = own_variables().map(|(name, value)| (name.to_owned(), value.to_owned()));
         for (name, value) in own.chain([(job::FOLDER_VARIABLE.into(), job::folder().into())]) {
             self.set(joined(&[CARRIER_PREFIX.as_ref(), &name]), &value);
             self.set(name, value);
         }
-        self.set(job::JOB_VARIABLE, job::id_of_process(first_process));
+        self.set(job::LAUNCH_VARIABLE, job_id);
     }
 
     fn carry_library(&mut self, library: &Path, launcher: &Path) {
-        let preload = std::env::var_os(PRELOAD).unwrap_or_default();
-        if !names(&preload, library) {
-            return;
-        }
+        let preload = environment::get(PRELOAD).unwrap_or_default();
         // Ranks may start in another folder, and without this host's library path.
         let full_path = |entry| if is_same_name(entry, library) { library.as_os_str() } else { entry };
-        let list: Vec<&OsStr> = entries(&preload).map(full_path).collect();
+        let list: Vec<&OsStr> = entries(preload).map(full_path).collect();
         if entries(library.as_os_str()).count() == 1 {
             self.set(PRELOAD, list.join(OsStr::new(":")));
         }
         self.add_to_users_preloads(library);
         self.set(SANITIZER, sanitizer_options().1);
 
-        let passed_on = std::env::var(PASSED_ON).unwrap_or("OMPI_*,OPAL_*".into());
+        let passed_on = environment::text(PASSED_ON).unwrap_or("OMPI_*,OPAL_*");
         if !passed_on.split(',').any(|name| name == PRELOAD) {
             self.set(PASSED_ON, format!("{passed_on},{PRELOAD},{SANITIZER}"));
         }
         if is_open_mpi_4() {
             // The agent's words are split at spaces, and read by a shell on the other host.
-            let is_plain = |entry: &&str| entry.chars().all(|c| c.is_alphanumeric() || "/._-+@,:".contains(c));
-            let plain: Vec<&str> = list.iter().filter_map(|entry| entry.to_str()).filter(is_plain).collect();
+            let plain: Vec<&str> =
+                list.iter().filter_map(|entry| entry.to_str()).filter(|entry| is_plain(entry)).collect();
             if plain.contains(&library.to_str().unwrap_or_default()) {
                 self.extend_agent(&format!("{PRELOAD}={} {SANITIZER}={ANY_ORDER}", plain.join(":")), launcher);
             }
@@ -166,12 +132,21 @@ impl Launch {
             return;
         }
         let variable = format!("OMPI_MCA_{AGENT}");
-        let agent = std::env::var(&variable).ok().or_else(|| configured_agent(launcher));
+        let agent = environment::text(&variable).map(str::to_owned).or_else(|| configured_agent(launcher));
         let agent = agent.filter(|agent| !agent.is_empty()).unwrap_or("orted".into());
         if let Some(extended) = with_variables(&agent, variables) {
             self.set(variable, extended);
         }
     }
+}
+
+fn own_variables() -> impl Iterator<Item = (&'static OsStr, &'static OsStr)> {
+    environment::all().filter(|(name, _)| name.as_bytes().starts_with(b"PERFMPI_"))
+}
+
+/// Whether a path passes unchanged through the loader's list and through a shell.
+pub fn is_plain(path: &str) -> bool {
+    path.chars().all(|c| c.is_alphanumeric() || "/._-+@,".contains(c))
 }
 
 /// An agent is shell code, so the variables go right before the daemon. `None` if that cannot be found, or has them.
@@ -186,14 +161,14 @@ fn with_variables(agent: &str, variables: &str) -> Option<String> {
 /// What `ASAN_OPTIONS` must be for a program with AddressSanitizer to accept a preloaded library. That check guards its
 /// replacements of libc's functions, of which perfmpi has none.
 pub fn sanitizer_options() -> (&'static str, OsString) {
-    let users = std::env::var_os(SANITIZER).unwrap_or_default();
+    let users = environment::get(SANITIZER).unwrap_or_default();
     let is_set = users.as_bytes().starts_with(ANY_ORDER.as_bytes());
-    (SANITIZER, if is_set { users } else { joined(&[ANY_ORDER.as_ref(), ":".as_ref(), &users]) })
+    (SANITIZER, if is_set { users.to_owned() } else { joined(&[ANY_ORDER.as_ref(), ":".as_ref(), users]) })
 }
 
 /// From the user's file of parameters, or else the site's.
 fn configured_agent(launcher: &Path) -> Option<String> {
-    let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+    let home = PathBuf::from(environment::get("HOME").unwrap_or_default());
     let files = [
         home.join(".openmpi/mca-params.conf"),
         launcher.with_file_name("../etc/openmpi-mca-params.conf"),
@@ -209,15 +184,6 @@ fn configured_agent(launcher: &Path) -> Option<String> {
 fn is_open_mpi_4() -> bool {
     // SAFETY: only looks a name up.
     !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"orte_launch_agent".as_ptr()) }.is_null()
-}
-
-fn own_path() -> Option<PathBuf> {
-    // SAFETY: zeroes are a valid `Dl_info`. On success its file name is a C string that lives as long as the library.
-    let path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(own_path as *const _, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    std::path::absolute(OsStr::from_bytes(path.to_bytes())).ok()
 }
 
 /// The loader splits the list at colons and spaces.

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 const TAKE_TWO: [&str; 7] = ["mca", "gmca", "omca", "prtemca", "pmixmca", "genv", "env"];
 
 /// These take one value, which may be the name of a program.
-const TAKE_ONE: [&str; 6] = ["x", "launch-agent", "launcher", "launcher-exec", "bootstrap", "bootstrap-exec"];
+const TAKE_ONE: [&str; 8] =
+    ["x", "J", "job-name", "launch-agent", "launcher", "launcher-exec", "bootstrap", "bootstrap-exec"];
 
 /// One of the options above, without its dashes, and the place of its last value.
 pub struct Setting<'a> {
@@ -19,7 +20,16 @@ pub struct Setting<'a> {
 }
 
 pub fn settings(words: &[OsString]) -> Vec<Setting<'_>> {
-    let (mut settings, mut at, mut may_be_value) = (Vec::new(), 1, false);
+    parse(words).0
+}
+
+/// The place of each of the launcher's own options.
+pub fn own_options(words: &[OsString]) -> Vec<usize> {
+    parse(words).1
+}
+
+fn parse(words: &[OsString]) -> (Vec<Setting<'_>>, Vec<usize>) {
+    let (mut settings, mut options, mut at, mut may_be_value) = (Vec::new(), Vec::new(), 1, false);
     while let Some(word) = words.get(at) {
         at += 1;
         let Some(option) = word.to_str().and_then(|word| word.strip_prefix('-')).map(|it| it.trim_start_matches('-'))
@@ -29,19 +39,20 @@ pub fn settings(words: &[OsString]) -> Vec<Setting<'_>> {
             }
             continue;
         };
+        options.push(at - 1);
         let is_joined = option.ends_with("env") && words.get(at).is_some_and(|word| word.as_bytes().contains(&b'='));
         let values =
             if TAKE_TWO.contains(&option) { 2 - usize::from(is_joined) } else { TAKE_ONE.contains(&option).into() };
         if values > 0 && at + values <= words.len() {
             settings.push(Setting { option, name: words.get(at).filter(|_| values == 2), value_at: at + values - 1 });
         }
-        (at, may_be_value) = (at + values, values == 0);
+        (at, may_be_value) = (at + values, values == 0 && !option.contains('='));
     }
-    settings
+    (settings, options)
 }
 
 fn is_program(word: &Path) -> bool {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut places = std::env::split_paths(&folders).chain([PathBuf::new()]).map(|folder| folder.join(word));
+    let folders = crate::environment::get("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(folders).chain([PathBuf::new()]).map(|folder| folder.join(word));
     places.any(|path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0))
 }

@@ -13,11 +13,11 @@ use super::gpu::{self, GpuSampler};
 use super::levels::LatestGpus;
 use super::node::NodeSampler;
 use crate::clock::now_ns;
-use crate::job;
 use crate::lifecycle::fail;
 use crate::node_claim::{self, Claim};
 use crate::schedule::{Schedule, until_next};
 use crate::writer::Output;
+use crate::{job, threads};
 
 const RETRY_NS: u64 = 1_900_000_000;
 pub const STUCK_AFTER_NS: u64 = 20_000_000_000;
@@ -57,6 +57,8 @@ pub struct NodeDuty {
     gpus: (Option<Claim>, String),
     samplers: Vec<Running>,
     pub latest_gpus: Option<LatestGpus>,
+    /// The driver's libraries read the environment as they load, and `MPI_Init` keeps changing it.
+    pub may_load_driver: bool,
 }
 
 impl NodeDuty {
@@ -68,6 +70,7 @@ impl NodeDuty {
             gpus: (None, format!("gpus {}", gpu::view())),
             samplers: Vec::new(),
             latest_gpus: None,
+            may_load_driver: true,
         }
     }
 
@@ -75,27 +78,33 @@ impl NodeDuty {
         if now_ns() < self.next_try_ns {
             return Ok(());
         }
-        self.next_try_ns = now_ns() + RETRY_NS;
+        if self.may_load_driver {
+            self.next_try_ns = now_ns() + RETRY_NS;
+        }
         let takes = |held: &mut Option<Claim>, role: &str| {
             held.is_none() && node_claim::claim(job::own_id(), role).ok().flatten().map(|it| held.insert(it)).is_some()
         };
         if takes(&mut self.node, "sampler") {
-            self.spawn("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
+            let work = self.enlist("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
+            threads::spawn("perfmpi-node", work)?;
         }
-        if takes(&mut self.gpus.0, &self.gpus.1) {
+        if self.may_load_driver && takes(&mut self.gpus.0, &self.gpus.1) {
             let shown_in = self.latest_gpus.clone();
-            self.spawn("gpu", GPU_STUCK, output, || GpuSampler::new(shown_in))?;
+            let work = self.enlist("gpu", GPU_STUCK, output, || GpuSampler::new(shown_in))?;
+            // NVML keeps its descriptors for all threads, and the program may use it too.
+            threads::with_programs_descriptors(|| threads::spawn("perfmpi-gpu", work)).transpose()?;
         }
         Ok(())
     }
 
-    fn spawn<S: Sampler + 'static>(
+    /// Returns the work of the sampler's thread.
+    fn enlist<S: Sampler + 'static, M: FnOnce() -> Option<S> + Send + 'static>(
         &mut self,
         name: &'static str,
         note: &'static str,
         output: &Output,
-        make: impl FnOnce() -> Option<S> + Send + 'static,
-    ) -> io::Result<()> {
+        make: M,
+    ) -> io::Result<impl FnOnce() + Send + use<S, M>> {
         let ((stop, on_stop), (running, stopped)) = (channel(), channel::<()>());
         let busy_since_ns = Arc::new(AtomicU64::new(IDLE));
         let duty = Duty {
@@ -105,14 +114,13 @@ impl NodeDuty {
             on_stop,
             busy_since_ns: busy_since_ns.clone(),
         };
-        crate::threads::spawn(&format!("perfmpi-{name}"), move || {
+        self.samplers.push(Running { stop: Some(stop), stopped, busy_since_ns, note: Some(note) });
+        Ok(move || {
             if let Some(Err(error)) = duty.watched(make).map(|sampler| duty.run(sampler)) {
                 fail(&error.to_string());
             }
             drop(running);
-        })?;
-        self.samplers.push(Running { stop: Some(stop), stopped, busy_since_ns, note: Some(note) });
-        Ok(())
+        })
     }
 
     /// A note for each sampler that has been waiting so long for an answer, and has had no note yet.
@@ -122,9 +130,14 @@ impl NodeDuty {
         notes.map(|note| Record::Note(note.into())).collect()
     }
 
+    /// Ends the threads, without waiting for them.
+    pub fn dismiss(&mut self) {
+        self.samplers.iter_mut().for_each(|sampler| sampler.stop = None);
+    }
+
     /// Takes the last samples and leaves the duty to any process that is still running. Returns notes of what hung.
     pub fn resign(&mut self) -> Vec<Record> {
-        self.samplers.iter_mut().for_each(|sampler| sampler.stop = None);
+        self.dismiss();
         for sampler in &self.samplers {
             let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_PATIENCE);
         }

@@ -23,6 +23,7 @@ const SAMPLES_PER_SEARCH: u64 = 6;
 pub struct ProcessSampler {
     quota: OwnQuota,
     never_sleeps: bool,
+    is_abandoned: bool,
     last: (u64, Usage),
     affinity: String,
     children: Children,
@@ -35,6 +36,7 @@ impl ProcessSampler {
         let mut sampler = Self {
             quota,
             never_sleeps: false,
+            is_abandoned: false,
             last: (0, Usage::default()),
             affinity: String::new(),
             children,
@@ -48,6 +50,11 @@ impl ProcessSampler {
     /// As far as the last sample shows.
     pub fn never_sleeps(&self) -> bool {
         self.never_sleeps
+    }
+
+    /// Whether only our own threads were left at the last sample.
+    pub fn is_abandoned(&self) -> bool {
+        self.is_abandoned
     }
 
     pub fn sample(&mut self, records: &mut Vec<Record>) {
@@ -67,6 +74,9 @@ impl ProcessSampler {
         less(&mut totals.disk_written_bytes, inherited.disk_written_bytes.unwrap_or(0));
         let ours = crate::threads::ours();
         less(&mut totals.threads, ours.len() as u64);
+        // A main thread that has ended stays, as a zombie.
+        let has_main_ended = procfs::text(&status, "State").is_some_and(|state| state.starts_with('Z'));
+        self.is_abandoned = has_main_ended && totals.threads == Some(1);
         totals.other_threads_run_delay_us = self.other_threads.run_delay_us(totals.threads.unwrap_or(1), &ours);
 
         let (last_ns, last) = &self.last;

@@ -46,7 +46,14 @@ pub fn nth_number(text: &str, index: usize) -> Option<u64> {
 
 /// The entries of a folder whose names are numbers: processes or threads.
 pub fn ids_in(folder: &str) -> impl Iterator<Item = u32> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    names_in(folder).into_iter().filter_map(|name| name.parse().ok())
+}
+
+/// Unlike `read_dir`, this takes no buffer from the program's allocator.
+pub fn names_in(folder: &str) -> Vec<String> {
+    let entries = File::open(folder).ok().and_then(|folder| rustix::fs::Dir::new(folder).ok());
+    let entries = entries.into_iter().flatten().map_while(Result::ok);
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }
 
 /// A process's `stat` file, from the field after its name, which may itself hold spaces and brackets.

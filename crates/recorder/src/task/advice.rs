@@ -7,7 +7,8 @@ use std::path::Path;
 
 use once_cell::race::OnceBox;
 
-use crate::job::{self, variable};
+use crate::environment::{self, text};
+use crate::job;
 use crate::schedule::SECOND_NS;
 use crate::warnings::{say, warn};
 
@@ -18,7 +19,7 @@ static NO_GPU: OnceBox<String> = OnceBox::new();
 
 fn is_in_container() -> bool {
     ["/.dockerenv", "/run/.containerenv", "/.singularity.d"].iter().any(|mark| Path::new(mark).exists())
-        || ["container", "ENROOT_PID", "APPTAINER_CONTAINER", "CH_RUNNING"].into_iter().any(|it| variable(it).is_some())
+        || ["container", "ENROOT_PID", "APPTAINER_CONTAINER", "CH_RUNNING"].into_iter().any(|it| text(it).is_some())
 }
 
 /// Warns if what is written there is likely to go with the container, and returns a note for the report.
@@ -47,7 +48,7 @@ pub fn vanishing_folder(folder: &Path) -> Option<String> {
 }
 
 fn warn_of_no_gpu() {
-    let is_given_none = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty() || list == "-1");
+    let is_given_none = environment::get("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty() || list == "-1");
     if let Some(why) = NO_GPU.get().map(String::as_str).or(is_given_none.then_some("CUDA_VISIBLE_DEVICES names none")) {
         warn("no GPU", &format!("no GPU is visible on {} ({why}), so none is graded", job::host()));
     }
@@ -57,7 +58,7 @@ fn warn_of_no_gpu() {
 pub fn note_no_gpu(why: String, uses_mpi: bool) {
     NO_GPU.get_or_init(|| Box::new(why));
     let expects_one =
-        ["CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"].map(variable).iter().any(Option::is_some);
+        ["CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"].map(text).iter().any(Option::is_some);
     if uses_mpi && expects_one && super::is_under_run() {
         warn_of_no_gpu();
     }

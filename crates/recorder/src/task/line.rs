@@ -10,8 +10,8 @@ use super::Task;
 use crate::job;
 
 /// The watcher's last samples and its last write.
-const PATIENCE: Duration = Duration::from_secs(5);
-const READ_PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_secs(5);
+const READ_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {
@@ -22,6 +22,10 @@ pub enum Message {
     /// The task has launched a job, which is recorded apart.
     InnerJob,
     Exiting(u8),
+    /// The sender is a rank, and the path of its file follows.
+    Recording,
+    /// That file is complete.
+    Recorded,
 }
 
 impl Message {
@@ -31,17 +35,26 @@ impl Message {
             Self::GoWithFolder => [b'f', 0],
             Self::InnerJob => [b'i', 0],
             Self::Exiting(status) => [b'x', status],
+            Self::Recording => [b'r', 0],
+            Self::Recorded => [b'e', 0],
         }
     }
 
     fn from_bytes(bytes: [u8; 2]) -> Option<Self> {
-        [Self::Go, Self::GoWithFolder, Self::InnerJob, Self::Exiting(bytes[1])]
+        [Self::Go, Self::GoWithFolder, Self::InnerJob, Self::Exiting(bytes[1]), Self::Recording, Self::Recorded]
             .into_iter()
             .find(|it| it.to_bytes() == bytes)
     }
 }
 
-fn address(task: &Task) -> io::Result<SocketAddr> {
+pub struct Received {
+    pub message: Message,
+    pub sender: u32,
+    /// The sender may be waiting for this to be dropped.
+    pub stream: UnixStream,
+}
+
+pub fn address(task: &Task) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("perfmpi-task-{}", job::digest(&task.name())))
 }
 
@@ -51,19 +64,28 @@ pub fn open(task: &Task) -> io::Result<UnixListener> {
 
 /// Does nothing if the watcher is gone. Rust sends with `MSG_NOSIGNAL`, so that costs no SIGPIPE.
 pub fn tell(task: &Task, message: Message) -> Option<UnixStream> {
-    let mut stream = UnixStream::connect_addr(&address(task).ok()?).ok()?;
+    tell_at(&address(task).ok()?, message)
+}
+
+fn tell_at(watcher: &SocketAddr, message: Message) -> Option<UnixStream> {
+    let mut stream = UnixStream::connect_addr(watcher).ok()?;
     stream.write_all(&message.to_bytes()).ok().map(|()| stream)
 }
 
-/// Returns when the watcher has ended, or has taken too long.
+/// Returns when the watcher has acted on it, or has taken too long.
 pub fn tell_and_wait(task: &Task, message: Message) {
-    if let Some(mut stream) = tell(task, message).filter(|stream| stream.set_read_timeout(Some(PATIENCE)).is_ok()) {
-        let _ = stream.read_to_end(&mut Vec::new());
+    address(task).iter().for_each(|watcher| tell_and_wait_at(watcher, message));
+}
+
+/// It allocates nothing.
+pub fn tell_and_wait_at(watcher: &SocketAddr, message: Message) {
+    if let Some(mut stream) = tell_at(watcher, message).filter(|it| it.set_read_timeout(Some(TIMEOUT)).is_ok()) {
+        let _ = stream.read_exact(&mut [0]);
     }
 }
 
-/// The sender waits until the stream is dropped. Such a name has no permissions, so other users are turned away here.
-pub fn receive(listener: &UnixListener) -> Option<(Message, UnixStream)> {
+/// Such a name has no permissions, so other users are turned away here.
+pub fn receive(listener: &UnixListener) -> Option<Received> {
     let ((mut stream, _), mut bytes) = (listener.accept().ok()?, [0; 2]);
     let (mut peer, mut size) = (libc::ucred { pid: 0, uid: u32::MAX, gid: 0 }, size_of::<libc::ucred>() as u32);
     // SAFETY: the pointers are to live locals, and the size is that of the first.
@@ -71,6 +93,6 @@ pub fn receive(listener: &UnixListener) -> Option<(Message, UnixStream)> {
         libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size);
         peer.uid == libc::geteuid()
     };
-    is_own.then(|| stream.set_read_timeout(Some(READ_PATIENCE)).and_then(|()| stream.read_exact(&mut bytes)))?.ok()?;
-    Some((Message::from_bytes(bytes)?, stream))
+    is_own.then(|| stream.set_read_timeout(Some(READ_TIMEOUT)).and_then(|()| stream.read_exact(&mut bytes)))?.ok()?;
+    Some(Received { message: Message::from_bytes(bytes)?, sender: peer.pid as u32, stream })
 }

@@ -1,19 +1,23 @@
 //! Commands that use no MPI. `perfmpi run` makes each a task: a process with all its descendants.
 //!
 //! A task is sampled from outside, by a `watcher`, so that it may be any program. Its signals and its exit status stay its
-//! own. Under a launcher, the library makes each process that has a rank of its own a task. A watcher goes, and takes its
-//! file with it, once its task starts MPI.
+//! own. Under a launcher, the library makes each process that has a rank of its own a task. Once its task starts MPI, a
+//! watcher removes its file, and stays only as the `witness` of that rank's death.
 
 pub(crate) mod advice;
+mod goodbye;
 mod identity;
+mod keeper;
 mod leaving;
 pub(crate) mod line;
 pub mod notebook;
 mod samples;
+mod sampling;
 mod tree;
 pub mod watcher;
+mod witness;
 
-use std::ffi::{OsStr, OsString, c_int, c_void};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -24,7 +28,9 @@ use once_cell::race::OnceBox;
 
 pub(crate) use self::identity::Identity;
 use self::line::Message;
-use crate::{clock, job, launcher, settings};
+pub(crate) use self::witness::Witness;
+use crate::launcher::{self, stem};
+use crate::{clock, environment, job, settings};
 
 /// The path of `perfmpi`. Only under `perfmpi run` is it set.
 const WATCHER_VARIABLE: &str = "PERFMPI_WATCHER";
@@ -54,12 +60,8 @@ pub(crate) struct Task {
     pub folder: PathBuf,
 }
 
-fn stem(program: &Path) -> String {
-    program.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default().to_owned()
-}
-
 fn is_launcher(stem: &str) -> bool {
-    stem == "srun" || launcher::LAUNCHERS.contains(&stem)
+    launcher::LAUNCHERS.contains(&stem)
 }
 
 pub(crate) fn is_under_run() -> bool {
@@ -68,7 +70,7 @@ pub(crate) fn is_under_run() -> bool {
 
 /// The job that launched this process's job.
 pub(crate) fn outer_job() -> Option<String> {
-    job::variable(OUTER_VARIABLE).filter(|outer| outer != job::own_id())
+    environment::text(OUTER_VARIABLE).filter(|&outer| outer != job::own_id()).map(str::to_owned)
 }
 
 impl Task {
@@ -79,7 +81,7 @@ impl Task {
     }
 
     fn inherited() -> Option<Self> {
-        Self::parse(std::env::var_os(TASK_VARIABLE)?.as_bytes())
+        Self::parse(environment::get(TASK_VARIABLE)?.as_bytes())
     }
 
     pub(crate) fn parse(value: &[u8]) -> Option<Self> {
@@ -122,7 +124,11 @@ impl Task {
         let mut process = Command::new(watcher);
         process.arg("watch").env_remove("LD_PRELOAD").envs([self.variable()]).env(WATCHER_VARIABLE, watcher);
         process.env(COMMAND_VARIABLE, job::shortened(words).join(SEPARATOR));
-        let mut first = process.stdin(OwnedFd::from(line::open(self)?)).stdout(Stdio::null()).spawn()?;
+        process.stdin(OwnedFd::from(line::open(self)?)).stdout(Stdio::null());
+        if keeper::adopts_orphans() {
+            return keeper::spawn(&mut process);
+        }
+        let mut first = process.spawn()?;
         // It fails where the program ignores SIGCHLD, after the same wait.
         let _ = first.wait();
         Ok(())
@@ -163,19 +169,9 @@ pub(crate) fn on_load(program: &Path, command: &[&OsStr]) -> Variables {
     }
     if let Some(task) = task {
         if task.pid == pid && name != "perfmpi" {
-            // SAFETY: the function stays loaded, since the library cannot be unloaded.
-            unsafe { on_exit(say_goodbye, std::ptr::null_mut()) };
+            goodbye::arrange(&task);
         }
         CURRENT.get_or_init(|| Box::new((task, pid)));
     }
     variables
-}
-
-unsafe extern "C" {
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-}
-
-/// A scheduler, or the end of a container, may kill the watcher as soon as the task is gone.
-extern "C" fn say_goodbye(status: c_int, _: *mut c_void) {
-    crate::contain(|| Task::current().map(|task| line::tell_and_wait(task, Message::Exiting(status as u8))));
 }

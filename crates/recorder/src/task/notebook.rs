@@ -63,7 +63,7 @@ impl Notebook {
         let task = Task { pid: kernel, start_ns: now_ns(), identity: String::new(), folder };
         let (watched, levels) = (Watched::new(kernel), LevelSampler::new(kernel));
         // The kernel's own command line names only a temporary file.
-        let mut process = samples::describe(&task, &watched, vec!["notebook".into()], &settings);
+        let mut process = samples::describe(&task, watched.signature.clone(), vec!["notebook".into()], &settings);
         process.launched_as = Some((0, 1));
         process.facts.extend([(facts::NOTEBOOK.into(), String::new())].into_iter().chain(processor()));
         let tree = TreeSampler::new(kernel, task.start_ns);
@@ -143,7 +143,7 @@ impl Notebook {
     /// The kernel's end of the line closes just before its process ends.
     pub fn finish(mut self) -> io::Result<()> {
         let (has_ended, _) = self.watched.wait(-1, Duration::from_secs(2));
-        self.samples.finish(if has_ended { self.watched.ending() } else { EndedBy::Command { status: None } })
+        self.samples.finish(if has_ended { self.watched.death().how } else { EndedBy::Command { status: None } })
     }
 }
 

@@ -1,14 +1,13 @@
 //! The file of a task that is watched from outside.
 
 use std::io;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, channel};
 
 use perfmpi_format::facts;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{EndedBy, Ending, Process, Record, Span, World, process_signature};
 
 use super::Task;
-use super::leaving::Watched;
 use super::tree::TreeSampler;
 use crate::clock::{self, now_ns};
 use crate::lifecycle::LAST_WRITE_PATIENCE;
@@ -20,16 +19,16 @@ use crate::writer::{self, Output};
 use crate::{description, job};
 
 /// The task, as this process sees it.
-pub fn describe(task: &Task, watched: &Watched, command: Vec<String>, settings: &Settings) -> Process {
+pub fn describe(task: &Task, signature: Option<String>, command: Vec<String>, settings: &Settings) -> Process {
     let (own, watcher) = (description::of_task(settings, task), std::process::id());
-    let signature = format!("{watcher} {}", process_signature(watcher).unwrap_or_default());
+    let watcher = format!("{watcher} {}", process_signature(watcher).unwrap_or_default());
     Process {
         pid: task.pid,
-        signature: watched.signature.clone().unwrap_or_default(),
+        signature: signature.unwrap_or_default(),
         command,
         start_ns: task.start_ns,
         start_unix_ns: own.start_unix_ns - own.start_ns.saturating_sub(task.start_ns),
-        facts: own.facts.into_iter().chain([(facts::WATCHER.into(), signature)]).collect(),
+        facts: own.facts.into_iter().chain([(facts::WATCHER.into(), watcher)]).collect(),
         ..own
     }
 }
@@ -57,7 +56,8 @@ impl Samples {
         latest_gpus: Option<LatestGpus>,
     ) -> io::Result<Self> {
         let (init, (rank, size)) = (Span::between(task.start_ns, task.start_ns), process.launched_as.unwrap_or((0, 1)));
-        let (mut output, written) = writer::spawn(task.folder.clone(), job::watchers_file(task.pid))?;
+        let (finished, written) = channel();
+        let mut output = writer::spawn(task.folder.clone(), job::watchers_file(task.pid), finished)?;
         let first =
             [Record::Process(Box::new(process.clone())), Record::World(World { rank, size, spawned: false, init })];
         output.add(Kind::Definitions, init, &first)?;
@@ -134,12 +134,14 @@ impl Samples {
         self.output.add(Kind::Definitions, span, &notes)?;
         self.output.add(Kind::Definitions, span, &[Record::Ending(Ending { how, span })])?;
         self.output.close();
-        let _ = self.written.recv_timeout(LAST_WRITE_PATIENCE);
+        // Longer than the watcher waits, so that it can tell a disk that does not answer.
+        let _ = self.written.recv_timeout(2 * LAST_WRITE_PATIENCE);
         Ok(())
     }
 
-    pub fn discard(&mut self) {
-        self.output.discard();
+    pub fn discard(&mut self, with_folder: bool) {
+        self.node_duty.dismiss();
+        self.output.discard(with_folder);
         let _ = self.written.recv_timeout(LAST_WRITE_PATIENCE);
     }
 }

@@ -49,7 +49,9 @@ impl TreeSampler {
     pub fn sample(&mut self, records: &mut Vec<Record>) {
         // A young task starts most of its processes.
         if self.samples < 4 * SEARCH_EVERY || self.samples.is_multiple_of(SEARCH_EVERY) {
-            for (pid, parent, depth) in self.family.descendants(self.root) {
+            // A task that adopts orphans has this process, and its keeper, among its descendants.
+            let is_ours = |pid| pid == std::process::id() || pid == std::os::unix::process::parent_id();
+            for (pid, parent, depth) in self.family.descendants(self.root).filter(|&(pid, ..)| !is_ours(pid)) {
                 self.members.entry(pid).or_insert(Member { parent, depth, totals: Usage::default() });
             }
         }

@@ -1,47 +1,48 @@
-//! The process that samples a task from outside, and its node if no other does.
+//! The process that watches a task from outside.
+//!
+//! Its main thread never touches the recording's disk and waits only a bounded time for those that do, so a disk that
+//! does not answer cannot make it hold the job.
 
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use perfmpi_format::records::{EndedBy, Record};
+use perfmpi_format::records::Death;
 
-use super::leaving::Watched;
-use super::line::{self, Message};
-use super::samples::{self, Samples};
-use super::tree::TreeSampler;
-use super::{COMMAND_VARIABLE, Identity, SEPARATOR, Task, advice};
-use crate::clock::now_ns;
-use crate::lifecycle::{fail, has_failed};
+use super::Task;
+use super::leaving::{self, Watched};
+use super::line::{self, Message, Received};
+use super::sampling::{self, Event};
+use super::witness::WatchedRank;
+use crate::lifecycle::{LAST_WRITE_PATIENCE, fail};
 use crate::sample::procfs;
-use crate::schedule::until_next;
-use crate::settings::Settings;
-use crate::warnings::warn;
-use crate::{job, node_claim};
+use crate::warnings::warn_of_failure;
+use crate::{descriptors, environment, job, node_claim, threads};
 
-/// A compiled MPI program starts MPI within this time, and so costs no file.
-const GRACE_NS: u64 = 50_000_000;
+/// For removing a file, or adding a frame to one.
+const BRIEF_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
+const LONGEST_POLL: Duration = Duration::from_secs(3600);
 
-/// What ends a wait. Whoever has sent a message waits until its stream is closed, which the end of this process does.
-enum End {
-    Task(EndedBy),
-    Dismissed { with_folder: bool },
+/// The thread that samples the task, until that starts MPI.
+struct Sampler {
+    events: Sender<Event>,
+    finished: Receiver<()>,
 }
 
 struct Watcher {
-    task: Task,
-    watched: Watched,
+    task: Watched,
     listener: UnixListener,
-    senders: Vec<UnixStream>,
-    /// Whether the task has launched a job of its own, which is then what the user is after.
-    is_outer: bool,
+    sampler: Option<Sampler>,
+    ranks: Vec<WatchedRank>,
 }
 
 /// For `perfmpi watch`, whose standard input is the task's line. It goes on in a process that is not the task's child.
 pub fn run() -> io::Result<()> {
     let task = Task::inherited().ok_or(io::Error::other("only `perfmpi run` starts this"))?;
-    let inherited: Vec<u32> = procfs::ids_in("/proc/self/fd").filter(|&descriptor| descriptor > 2).collect();
+    let is_needless = |&descriptor: &u32| descriptor > 2 && Some(descriptor as RawFd) != launchers_socket();
+    let inherited: Vec<u32> = procfs::ids_in("/proc/self/fd").filter(is_needless).collect();
     // SAFETY: this process has one thread, and owns every descriptor. It stays in the task's group and cgroup, so it must
     // outlive the signals that are meant for the task.
     let (watched, listener) = unsafe {
@@ -58,80 +59,114 @@ pub fn run() -> io::Result<()> {
     job::adopt(&task.folder);
     std::env::set_current_dir("/")?;
     listener.set_nonblocking(true)?;
-    let mut watcher = Watcher { task, watched, listener, senders: Vec::new(), is_outer: false };
-    if let Err(error) = watcher.record() {
-        fail(&error.to_string());
-    }
-    // Exiting may close a sender's stream first, and it would then find the node's roles still taken.
+    let sampler = Some(Sampler::start(task, watched.signature.clone())?);
+    let waiting_task = Watcher { task: watched, listener, sampler, ranks: Vec::new() }.watch();
+
+    // A thread that hangs in the kernel keeps a process's descriptors open, and the launcher waits for these.
     node_claim::release_all();
+    descriptors::replace_with_null(libc::STDERR_FILENO);
+    release_launcher();
+    drop(waiting_task);
     // A driver's exit handlers may wait for a call that hangs.
     // SAFETY: nothing is left to write.
     unsafe { libc::_exit(0) }
 }
 
+/// Hydra kills every rank's group the moment that this closes. Holding a copy gives the time to note who died first.
+fn launchers_socket() -> Option<RawFd> {
+    let descriptor = environment::number("PMI_FD").filter(|&descriptor| descriptor > 2)?;
+    let target = std::fs::read_link(format!("/proc/self/fd/{descriptor}")).ok()?;
+    target.to_string_lossy().starts_with("socket:").then_some(descriptor as RawFd)
+}
+
+fn release_launcher() {
+    launchers_socket().into_iter().for_each(descriptors::replace_with_null);
+}
+
+impl Sampler {
+    fn start(task: Task, signature: Option<String>) -> io::Result<Self> {
+        let ((events, on_event), (running, finished)) = (channel(), channel::<()>());
+        threads::spawn("perfmpi-sample", move || {
+            if let Err(error) = sampling::record(&task, signature, on_event) {
+                fail(&error.to_string());
+            }
+            drop(running);
+        })?;
+        Ok(Self { events, finished })
+    }
+
+    /// Returns whether it ended in time.
+    fn end(self, event: Event, timeout: Duration) -> bool {
+        let _ = self.events.send(event);
+        self.finished.recv_timeout(timeout) != Err(RecvTimeoutError::Timeout)
+    }
+}
+
 impl Watcher {
-    fn wait_until(&mut self, due_ns: u64) -> Option<End> {
+    /// Returns once the task has ended. If it is still waiting to, that is on the stream that is returned.
+    fn watch(mut self) -> Option<UnixStream> {
         loop {
-            let left = Duration::from_nanos(due_ns.saturating_sub(now_ns()));
-            let (has_ended, has_message) = self.watched.wait(self.listener.as_raw_fd(), left);
+            let processes: Vec<&Watched> = self.ranks.iter().map(|rank| &rank.process).chain([&self.task]).collect();
+            let has_message = leaving::wait_for_any(&processes, self.listener.as_raw_fd(), LONGEST_POLL);
+            // What a process said comes before its end.
             match has_message.then(|| line::receive(&self.listener)).flatten() {
-                Some((Message::InnerJob, _)) => self.is_outer = true,
-                Some((message, sender)) => {
-                    self.senders.push(sender);
-                    return Some(match message {
-                        Message::Exiting(status) => End::Task(EndedBy::Command { status: Some(status.into()) }),
-                        _ => End::Dismissed { with_folder: message == Message::GoWithFolder },
-                    });
+                Some(Received { message: Message::Exiting(status), stream, .. }) => {
+                    self.finish(leaving::announced_death(status));
+                    return Some(stream);
                 }
-                None if has_ended => return Some(End::Task(self.watched.ending())),
-                None if now_ns() >= due_ns => return None,
-                None => {}
+                Some(received) => self.obey(received),
+                None if self.task.has_ended() => {
+                    let death = self.task.death();
+                    // SAFETY: it only moves this process, out of the group that the launcher is about to kill.
+                    unsafe { libc::setpgid(0, 0) };
+                    self.finish(death);
+                    return None;
+                }
+                None => self.record_deaths(None),
             }
         }
     }
 
-    fn record(&mut self) -> io::Result<()> {
-        let (settings, start_ns, (rank, size)) = (Settings::from_environment(), self.task.start_ns, Identity::place());
-        let command = std::env::var(COMMAND_VARIABLE).unwrap_or_default().split(SEPARATOR).map(str::to_owned).collect();
-        let tree = TreeSampler::new(self.task.pid, start_ns);
-        let process = samples::describe(&self.task, &self.watched, command, &settings);
-        let vanishing = (rank == 0).then(|| advice::vanishing_folder(&self.task.folder)).flatten();
-        let mut end = self.wait_until(start_ns + GRACE_NS);
-        if let Some(End::Dismissed { .. }) = end {
-            return Ok(());
+    fn obey(&mut self, received: Received) {
+        match received.message {
+            Message::InnerJob => self.sampler.iter().for_each(|sampler| _ = sampler.events.send(Event::InnerJob)),
+            Message::Go => self.stop_sampling(false),
+            Message::GoWithFolder => self.stop_sampling(true),
+            Message::Recording => self.ranks.extend(WatchedRank::new(received)),
+            Message::Recorded => self.ranks.retain(|rank| rank.process.pid != received.sender),
+            Message::Exiting(_) => {}
         }
-        let mut samples = Samples::start(&self.task, process, tree, &settings, None)?;
-        vanishing.map_or(Ok(()), |note| samples.define(Record::Note(note)))?;
+    }
 
-        let mut has_advised = false;
-        loop {
-            let period_ns = samples.schedule.sample_period_ns(now_ns());
-            end = end.or_else(|| self.wait_until(now_ns() + until_next(samples.schedule.counter_period_ns(now_ns()))));
-            let (age_ns, is_last) = (now_ns() - start_ns, end.is_some());
-            match end {
-                _ if has_failed() => return Ok(()),
-                Some(End::Dismissed { with_folder }) => {
-                    samples.discard();
-                    if with_folder {
-                        let _ = std::fs::remove_dir(&self.task.folder);
-                    }
-                    return Ok(());
+    fn stop_sampling(&mut self, with_folder: bool) {
+        if let Some(sampler) = self.sampler.take() {
+            sampler.end(Event::Dismissed { with_folder }, BRIEF_WRITE_TIMEOUT);
+            node_claim::release_all();
+            descriptors::replace_with_null(libc::STDERR_FILENO);
+        }
+    }
+
+    fn finish(&mut self, death: Death) {
+        self.record_deaths(Some(death));
+        if self.sampler.take().is_some_and(|sampler| !sampler.end(Event::Ended(death), LAST_WRITE_PATIENCE)) {
+            let folder = job::own_folder().parent().unwrap_or(job::own_folder());
+            warn_of_failure(&format!("the disk of {folder:?} does not answer, so the recording is incomplete"));
+        }
+    }
+
+    fn record_deaths(&mut self, of_task: Option<Death>) {
+        for rank in std::mem::take(&mut self.ranks) {
+            let death = match of_task.filter(|_| rank.process.pid == self.task.pid) {
+                Some(death) => death,
+                None if rank.process.has_ended() && rank.process.pid != self.task.pid => rank.process.death(),
+                None => {
+                    self.ranks.push(rank);
+                    continue;
                 }
-                Some(End::Task(how)) => samples.finish(how)?,
-                None => samples.tick(period_ns)?,
-            }
-            // By then it is unlikely to start MPI, whose ranks speak for themselves.
-            if (is_last || age_ns >= advice::SHORTEST_NS)
-                && !std::mem::replace(&mut has_advised, true)
-                && !self.is_outer
-            {
-                settings.complaints.iter().for_each(|complaint| _ = warn(complaint, complaint));
-                let program = samples.process.command.first().map_or("", String::as_str);
-                advice::on_gpus_and_length(program, age_ns, (rank, size));
-            }
-            if is_last {
-                return Ok(());
-            }
+            };
+            let (written, on_written) = channel();
+            let _ = threads::spawn("perfmpi-write", move || _ = written.send(rank.record(death)));
+            let _ = on_written.recv_timeout(BRIEF_WRITE_TIMEOUT);
         }
     }
 }

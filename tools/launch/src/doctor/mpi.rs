@@ -162,7 +162,7 @@ fn linked(program: &Path, launcher: Launcher) -> Vec<Check> {
     let needed = needed
         .lines()
         .filter_map(|line| line.trim().split_once(" => "))
-        .filter(|(name, _)| name.contains("mpi") && *name != crate::run::LIBRARY);
+        .filter(|(name, _)| name.contains("mpi") && *name != crate::library::NAME);
     let mut absent = None;
     for (name, place) in needed {
         absent = absent.or(Some(name).filter(|_| place == "not found"));

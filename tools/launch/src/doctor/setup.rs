@@ -8,13 +8,13 @@ use std::process::Command;
 use perfmpi_recorder::probe;
 
 use super::{Check, fine, gap, output_of, text, within_patience};
-use crate::run::{LIBRARY, find_library};
+use crate::library::{NAME as LIBRARY, for_preloading};
 
 /// About a week of a few dozen ranks.
 const COMFORTABLE_BYTES: u64 = 5_000_000_000;
 
 pub fn library() -> Vec<Check> {
-    let library = match find_library() {
+    let library = match for_preloading() {
         Ok(library) => library,
         Err(error) => return vec![gap("The library cannot be used.", format!("{error:#}."))],
     };

@@ -14,8 +14,9 @@ use self::holders::Holders;
 use self::unit::Unit;
 use super::levels::LatestGpus;
 use super::node_duty::Sampler;
+use super::procfs;
 use crate::clock::now_ns;
-use crate::job;
+use crate::{environment, job};
 
 /// Listing processes takes milliseconds under the driver's lock, and reading PCIe's counters blocks. So each is done once
 /// in this many samples.
@@ -34,15 +35,15 @@ pub struct GpuSampler {
 
 /// The same for processes that see the same GPUs. A scheduler may show each task only its own.
 pub fn view() -> String {
-    let files = ["/dev", "/dev/nvidia-caps"].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let paths_in = |folder| procfs::names_in(folder).into_iter().map(move |name| format!("{folder}/{name}"));
     let may_open = |path: &String| {
         // SAFETY: the path is a C string. Opening a device would wake it, and this heeds its cgroup too.
         CString::new(&**path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK) } == 0)
     };
-    let paths = files.filter_map(|file| file.path().into_os_string().into_string().ok());
+    let paths = ["/dev", "/dev/nvidia-caps"].into_iter().flat_map(paths_in).filter(|path| !path.ends_with('.'));
     let mut devices: Vec<String> = paths.filter(|path| path.contains("/nvidia")).filter(may_open).collect();
     devices.sort();
-    format!("{devices:?} {:?}", job::variable("NVIDIA_VISIBLE_DEVICES"))
+    format!("{devices:?} {:?}", environment::text("NVIDIA_VISIBLE_DEVICES"))
 }
 
 impl GpuSampler {
@@ -59,6 +60,7 @@ impl GpuSampler {
     }
 
     pub fn open() -> Result<Self, NvmlError> {
+        environment::load_shielded(c"libnvidia-ml.so.1");
         // Never shut down: the program may be using the same library.
         let nvml = &*Box::leak(Box::new(Nvml::init()?));
         let (count, mut units, mut parts, mut unreachable) = (nvml.device_count()?, Vec::new(), Vec::new(), Vec::new());

@@ -13,7 +13,7 @@ use self::processes::Processes;
 use super::cgroup::{self, Cgroup};
 use super::node::busy_ms;
 use super::procfs::{self, number};
-use crate::job;
+use crate::environment;
 
 pub struct LevelSampler {
     kernel: u32,
@@ -26,7 +26,7 @@ pub struct LevelSampler {
 }
 
 fn slurm_number(name: &str) -> Option<u64> {
-    job::variable(name)?.trim().parse().ok()
+    environment::text(name)?.trim().parse().ok()
 }
 
 fn least(limits: [Option<u64>; 3]) -> Option<u64> {
@@ -36,7 +36,7 @@ fn least(limits: [Option<u64>; 3]) -> Option<u64> {
 impl LevelSampler {
     /// For a process that has the kernel's cgroup and variables.
     pub fn new(kernel: u32) -> Self {
-        let slurm_job = job::variable("SLURM_JOB_ID");
+        let slurm_job = environment::text("SLURM_JOB_ID").map(str::to_owned);
         let slurm = slurm_job.is_some().then_some(Level::Slurm);
         let mut sampler = Self {
             kernel,
