@@ -37,6 +37,11 @@ for name in "$@"; do
                 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 'mpich>=5,<6'
             python3 -m zipfile --extract "$prefix"/*.whl "$prefix"
             mv "$prefix"/*.data/data/* "$prefix" ;;
+        slurm)
+            version=$(dpkg-query --show --showformat '${Version}' slurm-wlm-basic-plugins)
+            mkdir -p "$prefix"
+            (cd "$prefix" && apt-get download -qq munge {slurmctld,slurmd,slurm-client}="$version" 2>/dev/null)
+            for package in "$prefix"/*.deb; do dpkg-deb --extract "$package" "$prefix"; done ;;
         python-3.*t) conda "python-freethreading=$(tr -d t <<<"${name#python-}")" ;;
         python-3.*) conda "python=${name#python-}" ;;
         glibc-2.17) conda "sysroot_linux-64=2.17" libgcc ;;

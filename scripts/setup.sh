@@ -28,6 +28,9 @@ if is_for test conformance; then
     has tmux || missing+=(tmux)
     has pdftotext || missing+=(poppler-utils)
     has qpdf || missing+=(qpdf)
+    # Only Slurm's libraries. Its daemons' packages would start services, so get.sh unpacks those into the checkout.
+    compgen -G '/usr/lib/*/slurm-wlm/libslurmfull.so' >/dev/null || missing+=(slurm-wlm-basic-plugins)
+    [ -e /usr/include/fuse3/fuse.h ] || missing+=(libfuse3-dev)
 fi
 if is_for test conformance bench; then
     # Ubuntu's own Chromium is a snap, so there Playwright fetches one, below.
@@ -84,7 +87,7 @@ if is_for test conformance bench; then
     has chromium || build/venv/bin/playwright install --with-deps chromium
 fi
 if is_for test conformance; then
-    scripts/get.sh openmpi-wheel mpich-wheel mpi4py-source
+    scripts/get.sh openmpi-wheel mpich-wheel mpi4py-source slurm
     cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
     (cd tools/report/web && { [ node_modules -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; })
 fi

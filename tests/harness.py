@@ -56,6 +56,16 @@ def wait_until(condition):
     return result
 
 
+def pid_of_rank(folder, rank):
+    """Of `until_told.c`, once it has made some steps."""
+    wait_until((folder / f"pid.{rank}").exists)
+    return int((folder / f"pid.{rank}").read_text())
+
+
+def causes(report):
+    return [(finding["cause"], finding["ranks"]) for finding in report["findings"]]
+
+
 @functools.cache
 def compiled(compiler, source, *flags, label="plain", variables=()):
     output = BUILT / label / re.sub(r"[^\w.-]", "_", "".join([Path(source).stem, *map(str, flags)]))[-100:]

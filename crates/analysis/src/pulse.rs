@@ -15,14 +15,16 @@ const RAGGED_S: f64 = 2.0;
 /// Where ranks wait less than this share of their time, blame is measured against it, so that a trifle gets little.
 const NOTABLE_WAIT: f64 = 0.02;
 
-/// A rank whose file is this far behind has stopped writing.
-const SILENT_S: f64 = 5.0;
+/// A rank whose file is this far behind has stopped writing. On NFS a file is up to five seconds behind.
+const SILENT_S: f64 = 7.0;
 
 pub struct Pulse {
     /// How long "now" is.
     pub recent_s: f64,
     /// `None` if no step has ended lately.
     pub step_s: Option<f64>,
+    /// How old the data is, if the whole job has stopped writing.
+    pub silent_s: Option<f64>,
     /// The median before that.
     pub earlier_step_s: Option<f64>,
     /// Step times through the report, in equal bins.
@@ -42,7 +44,7 @@ pub struct RankPulse {
     pub gpu: Option<f64>,
     pub call: Option<LastCall>,
     pub line: Option<String>,
-    /// How long before the others its file ends.
+    /// How old its data is, if it has stopped writing.
     pub silent_s: Option<f64>,
 }
 
@@ -71,7 +73,8 @@ impl Pulse {
             gpu: level("gpu", row, now),
             call: rank.last_call,
             line: rank.last_line.clone(),
-            silent_s: Some(job.to_s - timeline.lives[row].1).filter(|&behind_s| behind_s > SILENT_S),
+            silent_s: Some(job.to_s - timeline.lives[row].1 + job.data_age_s.unwrap_or(0.0))
+                .filter(|&behind_s| behind_s > SILENT_S),
         };
         let mut ranks: Vec<RankPulse> = report.ranks.iter().enumerate().map(rank).collect();
         ranks.sort_by(|a, b| b.blame.total_cmp(&a.blame));
@@ -84,6 +87,7 @@ impl Pulse {
         Self {
             recent_s,
             step_s: mean(step_times((now.0, job.to_s)).map(f32::recip)).map(|rate| 1.0 / f64::from(rate)),
+            silent_s: job.data_age_s.filter(|&age_s| age_s > SILENT_S),
             earlier_step_s: earlier.get(earlier.len() / 2).copied().map(f64::from),
             trend: steps.map(|steps| steps.lines[0].values.clone()).unwrap_or_default(),
             ranks,

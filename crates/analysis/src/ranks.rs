@@ -1,6 +1,9 @@
 //! Totals per rank, and what follows from them for the job.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use anyhow::Result;
+use perfmpi_dataset::JobState;
 use perfmpi_dataset::tables;
 
 use crate::activity::Activity;
@@ -62,6 +65,11 @@ fn last_calls(scope: &Scope) -> Result<Vec<Option<LastCall>>> {
     Ok(last_calls)
 }
 
+fn age_s(unix_ns: i64) -> f64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    (now.as_secs_f64() - seconds(unix_ns)).max(0.0)
+}
+
 pub fn job(scope: &Scope, activity: &Activity) -> Job {
     let (manifest, axis) = (&scope.dataset.manifest, &scope.axis);
     let traced_ns: i64 = (0..axis.bins)
@@ -84,8 +92,10 @@ pub fn job(scope: &Scope, activity: &Activity) -> Job {
         world: scope.world.id,
         ranks: scope.world.size,
         ranks_missing: scope.ranks_missing(),
-        state: manifest.state_and_warnings(scope.world.id).0,
+        state: scope.state(),
         start_unix_s: manifest.start_unix_ns.map(seconds),
+        last_data_unix_s: manifest.last_data_unix_ns.map(seconds),
+        data_age_s: manifest.last_data_unix_ns.filter(|_| scope.state() == JobState::Running).map(age_s),
         duration_s: seconds(axis.span.1 - axis.span.0),
         from_s: seconds(axis.span.0),
         to_s: seconds(axis.span.1),

@@ -76,6 +76,10 @@ pub struct Job {
     pub ranks_missing: Vec<u32>,
     pub state: JobState,
     pub start_unix_s: Option<f64>,
+    /// When the newest data was recorded.
+    pub last_data_unix_s: Option<f64>,
+    /// Of a job that was running when it was merged: how old that data is now.
+    pub data_age_s: Option<f64>,
     /// The length of the time that the report covers.
     pub duration_s: f64,
     pub from_s: f64,
@@ -148,6 +152,8 @@ pub enum Cause {
     GpuIdle,
     Hang,
     RankDied,
+    Killed,
+    Stalled,
     LauncherMismatch,
     Unexplained,
 }

@@ -146,6 +146,10 @@ impl<'a> Scope<'a> {
         self.members.iter().enumerate().filter(|(_, member)| member.selected)
     }
 
+    pub fn state(&self) -> perfmpi_dataset::JobState {
+        self.dataset.manifest.state_and_warnings(self.world.id).0
+    }
+
     pub fn uses_mpi(&self) -> bool {
         self.dataset.manifest.uses_mpi()
     }

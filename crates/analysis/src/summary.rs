@@ -65,7 +65,7 @@ fn without_mpi(what: &str, ranks: &[Rank]) -> String {
 }
 
 fn absent_ranks(scope: &Scope) -> Option<String> {
-    let (state, _) = scope.dataset.manifest.state_and_warnings(scope.world.id);
+    let state = scope.state();
     let cut_short =
         scope.members.iter().filter(|member| state == JobState::Finished && member.process.ending.0 == "unknown");
     let absent: Vec<u32> = cut_short.map(|member| member.rank).chain(scope.ranks_missing()).collect();

@@ -16,6 +16,8 @@ pub enum JobState {
     Finished,
     Running,
     Killed,
+    /// A command without MPI has ended, and it could not be learned how.
+    Unknown,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +30,9 @@ pub struct Manifest {
     pub ranks_missing: Vec<u32>,
     /// The wall-clock time of time 0.
     pub start_unix_ns: Option<i64>,
+    /// The wall-clock time of the newest data.
+    #[serde(default)]
+    pub last_data_unix_ns: Option<i64>,
     /// The recorder's version and settings, the MPI library, and what the scheduler calls the job.
     pub facts: BTreeMap<String, String>,
     /// What is missing, and why.

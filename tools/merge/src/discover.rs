@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use perfmpi_format::frame::Kind;
-use perfmpi_format::records::{Process, Record};
+use perfmpi_format::records::{Process, Record, World};
 use rayon::prelude::*;
 
+use crate::choice::{Fallback, JobName, Wanted, run_of};
 use crate::file::{NewerFormat, RecordingFile};
+use crate::liveness::Owner;
 use crate::nesting::{self, Nesting};
+use crate::runs::{self, Identified};
 use crate::tasks;
 
 /// Deep enough for `gathered/<host>/perfmpi-out/<job>/`.
@@ -20,6 +23,7 @@ const MAX_DEPTH: usize = 4;
 #[derive(Default)]
 pub struct Recording {
     pub job: String,
+    pub name: JobName,
     /// Of its last process.
     pub started_unix_ns: u64,
     pub(crate) files: Vec<RecordingFile>,
@@ -36,7 +40,13 @@ pub struct Recording {
 
 impl Recording {
     pub(crate) fn of_files(job: String, files: Vec<RecordingFile>) -> Self {
-        Self { job, files, ..Self::default() }
+        Self { name: JobName { id: job.clone(), ..JobName::default() }, job, files, ..Self::default() }
+    }
+
+    /// Its files as they are now, each with whether its process lives.
+    pub(crate) fn sighted_files(&self) -> Vec<RecordingFile> {
+        tasks::wait_for_watchers(&self.files);
+        self.files.par_iter().map(RecordingFile::sighted).collect()
     }
 
     /// Tells the user which job was taken, if there were others.
@@ -51,12 +61,27 @@ impl Recording {
     }
 }
 
-/// Takes the job whose id contains `wanted`, or else the newest.
-pub fn find_recording(inputs: &[PathBuf], wanted: Option<&str>) -> Result<Recording> {
-    let mut jobs = find_jobs(inputs, wanted.is_none())?;
-    let names: Vec<String> = jobs.iter().map(|recording| recording.job.clone()).collect();
-    let chosen = jobs.swap_remove(choose_job(&names, wanted)?);
-    Ok(Recording { other_jobs: names.into_iter().filter(|name| *name != chosen.job).collect(), ..chosen })
+pub fn find_recording(inputs: &[PathBuf], wanted: &Wanted) -> Result<Recording> {
+    Ok(find_steps(inputs, wanted)?.swap_remove(0))
+}
+
+/// The job that is wanted, and then any other steps of its Slurm job.
+pub fn find_steps(inputs: &[PathBuf], wanted: &Wanted) -> Result<Vec<Recording>> {
+    let jobs = find_jobs(inputs, wanted.typed.is_none())?;
+    let names: Vec<JobName> = jobs.iter().map(|recording| recording.name.clone()).collect();
+    let fallback = if is_one_jobs_own(inputs, &jobs) { Fallback::Newest } else { wanted.fallback };
+    let chosen = Wanted { fallback, ..wanted.clone() }.choose(&names)?;
+    let mut jobs: Vec<Option<Recording>> = jobs.into_iter().map(Some).collect();
+    let mut steps: Vec<Recording> = chosen.into_iter().filter_map(|at| jobs[at].take()).collect();
+    steps[0].other_jobs = names.into_iter().map(|name| name.id).filter(|id| *id != steps[0].job).collect();
+    Ok(steps)
+}
+
+/// Whether the user has named one job's own folder or files, which leaves no doubt.
+fn is_one_jobs_own(inputs: &[PathBuf], jobs: &[Recording]) -> bool {
+    let named: HashSet<&Path> = inputs.iter().map(PathBuf::as_path).collect();
+    let is_named = |file: &RecordingFile| file.path.ancestors().take(2).any(|path| named.contains(path));
+    jobs.iter().all(|it| run_of(&it.job) == run_of(&jobs[0].job) && it.files.iter().all(is_named))
 }
 
 /// Every job, newest first, but those that are set aside last.
@@ -70,18 +95,16 @@ fn find_jobs(inputs: &[PathBuf], needs_newest: bool) -> Result<Vec<Recording>> {
         files.extend(list(input)?);
     }
     let identities: Vec<_> = files.par_iter().map(identify).collect();
-    if tasks::wait_for_watchers(identities.iter().flatten()) {
-        files.iter_mut().for_each(|file| file.len = file.path.metadata().map_or(file.len, |metadata| metadata.len()));
-    }
-    let mut by_id: BTreeMap<String, Vec<(Process, RecordingFile)>> = BTreeMap::new();
+    let mut by_id: BTreeMap<String, Vec<Identified>> = BTreeMap::new();
     let (mut seen, mut failures) = (HashSet::new(), Vec::new());
     // Of two copies of a file, the longer is kept.
     let mut found: Vec<_> = files.into_iter().zip(identities).collect();
     found.sort_by_key(|(file, _)| (std::cmp::Reverse(file.len), file.path.clone()));
-    for (file, identity) in found {
+    for (mut file, identity) in found {
         match identity {
-            Ok(process) if seen.insert((process.host.clone(), process.pid, process.start_ns)) => {
-                by_id.entry(process.job.clone()).or_default().push((process, file));
+            Ok((process, world)) if seen.insert((process.host.clone(), process.pid, process.start_ns)) => {
+                file.owner = Some(Owner::of(&process).into());
+                by_id.entry(process.job.clone()).or_default().push(Identified { file, process, world });
             }
             Ok(_) => {}
             // It may be the newest job, and an older one must not be taken for it.
@@ -99,6 +122,7 @@ fn find_jobs(inputs: &[PathBuf], needs_newest: bool) -> Result<Vec<Recording>> {
         return Err(failures.into_iter().next().map_or(anyhow!("no input was given"), |(_, error)| error));
     }
     let with_skipped = |mut recording: Recording| {
+        recording.name.is_superseded |= recording.set_aside.is_some();
         recording.files.sort_by(|a, b| a.path.cmp(&b.path));
         let folders: HashSet<_> = recording.files.iter().map(|file| file.path.parent()).collect();
         let beside = failures.iter().filter(|(path, _)| folders.contains(&path.parent()));
@@ -107,32 +131,26 @@ fn find_jobs(inputs: &[PathBuf], needs_newest: bool) -> Result<Vec<Recording>> {
     Ok(jobs.into_iter().map(with_skipped).collect())
 }
 
-fn runs_of(id: &str, mut files: Vec<(Process, RecordingFile)>) -> impl Iterator<Item = Recording> + use<> {
-    files.sort_by_key(|(process, _)| process.start_unix_ns);
-    let numbers = tasks::runs(&files.iter().map(|(process, _)| process).collect::<Vec<_>>());
-    let mut runs = BTreeMap::new();
-    for (run, (process, file)) in numbers.into_iter().zip(files) {
-        let name = || if run == 0 { id.to_owned() } else { format!("{id}-run{}", run + 1) };
-        let recording = runs.entry(run).or_insert_with(|| Recording::of_files(name(), Vec::new()));
-        recording.started_unix_ns = process.start_unix_ns;
-        recording.has_tasks |= tasks::is_of_task(&process);
-        recording.nesting.add(&process);
-        recording.files.push(file);
+fn runs_of(id: &str, files: Vec<Identified>) -> Vec<Recording> {
+    let mut recordings = Vec::new();
+    for (number, run) in (1..).zip(runs::split(files)) {
+        let job = if number == 1 { id.to_owned() } else { format!("{id}-run{number}") };
+        let mut recording = Recording::of_files(job, Vec::new());
+        for Identified { file, process, .. } in run {
+            recording.started_unix_ns = process.start_unix_ns;
+            recording.has_tasks |= tasks::is_of_task(&process);
+            recording.nesting.add(&process);
+            recording.name.add_facts(|name| process.fact(name));
+            recording.files.push(file);
+        }
+        recordings.push(recording);
     }
-    runs.into_values()
-}
-
-/// Which of the jobs, newest first, the user means.
-pub fn choose_job(jobs: &[String], wanted: Option<&str>) -> Result<usize> {
-    let Some(wanted) = wanted else { return Ok(0) };
-    // A job's folder, as the shell completes it, names the job too.
-    let wanted = wanted.trim().trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();
-    let matches: Vec<usize> = (0..jobs.len()).filter(|&at| jobs[at].to_lowercase().contains(&wanted)).collect();
-    match (jobs.iter().position(|job| job.eq_ignore_ascii_case(&wanted)), &matches[..]) {
-        (Some(at), _) | (None, &[at]) => Ok(at),
-        (None, []) => bail!("no job matches {wanted:?}; give --job one of {jobs:?}"),
-        (None, _) => bail!("several jobs match {wanted:?}; give --job one of {jobs:?}"),
+    // With PERFMPI_JOB, one id may cover several steps.
+    let mut later_steps = HashSet::new();
+    for recording in recordings.iter_mut().rev() {
+        recording.name.is_superseded = !later_steps.insert(recording.name.steps.clone());
     }
+    recordings
 }
 
 fn has_our_extension(path: &Path) -> bool {
@@ -181,20 +199,24 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<RecordingFile>) -> std::io:
     Ok(())
 }
 
-fn identify(file: &RecordingFile) -> Result<Process> {
+fn identify(file: &RecordingFile) -> Result<(Process, Option<World>)> {
     let path = &file.path;
     if file.len == 0 && path.exists() {
         bail!("{path:?} is empty; if its job is not just starting, check that the disk was not full");
     }
-    let (mut process, mut frames) = (None, 0);
+    let (mut process, mut world, mut frames) = (None, None, 0);
     let damage = file.visit(&[Kind::Definitions], |_, records| {
         frames += 1;
-        process = records
-            .into_iter()
-            .find_map(|record| if let Record::Process(process) = record { Some(*process) } else { None });
-        Ok(process.is_none())
+        for record in records {
+            match record {
+                Record::Process(found) => process = process.take().or(Some(*found)),
+                Record::World(found) => world = world.or(Some(found)),
+                _ => {}
+            }
+        }
+        Ok(process.is_none() || world.is_none())
     })?;
-    process.ok_or_else(|| match frames > 0 || damage.truncated {
+    process.map(|process| (process, world)).ok_or_else(|| match frames > 0 || damage.truncated {
         true => {
             anyhow!("{path:?} has lost its beginning, which says whose it is; copy it again from where it was recorded")
         }

@@ -11,15 +11,20 @@ use perfmpi_format::reader::{Frame, Item, Reader};
 use perfmpi_format::records::Record;
 use serde::{Deserialize, Serialize};
 
+use crate::liveness::{Owner, Sighting};
+
 #[derive(Clone, Debug)]
 pub struct RecordingFile {
     pub path: PathBuf,
-    /// Its length when it was found. What a running job adds later is left for the next merge.
+    /// Its length when it was last looked at. What a running job adds later is left for the next merge.
     pub len: u64,
     /// Some of its frames, to be read in its place.
     excerpt: Option<Arc<[u8]>>,
     /// Whether those leave out a stretch of its counters.
     pub has_hole: bool,
+    pub owner: Option<Arc<Owner>>,
+    /// Of its owner, just before it was read.
+    pub sighting: Option<Sighting>,
 }
 
 pub trait Input: Read + Seek {}
@@ -35,11 +40,32 @@ pub struct Damage {
 
 impl RecordingFile {
     pub fn new(path: PathBuf, len: u64) -> Self {
-        Self { path, len, excerpt: None, has_hole: false }
+        Self { path, len, excerpt: None, has_hole: false, owner: None, sighting: None }
     }
 
     pub fn excerpt(path: PathBuf, frames: Vec<u8>, has_hole: bool) -> Self {
-        Self { path, len: frames.len() as u64, excerpt: Some(frames.into()), has_hole }
+        let len = frames.len() as u64;
+        Self { excerpt: Some(frames.into()), has_hole, ..Self::new(path, len) }
+    }
+
+    /// The same file as it is now.
+    pub fn sighted(&self) -> Self {
+        match self.owner.as_ref().and_then(|owner| owner.sight(&self.path)) {
+            Some(sighting) => Self { len: sighting.file_len, sighting: Some(sighting), ..self.clone() },
+            None => self.clone(),
+        }
+    }
+
+    /// The time that it covers. Reads no further than it takes to see that this is more than `enough_ns`.
+    pub fn length_ns(&self, enough_ns: u64) -> u64 {
+        let (mut first_ns, mut length_ns) = (None, 0);
+        // The merge will say what is wrong with a file.
+        let _ = self.visit(&[], |frame, _| {
+            let first_ns = *first_ns.get_or_insert(frame.header.start_ns);
+            length_ns = length_ns.max(frame.header.end_ns.saturating_sub(first_ns));
+            Ok(length_ns <= enough_ns)
+        });
+        length_ns
     }
 
     pub fn open(&self) -> Result<Reader<Box<dyn Input>>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use perfmpi_dataset::{Draft, Name};
-use perfmpi_format::records::{self, Ending};
+use perfmpi_format::records::{self, Death, Ending};
 use rustc_hash::FxHashMap;
 
 use crate::clocks::{Alignment, Clock};
@@ -41,6 +41,8 @@ pub struct Process {
     pub watchers: Vec<Watcher>,
     pub identity: records::Process,
     pub ending: Option<Ending>,
+    pub death: Option<Death>,
+    pub liveness_file: RecordingFile,
     pub cells: Cells,
     pub detail: DetailIndex,
     pub damage: Damage,
@@ -103,6 +105,8 @@ impl Job {
                 file: survey.file,
                 identity: survey.identity,
                 ending: survey.ending,
+                death: survey.death,
+                liveness_file: survey.liveness_file,
                 cells: survey.cells,
                 detail: survey.detail,
                 damage: survey.damage,

@@ -3,6 +3,7 @@
 //! Several tasks can share them (`crew`). Other tools' traces give the same tables (`import`).
 
 mod advances;
+mod choice;
 mod clocks;
 mod counters;
 mod crew;
@@ -15,11 +16,14 @@ mod ids;
 mod import;
 pub mod interrupt;
 mod job;
+mod liveness;
 mod nesting;
 mod notebook;
 mod python;
+mod runs;
 mod samples;
 mod sites;
+mod slurm;
 mod source;
 mod survey;
 mod tasks;
@@ -33,9 +37,10 @@ use perfmpi_dataset::Draft;
 
 use self::crew::Crew;
 use self::file::RecordingFile;
+pub use choice::{Fallback, JobName, Wanted};
 pub use crew::Task;
 pub use detail::choice::DetailChoice;
-pub use discover::{Recording, choose_job, find_recording, find_recordings};
+pub use discover::{Recording, find_recording, find_recordings, find_steps};
 pub use follow::Follower;
 pub use import::{Trace, set_apart};
 pub use notebook::level_rows;
@@ -46,9 +51,21 @@ pub fn default_input() -> PathBuf {
     perfmpi_format::folder_from_setting(std::env::var_os("PERFMPI_DIR"))
 }
 
+pub fn is_in_slurm_job() -> bool {
+    slurm::Allocation::current().is_some()
+}
+
 /// For a merge that is repeated, into an [`interrupt::scratch_folder`].
 pub fn merge_quietly(recording: &Recording, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
-    write(recording, None, Draft::new(out)?, detail, &Crew::default(), &ProgressBar::hidden())
+    write(
+        recording,
+        &recording.sighted_files(),
+        None,
+        Draft::new(out)?,
+        detail,
+        &Crew::default(),
+        &ProgressBar::hidden(),
+    )
 }
 
 fn passes(
@@ -74,13 +91,14 @@ fn passes(
 
 fn write(
     recording: &Recording,
+    files: &[RecordingFile],
     trace: Option<&Trace>,
     draft: Draft,
     detail: DetailChoice,
     crew: &Crew,
     progress: &ProgressBar,
 ) -> Result<PathBuf> {
-    let (job, counted, detailed) = passes(&recording.files, &draft, detail, crew, progress)?;
+    let (job, counted, detailed) = passes(files, &draft, detail, crew, progress)?;
     let mut manifest = verdict::conclude(recording, &job, &counted, &detailed, &draft)?;
     let is_annotated = counted.iter().any(|counted| counted.is_annotated);
     trace.map_or(Ok(()), |trace| trace.join(&job, is_annotated, &mut manifest, &draft, progress))?;

@@ -10,7 +10,7 @@ use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
-use perfmpi_merge::{DetailChoice, Recording, Source, Task, interrupt};
+use perfmpi_merge::{DetailChoice, Fallback, Recording, Source, Task, Wanted, interrupt};
 use perfmpi_views::{Format, output};
 
 /// Merges a perfmpi recording, or another tool's trace, into a Parquet dataset, writes report.html beside it, and prints the text report.
@@ -24,7 +24,7 @@ struct Options {
     /// The folder for dataset/ and report.html [default: merged/ beside the job's files]
     #[arg(short, long = "output", value_name = "OUT")]
     out: Option<PathBuf>,
-    /// Of several jobs, take the one whose id contains this, not the newest
+    /// Take this job: a Slurm id such as 18, 18.1 or 13_0, or part of perfmpi's id [default: the Slurm job that this runs in, or else the newest]
     #[arg(long, value_name = "ID")]
     job: Option<String>,
     /// Which single calls to merge: all, off, a range such as 2h..2h30m, or auto, which samples a long run
@@ -51,11 +51,13 @@ fn is_foreign(page: &Path) -> bool {
 }
 
 fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
+    let task = Task::launched().filter(|_| !alone);
+    // A shared merge usually has an allocation of its own.
+    let fallback = if task.is_some() { Fallback::Newest } else { Fallback::for_showing(&inputs) };
     if inputs.is_empty() {
         inputs.push(perfmpi_merge::default_input());
     }
-    let source = Source::find(&inputs, job.as_deref())?;
-    let task = Task::launched().filter(|_| !alone);
+    let source = Source::find(&inputs, &Wanted { typed: job, fallback })?;
     let choice = source.recording().and_then(Recording::choice).filter(|_| task.is_none_or(|task| task.rank == 0));
     choice.inspect(|choice| output::note("perfmerge", choice));
     let out = out.unwrap_or_else(|| source.folder().join("merged"));

@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use perfmpi_format::records::Process;
 
 use crate::discover::Recording;
-use crate::file::RecordingFile;
 use crate::tasks;
 
 /// A launched job that lasts less than this part of the command is only a check, such as `mpirun hostname`.
@@ -29,22 +28,10 @@ impl Nesting {
     }
 }
 
-/// Reads no further than it takes to see that the file covers `enough_ns`.
-fn length_ns(file: &RecordingFile, enough_ns: u64) -> u64 {
-    let (mut first_ns, mut length_ns) = (None, 0);
-    // The merge will say what is wrong with a file.
-    let _ = file.visit(&[], |frame, _| {
-        let first_ns = *first_ns.get_or_insert(frame.header.start_ns);
-        length_ns = length_ns.max(frame.header.end_ns.saturating_sub(first_ns));
-        Ok(length_ns <= enough_ns)
-    });
-    length_ns
-}
-
 fn is_slight(inner: &Recording, outer: &Recording) -> bool {
     inner.nesting.recorders <= 1 && {
-        let limit_ns = outer.nesting.length_ns.get_or_init(|| length_ns(&outer.files[0], u64::MAX)) / SLIGHT_PART;
-        inner.files.iter().all(|file| length_ns(file, limit_ns) < limit_ns)
+        let limit_ns = outer.nesting.length_ns.get_or_init(|| outer.files[0].length_ns(u64::MAX)) / SLIGHT_PART;
+        inner.files.iter().all(|file| file.length_ns(limit_ns) < limit_ns)
     }
 }
 

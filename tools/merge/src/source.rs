@@ -9,7 +9,7 @@ use perfmpi_dataset::Draft;
 
 use crate::crew::{Crew, Found, Task};
 use crate::file::RecordingFile;
-use crate::{DetailChoice, Recording, Trace, find_recording, interrupt, passes, set_apart, write};
+use crate::{DetailChoice, Recording, Trace, Wanted, find_steps, interrupt, passes, set_apart, write};
 
 /// What one run has left: a recording, another tool's trace, or both.
 pub enum Source {
@@ -18,14 +18,24 @@ pub enum Source {
 }
 
 impl Source {
-    /// Of several recorded jobs, takes the one whose id contains `job`, or else the newest.
-    pub fn find(inputs: &[PathBuf], job: Option<&str>) -> Result<Self> {
+    pub fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Self> {
+        Self::find_with_other_steps(inputs, wanted).map(|(source, _)| source)
+    }
+
+    /// Also returns the other steps of its Slurm job, unless one step is wanted.
+    pub fn find_with_other_steps(inputs: &[PathBuf], wanted: &Wanted) -> Result<(Self, Vec<Recording>)> {
         match set_apart(inputs)? {
             (Some(trace), others) if others.is_empty() => {
-                ensure!(job.is_none(), "--job chooses among recorded jobs, and only a trace is named; leave it out");
-                Ok(Self::Trace(trace))
+                ensure!(
+                    wanted.typed.is_none(),
+                    "--job chooses among recorded jobs, and only a trace is named; leave it out"
+                );
+                Ok((Self::Trace(trace), Vec::new()))
             }
-            (trace, others) => Ok(Self::Recording(find_recording(&others, job)?, trace)),
+            (trace, others) => {
+                let mut steps = find_steps(&others, wanted)?;
+                Ok((Self::Recording(steps.remove(0), trace), steps))
+            }
         }
     }
 
@@ -81,11 +91,13 @@ impl Source {
         let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3} %  {eta:>4} left")?;
         let progress = ProgressBar::new(0).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
         // A running job's files grow, and all must read the same of them.
-        let files = self.recording().map_or(&[][..], |recording| &recording.files);
+        let files = self.recording().map(Recording::sighted_files).unwrap_or_default();
         let listed = |file: &RecordingFile| Ok((std::path::absolute(&file.path)?.into_os_string(), file.len));
         crew.by_first::<Assignment>(|| Ok((files.iter().map(listed).collect::<Result<_>>()?, detail)))?;
         match self {
-            Self::Recording(recording, trace) => write(recording, trace.as_ref(), draft, detail, crew, &progress),
+            Self::Recording(recording, trace) => {
+                write(recording, &files, trace.as_ref(), draft, detail, crew, &progress)
+            }
             Self::Trace(trace) => trace.import(&draft, &progress).and_then(|manifest| draft.publish(&manifest)),
         }
     }

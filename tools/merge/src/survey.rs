@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use perfmpi_format::MAX_RANKS;
 use perfmpi_format::frame::Kind;
-use perfmpi_format::records::{Ending, Process, Record, World};
+use perfmpi_format::records::{Death, Ending, Process, Record, World};
 use serde::{Deserialize, Serialize};
 
 use crate::crew::Crew;
@@ -23,6 +23,9 @@ pub struct Survey {
     pub identity: Process,
     pub world: Option<World>,
     pub ending: Option<Ending>,
+    pub death: Option<Death>,
+    /// The file that shows whether the rank lives: its watcher's, or else its own.
+    pub liveness_file: RecordingFile,
     pub definitions: Definitions,
     pub cells: Cells,
     pub detail: DetailIndex,
@@ -98,8 +101,10 @@ fn survey(
 ) -> Result<Survey> {
     let (mut definitions, mut cells, mut notes, mut ending) =
         (Definitions::default(), Cells::default(), BTreeSet::new(), None);
+    let mut death = None;
     for record in records {
         match record {
+            Record::Death(found) => death = Some(found),
             Record::Ending(found) => ending = Some(found),
             Record::Note(note) if notes.len() < MAX_NOTES => drop(notes.insert(note)),
             Record::Cell(_) | Record::CellEnd { .. } => cells.add(record),
@@ -109,7 +114,22 @@ fn survey(
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
     let (file, detail, watchers) = (file.clone(), DetailIndex::of(runs), Vec::new());
-    let survey = Survey { file, identity, world, ending, definitions, cells, detail, damage, notes, last_ns, watchers };
+    let liveness_file = file.clone();
+    let survey = Survey {
+        file,
+        identity,
+        world,
+        ending,
+        death,
+        liveness_file,
+        definitions,
+        cells,
+        detail,
+        damage,
+        notes,
+        last_ns,
+        watchers,
+    };
     let ranks = survey.place().1;
     ensure!(
         ranks <= MAX_RANKS,

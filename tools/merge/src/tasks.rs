@@ -5,9 +5,10 @@
 use std::time::{Duration, Instant};
 
 use perfmpi_format::facts;
-use perfmpi_format::records::{EndedBy, Ending, Process, Span, World, process_signature};
+use perfmpi_format::records::{EndedBy, Ending, Process, Span, World};
 use rustc_hash::FxHashMap;
 
+use crate::file::RecordingFile;
 use crate::survey::Survey;
 
 /// For a watcher's last write.
@@ -25,43 +26,31 @@ fn is_beside(a: &Process, b: &Process) -> bool {
     (&a.host, &a.clock_id) == (&b.host, &b.clock_id)
 }
 
-fn task_of(process: &Process) -> (String, Option<String>) {
+pub fn task_of(process: &Process) -> (String, Option<String>) {
     (process.host.clone(), process.fact(facts::TASK).map(str::to_owned))
 }
 
-/// For the files of one id, in order of their start: which run each is of. A rank that comes again begins the next.
-pub fn runs(processes: &[&Process]) -> Vec<usize> {
-    let (mut run, mut ranks, mut of_tasks) = (0, FxHashMap::default(), FxHashMap::default());
-    if processes.iter().all(|process| is_of_task(process)) {
-        for watcher in processes.iter().filter(|process| is_of_watcher(process)) {
-            if ranks.insert(watcher.launched_as, run) == Some(run) {
-                run += 1;
-                ranks.insert(watcher.launched_as, run);
-            }
-            of_tasks.insert(task_of(watcher), run);
-        }
-    }
-    processes.iter().map(|process| of_tasks.get(&task_of(process)).copied().unwrap_or(run)).collect()
-}
-
 /// A watcher learns of some endings only when the shell does, which may already have started the merge.
-/// Returns whether any was waited for.
-pub fn wait_for_watchers<'a>(processes: impl Iterator<Item = &'a Process>) -> bool {
-    let is_finishing = |process: &Process| {
-        let lives = |pid, signature: &str| process_signature(pid).is_some_and(|now| now == signature);
-        let watcher = process.fact(facts::WATCHER).and_then(|fact| fact.split_once(' '));
-        watcher.is_some_and(|(pid, signature)| pid.parse().is_ok_and(|pid| lives(pid, signature)))
-            && !lives(process.pid, &process.signature)
-    };
-    let (finishing, began): (Vec<_>, _) = (processes.filter(|process| is_finishing(process)).collect(), Instant::now());
-    while finishing.iter().any(|process| is_finishing(process)) && began.elapsed() < PATIENCE {
+pub fn wait_for_watchers(files: &[RecordingFile]) {
+    let owners = files.iter().filter_map(|file| file.owner.as_deref());
+    let (finishing, began): (Vec<_>, _) = (owners.filter(|owner| owner.is_finishing()).collect(), Instant::now());
+    while finishing.iter().any(|owner| owner.is_finishing()) && began.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(10));
     }
-    !finishing.is_empty()
+}
+
+/// Where the launcher gave no size, it is the least that fits every rank.
+fn settle_size(surveys: &mut [Survey]) {
+    let is_open = |survey: &&mut Survey| survey.identity.fact(facts::SIZE_UNKNOWN).is_some();
+    let size = surveys.iter_mut().filter(is_open).map(|survey| survey.place().1).max().unwrap_or(1);
+    for survey in surveys.iter_mut().filter(is_open) {
+        survey.world = survey.world.map(|world| World { size, ..world });
+    }
 }
 
 /// Leaves one survey for each rank, and one for each further process with annotations, in a world of its own.
-pub fn arrange(surveys: Vec<Survey>) -> Vec<Survey> {
+pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
+    settle_size(&mut surveys);
     let (of_tasks, mut ranks): (Vec<_>, Vec<_>) = surveys.into_iter().partition(|it| is_of_task(&it.identity));
     let (watchers, mut annotators): (Vec<_>, Vec<_>) = of_tasks.into_iter().partition(|it| is_of_watcher(&it.identity));
     annotators.sort_by_key(|survey| survey.last_ns.saturating_sub(survey.identity.start_ns));
@@ -93,7 +82,7 @@ pub fn arrange(surveys: Vec<Survey>) -> Vec<Survey> {
 fn with_annotations(watcher: Survey, mut annotators: Vec<Survey>) -> Vec<Survey> {
     let Some(mut rank) = annotators.pop() else { return vec![watcher] };
     (rank.identity, rank.world, rank.ending) = (watcher.identity.clone(), watcher.world, watcher.ending);
-    rank.last_ns = watcher.last_ns;
+    (rank.last_ns, rank.death, rank.liveness_file) = (watcher.last_ns, watcher.death, watcher.file.clone());
     rank.damage.truncated |= watcher.damage.truncated;
     rank.notes.extend(watcher.notes.iter().cloned());
     rank.add_watcher(watcher, true);

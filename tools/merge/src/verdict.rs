@@ -1,23 +1,27 @@
 //! How each process and the job ended, and what is missing from the recording.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use perfmpi_analysis::units::plural;
 use perfmpi_dataset::ranges::name_ranks;
 use perfmpi_dataset::{Draft, JobState, Manifest, Name, OtherWorld, tables};
 use perfmpi_format::readings::Losses;
-use perfmpi_format::records::{EndedBy, pid_space, process_signature};
+use perfmpi_format::records::{Death, EndedBy};
 
 use crate::counters::Counted;
 use crate::detail::Detailed;
 use crate::discover::Recording;
 use crate::job::{Job, Process};
-use crate::tasks::is_of_task;
+use crate::liveness::{Presence, unix_now_ns};
+use crate::tasks::{is_of_task, is_of_watcher};
 
-/// A process on another host counts as running while its file is younger than this.
-const SILENT_FOR_NS: i64 = 15_000_000_000;
+/// A process on another host counts as running while its file is younger than this. It is longer than a client of NFS
+/// holds the writes of a recorder that does not push them.
+const MAX_SILENCE_NS: i64 = 60_000_000_000;
+
+/// A silence of this length may be only a clock that is wrong.
+const DOUBTFUL_SILENCE_NS: std::ops::Range<i64> = 10_000_000_000..3_600_000_000_000;
 
 /// Pair counters this much older than the rest are worth a warning.
 const STALE_PAIRS_NS: i64 = 2_000_000_000;
@@ -29,9 +33,50 @@ struct Outcome<'a> {
     counted: &'a Counted,
     damaged_bytes: u64,
     running: bool,
+    presence: Option<Presence>,
+    /// The wall-clock time of its last data.
+    last_unix_ns: i64,
+    /// How old that was when its file was read.
+    silent_ns: i64,
 }
 
-impl Outcome<'_> {
+impl<'a> Outcome<'a> {
+    fn new(process: &'a Process, counted: &'a Counted, damaged_bytes: u64) -> Self {
+        let (identity, file) = (&process.identity, &process.liveness_file);
+        let (unix_ns, at_ns) =
+            counted.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
+        let mut last_unix_ns = (unix_ns as i64).saturating_add(process.end_ns().saturating_sub(at_ns));
+        let read_unix_ns = file.sighting.map_or_else(unix_now_ns, |sighting| sighting.unix_ns);
+        let presence = file.sighting.and_then(|sighting| sighting.presence);
+        let has_ended = process.ending.is_some() || process.death.is_some();
+        let is_in_doubt = !has_ended
+            && presence.is_none()
+            && DOUBTFUL_SILENCE_NS.contains(&read_unix_ns.saturating_sub(last_unix_ns));
+        if is_in_doubt && file.sighting.is_some_and(|sighting| sighting.is_growing(&file.path)) {
+            last_unix_ns = read_unix_ns;
+        }
+        let silent_ns = read_unix_ns.saturating_sub(last_unix_ns).max(0);
+        let running = !has_ended && presence.map_or(silent_ns < MAX_SILENCE_NS, |presence| presence != Presence::Gone);
+        Self { process, counted, damaged_bytes, running, presence, last_unix_ns, silent_ns }
+    }
+
+    /// What its watcher saw, unless the process ended its recording itself or its command exited.
+    fn death(&self) -> Option<Death> {
+        self.process.death.filter(|_| self.process.ending.is_none() || self.signal_of_command().is_some())
+    }
+
+    /// A shell exits with 128 and the number of the signal that ended its last command.
+    fn signal_of_command(&self) -> Option<i32> {
+        self.signal().or(self.status().map(|status| status - 128).filter(|signal| (1..32).contains(signal)))
+    }
+
+    fn fatal_signal(&self) -> Option<i32> {
+        match self.death().map(|death| death.how) {
+            Some(EndedBy::Signal { signal }) => Some(signal),
+            _ => self.signal_of_command(),
+        }
+    }
+
     fn ended_by(&self) -> Option<EndedBy> {
         self.process.ending.map(|ending| ending.how)
     }
@@ -44,6 +89,13 @@ impl Outcome<'_> {
         if let EndedBy::Signal { signal } = self.ended_by()? { Some(signal) } else { None }
     }
 
+    /// A notebook's kernel may outlive its recording, and a further process with annotations has no watcher.
+    fn has_unknown_status(&self) -> bool {
+        let identity = &self.process.identity;
+        let is_command = is_of_watcher(identity) && identity.fact(perfmpi_format::facts::NOTEBOOK).is_none();
+        is_command && self.ended_by() == Some(EndedBy::Command { status: None })
+    }
+
     fn uses_mpi(&self) -> bool {
         !is_of_task(&self.process.identity)
     }
@@ -54,20 +106,17 @@ impl Outcome<'_> {
 }
 
 /// Writes the table of processes, and returns the manifest.
-pub fn conclude(
+pub fn conclude<'a>(
     recording: &Recording,
-    job: &Job,
-    counted: &[Counted],
+    job: &'a Job,
+    counted: &'a [Counted],
     detailed: &Detailed,
     draft: &Draft,
 ) -> Result<Manifest> {
-    let here = pid_space();
-    let outcome = |(at, process): (usize, _)| Outcome {
-        process,
-        counted: &counted[at],
+    let outcome = |(at, process): (usize, &'a Process)| {
         // Stretches that are no frame at all were met by both of the first two passes.
-        damaged_bytes: process.damage.bytes.max(counted[at].damaged_bytes) + detailed.damaged_bytes[at],
-        running: is_running(process, &counted[at], here.as_deref()),
+        let damaged_bytes = process.damage.bytes.max(counted[at].damaged_bytes) + detailed.damaged_bytes[at];
+        Outcome::new(process, &counted[at], damaged_bytes)
     };
     let outcomes: Vec<Outcome> = job.processes.iter().enumerate().map(outcome).collect();
     draft.write(0, outcomes.iter().map(|outcome| row(job, outcome)))?;
@@ -99,6 +148,7 @@ pub fn conclude(
         ranks: first.world.size,
         ranks_missing,
         start_unix_ns: Some(start_unix_ns as i64 - first.clock.at(start_ns)),
+        last_data_unix_ns: outcomes.iter().map(|outcome| outcome.last_unix_ns).max(),
         facts: first.identity.facts.iter().cloned().collect::<BTreeMap<_, _>>(),
         warnings,
         calls_left_out: Some(job.detail_left_out.is_some()),
@@ -118,18 +168,6 @@ fn judge(job: &Job, outcomes: &[Outcome]) -> (JobState, Vec<u32>, Vec<String>) {
     }
     warnings.extend(damage(outcomes).chain(losses(outcomes)).chain(notes(outcomes)).chain(job.detail_left_out.clone()));
     (state, missing, warnings)
-}
-
-fn is_running(process: &Process, counted: &Counted, pid_space: Option<&str>) -> bool {
-    let identity = &process.identity;
-    if process.ending.is_some() {
-        return false;
-    } else if pid_space.is_some_and(|here| identity.signature.starts_with(here)) {
-        return process_signature(identity.pid).is_some_and(|now| now == identity.signature);
-    }
-    let (unix_ns, at_ns) = counted.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
-    let now_ns = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
-    now_ns - (unix_ns as i64 + process.end_ns() - at_ns) < SILENT_FOR_NS
 }
 
 fn row(job: &Job, outcome: &Outcome) -> tables::Process {
@@ -155,6 +193,15 @@ fn row(job: &Job, outcome: &Outcome) -> tables::Process {
         clock_error_ns: process.clock.error_ns,
         world_size: Some(process.world.size),
         status: outcome.status().or(outcome.signal()),
+        signal: outcome.fatal_signal(),
+        died_ns: outcome.death().map(|death| process.clock.at(death.at_ns)),
+        died_alone: outcome.death().map(|death| death.is_alone),
+        found: outcome.presence.filter(|_| process.ending.is_none()).map(|presence| match presence {
+            Presence::Running => Name("running"),
+            Presence::Stopped => Name("stopped"),
+            Presence::Gone => Name("gone"),
+        }),
+        silent_ns: outcome.running.then_some(outcome.silent_ns),
         gpus_given: job.gpus.offered_to(&process.identity, views.chain([&process.gpus])),
     }
 }
@@ -162,11 +209,14 @@ fn row(job: &Job, outcome: &Outcome) -> tables::Process {
 /// No rank gets through `MPI_Finalize` before all have called it, so one that did speaks for those whose files are cut.
 fn state(outcomes: &[Outcome]) -> JobState {
     let ended_badly = outcomes.iter().any(|outcome| match outcome.ended_by() {
+        Some(_) if outcome.signal_of_command().is_some() => true,
         Some(how) => !matches!(how, EndedBy::Finalize | EndedBy::Command { .. }),
-        None => !outcome.uses_mpi(),
+        None => !outcome.uses_mpi() || outcome.fatal_signal().is_some(),
     });
     if outcomes.iter().any(|outcome| outcome.running) {
         JobState::Running
+    } else if !ended_badly && outcomes.iter().any(Outcome::has_unknown_status) {
+        JobState::Unknown
     } else if !ended_badly && outcomes.iter().any(|outcome| outcome.ended_by().is_some()) {
         JobState::Finished
     } else {
@@ -205,8 +255,16 @@ fn endings_of_tasks(outcomes: &[Outcome]) -> Vec<String> {
     let silent = ranks_where(outcomes, |outcome| outcome.is_silent()).map(|ranks| {
         format!("Killed, or cut off from the disk: {ranks} stopped writing. Up to two seconds before that are missing.")
     });
+    let unexplained = ranks_where(outcomes, |outcome| outcome.has_unknown_status()).map(|ranks| {
+        format!("On {ranks}, the command has ended, but its parent took away whether it exited or was killed.")
+    });
     let failed = by_number(&|outcome| outcome.status(), "exited with status");
-    failed.into_iter().chain(by_number(&|outcome| outcome.signal(), "was ended by signal")).chain(silent).collect()
+    failed
+        .into_iter()
+        .chain(by_number(&|outcome| outcome.signal(), "was ended by signal"))
+        .chain(silent)
+        .chain(unexplained)
+        .collect()
 }
 
 fn endings_of_ranks(outcomes: &[Outcome], state: JobState) -> Vec<String> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use perfmpi_analysis::diff::{self, Side};
 use perfmpi_analysis::{Selection, parse_time};
 use perfmpi_dataset::{Dataset, ranges};
-use perfmpi_merge::DetailChoice;
+use perfmpi_merge::{DetailChoice, Wanted};
 use perfmpi_views::{Format, output};
 
 use crate::input::Input;
@@ -73,8 +73,10 @@ pub fn run(options: &Options) -> Result<()> {
     let a_path = if a_path.as_os_str().is_empty() { &perfmpi_merge::default_input() } else { a_path };
     let is_one_run = b_path.as_os_str().is_empty()
         || a_path.canonicalize().is_ok_and(|a| b_path.canonicalize().is_ok_and(|b| a == b));
-    let (a_input, b_input) =
-        (Input::find(&[a_path.into()], None)?, (!is_one_run).then(|| Input::find(&[b_path.into()], None)).transpose()?);
+    let (a_input, b_input) = (
+        Input::find(&[a_path.into()], &Wanted::newest())?,
+        (!is_one_run).then(|| Input::find(&[b_path.into()], &Wanted::newest())).transpose()?,
+    );
     let (mut a_scratch, mut b_scratch) = (None, None);
     let a_dataset = a_input.open(&mut a_scratch, DetailChoice::Auto)?;
     let b_dataset = b_input.map(|input| input.open(&mut b_scratch, DetailChoice::Auto)).transpose()?;

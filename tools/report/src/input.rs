@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use perfmpi_dataset::{Dataset, Manifest};
-use perfmpi_merge::{DetailChoice, Recording, Source};
+use perfmpi_dataset::Dataset;
+use perfmpi_merge::{DetailChoice, Fallback, JobName, Recording, Source, Wanted};
 use perfmpi_views::output;
 
 /// Deep enough for `perfmpi-out/<job>/merged/`.
@@ -20,7 +20,7 @@ pub struct Run {
     /// Of a job that spawned processes, report on this world; 0 is the one that was launched
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub world: u32,
-    /// Of several recorded jobs, take the one whose id contains this, not the newest
+    /// Take this job: a Slurm id such as 18, 18.1 or 13_0, or part of perfmpi's id [default: the Slurm job that this runs in, or else the newest]
     #[arg(long, value_name = "ID")]
     job: Option<String>,
 }
@@ -40,15 +40,31 @@ impl Run {
     }
 
     pub fn find(&self) -> Result<Input> {
-        Input::find(&self.paths(), self.job.as_deref())
+        self.find_with(Fallback::for_showing(&self.paths))
+    }
+
+    pub fn find_with(&self, fallback: Fallback) -> Result<Input> {
+        Input::find(&self.paths(), &self.wanted(fallback))
+    }
+
+    /// The job, and then the other steps of its Slurm job. A script will act on them, so no other job's will do.
+    pub fn find_steps(&self) -> Result<Vec<Input>> {
+        Input::find_steps(&self.paths(), &self.wanted(Fallback::Nothing))
+    }
+
+    fn wanted(&self, fallback: Fallback) -> Wanted {
+        Wanted { typed: self.job.clone(), fallback }
     }
 
     /// Every job in the paths, oldest first. One that is there both recorded and merged comes once.
-    pub fn find_all(&self) -> Result<Vec<Input>> {
+    pub fn find_all(&self, is_judged: bool) -> Result<Vec<Input>> {
         let (named, others): (Vec<_>, Vec<_>) = self.paths().into_iter().partition(|it| Dataset::locate(it).is_some());
         let has_trace = perfmpi_merge::set_apart(&others).map_or(true, |(trace, _)| trace.is_some());
-        if (self.job.is_some() || has_trace) && named.is_empty() {
-            return Ok(vec![self.find()?]);
+        // Inside a Slurm job, the folder that it records into may be shared with others.
+        let is_of_own_job =
+            perfmpi_merge::is_in_slurm_job() && (is_judged || Fallback::for_showing(&self.paths) == Fallback::Nothing);
+        if (self.job.is_some() || has_trace || is_of_own_job) && named.is_empty() {
+            return Ok(self.find_steps()?.into_iter().rev().collect());
         }
         let (mut folders, mut recorded) = (named.iter().filter_map(|path| Dataset::locate(path)).collect(), Vec::new());
         let named_count = named.len();
@@ -59,10 +75,12 @@ impl Run {
                 recorded.push(path);
             }
         }
-        let mut jobs = BTreeMap::new();
+        let (mut jobs, mut names) = (BTreeMap::new(), BTreeMap::new());
         for (at, folder) in folders.into_iter().enumerate() {
-            let Manifest { job, start_unix_ns, .. } = Dataset::open(&folder)?.manifest;
-            jobs.entry(job).or_insert((start_unix_ns.unwrap_or(0), at < named_count, Input::Dataset(folder)));
+            let manifest = Dataset::open(&folder)?.manifest;
+            names.insert(manifest.job.clone(), JobName::of_dataset(&manifest));
+            let started_unix_ns = manifest.start_unix_ns.unwrap_or(0);
+            jobs.entry(manifest.job).or_insert((started_unix_ns, at < named_count, Input::Dataset(folder)));
         }
         // A dataset beside its recording may have been merged while the job ran.
         for recording in if recorded.is_empty() { Vec::new() } else { perfmpi_merge::find_recordings(&recorded)? } {
@@ -72,6 +90,7 @@ impl Run {
                 output::note("perfreport", &format!("leaving out job {}: {why}; --job shows it", recording.job));
                 jobs.remove(&recording.job);
             } else {
+                names.insert(recording.job.clone(), recording.name.clone());
                 let started_unix_ns = recording.started_unix_ns as i64;
                 jobs.insert(
                     recording.job.clone(),
@@ -80,9 +99,10 @@ impl Run {
             }
         }
         if self.job.is_some() {
-            let ids: Vec<String> = jobs.keys().cloned().collect();
-            let chosen = &ids[perfmpi_merge::choose_job(&ids, self.job.as_deref())?];
-            jobs.retain(|id, _| id == chosen);
+            let mut names: Vec<JobName> = names.into_values().collect();
+            names.sort_by_key(|name| std::cmp::Reverse(jobs.get(&name.id).map(|job| job.0)));
+            let chosen = self.wanted(Fallback::Nothing).choose(&names)?;
+            jobs.retain(|id, _| chosen.iter().any(|&at| names[at].id == *id));
         }
         ensure!(
             jobs.len() <= MOST_JOBS,
@@ -107,18 +127,24 @@ fn datasets_in(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
 }
 
 impl Input {
-    pub fn find(paths: &[PathBuf], job: Option<&str>) -> Result<Self> {
+    pub fn find(paths: &[PathBuf], wanted: &Wanted) -> Result<Self> {
+        Ok(Self::find_steps(paths, wanted)?.swap_remove(0))
+    }
+
+    fn find_steps(paths: &[PathBuf], wanted: &Wanted) -> Result<Vec<Self>> {
         if let Some(folder) = paths.iter().find_map(|path| Dataset::locate(path)) {
             ensure!(paths.len() == 1, "{folder:?} is a dataset, and only a PDF covers several; name it alone");
-            if job.is_some() {
-                perfmpi_merge::choose_job(&[Dataset::open(&folder)?.manifest.job], job)
+            if wanted.typed.is_some() {
+                wanted
+                    .choose(&[JobName::of_dataset(&Dataset::open(&folder)?.manifest)])
                     .with_context(|| format!("{folder:?} is the dataset of one job"))?;
             }
-            return Ok(Self::Dataset(folder));
+            return Ok(vec![Self::Dataset(folder)]);
         }
-        let source = Source::find(paths, job)?;
+        let (source, other_steps) = Source::find_with_other_steps(paths, wanted)?;
         source.recording().and_then(Recording::choice).inspect(|choice| output::note("perfreport", choice));
-        Ok(Self::Unmerged(source.into()))
+        let other_steps = other_steps.into_iter().map(|step| Source::Recording(step, None));
+        Ok(std::iter::once(source).chain(other_steps).map(|source| Self::Unmerged(source.into())).collect())
     }
 
     pub fn name(&self) -> String {

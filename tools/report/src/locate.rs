@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use perfmpi_dataset::Dataset;
-use perfmpi_merge::DetailChoice;
+use perfmpi_merge::{DetailChoice, Fallback};
 use perfmpi_views::output;
 use serde_json::json;
 
@@ -25,7 +25,9 @@ pub struct Options {
 
 pub fn run(Options { run, merge_into, narrowing }: &Options) -> Result<()> {
     narrowing.check();
-    let folder = match run.find()? {
+    // A notebook often runs in a Slurm job of its own, to look at others.
+    let input = if run.is_named() { run.find_with(Fallback::Newest)? } else { run.find()? };
+    let folder = match input {
         Input::Dataset(folder) => folder,
         Input::Unmerged(source) => source.merge(merge_into, DetailChoice::Auto)?,
     };

@@ -18,7 +18,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_analysis::report::Severity;
-use perfmpi_merge::{DetailChoice, interrupt};
+use perfmpi_merge::{DetailChoice, Wanted, interrupt};
 use perfmpi_views::pdf::Pdf;
 use perfmpi_views::{Format, output};
 
@@ -91,7 +91,8 @@ fn main() -> ExitCode {
 /// they have what only they take.
 fn keep_a_run_named_like_a_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let is_a_run = |folder: PathBuf| {
-        perfmpi_dataset::Dataset::locate(&folder).is_some() || perfmpi_merge::find_recording(&[folder], None).is_ok()
+        perfmpi_dataset::Dataset::locate(&folder).is_some()
+            || perfmpi_merge::find_recording(&[folder], &Wanted::newest()).is_ok()
     };
     let is_meant = || match Options::try_parse_from(&arguments).map(|options| options.command) {
         Ok(Some(Command::Export(options))) => options.target().is_some(),
@@ -124,9 +125,11 @@ fn report(options: &Options) -> Result<ExitCode> {
     if format == Format::Pdf && options.file.is_none() && std::io::stdout().is_terminal() {
         usage_error("a PDF is not for a terminal; name a file with -o");
     }
-    let worst = match format {
-        Format::Pdf => write_pdf(&options.run.find_all()?, options, file)?,
-        _ => examine(&options.run.find()?, options, |explorer| output::write(explorer, format, file))?,
+    let show = |explorer: &Explorer| output::write(explorer, format, file);
+    let worst = match (format, options.fail_on) {
+        (Format::Pdf, _) => write_pdf(&options.run.find_all(options.fail_on.is_some())?, options, file)?,
+        (_, Some(least)) => judge_steps(options, least, show)?,
+        (_, None) => examine(&options.run.find()?, options, show)?,
     };
     Ok(if options.fail_on.is_some_and(|least| worst >= Some(least)) { FOUND_A_FAULT.into() } else { ExitCode::SUCCESS })
 }
@@ -139,6 +142,30 @@ fn examine(input: &Input, options: &Options, show: impl FnOnce(&Explorer) -> Res
     let report = &perfmpi_analysis::analyse(dataset, selection)?;
     show(&Explorer { dataset, selection, report })?;
     Ok(report.findings.iter().map(|finding| finding.severity).max())
+}
+
+/// Shows the latest step of the job, and names what the others have that is at least as severe as `least`.
+fn judge_steps(
+    options: &Options,
+    least: Severity,
+    show: impl FnOnce(&Explorer) -> Result<()>,
+) -> Result<Option<Severity>> {
+    let steps = options.run.find_steps()?;
+    let (mut worst, mut failure) = (examine(&steps[0], options, show)?, None);
+    for step in &steps[1..] {
+        let name_findings = |explorer: &Explorer| {
+            for finding in explorer.report.findings.iter().filter(|finding| finding.severity >= least) {
+                output::note("perfreport", &format!("in another step, {}: {}", step.name(), finding.headline));
+            }
+            Ok(())
+        };
+        match examine(step, options, name_findings) {
+            Ok(severity) => worst = worst.max(severity),
+            Err(error) => failure = Some(error.context(format!("cannot judge the step {}", step.name()))),
+        }
+    }
+    // A step that cannot be read is no all-clear, and does not hide what another has.
+    failure.filter(|_| worst < Some(least)).map_or(Ok(worst), Err)
 }
 
 /// One job that cannot be shown does not cost the others.

@@ -74,7 +74,7 @@ impl<'a> Standstill<'a> {
     pub fn read(run: &'a Run) -> Result<Option<Self>> {
         let (scope, dataset, from_ns) = (run.scope, run.scope.dataset, run.scope.axis.span.0);
         let reaches_the_end = scope.members.iter().all(|member| member.life.1 <= scope.axis.span.1.max(0));
-        if dataset.manifest.state_and_warnings(scope.world.id).0 == JobState::Finished || !reaches_the_end {
+        if scope.state() == JobState::Finished || !reaches_the_end {
             return Ok(None);
         }
         let fresh = |member: &crate::scope::Member| LastSeen {

@@ -12,10 +12,11 @@ mod run;
 mod standing;
 
 use anyhow::Result;
+use perfmpi_dataset::JobState;
 
 pub use self::last_seen::Standstill;
 use self::rules::leaks::{self, Leak};
-use self::rules::{endings, gpus};
+use self::rules::{endings, gpus, silence};
 pub use self::run::Run;
 use crate::axis::seconds;
 use crate::report::{Cause, Finding, Severity};
@@ -62,16 +63,26 @@ pub fn findings(run: &Run, slowdowns: &[Slowdown], standstill: Option<&Standstil
     findings.retain(|finding| !(run.scope.dataset.manifest.is_of_notebook() && is_about_waiting(finding)));
 
     let weight = |it: &Finding| (it.severity, it.onset_s.is_some(), (it.lost_fraction.unwrap_or(0.0) * 1e6) as u64);
+    let ending = standstill.map(|standstill| endings::find(run, standstill)).transpose()?.flatten();
+    let mut silence = standstill.map(|_| silence::find(run, ending.is_some())).transpose()?.flatten();
+    // Ranks that are stopped are why the others hang.
+    let stop = silence.take_if(|_| ending.is_some()).map(|stop| Finding { severity: Severity::Critical, ..stop });
+    findings.extend(silence);
     findings.sort_by_key(|finding| std::cmp::Reverse(weight(finding)));
-    let ending =
-        standstill.filter(|_| run.scope.uses_mpi()).map(|standstill| endings::find(run, standstill)).transpose()?;
-    Ok(ending.flatten().into_iter().chain(findings).collect())
+    Ok(stop.into_iter().chain(ending).chain(findings).collect())
 }
 
 pub fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {
-    let has_happened = |finding: &Finding| finding.onset_s.is_some() || finding.severity == Severity::Critical;
+    let has_happened = |finding: &Finding| {
+        finding.onset_s.is_some()
+            || finding.severity == Severity::Critical
+            || matches!(finding.cause, Cause::Killed | Cause::Stalled)
+    };
     (!findings.iter().any(has_happened) && !run.scope.dataset.manifest.is_of_notebook()).then(|| match run.progress.is_known() {
+        _ if run.scope.state() == JobState::Unknown => "How the command ended is not known: it may have been killed.",
         true if run.steady.bins.len() < FEWEST_BINS => "The steps cover too little time for a slowdown to show.",
+        // The report has been narrowed to a time before that.
+        true if run.scope.state() == JobState::Killed => "Steps did not slow in this part of the run. The job was killed later.",
         true => "No slowdown was found.",
         false if !run.scope.uses_mpi() => {
             "No steps were marked, so a slowdown would not show. perfmpi.step(), or an NVTX range named step, marks them."

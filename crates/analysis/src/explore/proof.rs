@@ -61,14 +61,14 @@ fn measure(cause: Cause) -> (&'static str, Measure) {
         Cause::MessageBacklog => ("backlog", Measure::Highest),
         Cause::GpuThrottle => ("clock", Measure::Track("gpu_clock")),
         Cause::GpuSharing | Cause::GpuIdle => ("gpu", Measure::Track("gpu_utilisation")),
-        Cause::Hang | Cause::RankDied => ("wait", Measure::Mean),
+        Cause::Hang | Cause::RankDied | Cause::Killed | Cause::Stalled => ("wait", Measure::Mean),
         Cause::Unexplained => ("wait", Measure::Track("split")),
         Cause::LauncherMismatch => ("compute", Measure::Nothing),
     }
 }
 
 pub fn is_ending(finding: &Finding) -> bool {
-    matches!(finding.cause, Cause::Hang | Cause::RankDied)
+    matches!(finding.cause, Cause::Hang | Cause::RankDied | Cause::Killed | Cause::Stalled)
 }
 
 fn focus(Report { job, steps, .. }: &Report, finding: &Finding) -> Range {

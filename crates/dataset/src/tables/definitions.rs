@@ -30,6 +30,16 @@ table! {
         /// The GPUs of its host that it was given, such as `0-1`, by `CUDA_VISIBLE_DEVICES` or by a scheduler that hid
         /// the others. Null if it was not restricted, or if they cannot be told.
         gpus_given: Option<Name>,
+        /// The signal that ended it, if that is known.
+        signal: Option<i32>,
+        /// When its watcher saw it die. Only `perfmpi run` gives a process one.
+        died_ns: Option<i64>,
+        /// False if its whole process group was signalled, as by a launcher or a scheduler.
+        died_alone: Option<bool>,
+        /// If its file has no ending and the merge ran on its host: `running`, `stopped` (by a signal) or `gone`.
+        found: Option<Name>,
+        /// If it is running: how old its newest data was when its file was read.
+        silent_ns: Option<i64>,
     }
 }
 

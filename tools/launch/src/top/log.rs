@@ -22,7 +22,7 @@ impl Log {
     pub fn take_in(&mut self, findings: &[Finding], (from_s, to_s): (f64, f64)) -> Vec<Entry> {
         let has_faded = |finding: &Finding| {
             let is_old = finding.onset_s.is_some_and(|onset_s| onset_s < from_s + FADING * (to_s - from_s));
-            from_s > 0.0 && is_old && !matches!(finding.cause, Cause::Hang | Cause::RankDied)
+            from_s > 0.0 && is_old && !matches!(finding.cause, Cause::Hang | Cause::RankDied | Cause::Stalled)
         };
         // One that could still be seen, and is not, was a false alarm.
         let mut earlier: Vec<Finding> = self.0.drain(..).map(|entry| entry.finding).filter(has_faded).collect();

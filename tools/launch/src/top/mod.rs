@@ -12,7 +12,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use perfmpi_merge::interrupt;
+use perfmpi_merge::{Fallback, Wanted, interrupt};
 use perfmpi_views::output;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
@@ -32,7 +32,7 @@ pub struct Options {
     /// Print the present state as plain text, and exit. This is also what happens without a terminal.
     #[arg(long)]
     once: bool,
-    /// Of several jobs, follow the one whose id contains this, not the newest
+    /// Follow this job: a Slurm id such as 18, 18.1 or 13_0, or part of perfmpi's id [default: the Slurm job that this runs in, or else the newest]
     #[arg(long, value_name = "ID")]
     job: Option<String>,
 }
@@ -44,7 +44,8 @@ pub fn top(Options { mut folders, once, job }: Options) -> ExitCode {
     }
     let is_interactive = !once && std::io::stdout().is_terminal() && std::io::stdin().is_terminal();
     let result = interrupt::scratch_folder().and_then(|scratch| {
-        let mut watch = Watch::new(folders, job, scratch.path().to_owned());
+        let mut watch =
+            Watch::new(folders, Wanted { typed: job, fallback: Fallback::Nothing }, scratch.path().to_owned());
         if is_interactive { show(watch) } else { output::print(&wording::plain(&watch.look()?)) }
     });
     interrupt::yield_to_interrupt();

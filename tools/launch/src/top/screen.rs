@@ -84,7 +84,7 @@ impl Screen {
         let mut opening = vec![
             Line::from(vec!["perfmpi top: ".bold(), printable(look.report.job.command.0).into()]),
             wording::job(look).into(),
-            wording::steps(&look.pulse).bold().into(),
+            wording::steps(look).bold().into(),
         ];
         opening.extend(wording::gpus(look).map(Line::from));
         opening.extend(self.trouble.as_ref().map(|why| Line::from(format!("Not updated: {why}")).yellow()));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use perfmpi_analysis::pulse::Pulse;
 use perfmpi_analysis::{Report, Selection, analyse};
 use perfmpi_dataset::JobState;
-use perfmpi_merge::{Follower, find_recording};
+use perfmpi_merge::{Follower, Wanted, find_recording};
 
 use super::log::{Entry, Log};
 
@@ -19,14 +19,14 @@ pub struct Look {
 
 pub struct Watch {
     folders: Vec<PathBuf>,
-    wanted: Option<String>,
+    wanted: Wanted,
     scratch: PathBuf,
     following: Option<(Follower, Log)>,
     has_ended: bool,
 }
 
 impl Watch {
-    pub fn new(folders: Vec<PathBuf>, wanted: Option<String>, scratch: PathBuf) -> Self {
+    pub fn new(folders: Vec<PathBuf>, wanted: Wanted, scratch: PathBuf) -> Self {
         Self { folders, wanted, scratch, following: None, has_ended: false }
     }
 
@@ -35,7 +35,7 @@ impl Watch {
             Some(following) if !self.has_ended => following,
             // The next job in the folder takes the place of one that has ended.
             following => {
-                let recording = find_recording(&self.folders, self.wanted.as_deref())?;
+                let recording = find_recording(&self.folders, &self.wanted)?;
                 following.take_if(|(follower, _)| follower.job != recording.job);
                 following.get_or_insert_with(|| (Follower::new(&self.folders, &recording), Log::default()))
             }

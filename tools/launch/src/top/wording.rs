@@ -1,7 +1,7 @@
 //! What the screen and the plain text both say. Users' text is made printable here.
 
 use perfmpi_analysis::pulse::{Pulse, RankPulse};
-use perfmpi_analysis::report::Severity;
+use perfmpi_analysis::report::{Cause, Severity};
 use perfmpi_analysis::units::{amount, percent, plural, seconds, size};
 use perfmpi_views::{Page, printable};
 
@@ -28,10 +28,17 @@ pub fn job(Look { report, .. }: &Look) -> String {
     };
     let (ranks, hosts) = (plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host"));
     let state = format!("{:?}", job.state).to_lowercase();
-    printable(&format!("{state}, {}, {ranks}{missing} on {hosts}, job {}", seconds(job.to_s), job.id))
+    let age = perfmpi_views::data_age(job).map(|age| format!(", {age}")).unwrap_or_default();
+    printable(&format!("{state}, {}, {ranks}{missing} on {hosts}, job {}{age}", seconds(job.to_s), job.id))
 }
 
-pub fn steps(Pulse { step_s, earlier_step_s, recent_s, .. }: &Pulse) -> String {
+pub fn steps(Look { report, pulse, .. }: &Look) -> String {
+    let Pulse { step_s, earlier_step_s, recent_s, .. } = pulse;
+    let is_stalled = report.findings.iter().any(|finding| matches!(finding.cause, Cause::Stalled | Cause::Killed));
+    if is_stalled || pulse.silent_s.is_some() {
+        let before = step_s.or(*earlier_step_s).map(|step_s| format!("; they took {} before", seconds(step_s)));
+        return format!("Steps: none are being recorded{}.", before.unwrap_or_default());
+    }
     match (*step_s, *earlier_step_s) {
         (Some(step_s), earlier_s) => {
             let trend = earlier_s.map(|earlier_s| match step_s / earlier_s {
@@ -124,7 +131,7 @@ pub fn is_finished(look: &Look) -> bool {
 pub fn plain(look: &Look) -> String {
     let mut page = Page { width: PLAIN_WIDTH, text: String::new() };
     page.line(&format!("perfmpi top: {}", look.report.job.command));
-    [job(look), steps(&look.pulse)].into_iter().chain(gpus(look)).for_each(|line| page.paragraph("", &line));
+    [job(look), steps(look)].into_iter().chain(gpus(look)).for_each(|line| page.paragraph("", &line));
     if look.findings.is_empty() {
         page.heading(&no_findings(look));
     }

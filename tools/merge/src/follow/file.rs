@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use perfmpi_dataset::Span;
@@ -14,6 +15,7 @@ use perfmpi_format::records::{Record, World};
 use super::SECOND_NS;
 use super::ids::KnownIds;
 use crate::file::{NewerFormat, RecordingFile};
+use crate::liveness::{Owner, Sighting};
 
 /// So many frames of counters from the start are always kept.
 const FIRST_COUNTERS: usize = 3;
@@ -35,6 +37,8 @@ struct Kept {
 
 #[derive(Default)]
 pub struct FollowedFile {
+    pub owner: Option<Arc<Owner>>,
+    sighting: Option<Sighting>,
     read_until: u64,
     /// What was passed over on the way to the end.
     middle: Range<u64>,
@@ -120,6 +124,10 @@ impl FollowedFile {
         self.world.map_or(0, |world| self.last_ns.saturating_sub(world.init.end_ns))
     }
 
+    pub fn bytes_read(&self) -> u64 {
+        self.read_until
+    }
+
     pub fn lacks_definitions(&self) -> bool {
         !self.ids.are_complete()
     }
@@ -129,6 +137,7 @@ impl FollowedFile {
     }
 
     pub fn catch_up(&mut self, path: &Path, recent_ns: u64) -> Result<()> {
+        self.sighting = self.owner.as_ref().and_then(|owner| owner.sight(path));
         let ((mut reader, len), kept_ns) = (open(path)?, recent_ns + MARGIN_NS);
         reader.go_to(self.read_until);
         while let Some(frame) = next_frame(&mut reader, path)? {
@@ -213,7 +222,9 @@ impl FollowedFile {
 
     fn excerpt<'a>(&'a self, path: &Path, frames: impl Iterator<Item = &'a Vec<u8>>, has_hole: bool) -> RecordingFile {
         let frames: Vec<&[u8]> = self.lasting.values().chain(frames).map(Vec::as_slice).collect();
-        RecordingFile::excerpt(path.to_owned(), frames.concat(), has_hole)
+        let mut excerpt = RecordingFile::excerpt(path.to_owned(), frames.concat(), has_hole);
+        excerpt.sighting = self.sighting;
+        excerpt
     }
 
     pub fn recent(&self, path: &Path) -> RecordingFile {

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 
 use self::file::FollowedFile;
 use crate::file::RecordingFile;
-use crate::{DetailChoice, Recording, find_recording, merge_quietly};
+use crate::{DetailChoice, Recording, Wanted, find_recording, merge_quietly};
 
 const SECOND_NS: u64 = 1_000_000_000;
 
@@ -52,8 +52,11 @@ impl Follower {
     }
 
     fn adopt(&mut self, recording: &Recording) {
-        let mut followed =
-            |file: &RecordingFile| (file.path.clone(), self.files.remove(&file.path).unwrap_or_default());
+        let mut followed = |file: &RecordingFile| {
+            let mut followed = self.files.remove(&file.path).unwrap_or_default();
+            followed.owner = file.owner.clone();
+            (file.path.clone(), followed)
+        };
         self.files = recording.files.iter().map(&mut followed).collect();
         (self.listed, self.has_tasks) = (Instant::now(), recording.has_tasks);
     }
@@ -67,7 +70,7 @@ impl Follower {
         let is_complete = self.files.values().all(|file| file.ranks().is_some_and(|it| it <= self.files.len()));
         let has_lost_one = self.has_tasks && self.files.keys().any(|path| !path.exists());
         if has_lost_one || ((self.has_tasks || !is_complete) && self.listed.elapsed() > LIST_EVERY) {
-            self.adopt(&find_recording(&self.inputs, Some(&self.job))?);
+            self.adopt(&find_recording(&self.inputs, &Wanted::job(&self.job))?);
         }
         let (recent_ns, each) = (self.recent_ns(), SEARCHED_BYTES / self.files.len() as u64);
         self.files.par_iter_mut().try_for_each(|(path, file)| {
@@ -79,6 +82,11 @@ impl Follower {
     /// How far the job has got, to within the differences between its ranks' starts.
     pub fn end_ns(&self) -> i64 {
         self.files.values().map(FollowedFile::age_ns).max().unwrap_or(0) as i64
+    }
+
+    /// It rises whenever any file grows.
+    pub fn bytes_read(&self) -> u64 {
+        self.files.values().map(FollowedFile::bytes_read).sum()
     }
 
     /// Merges the last minutes into `out`. Returns also when they begin, unless they are the whole run.

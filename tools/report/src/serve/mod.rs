@@ -40,7 +40,7 @@ pub fn run(options: &Options) -> Result<()> {
             threads.spawn(|| server.incoming_requests().for_each(|request| routes::answer(request, &token, &source)));
         }
         let mut last_error = None;
-        while source.is_running() {
+        while source.may_change() {
             std::thread::sleep(FOLLOW_EVERY);
             let error = source.follow().err().map(|error| format!("{error:#}"));
             error.iter().filter(|_| error != last_error).for_each(|error| output::note("perfreport", error));

@@ -9,7 +9,7 @@ use perfmpi_analysis::explore::{Explorer, Range, Sheet};
 use perfmpi_analysis::timeline::Timeline;
 use perfmpi_analysis::{Report, Selection, analyse};
 use perfmpi_dataset::{Dataset, JobState};
-use perfmpi_merge::{DetailChoice, Follower, find_recording, interrupt, merge_quietly};
+use perfmpi_merge::{DetailChoice, Follower, Wanted, find_recording, interrupt, merge_quietly};
 use perfmpi_views::html;
 use tempfile::TempDir;
 
@@ -51,6 +51,8 @@ struct Files {
     follower: Mutex<Follower>,
     excerpt: Mutex<Option<Arc<Excerpt>>>,
     end_s: Mutex<f64>,
+    /// How much the files held just before the latest merge.
+    merged_bytes: Mutex<u64>,
 }
 
 pub struct Source {
@@ -92,14 +94,22 @@ impl Source {
                 perfmpi_merge::Source::Trace(_) => None,
             },
             Input::Dataset(dataset_folder) => recording_around(&dataset_folder).and_then(|inputs| {
-                let recording = find_recording(&inputs, Some(&dataset.manifest.job)).ok()?;
+                let recording = find_recording(&inputs, &Wanted::job(&dataset.manifest.job)).ok()?;
                 (recording.job == dataset.manifest.job).then_some((inputs, recording))
             }),
         };
         let files = found.map(|(inputs, recording)| {
             let mut follower = Follower::new(&inputs, &recording);
             follower.catch_up()?;
-            anyhow::Ok(Files { inputs, follower: follower.into(), excerpt: None.into(), end_s: 0.0.into() })
+            // The first merge may have read less than the files hold by now.
+            let merged_bytes = 0.into();
+            anyhow::Ok(Files {
+                inputs,
+                follower: follower.into(),
+                excerpt: None.into(),
+                end_s: 0.0.into(),
+                merged_bytes,
+            })
         });
         let edition = Arc::new(Edition::new(1, dataset, folder, &selection, began)?).into();
         Ok(Self { selection, edition, files: files.transpose()?, scratch: interrupt::scratch_folder()? })
@@ -109,7 +119,12 @@ impl Source {
         Arc::clone(&lock(&self.edition))
     }
 
-    pub fn is_running(&self) -> bool {
+    /// A job that seems killed may only be silent, and go on.
+    pub fn may_change(&self) -> bool {
+        self.files.is_some() && matches!(self.edition().report.job.state, JobState::Running | JobState::Killed)
+    }
+
+    fn is_running(&self) -> bool {
         self.files.is_some() && self.edition().report.job.state == JobState::Running
     }
 
@@ -121,17 +136,19 @@ impl Source {
     /// Takes in what a running job has written.
     pub fn follow(&self) -> Result<()> {
         let (Some(files), edition, began) = (&self.files, self.edition(), Instant::now()) else { return Ok(()) };
-        {
+        let bytes = {
             let mut follower = lock(&files.follower);
             follower.catch_up()?;
             *lock(&files.end_s) = follower.end_ns() as f64 / 1e9;
-        }
-        if began >= edition.next_due {
+            follower.bytes_read()
+        };
+        if began >= edition.next_due && (self.is_running() || bytes != *lock(&files.merged_bytes)) {
             let (recording, folder) =
-                (find_recording(&files.inputs, Some(&edition.report.job.id))?, TempDir::new_in(&self.scratch)?);
+                (find_recording(&files.inputs, &Wanted::job(&edition.report.job.id))?, TempDir::new_in(&self.scratch)?);
             let dataset = Dataset::open(&merge_quietly(&recording, folder.path(), DetailChoice::Auto)?)?;
             let next = Edition::new(edition.number + 1, dataset, Some(folder), &self.selection, began)?;
             lock(&files.follower).catch_up()?;
+            *lock(&files.merged_bytes) = bytes;
             *lock(&self.edition) = Arc::new(next);
         }
         Ok(())

@@ -14,6 +14,7 @@ use std::path::Path;
 
 use perfmpi_analysis::explore::Explorer;
 
+pub use self::tables::data_age;
 pub use crate::text::{Page, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

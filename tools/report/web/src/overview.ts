@@ -25,6 +25,7 @@ function title({ job, hosts, ranks }: Report): Child[] {
     job.name,
     job.cluster,
     date(job.start_unix_s),
+    job.last_data_unix_s !== null && `data until ${date(job.last_data_unix_s)}`,
     `job ${job.id}`,
   ];
   return [element("h1", "", job.command), element("p", "hint facts", facts.filter(Boolean).join(" · "))];

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use perfmpi_dataset::Name;
 use perfmpi_dataset::ranges::name_ranks;
-use perfmpi_dataset::tables::CallSample;
+use perfmpi_dataset::tables::{CallSample, Process};
 
 use crate::axis::seconds as in_seconds;
 use crate::diagnosis::claim::Claim;
@@ -13,7 +13,7 @@ use crate::diagnosis::code;
 use crate::diagnosis::last_seen::{LastSeen, Standstill};
 use crate::diagnosis::run::{Run, capitalised};
 use crate::report::{Cause, Finding, Severity};
-use crate::units::{plural, seconds};
+use crate::units::{plural, seconds, signal_name};
 
 /// A standstill is a hang once it has lasted this long, twice the longest step or pause before it, and either so many
 /// steps or the last time.
@@ -28,10 +28,17 @@ const TOGETHER_NS: i64 = 2_500_000_000;
 const ABANDONED_S: f64 = 0.1;
 const ABANDONED_STEPS: f64 = 4.0;
 
+/// A launcher that kills the other ranks one by one takes at least this long to begin.
+const CLEAN_UP_NS: i64 = 50_000_000;
+
+/// SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV.
+const FAULT_SIGNALS: [i32; 5] = [4, 6, 7, 8, 11];
+
 const MOST_GROUPS: usize = 5;
 
 pub fn find(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
-    let (hang, death) = (hang(run, standstill), rank_died(run, standstill)?);
+    let hang = run.scope.uses_mpi().then(|| hang(run, standstill)).flatten();
+    let death = rank_died(run, standstill)?;
     // A rank that dies leaves the others hanging, and a job that hangs is killed.
     let has_hung_before =
         |hang: &Finding, death: &Finding| hang.onset_s.map(|at_s| at_s + in_seconds(TOGETHER_NS)) < death.onset_s;
@@ -238,7 +245,31 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
     sentences
 }
 
-/// Those that ended before the others.
+/// Those that were seen to die on their own, and not by the launcher's clean-up after another.
+fn witnessed_rows(run: &Run) -> Vec<usize> {
+    let process = |row: usize| &run.scope.members[row].process;
+    let died_ns = |row: usize| process(row).died_ns.unwrap_or(i64::MAX);
+    let alone = run.rows_where(|row| process(row).died_alone == Some(true));
+    let Some(first_ns) = alone.iter().map(|&row| died_ns(row)).min() else { return Vec::new() };
+    // Nobody sends these: the program has crashed.
+    let has_crashed = |&row: &usize| process(row).signal.is_some_and(|signal| FAULT_SIGNALS.contains(&signal));
+    let is_first = |&row: &usize| died_ns(row) - first_ns < CLEAN_UP_NS;
+    let first: Vec<usize> = alone.iter().copied().filter(is_first).collect();
+    let crashed: Vec<usize> = first.iter().copied().filter(has_crashed).collect();
+    let was_job_signalled_before =
+        run.rows().any(|row| process(row).died_alone == Some(false) && died_ns(row) < first_ns);
+    let has_any_quit_before = run.rows().any(|row| {
+        run.scope.uses_mpi() && matches!(process(row).ending.0, "abort" | "exit") && process(row).end_ns < first_ns
+    });
+    match () {
+        () if was_job_signalled_before || has_any_quit_before => Vec::new(),
+        () if !crashed.is_empty() => crashed,
+        () if first.len() == run.scope.members.len() => Vec::new(),
+        () => first,
+    }
+}
+
+/// Those that ended before the others, by their own files.
 fn dead_rows(run: &Run, standstill: &Standstill) -> Vec<usize> {
     let (ranks, ending) = (&standstill.ranks, |row: usize| run.scope.members[row].process.ending.0);
     let quit = run.rows_where(|row| matches!(ending(row), "abort" | "exit"));
@@ -272,7 +303,10 @@ fn dead_rows(run: &Run, standstill: &Standstill) -> Vec<usize> {
 }
 
 fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
-    let rows = dead_rows(run, standstill);
+    let mut rows = witnessed_rows(run);
+    if rows.is_empty() && run.scope.uses_mpi() {
+        rows = dead_rows(run, standstill);
+    }
     let Some(&first) = rows.iter().min_by_key(|&&row| standstill.ranks[row].end_ns) else { return Ok(None) };
     let left = run.rows_where(|row| !rows.contains(&row) && standstill.ranks[row].blocked.is_some());
     let (last_ns, ending) = (standstill.ranks[first].end_ns, run.scope.members[first].process.ending.0);
@@ -280,10 +314,20 @@ fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
     let at_ns = left_ns
         .filter(|_| ending == "unknown")
         .map_or(last_ns, |left_ns| left_ns.clamp(last_ns, last_ns + TOGETHER_NS));
-    let (name, host) = (capital_name(run, &rows), run.scope.members[first].process.host);
-    let (summary, advice) = match ending {
-        "abort" => (format!("{name} called MPI_Abort."), "Read that rank's last output."),
-        "exit" => (
+    let (name, Process { host, signal, died_ns, .. }) = (capital_name(run, &rows), run.scope.members[first].process);
+    let at_ns = died_ns.unwrap_or(at_ns);
+    let (summary, advice) = match (ending, signal) {
+        (_, Some(signal)) => (
+            format!("{} ended by {}, on {host}.", run.subject(&rows, ["was", "were"]), signal_name(signal)),
+            match FAULT_SIGNALS.contains(&signal) {
+                true => "That is a crash. Read that rank's last output, or its core file.",
+                false => {
+                    "Look for the out-of-memory killer in the host's log (dmesg), and for whoever else may have sent it."
+                }
+            },
+        ),
+        ("abort", _) => (format!("{name} called MPI_Abort."), "Read that rank's last output."),
+        ("exit", _) => (
             format!("{name} exited without MPI_Finalize."),
             "Read that rank's last output, and look for a call of exit.",
         ),

@@ -5,4 +5,5 @@ pub mod endings;
 pub mod gpus;
 pub mod lateness;
 pub mod leaks;
+pub mod silence;
 pub mod traffic;

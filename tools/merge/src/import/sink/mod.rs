@@ -122,6 +122,7 @@ impl<'a> Sink<'a> {
             ranks,
             ranks_missing,
             start_unix_ns,
+            last_data_unix_ns: None,
             facts: BTreeMap::new(),
             warnings,
             calls_left_out: Some(false),

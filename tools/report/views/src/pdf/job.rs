@@ -1,7 +1,5 @@
 //! The pages of one job.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::Result;
 use perfmpi_analysis::Report;
 use perfmpi_analysis::distribution::Distribution;
@@ -36,10 +34,7 @@ pub fn title(job: &Job) -> String {
 }
 
 pub fn date(job: &Job) -> Option<String> {
-    const YEAR_10000: f64 = 253_402_300_800.0;
-    let start_s = job.start_unix_s.filter(|start_s| (0.0..YEAR_10000).contains(start_s))?;
-    let stamp = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(start_s)).to_string();
-    Some(stamp.replace('T', " ").replace('Z', " UTC"))
+    tables::date(job.start_unix_s?)
 }
 
 pub fn draw(flow: &mut Flow, explorer: &Explorer) -> Result<()> {
@@ -71,6 +66,7 @@ fn facts(flow: &mut Flow, report: &Report) {
         ("Command", Some(cut(job.command.0, LONGEST_COMMAND))),
         ("Job", Some(tables::scheduling(job).map_or(job.id.clone(), |scheduled| format!("{scheduled} ({})", job.id)))),
         ("Started", date(job)),
+        ("Newest data", job.last_data_unix_s.and_then(tables::date)),
         ("Length", Some(format!("{}{range}; {state}", seconds(job.duration_s)))),
         ("Size", Some(format!("{of}{} on {}", plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host")))),
         ("GPUs", Some(if models.is_empty() { "none".into() } else { models.join(", ") })),

@@ -58,6 +58,21 @@ pub fn scheduling(job: &Job) -> Option<String> {
     Some(format!("Slurm job {}{step}{name}{cluster}", job.scheduler_job.as_ref()?))
 }
 
+pub fn date(unix_s: f64) -> Option<String> {
+    const YEAR_10000: f64 = 253_402_300_800.0;
+    let since_1970 = (0.0..YEAR_10000).contains(&unix_s).then(|| std::time::Duration::from_secs_f64(unix_s))?;
+    let stamp = humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since_1970).to_string();
+    Some(stamp.replace('T', " ").replace('Z', " UTC"))
+}
+
+/// How old the newest data is.
+pub fn data_age(job: &Job) -> Option<String> {
+    match job.data_age_s {
+        Some(age_s) => Some(format!("newest data {} old", perfmpi_analysis::units::seconds(age_s))),
+        None => Some(format!("data until {}", date(job.last_data_unix_s?)?)),
+    }
+}
+
 pub fn origin(job: &Job) -> Option<String> {
     job.imported_from.as_ref().map(|source| format!("with a trace of {source}"))
 }

@@ -47,6 +47,7 @@ fn opening(page: &mut Page, report: &Report) {
     let facts = [
         Some(extent),
         Some(state),
+        tables::data_age(job),
         job.mpi.clone(),
         tables::origin(job),
         tables::scheduling(job),

@@ -69,6 +69,7 @@ export interface Report {
     ranks: number;
     state: string;
     start_unix_s: Maybe;
+    last_data_unix_s: Maybe;
     duration_s: number;
     from_s: number;
     to_s: number;

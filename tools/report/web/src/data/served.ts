@@ -144,7 +144,8 @@ export class Served extends Store {
   }
 
   private async follow(): Promise<void> {
-    while (this.report.job.state === "running") {
+    // A job that seems killed may only be silent, and go on.
+    while (["running", "killed"].includes(this.report.job.state)) {
       await new Promise((resolve) => setTimeout(resolve, FOLLOW_MS));
       // A new report would take away the text that is being copied.
       if (this.isPaused || document.hidden || getSelection()?.isCollapsed === false) continue;
