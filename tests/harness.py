@@ -82,10 +82,12 @@ def shared_library(source):
 
 
 @functools.cache
-def nvml_folder():
-    (folder := BUILT / "nvml").mkdir(parents=True, exist_ok=True)
+def nvml_folder(driver="580.65"):
+    (folder := BUILT / f"nvml-{driver}").mkdir(parents=True, exist_ok=True)
+    major, minor = map(int, driver.split("."))
     (header,) = NVIDIA.glob("*/include/nvml.h")
-    library = compiled("cc", "stand_ins/nvml.c", f"-I{header.parent}", "-shared", "-fPIC", "-lm")
+    flags = [f"-I{header.parent}", f"-DDRIVER={1000 * major + minor}", "-shared", "-fPIC", "-lm"]
+    library = compiled("cc", "stand_ins/nvml.c", *flags)
     shutil.copy(library, folder / "libnvidia-ml.so.1")
     return folder
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from browser import opened
-from harness import ROOT, nvml_stand_in, report
+from harness import ROOT, nvml_folder, nvml_stand_in, output_of, report
 from mpis import MPICH
 from playwright.sync_api import expect
 from pytest import approx
@@ -164,6 +164,35 @@ def test_an_mps_server_is_no_other_job(tmp_path):
     with stranger(shutil.copy(shutil.which("sleep"), tmp_path / "nvidia-cuda-mps-server")) as pid:
         job = run(tmp_path, *holding(0), **gpus(tmp_path, "mps", STAND_IN_STRANGER=pid))
     assert (column(job, "ranks_known_by"), unusual(job.warnings + job.report["warnings"])) == (["driver"], [])
+
+
+def listed_memory(job, gpu):
+    """Of each process that was ever listed on that GPU."""
+    return {row["pid"]: row["memory_bytes"] for row in job.table("gpu_processes", gpu=gpu)}
+
+
+@pytest.mark.parametrize("driver", ["440.100", "470.182", "535.54", "535.98", "595.45"])
+def test_every_driver_gives_memory_and_processes(tmp_path, driver):
+    hold = "import ctypes, os, sys; ctypes.CDLL('libnvidia-ml.so.1').stand_in_use(int(sys.argv[1])); print(os.getpid())"
+    with stranger(shutil.copy(shutil.which("sleep"), tmp_path / "nvidia-cuda-mps-server")) as server:
+        settings = gpus(tmp_path, "busy,mps", STAND_IN_STRANGER=server, LD_LIBRARY_PATH=nvml_folder(driver))
+        variables = {name: str(value) for name, value in settings.items()}
+        # The stand-in goes on listing a process that has ended.
+        pids = [int(output_of(sys.executable, "-c", hold, gpu, env=variables)) for gpu in "000111"]
+        job = run(tmp_path, "sleep", 0.7, **settings)
+    assert listed_memory(job, 0) == dict.fromkeys(pids[:3], 8 << 30)
+    lists_mps_clients = driver != "440.100"
+    assert listed_memory(job, 1) == (dict.fromkeys(pids[3:], 8 << 30) if lists_mps_clients else {})
+    sample = job.table("gpu_samples", gpu=0)[-1]
+    assert sample["memory_used_bytes"] + (sample["memory_reserved_bytes"] or 0) == 25.5 * (1 << 30)
+    assert (sample["memory_reserved_bytes"] is None) == (driver < "510")
+    assert {row["tensor_activity"] for row in job.table("gpu_samples", gpu=0)} - {None} == (
+        set() if driver < "520" else {0.36}
+    )
+
+
+def test_a_list_of_processes_that_grows_while_it_is_read_is_whole(tmp_path):
+    assert len(listed_memory(run(tmp_path, "sleep", 0.5, **gpus(tmp_path, "crowded")), 0)) == 100
 
 
 def test_mig_parts_count_as_gpus_and_the_board_gives_the_energy(tmp_path):

@@ -9,6 +9,7 @@
  *   throttled  Too hot, and its FP64 activity is NaN.
  *   shared     The process STAND_IN_STRANGER holds it too.
  *   mps        That process is its MPS server, and stands in for its clients.
+ *   crowded    It has a hundred more processes, ten of which arrive after a caller has asked for their number.
  *   hidden     It lists its holders by ids that mean nothing here, as in a container.
  *   mig        Split in two. The first part is busy, and the second a third as much. Programs use them as 16 and 17.
  *   lost       It falls off the bus after a second.
@@ -17,6 +18,7 @@
  *   steady     Every reading is fixed, and the process that asks holds it.
  *   driven     It does what the programs give it.
  *
+ * -DDRIVER=535054 gives the calls and the structures of driver 535.54, as that driver's nvml.h declares them.
  * The stand_in_ functions take CUDA's place, and share their state through the file STAND_IN_STATE.
  * NVIDIA_VISIBLE_DEVICES hides GPUs as a container would. With NVML_HANGS_IN=init or power, that call never returns. */
 #include <errno.h>
@@ -32,9 +34,9 @@
 #include <unistd.h>
 
 enum { MOST_GPUS = 16, PARTS = 2, MOST_HOLDERS = 64, FULL_MHZ = 1410, MEMORY_MHZ = 1593, IDLE_W = 60, BUSY_W = 340 };
-enum { FIRST_INSTANCE = 3, NO_SUCH_PID = 4194000 };
+enum { FIRST_INSTANCE = 3, NO_SUCH_PID = 4194000, CROWD = 100, NEWCOMERS = 10 };
 typedef unsigned long long u64;
-static const u64 GIB = 1ULL << 30, MS = 1000000;
+static const u64 GIB = 1ULL << 30, MS = 1000000, RESERVED = 1ULL << 29;
 
 struct nvmlDevice_st { char role[16]; unsigned number, percent; nvmlDevice_t whole; u64 read_ns, read_busy_ns; double level, mj; };
 struct nvmlGpmSample_st { nvmlDevice_t gpu; u64 at_ns, busy_ns; };
@@ -140,6 +142,7 @@ static unsigned watts(nvmlDevice_t gpu) {
 }
 
 /* In percent or MiB a second, at full utilisation: of kernels that multiply, that are bound by memory, and that wait. */
+#if DRIVER >= 520000
 static const double AT_FULL_LOAD[NVML_GPM_METRIC_MAX][3] = {
     [NVML_GPM_METRIC_GRAPHICS_UTIL] = {100, 100, 100},
     [NVML_GPM_METRIC_SM_UTIL] = {90, 95, 10},
@@ -156,6 +159,7 @@ static const double AT_FULL_LOAD[NVML_GPM_METRIC_MAX][3] = {
     [NVML_GPM_METRIC_C2C_TOTAL_TX_PER_SEC] = {300},
     [NVML_GPM_METRIC_C2C_TOTAL_RX_PER_SEC] = {400},
 };
+#endif
 
 /* NVML. */
 
@@ -216,35 +220,65 @@ nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t gpu, nvmlPcieUtilCounter_t
     ANSWER_UNLESS(lacks_sensors(gpu) || is(gpu, "mig"), usleep(20000), *kib_s = counter == NVML_PCIE_UTIL_TX_BYTES ? 1000 : 3000);
 }
 
-static nvmlReturn_t list(nvmlDevice_t gpu, int with_clients, unsigned other, unsigned *count, nvmlProcessInfo_t *processes) {
-    unsigned room = *count;
-    *count = 0;
-    for (int at = -1; at < (with_clients ? MOST_HOLDERS : 0); at++) {
-        unsigned pid = at < 0 ? other : state->holders[at].gpu == gpu->number ? state->holders[at].pid : 0;
-        if (pid && *count < room) processes[*count] = (nvmlProcessInfo_t){is(gpu, "hidden") ? NO_SUCH_PID + at : pid, 8 * GIB, -1, -1};
-        *count += pid != 0;
-    }
-    ANSWER_UNLESS(0, if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE);
-}
+/* Each version of an entry begins like the next one. */
+enum { ENTRY_V1 = 16, ENTRY_V2 = 24, ENTRY_V3 = DRIVER >= 535043 && DRIVER <= 535086 ? 32 : 24 };
+struct Entry { unsigned pid; u64 memory; unsigned gpu_instance, compute_instance; u64 protected_memory; };
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t gpu, unsigned *count, nvmlProcessInfo_t *processes) {
+static unsigned find_processes(nvmlDevice_t gpu, int of_mps, unsigned *pids) {
+    unsigned count = 0;
     unsigned other = is(gpu, "steady") ? getpid() : is(gpu, "shared") || is(gpu, "mps") ? atoi(setting("STAND_IN_STRANGER")) : 0;
-    return is(gpu, "mig") ? NVML_ERROR_NO_PERMISSION : list(gpu, !is(gpu, "mps"), other, count, processes);
+    if (other && !of_mps) pids[count++] = other;
+    if (of_mps != is(gpu, "mps")) return count;
+    for (int at = 0; at < MOST_HOLDERS; at++)
+        if (state->holders[at].pid && state->holders[at].gpu == gpu->number)
+            pids[count++] = is(gpu, "hidden") ? NO_SUCH_PID + at : state->holders[at].pid;
+    for (int at = 0; at < CROWD && is(gpu, "crowded"); at++) pids[count++] = NO_SUCH_PID + at;
+    return count;
 }
 
-nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t gpu, unsigned *count, nvmlProcessInfo_t *processes) {
-    return list(gpu, is(gpu, "mps"), 0, count, processes);
+static nvmlReturn_t list(nvmlDevice_t gpu, int of_mps, size_t entry_size, unsigned *count, void *entries) {
+    if (is(gpu, "mig")) return NVML_ERROR_NO_PERMISSION;
+    unsigned pids[1 + MOST_HOLDERS + CROWD], room = *count, found = find_processes(gpu, of_mps, pids);
+    for (unsigned at = 0; at < found && at < room; at++)
+        memcpy((char *)entries + at * entry_size, &(struct Entry){pids[at], 8 * GIB, -1, -1}, entry_size);
+    *count = is(gpu, "crowded") && found > room ? found - NEWCOMERS : found;
+    ANSWER_UNLESS(0, if (found > room) return NVML_ERROR_INSUFFICIENT_SIZE);
 }
 
+#define LISTING(name, Type, of_mps, entry_size) \
+    nvmlReturn_t name(nvmlDevice_t gpu, unsigned *count, Type *entries) { return list(gpu, of_mps, entry_size, count, entries); }
+
+#undef nvmlDeviceGetComputeRunningProcesses
+LISTING(nvmlDeviceGetComputeRunningProcesses, nvmlProcessInfo_v1_t, 0, ENTRY_V1)
+#if DRIVER >= 450066
+LISTING(nvmlDeviceGetComputeRunningProcesses_v2, nvmlProcessInfo_v2_t, 0, ENTRY_V2)
+#endif
+#if DRIVER >= 470000
+LISTING(nvmlDeviceGetMPSComputeRunningProcesses_v2, nvmlProcessInfo_v2_t, 1, ENTRY_V2)
+#endif
+#if DRIVER >= 510000 && DRIVER != 535098
+LISTING(nvmlDeviceGetComputeRunningProcesses_v3, nvmlProcessInfo_t, 0, ENTRY_V3)
+LISTING(nvmlDeviceGetMPSComputeRunningProcesses_v3, nvmlProcessInfo_t, 1, ENTRY_V3)
+#endif
+
+/* What the driver reserves is part of `used` in this version, and apart from it in the next. */
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t gpu, nvmlMemory_t *memory) {
+    if (is(gpu, "mig")) return NVML_ERROR_NO_PERMISSION;
+    unsigned pids[1 + MOST_HOLDERS + CROWD], holders = is(gpu, "crowded") ? 1 : find_processes(gpu, 0, pids);
+    memory->total = (gpu->whole ? 40 : 80) * GIB;
+    memory->used = RESERVED + (1 + 8 * holders + 40 * (is(gpu, "training") && utilisation(gpu))) * GIB;
+    ANSWER_UNLESS(0, memory->free = memory->total - memory->used);
+}
+
+#if DRIVER >= 510000
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t gpu, nvmlMemory_v2_t *memory) {
     if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    if (is(gpu, "mig")) return NVML_ERROR_NO_PERMISSION;
-    unsigned holders = 0;
-    nvmlDeviceGetComputeRunningProcesses_v3(gpu, &holders, NULL);
-    memory->total = (gpu->whole ? 40 : 80) * GIB, memory->reserved = GIB / 2;
-    memory->used = (1 + 8 * holders + 40 * (is(gpu, "training") && utilisation(gpu))) * GIB;
-    ANSWER_UNLESS(0, memory->free = memory->total - memory->reserved - memory->used);
+    nvmlMemory_t first = {0};
+    nvmlReturn_t result = nvmlDeviceGetMemoryInfo(gpu, &first);
+    if (result == NVML_SUCCESS) *memory = (nvmlMemory_v2_t){nvmlMemory_v2, first.total, RESERVED, first.free, first.used - RESERVED};
+    return result;
 }
+#endif
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t gpu, unsigned *current, unsigned *pending) {
     ANSWER_UNLESS(is(gpu, "old"), *current = *pending = is(gpu, "mig") ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE);
@@ -262,6 +296,7 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t gpu, unsigned *id) {
     ANSWER_UNLESS(!gpu->whole, *id = FIRST_INSTANCE + gpu->number - MOST_GPUS);
 }
 
+#if DRIVER >= 520000
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t gpu, nvmlGpmSupport_t *support) {
     if (support->version != NVML_GPM_SUPPORT_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     ANSWER_UNLESS(is(gpu, "limited"), support->isSupportedDevice = !is(gpu, "old"));
@@ -294,5 +329,10 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
         metric->value = is_nan ? NAN : load * AT_FULL_LOAD[metric->metricId][kind];
         metric->nvmlReturn = NVML_SUCCESS;
     }
+    /* A driver may write to all of the request that its own header declares. */
+    size_t declared = DRIVER >= 595000 ? 333 : DRIVER >= 575000 ? 210 : 98;
+    nvmlGpmMetric_t *unused = request->metrics + request->numMetrics;
+    memset(unused, 0, (declared - request->numMetrics) * sizeof *unused);
     return NVML_SUCCESS;
 }
+#endif

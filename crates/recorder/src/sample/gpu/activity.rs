@@ -1,7 +1,7 @@
 //! How much of a GPU is at work, from NVML's performance monitoring (GPM). Hopper and later GPUs have it.
 
 use nvml_wrapper::{Device, GpmSample};
-use nvml_wrapper_sys::bindings::{NVML_GPM_METRICS_GET_VERSION, nvmlGpmMetricsGet_t};
+use nvml_wrapper_sys::bindings::{NVML_GPM_METRICS_GET_VERSION, nvmlGpmMetric_t, nvmlGpmMetricsGet_t};
 use perfmpi_format::readings::GpuUsage;
 
 use crate::clock::now_ns;
@@ -38,6 +38,13 @@ const REQUESTS: [&[Metric]; 3] = [
 
 /// A part has no utilisation of the usual kind. That of its graphics engine means the same.
 const OF_A_PART: [&[Metric]; 2] = [REQUESTS[0], &[(1, 1.0, |it| &mut it.utilisation_percent)]];
+
+/// The array in a request has grown from 98 entries to 210 (driver 575) and 333 (595), all under one version number.
+#[repr(C)]
+struct PaddedRequest {
+    request: nvmlGpmMetricsGet_t,
+    spare: [nvmlGpmMetric_t; 512],
+}
 
 pub struct Activity {
     /// The whole GPU, and the instance if this is of a part.
@@ -88,15 +95,21 @@ impl Activity {
     /// The wrapper's own function knows no metric of the link to the CPU.
     fn compare(&self, [earlier, later]: [&GpmSample; 2], metrics: &[Metric], usage: &mut GpuUsage) {
         let Ok(ask) = &self.device.nvml().lib().nvmlGpmMetricsGet else { return };
-        // SAFETY: zeroes are a valid request, and both samples outlive the call.
-        let answer = unsafe {
-            let mut request: nvmlGpmMetricsGet_t = std::mem::zeroed();
-            (request.version, request.numMetrics) = (NVML_GPM_METRICS_GET_VERSION, metrics.len() as u32);
-            (request.sample1, request.sample2) = (earlier.handle(), later.handle());
-            request.metrics.iter_mut().zip(metrics).for_each(|(entry, metric)| entry.metricId = metric.0);
-            (ask(&mut request) == 0).then_some(request)
-        };
-        for (entry, &(_, factor, field)) in answer.iter().flat_map(|answer| &answer.metrics).zip(metrics) {
+        // SAFETY: zeroes are a valid request.
+        let mut padded: PaddedRequest = unsafe { std::mem::zeroed() };
+        let request = &mut padded.request;
+        (request.version, request.numMetrics) = (NVML_GPM_METRICS_GET_VERSION, metrics.len() as u32);
+        // SAFETY: both samples outlive the call.
+        (request.sample1, request.sample2) = unsafe { (earlier.handle(), later.handle()) };
+        for (entry, &(id, ..)) in request.metrics.iter_mut().zip(metrics) {
+            // A metric that the driver passes over must not read as zero.
+            (entry.metricId, entry.value) = (id, f64::NAN);
+        }
+        // SAFETY: the request is the first field, and is larger than any driver's.
+        if unsafe { ask((&raw mut padded).cast()) } != 0 {
+            return;
+        }
+        for (entry, &(_, factor, field)) in padded.request.metrics.iter().zip(metrics) {
             // NaN fails this too.
             let is_sound =
                 entry.nvmlReturn == 0 && (0.0..if factor == KIB { 1e9 } else { 101.0 }).contains(&entry.value);

@@ -2,6 +2,7 @@
 
 mod activity;
 mod holders;
+mod processes;
 mod unit;
 
 use std::ffi::CString;

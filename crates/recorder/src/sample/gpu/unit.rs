@@ -2,13 +2,13 @@
 
 use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::{Clock, PcieUtilCounter, TemperatureSensor};
-use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper_sys::bindings::{nvmlMemory_t, nvmlReturn_enum_NVML_SUCCESS};
 use perfmpi_format::readings::GpuUsage;
 use perfmpi_format::records::{Gpu, GpuProcess, Record};
 
 use super::activity::Activity;
-use crate::sample::procfs;
+use super::processes;
 
 pub struct Unit {
     /// NVML's. Parts are numbered on from the last whole GPU.
@@ -55,32 +55,33 @@ impl Unit {
         usage
     }
 
-    /// Under MPS, the clients in place of their server.
+    /// Those of a GPU that is split are listed by its parts.
     pub fn processes(&self) -> Option<Vec<GpuProcess>> {
-        let mut processes = (!self.is_split).then(|| self.device.running_compute_processes().ok())??;
-        let listed = processes.len();
-        processes.retain(|it| {
-            !procfs::read(format!("/proc/{}/comm", it.pid)).is_some_and(|it| it.starts_with("nvidia-cuda-mps"))
-        });
-        if processes.len() < listed {
-            processes.extend(self.device.mps_running_compute_processes().unwrap_or_default());
-        }
-        let holder = |process: nvml_wrapper::struct_wrappers::device::ProcessInfo| GpuProcess {
-            pid: process.pid,
-            memory_bytes: if let UsedGpuMemory::Used(bytes) = process.used_gpu_memory { Some(bytes) } else { None },
-        };
-        Some(processes.into_iter().map(holder).collect())
+        if self.is_split { None } else { processes::list(&self.device) }
     }
 }
 
 fn memory(device: &Device) -> GpuUsage {
-    let memory = device.memory_info().ok();
+    let Ok(memory) = device.memory_info() else { return memory_before_510(device).unwrap_or_default() };
     GpuUsage {
-        memory_used_bytes: memory.as_ref().map(|memory| memory.used),
-        memory_total_bytes: memory.as_ref().map(|memory| memory.total),
-        memory_reserved_mib: memory.map(|memory| memory.reserved >> 20),
+        memory_used_bytes: Some(memory.used),
+        memory_total_bytes: Some(memory.total),
+        memory_reserved_mib: Some(memory.reserved >> 20),
         ..GpuUsage::default()
     }
+}
+
+/// Those drivers have only the first version of the call, which counts what the driver reserves as used.
+fn memory_before_510(device: &Device) -> Option<GpuUsage> {
+    let call = device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
+    let mut memory = nvmlMemory_t { total: 0, free: 0, used: 0 };
+    // SAFETY: the handle is NVML's own, and the pointer is to a live local.
+    let result = unsafe { call(device.handle(), &mut memory) };
+    (result == nvmlReturn_enum_NVML_SUCCESS).then(|| GpuUsage {
+        memory_used_bytes: Some(memory.used),
+        memory_total_bytes: Some(memory.total),
+        ..GpuUsage::default()
+    })
 }
 
 fn read(device: &Device) -> GpuUsage {
