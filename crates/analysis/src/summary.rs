@@ -55,7 +55,7 @@ pub fn sentences(
 }
 
 fn without_mpi(what: &str, ranks: &[Rank]) -> String {
-    let wall_s: f64 = ranks.iter().map(|rank| rank.wall_s).sum();
+    let wall_s: f64 = ranks.iter().filter(|rank| rank.cpu_s.is_some()).map(|rank| rank.wall_s).sum();
     let cores = ranks.iter().filter_map(|rank| rank.cpu_s).reduce(|a, b| a + b).filter(|_| wall_s > 0.0);
     let used = cores.zip(ranks.iter().filter_map(|rank| rank.max_rss_bytes).max()).map(|(cpu_s, most)| {
         let whose = if ranks.len() == 1 { "Its" } else { "A rank's" };
@@ -112,7 +112,7 @@ fn culprits(ranks: usize, waiting: &Waiting) -> Option<String> {
 }
 
 fn crowding(ranks: &[Rank], hosts: &[Host]) -> Option<String> {
-    let wall_s: f64 = ranks.iter().map(|rank| rank.wall_s).sum();
+    let wall_s: f64 = ranks.iter().filter(|rank| rank.run_delay_s.is_some()).map(|rank| rank.wall_s).sum();
     let share = ranks.iter().filter_map(|rank| rank.run_delay_s).sum::<f64>() / wall_s;
     let crowded =
         hosts.iter().find_map(|host| Some((host, host.cores.filter(|&cores| host.ranks.len() > cores as usize)?)));

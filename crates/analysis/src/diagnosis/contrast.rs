@@ -1,7 +1,7 @@
 //! Some suspect ranks beside what is typical: their own past, or their peers.
 
 use super::run::{Amount, Run, mean, most};
-use crate::history::Calls;
+use crate::history::{Calls, Used};
 use crate::steps::Stretch;
 use crate::units::seconds;
 
@@ -132,6 +132,17 @@ impl<'a> Contrast<'a> {
 
     pub fn compare_time(&self, amount: impl Amount) -> String {
         self.compare(amount, seconds)
+    }
+
+    /// Whether the reading is there on both sides of the comparison.
+    pub fn is_read(&self, reading: Used) -> bool {
+        let peers = if let Typical::Peers(peers) = &self.typical { &peers[..] } else { &[] };
+        self.run.is_read(&self.rows, reading) && self.run.is_read(peers, reading)
+    }
+
+    /// A line of evidence, unless the reading is missing.
+    pub fn evidence(&self, title: &str, reading: Used, format: impl Fn(f64) -> String) -> Option<String> {
+        self.is_read(reading).then(|| format!("{title}: {}.", self.compare(reading, format)))
     }
 
     /// A line of evidence.

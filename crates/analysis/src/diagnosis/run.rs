@@ -90,6 +90,11 @@ impl Run<'_> {
         mean(rows.iter().map(|&row| self.per_second(row, amount, stretch)))
     }
 
+    /// Whether the system gave this reading on all of these rows. Otherwise their mean is no fact to state.
+    pub fn is_read(&self, rows: &[usize], reading: Used) -> bool {
+        rows.iter().all(|&row| self.history.used.is_read(row, reading))
+    }
+
     pub fn is_crowded(&self, stretch: &Stretch) -> bool {
         mean(self.rows().map(|row| self.per_second(row, Used::RunDelay, stretch))) >= CROWDED
     }

@@ -37,9 +37,7 @@ pub fn find(run: &Run, calm: &Stretch) -> Result<Vec<Finding>> {
     let is_starved = |row: &usize| {
         starved.as_ref().is_some_and(|(claim, _)| claim.rows.contains(row) && claim.rows.len() < run.rows().len())
     };
-    let on_gpus = gpus::sharing(run, calm, None)
-        .map(|(claim, saved)| (claim, Some(saved)))
-        .or_else(|| Some((gpus::idle(run, calm)?, None)));
+    let on_gpus = gpus::sharing(run, calm, None).or_else(|| Some((gpus::idle(run, calm)?, None)));
     let in_code = match imbalance(run, calm)?.filter(|(claim, _)| !claim.rows.iter().all(is_starved)) {
         None => uneven_steps(run, calm)?,
         found => found,

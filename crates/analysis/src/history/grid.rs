@@ -32,12 +32,15 @@ pub(crate) use columns;
 pub struct Grid<C> {
     axis: Axis,
     values: Vec<f64>,
+    /// By entity and column: whether `add_readings` was ever given a value for it.
+    is_read: Vec<bool>,
     columns: PhantomData<C>,
 }
 
 impl<C: Column> Grid<C> {
     pub fn new(axis: &Axis, entities: usize) -> Self {
-        Self { axis: axis.clone(), values: vec![0.0; entities * axis.bins * C::COUNT], columns: PhantomData }
+        let (values, is_read) = (vec![0.0; entities * axis.bins * C::COUNT], vec![false; entities * C::COUNT]);
+        Self { axis: axis.clone(), values, is_read, columns: PhantomData }
     }
 
     #[inline]
@@ -54,6 +57,25 @@ impl<C: Column> Grid<C> {
                 self.values[place] += amount * share;
             }
         }
+    }
+
+    /// The same for readings that a system may not give. Sums take a missing one as nothing, so ask [`Self::is_read`]
+    /// before stating a sum.
+    #[inline]
+    pub fn add_readings<const N: usize>(&mut self, entity: usize, span: Span, readings: [(C, Option<f64>); N]) {
+        for (column, reading) in readings {
+            self.is_read[entity * C::COUNT + column.index()] |= reading.is_some();
+        }
+        self.add(entity, span, readings.map(|(column, reading)| (column, reading.unwrap_or(0.0))));
+    }
+
+    pub fn is_read(&self, entity: usize, column: C) -> bool {
+        self.is_read[entity * C::COUNT + column.index()]
+    }
+
+    /// The [`Self::ratio`] of a column of readings. `None` if it was never read.
+    pub fn reading(&self, entity: usize, [part, whole]: [C; 2], bins: &Range<usize>) -> Option<f64> {
+        self.ratio(entity, [part, whole], bins).filter(|_| self.is_read(entity, part))
     }
 
     pub fn set(&mut self, entity: usize, column: C, bin: usize, value: f64) {

@@ -1,6 +1,7 @@
 //! The history of the hosts and their GPUs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
@@ -27,14 +28,15 @@ columns! {
 columns! {
     /// Likewise. A reading that a GPU may lack comes with the time for which it was read.
     OfGpu {
-        Sampled,
         Utilisation,
         UtilisationRead,
         Clock,
         ClockRead,
         Temperature,
+        TemperatureRead,
         Slowed,
         Capped,
+        ReasonsRead,
     }
 }
 
@@ -85,6 +87,11 @@ impl Machines {
         Ok(machines)
     }
 
+    /// A host's level or rate. `None` if its kernel does not give it, or it was not sampled then.
+    pub fn of_host(&self, host: usize, column: OfHost, bins: &Range<usize>) -> Option<f64> {
+        self.of_hosts.reading(host, [column, OfHost::Sampled], bins)
+    }
+
     pub fn find_gpu(&self, host: Name, index: u32) -> Option<usize> {
         self.gpus.binary_search_by_key(&(find_host(&self.hosts, host)?, index), |gpu| (gpu.host, gpu.index)).ok()
     }
@@ -97,19 +104,19 @@ impl Machines {
     fn read_hosts(&mut self, scope: &Scope) -> Result<()> {
         scope.inside().scan(|sample: &tables::NodeSample| {
             let Some(host) = find_host(&self.hosts, sample.host) else { return };
-            let (length_s, time) =
-                (seconds(sample.end_ns - sample.start_ns), |ns: Option<u64>| ns.map_or(0.0, seconds));
+            let length_s = seconds(sample.end_ns - sample.start_ns);
             self.hosts[host].cores = self.hosts[host].cores.max(Some(sample.cores).filter(|&cores| cores > 0));
-            self.of_hosts.add(
+            let busy_ns = sample.cpu_user_ns.zip(sample.cpu_system_ns);
+            self.of_hosts.add_readings(
                 host,
                 (sample.start_ns, sample.end_ns),
                 [
-                    (OfHost::Sampled, length_s),
-                    (OfHost::Busy, time(sample.cpu_user_ns) + time(sample.cpu_system_ns)),
-                    (OfHost::Stolen, time(sample.cpu_steal_ns)),
-                    (OfHost::Available, sample.memory_available_bytes.unwrap_or(0) as f64 * length_s),
-                    (OfHost::SwappedIn, sample.swapped_in_pages.unwrap_or(0) as f64),
-                    (OfHost::MemoryStalled, time(sample.memory_pressure_ns)),
+                    (OfHost::Sampled, Some(length_s)),
+                    (OfHost::Busy, busy_ns.map(|(user, system)| seconds(user) + seconds(system))),
+                    (OfHost::Stolen, sample.cpu_steal_ns.map(seconds)),
+                    (OfHost::Available, sample.memory_available_bytes.map(|bytes| bytes as f64 * length_s)),
+                    (OfHost::SwappedIn, sample.swapped_in_pages.map(|pages| pages as f64)),
+                    (OfHost::MemoryStalled, sample.memory_pressure_ns.map(seconds)),
                 ],
             );
         })
@@ -127,12 +134,13 @@ impl Machines {
                 gpu,
                 (sample.start_ns, sample.end_ns),
                 [
-                    (OfGpu::Sampled, length_s),
                     (OfGpu::Utilisation, sample.utilisation.unwrap_or(0.0) * length_s),
                     (OfGpu::UtilisationRead, when(sample.utilisation.is_some())),
                     (OfGpu::Clock, level(sample.sm_clock_mhz)),
                     (OfGpu::ClockRead, when(sample.sm_clock_mhz.is_some())),
                     (OfGpu::Temperature, level(sample.temperature_c)),
+                    (OfGpu::TemperatureRead, when(sample.temperature_c.is_some())),
+                    (OfGpu::ReasonsRead, when(sample.throttle_reasons.is_some())),
                     (OfGpu::Slowed, when(reasons & SLOWED_REASONS != 0)),
                     (OfGpu::Capped, when(reasons & POWER_CAP != 0)),
                 ],

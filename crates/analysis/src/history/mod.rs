@@ -184,33 +184,40 @@ impl History {
         scope.inside().scan(|sample: &tables::ProcessSample| {
             let Some(row) = scope.row(sample.process) else { return };
             let (span, length_s) = ((sample.start_ns, sample.end_ns), seconds(sample.end_ns - sample.start_ns));
-            let (time, number) = (|ns: Option<u64>| ns.map_or(0.0, seconds), |it: Option<u64>| it.unwrap_or(0) as f64);
-            let all_cpu_s = time(sample.cpu_user_ns) + time(sample.cpu_system_ns);
-            let resident = number(sample.resident_bytes) * length_s;
+            let number = |count: Option<u64>| count.map(|count| count as f64);
+            let level = |count: Option<u64>| number(count).map(|count| count * length_s);
+            let all_cpu_s =
+                sample.cpu_user_ns.zip(sample.cpu_system_ns).map(|(user, system)| seconds(user) + seconds(system));
             if sample.children {
-                return self.used.add(row, span, [(Used::ChildrenCpu, all_cpu_s), (Used::ChildrenResident, resident)]);
+                let readings = [(Used::ChildrenCpu, all_cpu_s), (Used::ChildrenResident, level(sample.resident_bytes))];
+                return self.used.add_readings(row, span, readings);
             }
-            let own_cpu_s = sample.lead_cpu_ns.map_or(all_cpu_s, seconds);
-            let cpu_s = sample.main_thread_cpu_ns.map_or(all_cpu_s.min(length_s), seconds);
-            self.used.add(
+            if let Some(all_cpu_s) = all_cpu_s {
+                self.used.add_readings(
+                    row,
+                    span,
+                    split_time(sample, all_cpu_s).map(|(used, time_s)| (used, Some(time_s))),
+                );
+            }
+            let io_bytes = number(sample.read_bytes).zip(number(sample.written_bytes));
+            self.used.add_readings(
                 row,
                 span,
                 [
-                    (Used::Sampled, length_s),
-                    (Used::Cpu, cpu_s),
-                    (Used::RunDelay, time(sample.run_delay_ns)),
-                    (Used::Asleep, length_s - cpu_s - time(sample.run_delay_ns)),
-                    (Used::OnNoCore, (length_s - own_cpu_s.max(cpu_s)).max(0.0)),
-                    (Used::SystemCpu, time(sample.cpu_system_ns)),
-                    (Used::ThreadsCpu, own_cpu_s - cpu_s),
-                    (Used::ChildrenCpu, all_cpu_s - own_cpu_s),
-                    (Used::ThreadsRunDelay, time(sample.other_threads_run_delay_ns)),
-                    (Used::IoBytes, number(sample.read_bytes) + number(sample.written_bytes)),
+                    (Used::Sampled, Some(length_s)),
+                    (Used::RunDelay, sample.run_delay_ns.map(seconds)),
+                    (Used::SystemCpu, sample.cpu_system_ns.map(seconds)),
+                    (Used::ThreadsRunDelay, sample.other_threads_run_delay_ns.map(seconds)),
+                    (Used::IoBytes, io_bytes.map(|(read, written)| read + written)),
                     (Used::MajorFaults, number(sample.major_faults)),
-                    (Used::Throttled, sample.cgroup_throttled.unwrap_or(0.0) * length_s),
-                    (Used::Resident, resident),
-                    (Used::Swapped, number(sample.swapped_bytes) * length_s),
-                    (Used::Threads, number(sample.threads) * length_s),
+                    // The cgroup is read only while the main thread lacks a core, without which it is not throttled.
+                    (
+                        Used::Throttled,
+                        sample.cgroup_throttled.or(sample.run_delay_ns.and(Some(0.0))).map(|share| share * length_s),
+                    ),
+                    (Used::Resident, level(sample.resident_bytes)),
+                    (Used::Swapped, level(sample.swapped_bytes)),
+                    (Used::Threads, level(sample.threads)),
                 ],
             );
             self.quota_cores[row] = sample.cgroup_quota_cores.or(self.quota_cores[row]);
@@ -226,13 +233,17 @@ impl History {
             let (at, weight_s) = ((sample.at_ns, sample.at_ns), seconds(sample.weight_ns));
             let when = |holds: bool| if holds { weight_s } else { 0.0 };
             let in_state = |state: &str| when(sample.state.is_some_and(|found| found.0 == state));
+            if sample.thread == 0 {
+                let collecting =
+                    sample.collecting.map(|is_collecting| when(is_collecting && sample.function.is_none()));
+                self.used.add_readings(row, at, [(Used::Collecting, collecting)]);
+            }
             match (sample.thread, sample.function) {
                 (0, None) => self.used.add(
                     row,
                     at,
                     [
                         (Used::SeenOutside, weight_s),
-                        (Used::Collecting, when(sample.collecting == Some(true))),
                         (Used::OnFile, in_state("file")),
                         (Used::InPageFault, in_state("page_fault")),
                         (Used::SeenAsleep, in_state("asleep")),
@@ -329,4 +340,18 @@ impl History {
     pub fn affinity(&self, row: usize, at_ns: i64) -> Option<Name> {
         self.affinities[row].iter().take_while(|(since_ns, _)| *since_ns <= at_ns).last().map(|&(_, cores)| cores)
     }
+}
+
+/// Where a sample's time went. Without the run delay, `Asleep` holds the time without a core too.
+fn split_time(sample: &tables::ProcessSample, all_cpu_s: f64) -> [(Used, f64); 5] {
+    let length_s = seconds(sample.end_ns - sample.start_ns);
+    let own_cpu_s = sample.lead_cpu_ns.map_or(all_cpu_s, seconds);
+    let cpu_s = sample.main_thread_cpu_ns.map_or(all_cpu_s.min(length_s), seconds);
+    [
+        (Used::Cpu, cpu_s),
+        (Used::Asleep, length_s - cpu_s - sample.run_delay_ns.map_or(0.0, seconds)),
+        (Used::OnNoCore, (length_s - own_cpu_s.max(cpu_s)).max(0.0)),
+        (Used::ThreadsCpu, own_cpu_s - cpu_s),
+        (Used::ChildrenCpu, all_cpu_s - own_cpu_s),
+    ]
 }

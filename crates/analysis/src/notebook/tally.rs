@@ -116,7 +116,7 @@ impl Bound {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Use {
     pub sampled_s: f64,
-    /// `None` if the time is too short to tell.
+    /// `None` if the time is too short to tell, or a GPU that is in use gives no utilisation.
     pub bound: Option<Bound>,
     /// The memory held on a GPU that was idle for at least half of the time.
     pub unused_gpu_bytes: Option<u64>,
@@ -145,11 +145,14 @@ impl Use {
         let mean = |resource| self.of(resource).map_or(0.0, |spread| spread.mean);
         let is_full = |resource| self.of(resource).is_some_and(|it| it.limit.is_some_and(|all| it.max >= FULL * all));
         let least_io = if cpu.mean < BUSY_CPU { SOME_IO } else { HEAVY_IO };
+        // A MIG part gives no utilisation, and a thread that waits for it looks busy or idle.
+        let may_wait_for_gpu = self.gpu_utilisation.is_none() && mean(Resource::GpuMemory) >= HELD_BYTES as f64;
         Some(match () {
             () if mean(Resource::Gpu) >= FULL => Bound::Gpu,
             () if is_full(Resource::Memory) => Bound::Memory,
             () if is_full(Resource::GpuMemory) && self.unused_gpu_bytes.is_none() => Bound::GpuMemory,
             () if mean(Resource::Read) + mean(Resource::Written) >= least_io.max(SOME_IO / self.sampled_s) => Bound::Io,
+            () if may_wait_for_gpu && cpu.mean < MOST_OF_ONE_CORE => return None,
             () if cpu.limit.is_some_and(|cores| cpu.mean >= BUSY_CPU * cores) => Bound::Cpu,
             () if (BUSY_CPU..MOST_OF_ONE_CORE).contains(&cpu.mean) => Bound::OneCore,
             () if cpu.mean < WAITING_CORES => Bound::Waiting,
@@ -304,6 +307,7 @@ mod tests {
             (gpu(0.9), Some(Bound::Gpu)),
             (gpu(0.4), Some(Bound::GpuMemory)),
             (gpu(0.0), Some(Bound::OneCore)),
+            (LevelSample { gpu_memory_bytes: Some(GB), ..sample(1000, 1.0) }, None),
         ] {
             assert_eq!(used(&[row]).bound, bound, "{row:?}");
         }

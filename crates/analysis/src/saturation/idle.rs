@@ -31,6 +31,10 @@ pub fn of(scope: &Scope, history: &History, gpu: &Gpu, first_bin: usize) -> Seco
     };
     let row_of = |rank: &u32| scope.members.binary_search_by_key(rank, |member| member.rank).ok();
     let rows: Vec<usize> = gpu.feeders.iter().filter_map(row_of).collect();
+    // Without their CPU time, all that the ranks do outside MPI would pass for computing.
+    if !rows.is_empty() && !rows.iter().any(|&row| history.used.is_read(row, Used::OnNoCore)) {
+        return Seconds::default();
+    }
     let in_bin = |bin: usize| {
         let [busy_s, read_s] =
             [OfGpu::Utilisation, OfGpu::UtilisationRead].map(|column| history.machines.of_gpus.get(at, column, bin));

@@ -225,7 +225,9 @@ impl Source {
             let alive_s = Some(history.calls.get(row, Calls::Alive, bin)).filter(|&alive_s| alive_s > 0.0)?;
             match self {
                 Self::Calls => Some(history.calls.get(row, Calls::Count, bin) / alive_s),
-                Self::Sampled(amount) => history.used.ratio(row, [amount, Used::Sampled], &(bin..bin + 1)),
+                Self::Sampled(Used::Asleep) if !history.used.is_read(row, Used::RunDelay) => None,
+                Self::Alive([Used::Collecting]) if !history.used.is_read(row, Used::Collecting) => None,
+                Self::Sampled(amount) => history.used.reading(row, [amount, Used::Sampled], &(bin..bin + 1)),
                 Self::Alive(amounts) => Some(amounts.iter().map(|&amount| used(amount, bin)).sum::<f64>() / alive_s),
                 Self::Backlog => {
                     backlog += used(Used::Inbound, bin) - used(Used::Received, bin);

@@ -49,7 +49,7 @@ pub fn quota(run: &Run, now: &Stretch, before: Option<&Stretch>) -> Option<Claim
     );
     let advice = "Raise the container's CPU limit to the number of ranks and threads in it. MPI spins while it waits, \
                   so every rank uses up a whole core of the quota.";
-    Some(Claim::new(Cause::CpuQuota, &rows, summary, advice).with([starvation(run, &rows, now, before)]))
+    Some(Claim::new(Cause::CpuQuota, &rows, summary, advice).with(starvation(run, &rows, now, before)))
 }
 
 /// Whether the processor itself explains that things take `factor` times as long.
@@ -119,8 +119,7 @@ pub fn contention(run: &Run, change: &Change) -> Option<Claim> {
 /// The cores that are used by the ranks' other threads, by their children, by other processes, and by other machines.
 fn competitors(run: &Run, (at, host): (usize, &Host), stretch: &Stretch) -> [f64; 4] {
     let of_ranks = |amount| host.rows.iter().map(|&row| run.per_second(row, amount, stretch)).sum::<f64>();
-    let of_host =
-        |amount| run.history.machines.of_hosts.ratio(at, [amount, OfHost::Sampled], &stretch.bins).unwrap_or(0.0);
+    let of_host = |amount| run.history.machines.of_host(at, amount, &stretch.bins).unwrap_or(0.0);
     let [main, threads, children] = [Used::Cpu, Used::ThreadsCpu, Used::ChildrenCpu].map(of_ranks);
     [threads, children, (of_host(OfHost::Busy) - main - threads - children).max(0.0), of_host(OfHost::Stolen)]
 }
@@ -137,7 +136,7 @@ fn contention_claim(
     let threads = run.mean_per_second(&rows, Used::ThreadsRunDelay, now);
     let threads = (threads >= CROWDED)
         .then(|| format!("On average, {} more threads of each are waiting for one.", amount(threads)));
-    Claim::new(Cause::CpuContention, &rows, summary, advice).with([starvation(run, &rows, now, before)]).with(threads)
+    Claim::new(Cause::CpuContention, &rows, summary, advice).with(starvation(run, &rows, now, before)).with(threads)
 }
 
 fn reason(
@@ -175,9 +174,13 @@ fn reason(
     let worst = (0..4).max_by(|&a, &b| (taken[a] - earlier[a]).total_cmp(&(taken[b] - earlier[b]))).unwrap_or(0);
     let threads = amount(mean(local.iter().map(|&row| run.per_second(row, Used::Threads, now))));
     let cores = amount(taken[worst]);
+    let is_host_read = run.history.machines.of_host(at, OfHost::Busy, &now.bins).is_some();
     match worst {
         _ if taken[worst] - earlier[worst] < NOTABLE_CORES => (
-            format!("nothing else that is busy shows on {name}"),
+            match is_host_read {
+                true => format!("nothing else that is busy shows on {name}"),
+                false => format!("what else runs on {name} is not known"),
+            },
             "Check that the ranks are bound to different cores, and that the job's cpuset holds enough of them.",
         ),
         0 => (
@@ -196,8 +199,9 @@ fn reason(
     }
 }
 
-fn starvation(run: &Run, rows: &[usize], now: &Stretch, before: Option<&Stretch>) -> String {
+fn starvation(run: &Run, rows: &[usize], now: &Stretch, before: Option<&Stretch>) -> Option<String> {
     let share = |stretch| percent(run.mean_per_second(rows, Used::RunDelay, stretch).min(1.0));
     let earlier = before.map(|before| format!(", against {} before", share(before))).unwrap_or_default();
-    format!("Runnable but without a core: {} of the time{earlier}.", share(now))
+    run.is_read(rows, Used::RunDelay)
+        .then(|| format!("Runnable but without a core: {} of the time{earlier}.", share(now)))
 }

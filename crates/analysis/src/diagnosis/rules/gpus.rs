@@ -34,7 +34,8 @@ impl Gpus<'_> {
         let time = match level {
             OfGpu::Utilisation => OfGpu::UtilisationRead,
             OfGpu::Clock => OfGpu::ClockRead,
-            _ => OfGpu::Sampled,
+            OfGpu::Temperature => OfGpu::TemperatureRead,
+            _ => OfGpu::ReasonsRead,
         };
         self.0.history.machines.of_gpus.ratio(gpu, [level, time], bins)
     }
@@ -74,8 +75,8 @@ impl Gpus<'_> {
             self.0.name(rows),
             clock.unwrap_or_default()
         );
-        let [slowed, capped, celsius] =
-            [OfGpu::Slowed, OfGpu::Capped, OfGpu::Temperature].map(|level| self.share(gpu, level, now));
+        let [slowed, capped] = [OfGpu::Slowed, OfGpu::Capped].map(|level| self.share(gpu, level, now));
+        let celsius = self.level(gpu, OfGpu::Temperature, &now.bins);
         let reasons = format!(
             "The driver names heat or the power supply for {} of the time, and the power cap for {}.",
             percent(slowed),
@@ -88,7 +89,7 @@ impl Gpus<'_> {
         };
         Claim::new(Cause::GpuThrottle, rows, summary, advice)
             .with([reasons])
-            .with((celsius > 0.0).then(|| format!("It is at {celsius:.0} °C.")))
+            .with(celsius.map(|celsius| format!("It is at {celsius:.0} °C.")))
     }
 }
 
@@ -128,7 +129,7 @@ pub fn standing_throttle(run: &Run) -> Option<(Claim, Option<usize>)> {
 }
 
 /// Also gives the share of the time that spreading the ranks would save, if all of it is spent waiting for the GPU.
-pub fn sharing(run: &Run, now: &Stretch, before: Option<&Stretch>) -> Option<(Claim, f64)> {
+pub fn sharing(run: &Run, now: &Stretch, before: Option<&Stretch>) -> Option<(Claim, Option<f64>)> {
     let (gpus, all) = (Gpus(run), &run.history.machines.gpus);
     let busy = |gpu: usize, stretch| gpus.share(gpu, OfGpu::Utilisation, stretch);
     // A rank may hold a context on a GPU that it does not use.
@@ -157,11 +158,13 @@ pub fn sharing(run: &Run, now: &Stretch, before: Option<&Stretch>) -> Option<(Cl
         gpus.name(&free)
     );
     let advice = "Give each rank a GPU of its own: choose the device by the rank on the node, or set CUDA_VISIBLE_DEVICES for each.";
-    let evidence = format!("{} is busy for {} of the time.", capitalised(&gpus.name(&[gpu])), percent(busy(gpu, now)));
+    let utilisation = gpus.level(gpu, OfGpu::Utilisation, &now.bins);
+    let name = capitalised(&gpus.name(&[gpu]));
+    let evidence = utilisation.map(|busy| format!("{name} is busy for {} of the time.", percent(busy)));
     let spread = (free.len() + 1).min(all[gpu].holders.len()) as f64;
     Some((
-        Claim::new(Cause::GpuSharing, &rows, summary, advice).with([evidence]),
-        busy(gpu, now) * (1.0 - 1.0 / spread),
+        Claim::new(Cause::GpuSharing, &rows, summary, advice).with(evidence),
+        utilisation.map(|busy| busy * (1.0 - 1.0 / spread)),
     ))
 }
 

@@ -87,10 +87,8 @@ fn compute(contrast: &Contrast) -> Claim {
         ),
         false => (summary, advice),
     };
-    let on_core = format!("CPU time of the main thread, MPI included: {}.", contrast.compare_time(Used::Cpu));
-    Claim::new(Cause::Compute, &contrast.rows, summary, advice)
-        .with((!contrast.run.scope.is_imported()).then_some(on_core))
-        .with(threads)
+    let on_core = contrast.evidence("CPU time of the main thread, MPI included", Used::Cpu, seconds);
+    Claim::new(Cause::Compute, &contrast.rows, summary, advice).with(on_core).with(threads)
 }
 
 pub fn moving_straggler(contrast: &Contrast) -> Claim {
@@ -105,17 +103,26 @@ pub fn moving_straggler(contrast: &Contrast) -> Claim {
     let blame = Some(most(run.blame(now))).filter(|&blame| blame > 0.0);
     let blame = blame.map(|blame| format!("No rank causes more than {} of the waiting.", percent(blame)));
     let asleep = (contrast.extra(Used::Asleep) >= ACCOUNTS * contrast.excess_s().max(0.05 * now.step_s()))
-        .then(|| format!("Time asleep: {}.", contrast.compare_time(Used::Asleep)));
+        .then(|| contrast.evidence(time_asleep(contrast), Used::Asleep, seconds))
+        .flatten();
     let advice = "Even out the work within each step: batch inputs of like size together, and have all ranks do \
                   occasional work in the same step.";
     Claim::new(Cause::MovingStraggler, &contrast.rows, summary, advice).with(blame).with(asleep)
 }
 
+/// Only the run delay tells sleep from waiting for a core, and some kernels do not give it.
+fn time_asleep(contrast: &Contrast) -> &'static str {
+    if contrast.is_read(Used::RunDelay) { "Time asleep" } else { "Time asleep or without a core" }
+}
+
 pub fn off_cpu(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
     // A main thread that sleeps while its own pool works is computing.
     let idle_s = contrast.extra(Used::Asleep) - contrast.extra(Used::ThreadsCpu).max(0.0);
-    (idle_s >= excess_s / 2.0).then(|| {
-        let subject = contrast.subject(["sleeps", "sleep"]);
+    (contrast.is_read(Used::Asleep) && idle_s >= excess_s / 2.0).then(|| {
+        let subject = match contrast.is_read(Used::RunDelay) {
+            true => contrast.subject(["sleeps", "sleep"]),
+            false => contrast.subject(["sleeps or lacks a core", "sleep or lack a core"]),
+        };
         let summary = format!("{subject}{} for {}.", contrast.run.outside_mpi(), contrast.compare_time(Used::Asleep));
         let children = (contrast.now(Used::ChildrenCpu) >= ACCOUNTS * excess_s)
             .then(|| format!("CPU time of child processes: {}.", contrast.compare_time(Used::ChildrenCpu)));
@@ -130,20 +137,24 @@ pub fn off_cpu(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
 pub fn io(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
     let is_blocked = contrast.extra(Used::OnFile) >= ACCOUNTS * excess_s;
     // Files in the page cache keep a rank busy in the kernel instead, and brief waits are over before a sample sees them.
-    let has_grown = contrast.now(Used::IoBytes) >= 3.0 * contrast.typical(Used::IoBytes);
+    let has_grown =
+        contrast.is_read(Used::IoBytes) && contrast.now(Used::IoBytes) >= 3.0 * contrast.typical(Used::IoBytes);
     let is_copying = contrast.extra(Used::IoBytes) >= SLOWEST_IO * excess_s
         || (contrast.extra(Used::SystemCpu).max(0.0) + contrast.extra(Used::Asleep) >= ACCOUNTS * excess_s
             && contrast.extra(Used::IoBytes) >= SLOWEST_IO / 100.0 * excess_s);
     let is_idle = contrast.extra(Used::SeenAsleep) >= ACCOUNTS * excess_s;
     (is_blocked || (has_grown && is_copying && !is_idle)).then(|| {
-        let (bytes, blocked) = (contrast.compare(Used::IoBytes, size), contrast.compare_time(Used::OnFile));
-        let (summary, other) = match is_blocked {
-            true => (format!("{} on files for {blocked}.", contrast.subject(["waits", "wait"])), format!("Read and written: {bytes}.")),
-            false => (format!("{} {bytes}.", contrast.subject(["reads and writes", "read and write"])), format!("Time blocked: {}.", contrast.compare_time(Used::Asleep))),
+        let (summary, other) = if is_blocked {
+            let (subject, blocked) = (contrast.subject(["waits", "wait"]), contrast.compare_time(Used::OnFile));
+            (format!("{subject} on files for {blocked}."), contrast.evidence("Read and written", Used::IoBytes, size))
+        } else {
+            let subject = contrast.subject(["reads and writes", "read and write"]);
+            let blocked = contrast.evidence("Time blocked", Used::Asleep, seconds).filter(|_| contrast.is_read(Used::RunDelay));
+            (format!("{subject} {}.", contrast.compare(Used::IoBytes, size)), blocked)
         };
         let advice = "Read and write less often, in the background, or on a node-local disk; do not flush or sync in every step.";
-        let kernel = format!("CPU time in the kernel: {}.", contrast.compare_time(Used::SystemCpu));
-        Claim::new(Cause::Io, &contrast.rows, summary, advice).with([other, kernel])
+        let kernel = contrast.evidence("CPU time in the kernel", Used::SystemCpu, seconds);
+        Claim::new(Cause::Io, &contrast.rows, summary, advice).with(other).with(kernel)
     })
 }
 
@@ -166,16 +177,28 @@ pub fn memory_pressure(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
         let faults = contrast.compare(Used::MajorFaults, amount);
         let summary = format!("{} pages back from disk: major faults number {faults}.", contrast.subject(["fetches", "fetch"]));
         let swapped = Some(run.mean_per_second(&contrast.rows, Used::Swapped, now)).filter(|&bytes| bytes > 0.0);
-        let machines = &run.history.machines;
-        let host = machines.hosts_of(&contrast.rows).next().and_then(|(at, host)| {
-            let level = |level| machines.of_hosts.ratio(at, [level, OfHost::Sampled], &now.bins);
-            let (available, stalled) = (size(level(OfHost::Available)?), percent(level(OfHost::MemoryStalled)?));
-            let swapped_in = amount(level(OfHost::SwappedIn)?);
-            Some(format!("{} has {available} available, swaps in {swapped_in} pages a second, and is stalled on memory for {stalled} of the time.", host.name))
-        });
+        let host = memory_of_host(contrast);
         let advice = "Ask for more memory, run fewer ranks on a node, or hold less. If the node has room, the job's cgroup is the limit.";
         Claim::new(Cause::MemoryPressure, &contrast.rows, summary, advice)
             .with(swapped.map(|bytes| format!("Swapped out: {} a rank.", size(bytes))))
             .with(host)
+    })
+}
+
+/// What the first of the ranks' hosts says of its memory. RHEL's kernels, for one, give no pressure by default.
+fn memory_of_host(contrast: &Contrast) -> Option<String> {
+    let machines = &contrast.run.history.machines;
+    let (at, host) = machines.hosts_of(&contrast.rows).next()?;
+    let reading = |column| machines.of_host(at, column, &contrast.now.bins);
+    let clauses = [
+        reading(OfHost::Available).map(|bytes| format!("has {} available", size(bytes))),
+        reading(OfHost::SwappedIn).map(|pages| format!("swaps in {} pages a second", amount(pages))),
+        reading(OfHost::MemoryStalled).map(|share| format!("is stalled on memory for {} of the time", percent(share))),
+    ];
+    let clauses: Vec<String> = clauses.into_iter().flatten().collect();
+    let (last, others) = clauses.split_last()?;
+    Some(match others {
+        [] => format!("{} {last}.", host.name),
+        _ => format!("{} {}, and {last}.", host.name, others.join(", ")),
     })
 }

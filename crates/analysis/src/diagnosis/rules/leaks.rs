@@ -326,8 +326,7 @@ fn memory_growth(run: &Run) -> Option<Leak> {
     let rising = Rising::of_levels(run, &[Used::Resident, Used::Swapped, Used::ChildrenResident], matters)?;
     let (rows, worst, machines, last) = (rising.rows(), rising.worst(), &run.history.machines, rising.bins.end - 1);
     let time_left = |(at, host): (usize, &crate::history::machines::Host)| {
-        let available =
-            machines.of_hosts.ratio(at, [OfHost::Available, OfHost::Sampled], &(last.saturating_sub(2)..last + 1))?;
+        let available = machines.of_host(at, OfHost::Available, &(last.saturating_sub(2)..last + 1))?;
         let rate: f64 = host.rows.iter().filter_map(|row| rising.by_row.get(row)).map(|it| rising.per_second(it)).sum();
         Some((available / rate, available, host.name))
     };

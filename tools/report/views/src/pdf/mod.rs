@@ -45,7 +45,7 @@ impl Pdf {
             or_dash(job::date(job), |date| date[..16].to_owned()),
             seconds(job.duration_s),
             job.ranks.to_string(),
-            saturation.map_or(0, |it| it.gpus.len()).to_string(),
+            or_dash(saturation, |it| it.gpus.len().to_string()),
             or_dash(saturation.and_then(|it| graded(&it.utilisation)), |words| words),
             or_dash(saturation.and_then(|it| graded(&it.arithmetic)), |words| words),
             or_dash(saturation.and_then(|it| it.energy_j), energy),
