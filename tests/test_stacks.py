@@ -77,6 +77,21 @@ def test_an_unknown_python_gives_no_lines_and_a_note(tmp_path, version, named):
     assert job.table("python_frames") == [] != job.table("stack_samples")
 
 
+@pytest.mark.parametrize("mode", ["sandbox", "late_sandbox"])
+def test_a_sandbox_that_kills_for_process_vm_readv_costs_neither_the_job_nor_its_lines(tmp_path, mode):
+    job = run(tmp_path, "own", mode)
+    assert (job.stdout, job.report["warnings"]) == ("done\n", [])
+    assert marked("größe_訓練", "plain") in [own_line(stack) for _, stack in stacks(job, "stack_samples")]
+    _, stack = next(stacks(job, "call_samples", function="MPI_Barrier"))
+    assert own_line(stack) == marked("briefly", "sandboxed")
+
+
+@pytest.mark.parametrize("mode", ["deep", pytest.param("many", marks=pytest.mark.long)])
+def test_frames_that_are_dropped_give_a_warning(tmp_path, mode):
+    (warning,) = run(tmp_path, "own", mode).report["warnings"]
+    assert "Python stacks lost frames" in warning
+
+
 def test_sampling_can_be_switched_off(tmp_path):
     job = run(tmp_path, "own", "churn", PERFMPI_STACKS=" Off ")
     assert job.table("stack_samples") == job.table("call_samples") == job.report["warnings"] == []

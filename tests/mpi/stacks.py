@@ -5,6 +5,8 @@ import ctypes
 import fractions
 import gc
 import os
+import platform
+import struct
 import sys
 import threading
 import time
@@ -76,8 +78,51 @@ def churn():
         os.waitpid(child, 0)
 
 
+def forbid_process_vm_readv():
+    """Has the kernel kill the process if any of its threads makes that call."""
+    forbidden, seccomp = {"x86_64": (310, 317), "aarch64": (270, 277)}[platform.machine()]
+    load_number, jump_if_equal, finish, kill, allow = 0x20, 0x15, 0x06, 0x80000000, 0x7FFF0000
+    steps = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, forbidden), (finish, 0, 0, kill), (finish, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    no_new_privileges, set_filter, on_all_threads = 38, 1, 1
+    assert mpi.prctl(no_new_privileges, 1, 0, 0, 0) == 0
+    assert mpi.syscall(seccomp, set_filter, on_all_threads, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+def briefly():
+    mpi.MPI_Barrier(WORLD)  # sandboxed
+    repeat(größe_訓練)
+
+
+def in_late_sandbox():
+    forbid_process_vm_readv()
+    briefly()
+
+
+def chain(first, length, file):
+    """Sleeps at the end of so many nested functions, each of a name of its own."""
+    scope = {"time": time}
+    source = [f"def link{number}(): link{number + 1}()" for number in range(first, first + length)]
+    exec(compile("\n".join([*source, f"def link{first + length}(): time.sleep(0.6)"]), file, "exec"), scope)
+    scope[f"link{first}"]()
+
+
+def on_many_lines():
+    """For as long as it takes to show the sampler more functions than it keeps."""
+    for first in range(0, 6000, 121):
+        chain(first, 120, "chain.py")
+
+
+def in_deep_library():
+    for _ in range(3):
+        chain(0, 200, "/site-packages/deep.py")
+
+
+if sys.argv[1] == "sandbox":
+    forbid_process_vm_readv()
 mpi.MPI_Init_thread(None, None, 3, ctypes.byref(ctypes.c_int()))
-{"lines": on_lines, "churn": churn}[sys.argv[1]]()
+LIMITS = {"many": on_many_lines, "deep": in_deep_library}
+{"lines": on_lines, "churn": churn, "sandbox": briefly, "late_sandbox": in_late_sandbox, **LIMITS}[sys.argv[1]]()
 # These run in reverse once the interpreter has freed everything: a pause for samples to be taken, and the end of MPI.
 mpi.__cxa_atexit(mpi.MPI_Finalize, None, None)
 mpi.__cxa_atexit(mpi.usleep, 400_000, None)

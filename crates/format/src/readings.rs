@@ -114,6 +114,8 @@ readings! {
         level dropped_annotations,
         /// Requests that ended after so many newer ones had begun that only their counts were kept.
         level requests_without_detail,
+        /// Samples of Python stacks that lost frames, past the limits on depth and on distinct frames.
+        level incomplete_stacks,
     }
 }
 

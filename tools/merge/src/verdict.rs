@@ -309,7 +309,7 @@ fn damage(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
 
 fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
     type Field = fn(&Losses) -> Option<u64>;
-    let kinds: [(Field, &str); 5] = [
+    let kinds: [(Field, &str); 6] = [
         (
             |it| it.dropped_events,
             "single calls or parts of them came faster than they could be written. The counters still include them",
@@ -330,6 +330,10 @@ fn losses(outcomes: &[Outcome]) -> impl Iterator<Item = String> {
         (
             |it| it.dropped_annotations,
             "regions or values were dropped, past the limits of 1,024 names (16,384 in a notebook) and 64 levels",
+        ),
+        (
+            |it| it.incomplete_stacks,
+            "Python stacks lost frames, past the limits on depth and on distinct frames. Findings may lack lines or callers",
         ),
     ];
     kinds.into_iter().filter_map(|(field, what)| {

@@ -260,6 +260,7 @@ impl Collector {
             unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
             dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
             requests_without_detail: nonzero(missed),
+            incomplete_stacks: nonzero(self.stacks.incomplete_stacks()),
         };
         if std::mem::replace(&mut self.losses, losses) != losses {
             self.records.push(Record::Losses(losses));

@@ -11,6 +11,7 @@ use super::Context;
 use crate::clock::now_ns;
 use crate::hot::looks::{Caller, Look};
 use crate::hot::thread::ThreadState;
+use crate::python::Interpreter;
 use crate::python::frames::Frames;
 use crate::sample::blocking;
 use crate::threads::lock;
@@ -39,6 +40,10 @@ pub struct StackSampler {
 impl StackSampler {
     pub fn due_ns(&self, context: &Context) -> u64 {
         if context.recorder.settings.stacks { self.due_ns } else { u64::MAX }
+    }
+
+    pub fn incomplete_stacks(&self) -> u64 {
+        self.frames.incomplete_stacks()
     }
 
     fn random(&mut self) -> u64 {
@@ -76,11 +81,13 @@ impl StackSampler {
     ) -> Option<StackSample> {
         let kernel_id = Some(thread.kernel_id.load(Relaxed)).filter(|&id| id != 0)?;
         let (call, site) = (thread.counters.open_call.get(), thread.counters.open_call.last_site());
-        let python = context.recorder.python.as_ref().zip(thread.python_thread());
+        let python =
+            thread.python_thread().and_then(|address| Some((context.recorder.python.as_ref()?.reader()?, address)));
+        let python = python.as_ref().map(|(reader, address)| (reader, *address));
         let collecting = python.and_then(|(python, thread)| python.is_collecting(thread));
         let mut read = || {
             let stack = python.and_then(|(python, thread)| python.stack(thread, MOST_FRAMES))?;
-            *depth += stack.len() as u64;
+            *depth += stack.frames.len() as u64;
             self.frames.id(python?.0, &stack, &mut context.definitions)
         };
         let frame = (0..ATTEMPTS).find_map(|_| read()).unwrap_or(NO_FRAME);
@@ -115,8 +122,8 @@ impl StackSampler {
 
     fn of_look(&mut self, context: &mut Context, thread: u32, look: &Look) -> CallSample {
         let Caller { function, site, past_binding, peer, tag, count } = look.caller;
-        let python = context.recorder.python.as_ref();
-        let frame = python.and_then(|python| self.frames.id(python, &look.stack, &mut context.definitions));
+        let python = context.recorder.python.as_ref().and_then(Interpreter::reader);
+        let frame = python.and_then(|python| self.frames.id(&python, &look.stack, &mut context.definitions));
         CallSample {
             at_ms: context.ticks.time_ns(look.at) / MILLISECOND_NS,
             calls: look.calls,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::thread::Thread;
 use crate::clock::ticks;
-use crate::python::RawFrame;
+use crate::python::Stack;
 use crate::threads::lock;
 
 /// Enough to get out of a framework's hooks.
@@ -34,7 +34,7 @@ pub struct Look {
     pub previous_site: u64,
     /// How many calls of the function it stands for.
     pub calls: u64,
-    pub stack: Vec<RawFrame>,
+    pub stack: Stack,
     /// The ticks that [`probe`] took.
     pub probe: u64,
 }
@@ -88,7 +88,7 @@ impl Thread {
             probe: probe().min(probe()),
             previous_site: state.counters.open_call.last_site(),
             calls: made - counters.lot.last.swap(made, Relaxed),
-            stack: python.and_then(|(python, thread)| python.stack(thread, MOST_FRAMES)).unwrap_or_default(),
+            stack: python.and_then(|(python, thread)| python.reader()?.stack(thread, MOST_FRAMES)).unwrap_or_default(),
         };
         lock(&state.looks).push(look);
     }

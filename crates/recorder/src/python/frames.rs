@@ -6,7 +6,7 @@ use perfmpi_format::records::Record;
 use perfmpi_format::stacks::{NO_FRAME, is_library_file};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Interpreter, RawFrame};
+use super::{RawFrame, Reader, Stack};
 
 /// Each is just below a size at which its table would double.
 const MOST_CODES: usize = 3500;
@@ -33,16 +33,27 @@ pub struct Frames {
     codes: FxHashMap<u64, u32>,
     /// By caller, code and line.
     frames: FxHashMap<(u32, u32, u32), u32>,
+    incomplete: u64,
 }
 
 impl Frames {
+    /// How many stacks have lost frames to the limits.
+    pub fn incomplete_stacks(&self) -> u64 {
+        self.incomplete
+    }
+
     /// The id of the innermost frame of `stack`. `None` if it holds something that is no code.
-    pub fn id(&mut self, python: &Interpreter, stack: &[RawFrame], definitions: &mut Vec<Record>) -> Option<u32> {
-        let places = stack.iter().map(|frame| self.place(python, frame, definitions)).collect::<Option<Vec<_>>>()?;
+    pub fn id(&mut self, python: &Reader, stack: &Stack, definitions: &mut Vec<Record>) -> Option<u32> {
+        let places =
+            stack.frames.iter().map(|frame| self.place(python, frame, definitions)).collect::<Option<Vec<_>>>()?;
         let mut known = places.iter().rev().filter(|place| place.code.is_some());
         let nested =
             known.try_fold(NO_FRAME, |caller, place| self.frame(caller, place, MOST_NESTED_FRAMES, definitions));
         let own = || places.iter().find(|place| !place.is_library);
+        // Of a very deep stack the outer frames are not missed, unless the program's own were all among them.
+        let lacks_own_line = stack.is_cut && own().is_none();
+        let is_past_limit = nested.is_none() || places.iter().any(|place| place.code.is_none());
+        self.incomplete += u64::from(is_past_limit || lacks_own_line);
         Some(nested.or_else(|| self.frame(NO_FRAME, own()?, MOST_FRAMES, definitions)).unwrap_or(NO_FRAME))
     }
 
@@ -57,7 +68,7 @@ impl Frames {
         })
     }
 
-    fn place(&mut self, python: &Interpreter, frame: &RawFrame, definitions: &mut Vec<Record>) -> Option<Place> {
+    fn place(&mut self, python: &Reader, frame: &RawFrame, definitions: &mut Vec<Record>) -> Option<Place> {
         let code = python.code(frame.code)?;
         let key = FxBuildHasher.hash_one((frame.code, code, frame.offset));
         if let Some(place) = self.places.get(&key) {

@@ -10,7 +10,7 @@ mod memory;
 use std::ffi::{CStr, c_char, c_int};
 
 use self::layout::{Collector, Layout, Position};
-use self::memory::Block;
+use self::memory::Memory;
 
 /// No real name or table of lines is longer.
 const LONGEST_TEXT: u64 = 1024;
@@ -24,6 +24,14 @@ const FIRST_INTERNAL_OWNER: u8 = 3;
 pub struct RawFrame {
     code: u64,
     offset: i64,
+}
+
+#[derive(Default)]
+pub struct Stack {
+    /// Innermost first.
+    pub frames: Vec<RawFrame>,
+    /// Whether it has outer frames beyond these.
+    pub is_cut: bool,
 }
 
 /// What tells a code object from a later one at its address.
@@ -70,8 +78,8 @@ impl Interpreter {
         let complaint = match &found {
             _ if is_free_threaded => unknown(&format!("Free-threaded Python {number}")),
             None => unknown(&format!("Python {number}")),
-            Some(found) if memory::word(found.code_type).is_none() => {
-                "process_vm_readv is not allowed here, so findings name no Python line.".into()
+            Some(found) if Memory::open().and_then(|memory| memory.word(found.code_type)).is_none() => {
+                "The system does not let this process read its own memory, so findings name no Python line.".into()
             }
             Some(_) => return Ok(found),
         };
@@ -97,11 +105,27 @@ impl Interpreter {
         unsafe { (self.this_thread)() }
     }
 
-    /// At most the `most` innermost frames of a thread, innermost first. `None` if they changed under the reader.
-    pub fn stack(&self, thread: u64, most: usize) -> Option<Vec<RawFrame>> {
-        let layout = self.layout.frame;
-        let mut next =
-            self.layout.innermost.iter().try_fold(thread, |at, step| memory::word(at.wrapping_add(*step)))?;
+    pub fn reader(&self) -> Option<Reader<'_>> {
+        Some(Reader { python: self, memory: Memory::open()? })
+    }
+}
+
+/// Reads an interpreter. It may hold a descriptor, so it is kept for one sample only.
+pub struct Reader<'a> {
+    python: &'a Interpreter,
+    memory: Memory,
+}
+
+impl Reader<'_> {
+    /// At most the `most` innermost frames of a thread. `None` if they changed under the reader.
+    pub fn stack(&self, thread: u64, most: usize) -> Option<Stack> {
+        let layout = self.python.layout.frame;
+        let mut next = self
+            .python
+            .layout
+            .innermost
+            .iter()
+            .try_fold(thread, |at, step| self.memory.word(at.wrapping_add(*step)))?;
         let (mut frames, mut visited) = (Vec::new(), Vec::new());
         while next != 0 && visited.len() < most {
             // Frames that are reused during the walk can lead in a circle, which would pass for a very deep stack.
@@ -109,7 +133,7 @@ impl Interpreter {
                 return None;
             }
             visited.push(next);
-            let frame = Block::read(next, layout.length())?;
+            let frame = self.memory.block(next, layout.length())?;
             // From 3.14, the low bits say how the reference is held.
             let code = frame.word(layout.code) & !3;
             frames.extend(match layout.position {
@@ -119,7 +143,7 @@ impl Interpreter {
             });
             next = frame.word(layout.caller);
         }
-        Some(frames)
+        Some(Stack { frames, is_cut: next != 0 })
     }
 
     /// Whether the garbage collector of this thread's interpreter is at work.
@@ -127,22 +151,26 @@ impl Interpreter {
         const GENERATIONS: u64 = 24;
         const YOUNGEST: u64 = 96;
         const COLLECTING: u64 = 200;
-        let interpreter = memory::word(thread.wrapping_add(layout::INTERPRETER))?;
-        let flag = match self.layout.collector {
+        let interpreter = self.memory.word(thread.wrapping_add(layout::INTERPRETER))?;
+        let flag = match self.python.layout.collector {
             Collector::At(offset) => {
                 // The state points into itself, which shows that it is where this build keeps it.
                 let at = |field: u64| interpreter.wrapping_add(offset + field);
-                (memory::word(at(YOUNGEST))? == at(GENERATIONS)).then(|| at(COLLECTING))?
+                (self.memory.word(at(YOUNGEST))? == at(GENERATIONS)).then(|| at(COLLECTING))?
             }
-            Collector::Listed(state, flag) => interpreter
-                .wrapping_add(memory::word(self.runtime + state)?.checked_add(memory::word(self.runtime + flag)?)?),
+            Collector::Listed(state, flag) => interpreter.wrapping_add(
+                self.memory
+                    .word(self.python.runtime + state)?
+                    .checked_add(self.memory.word(self.python.runtime + flag)?)?,
+            ),
         };
-        Some(Block::read(flag, 4)?.int(0)).filter(|flag| (0..=1).contains(flag)).map(|flag| flag == 1)
+        Some(self.memory.block(flag, 4)?.int(0)).filter(|flag| (0..=1).contains(flag)).map(|flag| flag == 1)
     }
 
     fn code(&self, address: u64) -> Option<Code> {
-        let at = self.layout.code;
-        let code = Block::read(address, at.lines + 8).filter(|code| code.word(layout::TYPE) == self.code_type)?;
+        let at = self.python.layout.code;
+        let code =
+            self.memory.block(address, at.lines + 8).filter(|code| code.word(layout::TYPE) == self.python.code_type)?;
         let (file, name, lines) = (code.word(at.file), code.word(at.name), code.word(at.lines));
         Some(Code { file, name, lines, first_line: code.int(at.first_line) })
     }
@@ -150,22 +178,22 @@ impl Interpreter {
     fn line(&self, code: &Code, offset: i64) -> Option<u32> {
         const LENGTH: u64 = 16;
         const CONTENT: u64 = 32;
-        let length = memory::word(code.lines.wrapping_add(LENGTH))?;
+        let length = self.memory.word(code.lines.wrapping_add(LENGTH))?;
         let mut table = vec![0; Some(length).filter(|&length| length <= LONGEST_LINE_TABLE)? as usize];
-        memory::read_into(code.lines.wrapping_add(CONTENT), &mut table)?;
-        Some(lines::line(self.layout.minor, &table, code.first_line, offset))
+        self.memory.read_into(code.lines.wrapping_add(CONTENT), &mut table)?;
+        Some(lines::line(self.python.layout.minor, &table, code.first_line, offset))
     }
 
     /// A `str` holds one, two or four bytes for each character.
     fn text(&self, address: u64) -> Option<String> {
-        let head = Block::read(address, 40)?;
+        let head = self.memory.block(address, 40)?;
         let (length, state) = (head.word(16), head.byte(32));
         let (width, is_compact, is_ascii) = (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
         if !is_compact || length > LONGEST_TEXT || ![1, 2, 4].contains(&width) {
             return None;
         }
-        let (mut bytes, (ascii, other)) = (vec![0; length as usize * width], self.layout.characters);
-        memory::read_into(address.wrapping_add(if is_ascii { ascii } else { other }), &mut bytes)?;
+        let (mut bytes, (ascii, other)) = (vec![0; length as usize * width], self.python.layout.characters);
+        self.memory.read_into(address.wrapping_add(if is_ascii { ascii } else { other }), &mut bytes)?;
         let number = |unit: &[u8]| unit.iter().rev().fold(0, |number, &byte| number << 8 | u32::from(byte));
         Some(bytes.chunks(width).map(|unit| char::from_u32(number(unit)).unwrap_or('\u{fffd}')).collect())
     }
@@ -190,7 +218,8 @@ mod tests {
             blocks[0][layout.innermost[0] as usize / 8] = addresses[1];
             (blocks[1][caller], blocks[2][caller]) = (addresses[2], addresses[3]);
             blocks[3][caller] = last_caller.map_or(0, |at| addresses[at]);
-            python.stack(std::hint::black_box(&blocks).as_ptr() as u64, 128).map(|frames| frames.len())
+            let stack = python.reader()?.stack(std::hint::black_box(&blocks).as_ptr() as u64, 128)?;
+            Some(stack.frames.len())
         };
         assert_eq!([None, Some(1), Some(2), Some(3)].map(depth), [Some(3), None, None, None]);
     }
