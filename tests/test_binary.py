@@ -51,7 +51,7 @@ def prototypes(mpi):
 def test_constants_and_statuses_are_as_the_header_says(any_mpi, tmp_path):
     header = any_mpi.run(tmp_path, 1, "constants.c").stdout
     check = ["cargo", "run", "--quiet", "--locked", "-p", "perfmpi-abi", "--example", "check_headers", any_mpi.abi]
-    assert output_of(*check, input=header, cwd=ROOT) == "26 values agree\n"
+    assert output_of(*check, input=header, cwd=ROOT) == "27 values agree\n"
 
 
 @pytest.mark.supports("ABI tables match the header")

@@ -1,5 +1,6 @@
 """Whatever goes wrong with recording costs the job one line on stderr."""
 
+import re
 import subprocess
 
 import pytest
@@ -34,17 +35,26 @@ def test_a_disk_that_fills_costs_one_warning_and_what_fitted_merges(mpi, tmp_pat
 
 @pytest.mark.supports("C")
 def test_errors_reach_the_program_although_its_ignored_statuses_are_read(any_mpi, tmp_path):
-    bare = any_mpi.run(tmp_path, 2, "truncated.c", LD_PRELOAD="")
-    job = any_mpi.run(tmp_path, 2, "truncated.c")
-    expected = bare.stdout
-    if any_mpi.family == "openmpi" and any_mpi is not OPEN_MPI:
-        # The one known change, which docs/support.md describes: Open MPI 5's Waitall drops the error unless given statuses.
-        expected = expected.replace("0: error 0, released 0", "0: error 18, released 1").replace(
-            "1: error 0", "1: error 18"
-        )
-    assert job.stdout == expected
-    assert "error 0" not in expected
-    assert job.calls(1)["Irecv"] == (4, 0, 0)
+    # Any other MPI waits for a pending request, which would never end.
+    mode = "pending" if any_mpi.family == "openmpi" else "complete"
+    bare = any_mpi.run(tmp_path, 2, "truncated.c", mode, LD_PRELOAD="")
+    job = any_mpi.run(tmp_path, 2, "truncated.c", mode)
+    assert job.stdout.splitlines() == bare.stdout.splitlines()
+    assert bare.stdout.count("handled 1") >= 16
+    truncated, whole = 8, 24
+    # From 4.2 on, MPICH's MPI_Waitall frees what follows a failed request, and a receive that is freed counts no bytes.
+    freed = len(re.findall(r" 0: .* and 1,", bare.stdout)) if any_mpi.family == "mpich" else 0
+    assert job.calls(1)["Irecv"] == (truncated + whole + 2 * (mode == "pending"), 0, (whole - freed) * 12)
+
+
+@pytest.mark.supports("C")
+def test_the_default_handler_ends_the_job_only_if_it_would_without_perfmpi(any_mpi, tmp_path):
+    bare = any_mpi.run(tmp_path, 2, "truncated.c", "fatal", check=False, LD_PRELOAD="")
+    job = any_mpi.run(tmp_path, 2, "truncated.c", "fatal", check=False)
+    assert (job.process.returncode == 0, "plain 0" in job.stdout) == (
+        bare.process.returncode == 0,
+        "plain 0" in bare.stdout,
+    )
 
 
 def test_a_bad_setting_is_named_once_and_the_job_is_recorded(mpi, tmp_path):

@@ -122,7 +122,6 @@ fn record<const SPEC: usize>(
     pass_on: impl FnOnce() -> c_int,
 ) -> c_int {
     let mut status = [0; 4];
-    let ignores_statuses = arguments.word(Param::Statuses) == Some(arguments.abi().status_ignore);
     let Some(before) = quietly(
         &mut thread,
         #[inline(always)]
@@ -136,7 +135,6 @@ fn record<const SPEC: usize>(
     }
     let under_way = UnderWay { thread: &mut thread, arguments };
     let result = pass_on();
-    let result = if ignores_statuses { requests::raise_hidden_error(arguments, result) } else { result };
     std::mem::forget(under_way);
     thread.returned();
     let found_nothing = |answer| arguments.int_at(answer, 0) == Some(0);

@@ -8,6 +8,7 @@ use perfmpi_abi::{Abi, Identity};
 
 use super::loader::{Object, Pin, describe, global_definition, objects, symbol};
 use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
+use super::wait_all;
 
 /// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
 pub const TELLTALE: &CStr = c"PMPI_Comm_rank";
@@ -71,15 +72,18 @@ macro_rules! queries {
             pub finished_send: AtomicU64,
             /// The address of `MPI_Group_from_session_pset`, from MPI 4 on.
             pub group_from_set: Option<usize>,
+            /// Whether it has MPI 4.1's functions, which came with MPICH 4.2.
+            pub is_from_mpi_4_1: bool,
             $(pub $field: unsafe extern "C-unwind" fn($($parameter),*) -> c_int,)*
         }
 
         impl Mpi {
             fn bind(abi: Abi) -> Option<Self> {
                 type Word = usize;
+                let is_from_mpi_4_1 = mpi_symbol(c"PMPI_Request_get_status_all").is_some();
                 // SAFETY: the signatures are the standard's, with each handle widened to a word.
                 Some(unsafe {
-                    Self { abi, finished_send: AtomicU64::new(0), group_from_set: mpi_symbol(c"PMPI_Group_from_session_pset"), $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
+                    Self { abi, is_from_mpi_4_1, finished_send: AtomicU64::new(0), group_from_set: mpi_symbol(c"PMPI_Group_from_session_pset"), $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
                 })
             }
         }
@@ -93,6 +97,7 @@ queries! {
     finalized: c"PMPI_Finalized" (&mut c_int),
     isend: c"PMPI_Isend" (usize, c_int, u64, c_int, c_int, u64, &mut u64),
     wait: c"PMPI_Wait" (&mut u64, usize),
+    request_free: c"PMPI_Request_free" (usize),
     group_rank: c"PMPI_Group_rank" (u64, &mut c_int),
     group_size: c"PMPI_Group_size" (u64, &mut c_int),
     comm_rank: c"PMPI_Comm_rank" (u64, &mut c_int),
@@ -133,7 +138,7 @@ pub fn identify() -> Result<String, String> {
     let Identity { name, abi } =
         unsafe { perfmpi_abi::identify(|name| mpi_symbol(name).map(|own| copy(name).unwrap_or(own))) };
     let Some(mpi) = abi.and_then(Mpi::bind) else { return Err(name) };
-    MPI.get_or_init(|| Box::new(mpi));
+    wait_all::open_mpi::install(MPI.get_or_init(|| Box::new(mpi)));
     Ok(name)
 }
 

@@ -14,6 +14,7 @@ mod point_to_point;
 mod rebind;
 mod requests;
 mod spec;
+mod wait_all;
 mod world;
 mod wrappers;
 

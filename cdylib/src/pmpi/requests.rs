@@ -7,6 +7,7 @@ use perfmpi_recorder::{Call, Outcome, Tally, Thread};
 use super::arguments::{Arguments, arrival};
 use super::intercept::SUCCESS;
 use super::spec::Param;
+use super::wait_all::mpich;
 
 #[inline(always)]
 fn request_count(arguments: Arguments) -> usize {
@@ -29,24 +30,10 @@ pub fn prepare(thread: &mut Thread, arguments: Arguments) {
             scratch.statuses.resize(words, 0);
         }
         arguments.redirect(ignored, &mut scratch.statuses);
-    }
-}
-
-/// Open MPI 4's `MPI_Waitall` raises the error of a persistent request only when statuses are ignored. Having given it
-/// statuses, we must raise the error in its place. This may run the program's error handler.
-#[inline(always)]
-pub fn raise_hidden_error(arguments: Arguments, result: c_int) -> c_int {
-    let (abi, spec) = (arguments.abi(), arguments.spec);
-    let is_waitall = !spec.has(Param::Flag) && !spec.has(Param::Outcount);
-    let has_failed = |at| arguments.status_at(at).is_some_and(|status| status.error != SUCCESS);
-    let count = request_count(arguments);
-    match abi.raise_request_error.zip(arguments.word(Param::Requests)) {
-        Some((raise, requests)) if result == SUCCESS && is_waitall && (0..count).any(has_failed) => {
-            // SAFETY: this is the call that `MPI_Waitall` makes, with the program's own array.
-            let raised = unsafe { raise(count as c_int, requests, c"MPI_Waitall".as_ptr()) };
-            if raised == SUCCESS { SUCCESS } else { abi.err_in_status }
+        if mpich::applies_to(arguments) {
+            // An earlier call's errors must not be taken for this one's.
+            thread.scratch().statuses[..words].fill(0);
         }
-        _ => result,
     }
 }
 
@@ -58,6 +45,7 @@ pub fn start(call: &mut Call, arguments: Arguments) {
 
 #[inline(always)]
 pub fn complete(call: &mut Call, arguments: Arguments, result: c_int) {
+    let result = if mpich::applies_to(arguments) { mpich::finish(call, arguments, result) } else { result };
     let abi = arguments.abi();
     let count = call.thread.scratch().handles.len();
     let has_statuses = result == SUCCESS || abi.error_class(result) == abi.err_in_status;

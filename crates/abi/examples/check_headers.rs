@@ -23,7 +23,7 @@ fn main() {
         _ => Abi::standard(|_| Some(no_answer as *const () as usize)),
     };
     let abi = abi.expect("the header names the symbols that the table does");
-    let handle_size = if abi.handle(usize::MAX) == u64::MAX { 8 } else { 4 };
+    let handle_size = abi.handle_size() as i64;
     let table = [
         ("MPI_COMM_WORLD", abi.comm_world as i64),
         ("MPI_COMM_SELF", abi.comm_self as i64),
@@ -43,6 +43,7 @@ fn main() {
         ("MPI_GRAPH", abi.topology_graph.into()),
         ("MPI_ERR_TRUNCATE", abi.err_truncate.into()),
         ("MPI_ERR_IN_STATUS", abi.err_in_status.into()),
+        ("MPI_ERR_PENDING", abi.err_pending.into()),
         ("MPI_SUCCESS", 0),
         ("sizeof(MPI_Status)", abi.status_size as i64),
         ("sizeof(MPI_Count)", 8),
@@ -62,5 +63,7 @@ fn main() {
     let status = unsafe { abi.status_at(ints.as_ptr() as usize, 0) };
     let (bytes, cancelled) = if abi.family == Family::Standard { (0, 0) } else { (50_000_000_000, 1) };
     assert_eq!(status, Status { source: 11, tag: 22, error: 33, bytes, cancelled });
+    // SAFETY: as above.
+    assert_eq!(unsafe { abi.status_error_at(ints.as_ptr() as usize, 0) }, status.error);
     println!("{} values agree", table.len());
 }

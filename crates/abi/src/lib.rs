@@ -4,7 +4,7 @@ mod identify;
 mod status;
 mod tables;
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
 pub use identify::{Identity, identify};
 pub use status::Status;
@@ -28,8 +28,6 @@ impl std::fmt::Display for Family {
     }
 }
 
-type RaiseRequestError = unsafe extern "C-unwind" fn(c_int, usize, *const c_char) -> c_int;
-
 /// Handles are widened to 64 bits.
 pub struct Abi {
     pub family: Family,
@@ -52,10 +50,11 @@ pub struct Abi {
     pub topology_graph: c_int,
     pub err_truncate: c_int,
     pub err_in_status: c_int,
+    pub err_pending: c_int,
     /// Open MPI's one handle for every request that is complete from the start.
     request_empty: u64,
-    /// Open MPI's own way to raise the error of a failed request: count, requests and the function's name.
-    pub raise_request_error: Option<RaiseRequestError>,
+    /// Where Open MPI keeps the address of the function that does the work of `MPI_Waitall`.
+    pub wait_all_slot: Option<usize>,
     /// The standard ABI leaves sizes and error codes to each library, which must be asked.
     queries: Option<status::Queries>,
 }
@@ -66,6 +65,10 @@ impl Abi {
     #[inline]
     pub fn handle(&self, word: usize) -> u64 {
         if self.family == Family::Mpich { (word as u32).into() } else { word as u64 }
+    }
+
+    pub fn handle_size(&self) -> usize {
+        if self.family == Family::Mpich { 4 } else { 8 }
     }
 
     /// # Safety

@@ -50,6 +50,15 @@ impl Abi {
     }
 
     /// # Safety
+    /// `array` holds more than `index` statuses.
+    #[inline]
+    pub unsafe fn status_error_at(&self, array: usize, index: usize) -> c_int {
+        let field = if self.family == Family::Mpich { 4 } else { 2 };
+        // SAFETY: the caller's promise.
+        unsafe { ((array + index * self.status_size) as *const c_int).add(field).read_unaligned() }
+    }
+
+    /// # Safety
     /// `array` holds more than `index` statuses, and MPI is running.
     #[inline]
     pub unsafe fn status_at(&self, array: usize, index: usize) -> Status {

@@ -3,7 +3,10 @@
 use std::ffi::CStr;
 
 use crate::status::Queries;
-use crate::{Abi, Family, RaiseRequestError};
+use crate::{Abi, Family};
+
+/// In `ompi_request_fns_t`, four tests and two waits come before it.
+const WAIT_ALL_OFFSET: usize = 6 * size_of::<usize>();
 
 impl Abi {
     /// Open MPI's predefined handles are the addresses of its symbols.
@@ -29,10 +32,9 @@ impl Abi {
             topology_graph: 2,
             err_truncate: 15,
             err_in_status: 18,
+            err_pending: 19,
             request_empty: handle(c"ompi_request_empty").unwrap_or(0),
-            // SAFETY: this is the function's signature in Open MPI.
-            raise_request_error: address_of(c"ompi_errhandler_request_invoke")
-                .map(|address| unsafe { std::mem::transmute::<usize, RaiseRequestError>(address) }),
+            wait_all_slot: address_of(c"ompi_request_functions").map(|table| table + WAIT_ALL_OFFSET),
             queries: None,
         })
     }
@@ -57,8 +59,9 @@ impl Abi {
         topology_graph: 1,
         err_truncate: 14,
         err_in_status: 17,
+        err_pending: 18,
         request_empty: 0,
-        raise_request_error: None,
+        wait_all_slot: None,
         queries: None,
     };
 
@@ -83,8 +86,9 @@ impl Abi {
             topology_graph: 212,
             err_truncate: 15,
             err_in_status: 19,
+            err_pending: 18,
             request_empty: 0,
-            raise_request_error: None,
+            wait_all_slot: None,
             queries: Some(Queries::bind(address_of)?),
         })
     }

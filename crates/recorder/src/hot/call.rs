@@ -206,6 +206,14 @@ impl Call<'_> {
         number
     }
 
+    /// Whether the request is known to be a send or a receive that is not persistent.
+    pub fn is_single_message(&self, request: u64) -> bool {
+        let requests = &self.thread.recorder.requests;
+        let Some(pending) = requests.take(request, self.open.start) else { return false };
+        requests.insert(request, self.open.start, pending);
+        !pending.persistent && pending.transfer.role != Role::CollectiveBegun
+    }
+
     /// Ends a request's transfer. `released` says that its handle is gone too, as all but persistent ones are.
     /// `outcome` is asked for messages only, since the status of anything else may be undefined.
     #[inline(always)]

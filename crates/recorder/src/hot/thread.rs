@@ -240,6 +240,13 @@ impl Thread {
         &mut self.own().scratch
     }
 
+    /// Whether `address` is that of the calling thread's scratch statuses. For code that runs inside an MPI call.
+    #[inline]
+    pub fn owns_statuses(address: usize) -> bool {
+        // SAFETY: only this thread uses the cell, and it holds no reference into it while MPI runs.
+        held().is_some_and(|state| unsafe { (*state.own.get()).scratch.statuses.as_ptr() } as usize == address)
+    }
+
     #[inline(always)]
     pub fn tally(&self, tally: Tally, change: i64) {
         self.state.counters.tally(tally, change);
