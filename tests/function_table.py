@@ -48,7 +48,9 @@ class Function:
         has_bytes = is_message or bool({"stype", "stypes", "rtype"} & set(self.parameters))
         is_collective = self.by_whole_group or ("comm" in self.parameters and not is_message and self.action != "probe")
         is_matched = is_message or is_collective or self.action in ("probe", "complete")
-        return "nothing" if self.action == "notice" else "time" + ", bytes" * has_bytes + ", partners" * is_matched
+        if self.action in ("notice", "create_handler"):
+            return "nothing"
+        return "time" + ", bytes" * has_bytes + ", partners" * is_matched
 
 
 def functions():

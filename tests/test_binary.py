@@ -29,6 +29,7 @@ TYPES = {
     "request requests": {"MPI_Request*", "MPIO_Request*"},
     "status statuses": {"MPI_Status*"},
     "message": {"MPI_Message*"},
+    "handler": {f"MPI_{kind}_errhandler_function*" for kind in ("Comm", "Win", "File")},
     "handle": {"MPI_Comm*", "MPI_Datatype*", "MPI_Session*"},
 }
 

@@ -57,6 +57,18 @@ def test_the_default_handler_ends_the_job_only_if_it_would_without_perfmpi(any_m
     )
 
 
+@pytest.mark.supports("C")
+def test_handlers_that_jump_or_return_see_nothing_more_and_cost_no_later_call(any_mpi, tmp_path):
+    job = any_mpi.run(tmp_path, 1, "handlers.c")
+    assert job.stdout == "handled 5\n"
+    assert {name: job.calls(0).get(name) for name in ("Send", "Allreduce", "Barrier")} == {
+        "Send": (5, 0, 0),
+        "Allreduce": (4, 16, 16),
+        "Barrier": None,
+    }
+    assert (len(job.table("calls", failed=True)), job.report["job"]["state"]) == (5, "finished")
+
+
 def test_a_bad_setting_is_named_once_and_the_job_is_recorded(mpi, tmp_path):
     job = mpi.run(tmp_path, 3, "busy.c", 10, PERFMPI_INTERVAL="fast")
     assert [warning.split()[1] for warning in job.warnings] == ['PERFMPI_INTERVAL="fast"']

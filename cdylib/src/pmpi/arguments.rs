@@ -136,7 +136,7 @@ impl<'a> Arguments<'a> {
         [Param::Status, Param::Statuses].into_iter().find(|&status| self.word(status) == Some(self.abi().status_ignore))
     }
 
-    /// The one change made to a call: statuses go to `room` instead of nowhere.
+    /// Statuses go to `room` instead of nowhere.
     #[inline(always)]
     pub fn redirect(self, status: Param, room: &mut [u64]) {
         self.words[self.spec.position(status)].set(room.as_mut_ptr() as usize);

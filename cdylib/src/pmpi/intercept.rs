@@ -16,7 +16,8 @@ use super::spec::{Action, Param, Spec};
 use super::table::SPECS;
 use super::wrappers::ANY;
 use super::{
-    access, callers, collectives, communicators, imitation, library, lifecycle, point_to_point, rebind, requests, world,
+    access, callers, collectives, communicators, error_handlers, imitation, library, lifecycle, point_to_point, rebind,
+    requests, world,
 };
 use crate::{unnoticed, unnoticed_at};
 
@@ -47,6 +48,7 @@ struct UnderWay<'a> {
 impl Drop for UnderWay<'_> {
     /// Works out again what it needs, so that the usual call need not store it.
     fn drop(&mut self) {
+        self.thread.take_raised_error();
         let Some(begun) = self.thread.under_way() else { return };
         self.thread.returned();
         let (end, arguments) = (ticks(), self.arguments);
@@ -78,7 +80,10 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &[Cell<usize>], invoke: 
     if lifecycle::is_unstarted() {
         unnoticed(|| lifecycle::start(spec));
     }
-    let is_counted = !matches!(spec.action, Action::Notice);
+    if let Some(handler) = words.get(spec.position(Param::Handler)).filter(|_| recorder().is_some()) {
+        handler.set(error_handlers::substitute(handler.get()));
+    }
+    let is_counted = !matches!(spec.action, Action::Notice | Action::CreateHandler);
     let (Some(mpi), Some(_), true) = (library::mpi(), recorder(), is_counted) else { return pass_on() };
     // SAFETY: the caller's promise.
     let arguments = unsafe { Arguments::new(spec, mpi, words) };
@@ -137,6 +142,12 @@ fn record<const SPEC: usize>(
     let result = pass_on();
     std::mem::forget(under_way);
     thread.returned();
+    if let Some(error) = thread.take_raised_error() {
+        // After a handler of the program's, MPICH 5 returns success.
+        let (error, end) = (if result == SUCCESS { error } else { result }, ticks());
+        thread.aside(move |thread| account_any(thread, arguments, before, error, end));
+        return result;
+    }
     let found_nothing = |answer| arguments.int_at(answer, 0) == Some(0);
     if result == SUCCESS && (found_nothing(Param::Flag) || found_nothing(Param::Outcount)) {
         if contain(

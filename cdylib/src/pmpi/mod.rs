@@ -6,6 +6,7 @@ mod arguments;
 mod callers;
 mod collectives;
 mod communicators;
+mod error_handlers;
 mod imitation;
 mod intercept;
 mod library;

@@ -11,6 +11,8 @@ pub enum Action {
     CloseSession,
     /// Is not counted, but shows that MPI is in use where its start was not seen.
     Notice,
+    /// Is not counted. Its handler is replaced by one of ours, which calls it.
+    CreateHandler,
     Control,
     /// Sends, receives or both, as its parameters say.
     Transfer,
@@ -97,6 +99,7 @@ pub enum Param {
     Message,
     Handle,
     Code,
+    Handler,
     Unread,
 }
 

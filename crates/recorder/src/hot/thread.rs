@@ -1,5 +1,7 @@
 //! A thread's state, and the guard that it holds for the length of one outermost call.
 
+mod handlers;
+
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io;
@@ -10,6 +12,7 @@ use std::time::Duration;
 
 use perfmpi_format::detail::peer;
 
+use self::handlers::Interrupted;
 use super::annotations::{Annotated, Annotator};
 use super::counters::{Counters, OpenCall, Tally};
 use super::gate::Destination;
@@ -64,6 +67,9 @@ pub struct ThreadState {
     recorder: &'static Recorder,
     errno: Cell<*mut c_int>,
     inside_call: Cell<bool>,
+    /// The code that an error handler was called for in the current call, or 0.
+    raised: Cell<c_int>,
+    interrupted: Cell<Option<Interrupted>>,
     own: UnsafeCell<Own>,
 }
 
@@ -138,6 +144,8 @@ impl Threads {
                 recorder,
                 errno: Cell::new(std::ptr::null_mut()),
                 inside_call: Cell::new(false),
+                raised: Cell::new(0),
+                interrupted: Cell::new(None),
                 own: UnsafeCell::default(),
             }));
             all.push(state);
@@ -202,7 +210,8 @@ impl Thread {
     #[inline]
     pub fn enter() -> Option<Thread> {
         let recorder = recorder()?;
-        Self::with(held().unwrap_or_else(|| recorder.threads.adopt(recorder)))
+        let state = held().unwrap_or_else(|| recorder.threads.adopt(recorder));
+        Self::with(state).or_else(|| Self::after_longjmp(state))
     }
 
     /// The same for a thread that has entered before, which can neither panic nor change `errno`.

@@ -5,7 +5,7 @@
 pub mod frames;
 mod layout;
 mod lines;
-mod memory;
+pub mod memory;
 
 use std::ffi::{CStr, c_char, c_int};
 
