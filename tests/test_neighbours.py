@@ -117,3 +117,9 @@ def test_a_solvers_imitation_of_mpi_lives_beside_the_real_one(tmp_path):
     script = f"import ctypes; {start_solver}; from mpi4py import MPI; {start_solver}; MPI.COMM_WORLD.Barrier()"
     job = WHEELS[1].run(tmp_path, 2, [sys.executable, "-c", script])
     assert job.calls(1) == dict.fromkeys(["Init_thread", "Barrier", "Finalize"], (1, 0, 0))
+
+
+def test_an_mpi_that_is_loaded_first_and_never_used_gets_no_calls(tmp_path):
+    script = "import ctypes; ctypes.CDLL('libmpi.so.40'); from mpi4py import MPI; MPI.COMM_WORLD.Barrier()"
+    job = WHEELS[1].run(tmp_path, 2, [sys.executable, "-c", script])
+    assert ("MPICH" in job.report["job"]["mpi"], job.calls(1)["Barrier"]) == (True, (1, 0, 0))

@@ -69,6 +69,9 @@ pub unsafe fn intercept(entry: usize, site: u64, words: &[Cell<usize>], invoke: 
         Action::Init | Action::Finalize => unnoticed(|| imitation::of_caller(entry, site)).flatten(),
         _ => None,
     };
+    if lifecycle::is_unstarted() && matches!(spec.action, Action::Init) {
+        unnoticed(|| library::choose_by_caller(site));
+    }
     let Some(next) = library::next(entry).filter(|_| imitated.is_none()) else {
         // SAFETY: the caller's promise.
         return unnoticed(|| without_mpi(entry, site, imitated))

@@ -20,12 +20,31 @@ static MPI: OnceBox<Mpi> = OnceBox::new();
 /// A symbol of the MPI library itself.
 fn mpi_symbol(name: &CStr) -> Option<usize> {
     if LIBRARY.load(Relaxed) == 0 {
-        let address = objects().iter().find_map(|object| symbol(Pin::new(&object.name)?.0, TELLTALE))?;
-        // SAFETY: the file's name is a C string that lives as long as the library.
-        let library = Pin::new(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })?;
-        LIBRARY.store(std::mem::ManuallyDrop::new(library).0 as usize, Relaxed);
+        choose_library_of(objects().iter().find_map(|object| telltale_in(&object.name))?)?;
     }
     symbol(LIBRARY.load(Relaxed) as *mut c_void, name)
+}
+
+/// Where several MPIs are loaded privately, takes the one that the code at `site` would have reached without perfmpi.
+#[cold]
+pub fn choose_by_caller(site: u64) -> Option<()> {
+    if LIBRARY.load(Relaxed) != 0 || symbol(libc::RTLD_DEFAULT, TELLTALE).is_some() {
+        return None;
+    }
+    // SAFETY: the file's name is a C string, and the caller is loaded while it calls.
+    choose_library_of(telltale_in(unsafe { CStr::from_ptr(describe(site as usize)?.dli_fname) })?)
+}
+
+/// In that object, or in what it is linked with.
+fn telltale_in(object: &CStr) -> Option<usize> {
+    symbol(Pin::new(object)?.0, TELLTALE)
+}
+
+fn choose_library_of(address: usize) -> Option<()> {
+    // SAFETY: the file's name is a C string that lives as long as the library.
+    let library = Pin::new(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })?;
+    LIBRARY.store(std::mem::ManuallyDrop::new(library).0 as usize, Relaxed);
+    Some(())
 }
 
 pub fn symbol_name(entry: usize) -> CString {
