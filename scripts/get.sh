@@ -44,6 +44,10 @@ for name in "$@"; do
             for package in "$prefix"/*.deb; do dpkg-deb --extract "$package" "$prefix"; done ;;
         python-3.*t) conda "python-freethreading=$(tr -d t <<<"${name#python-}")" ;;
         python-3.*) conda "python=${name#python-}" ;;
+        # torch.compile needs Python 3.10 in PyTorch 2.0.
+        pytorch-1.13) conda 'pytorch=1.13.*=cpu*' python=3.10 'numpy<2' ;;
+        pytorch-2.[01]) conda "pytorch=${name#pytorch-}.*=cpu_generic*" python=3.10 ;;
+        pytorch-2.*) conda "pytorch=${name#pytorch-}.*=cpu_generic*" python=3.11 ;;
         glibc-2.17) conda "sysroot_linux-64=2.17" libgcc ;;
         rust-aarch64) conda rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0 ;;
         *) echo "Nothing is called $name." >&2; exit 2 ;;

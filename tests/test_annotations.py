@@ -76,6 +76,33 @@ def test_a_wrong_name_is_refused_whether_or_not_it_is_recorded():
             wrong()
 
 
+def test_what_hook_torch_cannot_hook_costs_a_line_and_no_exception(capsys):
+    with perfmpi.hook_torch(object(), object()):
+        pass
+    said = capsys.readouterr().err
+    assert "leaves out the forward pass" in said and "leaves out an optimiser" in said
+
+
+IN_A_CUDA_GRAPH = """
+import sys, types, perfmpi
+is_capturing = True
+sys.modules["torch"] = types.SimpleNamespace(cuda=types.SimpleNamespace(is_current_stream_capturing=lambda: is_capturing))
+class OnGpu:
+    is_cuda = True
+    def item(self):
+        print("waited while capturing" if is_capturing else "waited")
+        return 1.0
+perfmpi.value("loss", OnGpu())
+is_capturing = False
+perfmpi.value("loss", OnGpu())
+"""
+
+
+def test_a_tensor_is_not_waited_for_while_a_cuda_graph_is_captured(tmp_path):
+    """The program stands in for a GPU, on which that wait would spoil the capture."""
+    assert tool("perfmpi", "run", "-o", tmp_path, "--", sys.executable, "-c", IN_A_CUDA_GRAPH).stdout == "waited\n"
+
+
 def test_a_rank_imports_only_what_annotations_need():
     program = "import sys, perfmpi; print(*sorted(name for name in sys.modules if name.startswith('perfmpi')))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "perfmpi perfmpi._native\n"

@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from harness import PROGRAMS, ROOT, output_of, report, tool
+from harness import PROGRAMS, ROOT, output_of, tool
 from mpis import INSTALLED, OPEN_MPI
 from queries import assert_queries_agree_with_the_report
 from test_notebook import check_the_example
 from test_scale import simulate
+from test_torch import COUNTS, check_the_hooks
 
 pytestmark = pytest.mark.wheel
 
@@ -106,13 +107,9 @@ def test_pytorchs_example_goes_through_the_whole_tool(everything, tmp_path):
     )
 
 
-def test_the_hook_survives_checkpoints_errors_copies_and_compiling(everything, tmp_path):
-    output_of(
-        everything / "bin/perfmpi", "run", "-o", tmp_path, "--", everything / "bin/python", PROGRAMS / "torch_hooks.py"
-    )
-    found = report(tmp_path)
-    assert {it["name"]: it["count"] for it in found["regions"]} == {"forward": 5, "backward": 4, "optimizer": 7}
-    assert found["steps"]["count"] == 4
+@pytest.mark.parametrize("use", COUNTS)
+def test_the_hook_survives_checkpoints_errors_copies_and_compiling(everything, tmp_path, use):
+    check_the_hooks(tmp_path, everything / "bin/python", use)
 
 
 def test_spark_gives_the_reports_figures(everything, tmp_path):

@@ -6,7 +6,7 @@ use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::Once;
 
-use pyo3::exceptions::PyOSError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyType};
@@ -85,10 +85,22 @@ fn step() {
 /// PyTorch warns where a tensor with a gradient is made a float in any other way than by `item`.
 fn as_float(number: &Bound<PyAny>) -> PyResult<f64> {
     let is_plain = number.is_instance_of::<PyFloat>() || number.is_instance_of::<PyInt>();
-    match !is_plain && number.hasattr(pyo3::intern!(number.py(), "item"))? {
-        true => number.call_method0(pyo3::intern!(number.py(), "item"))?.extract(),
-        false => number.extract(),
+    if is_plain || !number.hasattr(pyo3::intern!(number.py(), "item"))? {
+        return number.extract();
     }
+    if is_in_cuda_graph(number)? {
+        return Err(PyValueError::new_err("it has no value while a CUDA graph is being captured"));
+    }
+    number.call_method0(pyo3::intern!(number.py(), "item"))?.extract()
+}
+
+/// Waiting for a tensor then would spoil the capture, which fails the program even if we catch our own error.
+fn is_in_cuda_graph(number: &Bound<PyAny>) -> PyResult<bool> {
+    let is_on_gpu = number.getattr_opt(pyo3::intern!(number.py(), "is_cuda"))?;
+    if !is_on_gpu.map_or(Ok(false), |flag| flag.is_truthy())? {
+        return Ok(false);
+    }
+    number.py().import("torch")?.getattr("cuda")?.call_method0("is_current_stream_capturing")?.is_truthy()
 }
 
 /// Records a number, such as the loss. It is looked at only while recording, so only then does a tensor wait for its GPU.
