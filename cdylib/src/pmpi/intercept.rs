@@ -142,15 +142,11 @@ fn record<const SPEC: usize>(
         return pass_on();
     }
     let under_way = UnderWay { thread: &mut thread, arguments };
-    let result = pass_on();
+    let returned = pass_on();
     std::mem::forget(under_way);
     thread.returned();
-    if let Some(error) = thread.take_raised_error() {
-        // After a handler of the program's, MPICH 5 returns success.
-        let (error, end) = (if result == SUCCESS { error } else { result }, ticks());
-        thread.aside(move |thread| account_any(thread, arguments, before, error, end));
-        return result;
-    }
+    // After a handler of the program's, MPICH 5 returns success.
+    let result = thread.take_raised_error().filter(|_| returned == SUCCESS).unwrap_or(returned);
     let found_nothing = |answer| arguments.int_at(answer, 0) == Some(0);
     if result == SUCCESS && (found_nothing(Param::Flag) || found_nothing(Param::Outcount)) {
         if contain(
@@ -173,7 +169,7 @@ fn record<const SPEC: usize>(
             thread.aside(move |thread| account_any(thread, arguments, before, result, end));
         }
     }
-    result
+    returned
 }
 
 #[inline(always)]

@@ -30,10 +30,6 @@ pub fn prepare(thread: &mut Thread, arguments: Arguments) {
             scratch.statuses.resize(words, 0);
         }
         arguments.redirect(ignored, &mut scratch.statuses);
-        if mpich::applies_to(arguments) {
-            // An earlier call's errors must not be taken for this one's.
-            thread.scratch().statuses[..words].fill(0);
-        }
     }
 }
 
@@ -45,10 +41,12 @@ pub fn start(call: &mut Call, arguments: Arguments) {
 
 #[inline(always)]
 pub fn complete(call: &mut Call, arguments: Arguments, result: c_int) {
-    let result = if mpich::applies_to(arguments) { mpich::finish(call, arguments, result) } else { result };
     let abi = arguments.abi();
     let count = call.thread.scratch().handles.len();
     let has_statuses = result == SUCCESS || abi.error_class(result) == abi.err_in_status;
+    if has_statuses && result != SUCCESS {
+        mpich::free_pending(call, arguments);
+    }
     // `MPI_UNDEFINED`, for an array with no active request, is negative.
     let index_at = |array, at| arguments.int_at(array, at).and_then(|index| usize::try_from(index).ok());
     let (ended, indices) = match has_statuses {
