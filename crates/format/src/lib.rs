@@ -10,6 +10,7 @@ pub mod range_names;
 pub mod reader;
 pub mod readings;
 pub mod records;
+pub mod secrets;
 pub mod stacks;
 
 /// The newest version that this build reads, and the one that it writes.

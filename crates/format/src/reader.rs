@@ -85,11 +85,13 @@ impl<R: Read + Seek> Reader<R> {
         }))
     }
 
-    /// The records of any frame but a detail frame.
+    /// The records of any frame but a detail frame, with their secrets masked.
     pub fn records(&mut self, frame: &Frame) -> io::Result<Result<Vec<Record>, Malformed>> {
         let decode = |payload: Vec<u8>| postcard::from_bytes::<Vec<Record>>(&payload).ok();
         let records = self.payload(frame)?.ok().and_then(decode);
-        Ok(records.filter(|records| records.iter().all(Record::is_within_limits)).ok_or(Malformed))
+        let mut records = records.filter(|records| records.iter().all(Record::is_within_limits));
+        records.iter_mut().flatten().for_each(crate::secrets::mask_record);
+        Ok(records.ok_or(Malformed))
     }
 
     pub fn detail(&mut self, frame: &Frame) -> io::Result<Result<Detail, Malformed>> {

@@ -71,7 +71,9 @@ pub(crate) fn has_file(pid: u32) -> bool {
 }
 
 pub(crate) fn shortened(command: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
-    command.take(64).map(|word| word.as_ref().chars().take(256).collect()).collect()
+    // Masked first, since half of a secret is harder to recognise.
+    let masked = perfmpi_format::secrets::mask_words(command.take(64));
+    masked.iter().map(|word| word.chars().take(256).collect()).collect()
 }
 
 /// The same in every process of a job, different in any other job, and fit for a file name.

@@ -16,7 +16,8 @@ from .._commands import Error, library_path
 from .monitor import Monitor
 
 LIVE_EVERY_S = 1.0
-MOST_CODE = 16_000
+# More than is kept, so that a secret is masked before the cut goes through it.
+MOST_CODE = 32_000
 
 
 class LivePlot:

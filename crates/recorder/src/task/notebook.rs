@@ -118,6 +118,9 @@ impl Notebook {
 
     /// Call it straight after a sample, like the next. Returns when the cell began.
     pub fn begin_cell(&mut self, number: u32, code: String, file: String) -> io::Result<u64> {
+        // Masked first, since half of a secret is harder to recognise.
+        const MAX_CHARACTERS: usize = 16_000;
+        let code = perfmpi_format::secrets::mask_code(&code).chars().take(MAX_CHARACTERS).collect();
         // The kernel has only waited for that sample.
         self.sampled_ns = now_ns();
         let cell = Cell { number, start_ns: self.sampled_ns, code, file };
