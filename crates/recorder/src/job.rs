@@ -71,8 +71,9 @@ pub(crate) fn has_file(pid: u32) -> bool {
 }
 
 pub(crate) fn shortened(command: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
-    // Masked first, since half of a secret is harder to recognise.
-    let masked = perfmpi_format::secrets::mask_words(command.take(64));
+    // Masked before the cut, since half of a secret is harder to recognise. The wider cut bounds the time for that.
+    let words = command.take(64).map(|word| word.as_ref().chars().take(4096).collect::<String>());
+    let masked = perfmpi_format::secrets::mask_words(words);
     masked.iter().map(|word| word.chars().take(256).collect()).collect()
 }
 

@@ -6,18 +6,19 @@ const PASSWORD_ENDINGS: [&str; 9] =
     ["password", "passwd", "passphrase", "secret", "apikey", "secretkey", "accesskey", "authorization", "cookie"];
 
 /// These name a secret only in some company: compare `--api-key` with `--sort-key`.
-const AMBIGUOUS: [&str; 8] = ["key", "pass", "auth", "credential", "credentials", "sig", "signature", "pat"];
+const AMBIGUOUS: [&str; 5] = ["key", "pass", "auth", "credential", "credentials"];
 
-const WEAK_HINTS: [&str; 7] = ["token", "tokens", "keys", "secrets", "passwords", "login", "bearer"];
+const WEAK_HINTS: [&str; 8] = ["token", "tokens", "keys", "secrets", "passwords", "login", "bearer", "pat"];
 
 /// What a secret is for.
-const SECRET_QUALIFIERS: &str = "access account admin anthropic api app auth aws azure client comet db encryption hf \
-    licence license master neptune openai private proxy root service signing smtp ssh subscription user wandb";
+const SECRET_QUALIFIERS: &str = "access account admin anthropic api app auth aws azure clearml client comet db \
+    encryption gcp github gitlab google hf hub licence license master mlflow neptune openai private proxy root service \
+    signing slack smtp ssh subscription user wandb";
 
 /// What the keys and tokens of data and models are for.
-const HARMLESS_QUALIFIERS: &str = "bos cache checkpoint class cls column dataset end eod eos eot first group image \
-    index initializer input instance label last loss mask max metric min model monitor next num output pad partition \
-    per placeholder primary prompt public sep sort special split start stop target text unk";
+const HARMLESS_QUALIFIERS: &str = "blank bos cache checkpoint class cls column dataset drop end eod eos eot first \
+    group ignore image index initializer input instance label last loss mask max metric min model monitor next num \
+    output pad partition per placeholder pooling primary prompt public sep sort special split start stop target text unk";
 
 /// A name that begins so is a switch, and the word after it is not its value.
 const SWITCHES: [&str; 8] = ["no", "use", "ask", "with", "without", "skip", "is", "has"];
@@ -26,7 +27,9 @@ const SWITCHES: [&str; 8] = ["no", "use", "ask", "with", "without", "skip", "is"
 pub enum Suspicion {
     /// `--password`
     Certain,
-    /// `--api-key`, which may also be given a file.
+    /// `--ssh-key`, which may also be given a file.
+    UnlessFile,
+    /// `--token`, which may also be given a token of a model's vocabulary.
     Likely,
     /// `--project-key`, which may also be given a plain word.
     Possible,
@@ -45,6 +48,7 @@ impl Suspicion {
         let is_hint = |word: &str| is_password(word) || AMBIGUOUS.contains(&word) || WEAK_HINTS.contains(&word);
         let is_switch = qualifiers.first().is_some_and(|first| SWITCHES.contains(&first.as_str()));
         let is_likely = last.ends_with("token") || last == "pwd" || last == "pw";
+        let is_variable = !name.contains(|c: char| c.is_ascii_lowercase());
 
         if is_switch || !(is_password(last) || is_likely || AMBIGUOUS.contains(&last)) {
             return words.iter().any(|word| is_hint(word)).then_some(Self::Unlikely);
@@ -52,11 +56,11 @@ impl Suspicion {
         Some(if is_password(last) || is_qualified_by("secret") {
             Self::Certain
         } else if is_qualified_by(SECRET_QUALIFIERS) {
-            Self::Likely
+            Self::UnlessFile
         } else if is_qualified_by(HARMLESS_QUALIFIERS) || name == "key" {
             // A bare `key` is mostly a dictionary's, or that of `sorted`.
             Self::Unlikely
-        } else if is_likely || (qualifiers.is_empty() && matches!(last, "key" | "pass")) {
+        } else if is_likely || is_variable || (qualifiers.is_empty() && matches!(last, "key" | "pass")) {
             Self::Likely
         } else {
             Self::Possible
@@ -68,12 +72,14 @@ impl Suspicion {
             return false;
         }
         let is_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start));
-        let is_small_number = value.len() <= 4 && value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_small_number = value.len() <= 4 && value.parse::<f64>().is_ok();
+        let is_punctuation = value.bytes().all(|byte| byte.is_ascii_punctuation());
         let is_special_token = value.starts_with(['<', '[']) && value.ends_with(['>', ']']);
-        let is_setting = is_path || is_small_number || is_special_token;
+        let is_setting = is_path || is_small_number || is_punctuation || is_special_token;
         let is_plain_word = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-./".contains(&byte));
         match self {
             Self::Certain => true,
+            Self::UnlessFile => !is_path || looks_random(value),
             Self::Likely => !is_setting || looks_random(value),
             Self::Possible => !is_setting && (!is_plain_word || looks_random(value)),
             Self::Unlikely => !value.contains('/') && looks_random(value),

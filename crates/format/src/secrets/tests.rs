@@ -33,6 +33,7 @@ const COMMANDS: &[&str] = &[
     "train --db_password «-x1y» -v",
     "train --hf-token «abc» --apiKey «def» --client-secret=«1234» --key «abcdef» --db-pass «123456»",
     "env API_TOKEN=«abc» PGPASSWORD=«é» AWS_SECRET_ACCESS_KEY=«/abc» OPENAI_API_KEY_2=«x» MYSQL_PWD=«x» train",
+    "env SOME_KEY=«abc» train --api-key «1234»",
     "train db.password=«abc» +logger.api_key=«def» model.depth=3",
     "train --project-key «Zq81x» --secret-key-base «0123456789abcdef0123»",
     "train --db postgres://user:«secret»@host:5432/db --cache=redis://:«p@ss»@host",
@@ -52,6 +53,7 @@ const HARMLESS_COMMANDS: &[&str] = &[
     "train --sort-key loss --label_key=Label2 --metric-key val/top1 --feature-key input_ids --key 3 --keys a,b",
     "train --password-file /run/secrets/db --ssh-key ~/.ssh/id --token-file token.txt --no-password data",
     "train --use_auth_token True --use-auth-token model --token --verbose --password $PASSWORD --num-pass 2",
+    "train --ignore-token -100 --blank-token 50256 --some-token 0.1 --signature Serving1",
     "train --passes 3 --bypass all --monkey patch --author ada --auth none model.tokenizer=bert-base-uncased",
     "env PWD=/home/ada TOKENIZERS_PARALLELISM=false HF_HUB_ENABLE_HF_TRANSFER=1 train hf_transfer hf_model_v2",
     "train tcp://host:29500 tcp://[::1]:80/a@b http://host:80/a@b ssh://git@host:22/repo s3://bucket/a:b@c",
@@ -121,6 +123,7 @@ fn a_cell_loses_its_secrets_and_keeps_its_code() {
         "script = '''\nDB_PASSWORD=«abc» train\n'''\nengine('postgresql://ada:«abc»@host/db')",
         "password = getpass('Password: ')\nlogin(token=token)\ntoken = tokens[0]\nprint('token=' + token, 'end')",
         "sorted(rows, key=len)\nrow.get(key='layer1')\ncolumns = ['password', 'email']\nurl = f'/?token={token}'",
+        "pat = r'(a|B)+'\nif token == ')': pass",
         "tokenizer.pad_token = '[PAD]'\nfor token in tokens:\n    pass\nif password:\n    'documented'",
     ];
     check(&cells, mask_code);

@@ -22,7 +22,9 @@ pub fn find(place: &Place) -> Option<Range<usize>> {
         "-p" if place.has_short_password_option => place.secret_value(Suspicion::Likely),
         name if name.starts_with("-p") && place.has_short_password_option => Some(place.name.start + 2..place.name.end),
         "Bearer" => place.secret_value(Suspicion::Possible),
-        "key" if place.is_in_query() => place.secret_value(Suspicion::Likely),
+        "key" | "sig" | "signature" | "Signature" | "X-Amz-Signature" | "X-Goog-Signature" if place.is_in_query() => {
+            place.secret_value(Suspicion::Likely)
+        }
         name => place.secret_value(Suspicion::of(name)?),
     }
 }
