@@ -40,7 +40,8 @@ impl ChunkWriter {
             *buf = self.0.compress(buf)?.into();
             (metadata, rows) = match page.is_dictionary_page() {
                 true => (metadata.set_dictionary_page_offset(Some(offset)), rows),
-                false => (metadata.set_data_page_offset(offset), page.num_values()),
+                false if rows == 0 => (metadata.set_data_page_offset(offset), page.num_values()),
+                false => (metadata, rows + page.num_values()),
             };
             let written = SerializedPageWriter::new(&mut stored).write_page(CompressedPage::new(page, raw_len))?;
             raw_bytes += written.uncompressed_size;

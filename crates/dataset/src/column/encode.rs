@@ -5,7 +5,8 @@ use parquet::column::page::Page;
 use parquet::file::statistics::Statistics;
 use rustc_hash::FxHashMap;
 
-use super::packing::{Deltas, pack, put_run_header, put_varint, width_for};
+use super::integers::IntegerPage;
+use super::packing::{Bounds, pack, put_run_header, put_varint, width_for};
 use super::{ROWS_AT_ONCE, Value};
 use crate::{ByAddress, Name};
 
@@ -47,65 +48,85 @@ pub fn dictionary_page(entries: Vec<u8>, count: usize) -> Page {
 pub struct Encoder {
     kind: Type,
     nullable: bool,
+    /// Those that are complete. Only a column of integers has more than one.
+    pages: Vec<Page>,
+    /// Of the whole column, like the next.
+    value_bounds: Bounds,
+    all_nulls: usize,
+    /// Of the open page, like all that follow.
     rows: usize,
     nulls: usize,
     /// A bit for each row.
     present: Vec<u8>,
+    integers: IntegerPage,
+    /// The values of any other type.
     unpacked: Vec<i64>,
-    deltas: Deltas,
     names: Dictionary,
 }
 
 impl Encoder {
     pub fn new(kind: Type, nullable: bool) -> Self {
-        let (rows, nulls, present, unpacked, deltas, names) = Default::default();
-        Self { kind, nullable, rows, nulls, present, unpacked, deltas, names }
+        let (pages, value_bounds, all_nulls, rows, nulls, present, unpacked, names) = Default::default();
+        let integers = IntegerPage::new(kind == Type::INT32);
+        Self { kind, nullable, pages, value_bounds, all_nulls, rows, nulls, present, integers, unpacked, names }
     }
 
     /// Takes [`ROWS_AT_ONCE`] rows, or the last few.
     #[inline]
     pub fn add<R, V: Value>(&mut self, rows: &[R], field: impl Fn(&R) -> &V) {
-        let names = &mut self.names;
+        let (mut values, mut count) = ([0; ROWS_AT_ONCE], 0);
+        let mut present = [0; ROWS_AT_ONCE / 8];
         if V::NULLABLE {
-            let (mut values, mut count) = ([0; ROWS_AT_ONCE], 0);
-            self.present.extend(rows.chunks(8).map(|rows| {
-                rows.iter().enumerate().fold(0, |bits, (bit, row)| {
-                    let value = field(row).store(names);
+            for (bits, rows) in present.iter_mut().zip(rows.chunks(8)) {
+                for (bit, row) in rows.iter().enumerate() {
+                    let value = field(row).store(&mut self.names);
                     values[count % ROWS_AT_ONCE] = value.unwrap_or(0);
                     count += usize::from(value.is_some());
-                    bits | u8::from(value.is_some()) << bit
-                })
-            }));
-            self.unpacked.extend_from_slice(&values[..count]);
-            self.nulls += rows.len() - count;
+                    *bits |= u8::from(value.is_some()) << bit;
+                }
+            }
         } else {
-            self.unpacked.extend(rows.iter().map(|row| field(row).store(names).unwrap_or(0)));
+            for (value, row) in values.iter_mut().zip(rows) {
+                *value = field(row).store(&mut self.names).unwrap_or(0);
+            }
+            count = rows.len();
         }
+        self.add_values(&values[..count]);
+        if V::NULLABLE {
+            self.present.extend_from_slice(&present[..rows.len().div_ceil(8)]);
+        }
+        self.nulls += rows.len() - count;
         self.rows += rows.len();
-        self.pack_integers(false);
     }
 
-    fn pack_integers(&mut self, is_end: bool) {
-        if matches!(self.kind, Type::INT32 | Type::INT64) {
-            self.deltas.take_from(&mut self.unpacked, self.kind == Type::INT32, is_end);
+    fn add_values(&mut self, values: &[i64]) {
+        if !matches!(self.kind, Type::INT32 | Type::INT64) {
+            return self.unpacked.extend_from_slice(values);
+        }
+        self.value_bounds = self.value_bounds.join(Bounds::of(values.iter().copied()));
+        while !self.integers.try_add(values) {
+            self.end_page();
         }
     }
 
     /// The chunk's pages, not yet compressed, and its statistics. The encoder starts afresh.
     pub fn finish(&mut self) -> (Vec<Page>, Option<Statistics>) {
-        self.pack_integers(true);
-        let (mut pages, mut buf) = (Vec::new(), self.levels());
-        let ((least, most), nulls) = (self.deltas.range.unzip(), Some(self.nulls as u64));
+        self.end_page();
+        let (least, most) = std::mem::take(&mut self.value_bounds).ends().unzip();
+        let nulls = Some(std::mem::take(&mut self.all_nulls) as u64);
         let narrow = |value: Option<i64>| value.map(|value| value as i32);
-        let (encoding, statistics) = match self.kind {
-            Type::INT32 | Type::INT64 => {
-                self.deltas.finish(&mut buf);
-                let statistics = match self.kind {
-                    Type::INT32 => Statistics::int32(narrow(least), narrow(most), None, nulls, false),
-                    _ => Statistics::int64(least, most, None, nulls, false),
-                };
-                (Encoding::DELTA_BINARY_PACKED, Some(statistics))
-            }
+        let statistics = match self.kind {
+            Type::INT32 => Some(Statistics::int32(narrow(least), narrow(most), None, nulls, false)),
+            Type::INT64 => Some(Statistics::int64(least, most, None, nulls, false)),
+            _ => None,
+        };
+        (std::mem::take(&mut self.pages), statistics)
+    }
+
+    fn end_page(&mut self) {
+        let mut buf = self.levels();
+        let encoding = match self.kind {
+            Type::INT32 | Type::INT64 => self.integers.finish(&mut buf),
             Type::BYTE_ARRAY => {
                 let names = std::mem::take(&mut self.names);
                 let width = width_for(names.names.len().max(2) as i64 - 1);
@@ -113,28 +134,26 @@ impl Encoder {
                 put_run_header(&mut buf, self.unpacked.len());
                 self.unpacked.resize(self.unpacked.len().next_multiple_of(8), 0);
                 pack(&mut buf, &self.unpacked, width);
-                pages.push(names.into_page());
-                (Encoding::RLE_DICTIONARY, None)
+                self.pages.push(names.into_page());
+                Encoding::RLE_DICTIONARY
             }
             kind => {
                 pack(&mut buf, &self.unpacked, if kind == Type::BOOLEAN { 1 } else { 64 });
-                (Encoding::PLAIN, None)
+                Encoding::PLAIN
             }
         };
-        let (buf, num_values, def_level_encoding, rep_level_encoding) =
-            (buf.into(), self.rows as u32, Encoding::RLE, Encoding::RLE);
-        pages.push(Page::DataPage {
-            buf,
-            num_values,
+        self.pages.push(Page::DataPage {
+            buf: buf.into(),
+            num_values: self.rows as u32,
             encoding,
-            def_level_encoding,
-            rep_level_encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
             statistics: None,
         });
         self.unpacked.clear();
         self.present.clear();
+        self.all_nulls += self.nulls;
         (self.rows, self.nulls) = (0, 0);
-        (pages, statistics)
     }
 
     /// Which rows have a value, after the length of that.

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod encode;
+mod integers;
 mod packing;
 mod read;
 

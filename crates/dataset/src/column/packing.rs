@@ -3,6 +3,9 @@
 pub const BLOCK: usize = 128;
 const MINIBLOCK: usize = 32;
 
+/// fastparquet, on which pandas falls back, misreads wider deltas without an error.
+const MAX_DELTA_WIDTH: u32 = 28;
+
 pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
@@ -47,6 +50,52 @@ pub fn put_run_header(out: &mut Vec<u8>, values: usize) {
     put_varint(out, (values.div_ceil(8) as u64) << 1 | 1);
 }
 
+/// The difference between two values. `narrow` ones wrap at 32 bits.
+#[inline(always)]
+fn delta(from: i64, to: i64, narrow: bool) -> i64 {
+    let change = to.wrapping_sub(from);
+    if narrow { (change as i32).into() } else { change }
+}
+
+/// The least and the greatest of some numbers.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    least: i64,
+    greatest: i64,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { least: i64::MAX, greatest: i64::MIN }
+    }
+}
+
+impl Bounds {
+    #[inline]
+    pub fn of(numbers: impl Iterator<Item = i64>) -> Self {
+        numbers.fold(Self::default(), |bounds, number| bounds.join(Self { least: number, greatest: number }))
+    }
+
+    pub fn of_deltas(values: &[i64], narrow: bool) -> Self {
+        Self::of(values.windows(2).map(|pair| delta(pair[0], pair[1], narrow)))
+    }
+
+    #[inline(always)]
+    pub fn join(self, other: Self) -> Self {
+        Self { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
+    }
+
+    /// `None` if there were no numbers.
+    pub fn ends(self) -> Option<(i64, i64)> {
+        (self.least <= self.greatest).then_some((self.least, self.greatest))
+    }
+
+    /// Whether deltas within these bounds are packed so that every reader gets them right.
+    pub fn can_be_packed(self) -> bool {
+        self.ends().is_none_or(|(least, greatest)| greatest.abs_diff(least) >> MAX_DELTA_WIDTH == 0)
+    }
+}
+
 /// The integers of one page.
 #[derive(Default)]
 pub struct Deltas {
@@ -54,15 +103,14 @@ pub struct Deltas {
     count: usize,
     first: i64,
     last: i64,
-    pub range: Option<(i64, i64)>,
 }
 
 impl Deltas {
-    /// Takes whole blocks from `values`, and at the end of the page the rest too. `narrow` ones wrap at 32 bits.
+    /// Takes whole blocks from `values`, and at the end of the page the rest too.
     pub fn take_from(&mut self, values: &mut Vec<i64>, narrow: bool, is_end: bool) {
         let mut rest = &values[..];
         if let (0, Some((&first, others))) = (self.count, rest.split_first()) {
-            (self.count, self.first, self.last, self.range, rest) = (1, first, first, Some((first, first)), others);
+            (self.count, self.first, self.last, rest) = (1, first, first, others);
         }
         let (blocks, rest) = rest.as_chunks::<BLOCK>();
         blocks.iter().for_each(|block| self.put_block(block, BLOCK, narrow));
@@ -82,14 +130,11 @@ impl Deltas {
             return self.blocks.extend([0; 1 + BLOCK / MINIBLOCK]);
         }
         let (mut deltas, mut least, mut previous) = ([0; BLOCK], i64::MAX, before);
-        let (mut lowest, mut highest) = self.range.unwrap_or((before, before));
-        for (delta, &value) in deltas.iter_mut().zip(values) {
-            let change = value.wrapping_sub(std::mem::replace(&mut previous, value));
-            *delta = if narrow { (change as i32).into() } else { change };
-            (least, lowest, highest) = (least.min(*delta), lowest.min(value), highest.max(value));
+        for (slot, &value) in deltas[..used].iter_mut().zip(values) {
+            *slot = delta(std::mem::replace(&mut previous, value), value, narrow);
+            least = least.min(*slot);
         }
-        self.range = Some((lowest, highest));
-        deltas.iter_mut().for_each(|delta| *delta = delta.wrapping_sub(least));
+        deltas[..used].iter_mut().for_each(|delta| *delta = delta.wrapping_sub(least));
 
         let miniblocks = &deltas.as_chunks::<MINIBLOCK>().0[..used.div_ceil(MINIBLOCK)];
         let widths: [u8; BLOCK / MINIBLOCK] = std::array::from_fn(|at| {
@@ -107,6 +152,6 @@ impl Deltas {
         [BLOCK, BLOCK / MINIBLOCK, self.count].into_iter().for_each(|number| put_varint(out, number as u64));
         put_zigzag(out, self.first);
         out.append(&mut self.blocks);
-        (self.count, self.range) = (0, None);
+        self.count = 0;
     }
 }
