@@ -1,20 +1,20 @@
 //! `perfreport serve`: the page, and the data that it asks for.
 
+mod connections;
 mod routes;
 mod source;
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use perfmpi_views::{output, printable};
-use tiny_http::Server;
 
+use self::routes::Routes;
 use self::source::Source;
 use crate::input::Run;
 
-/// A slow answer must not hold up a quick one.
-const WORKERS: usize = 3;
 const FOLLOW_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -32,22 +32,22 @@ pub fn run(options: &Options) -> Result<()> {
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
         .with_context(|| format!("cannot listen on port {}; choose another with --port, or none", options.port))?;
     let (port, token) = (listener.local_addr()?.port(), new_token()?);
-    let source = Source::open(&options.run, input)?;
-    let server = Server::from_listener(listener, None).map_err(|error| anyhow!(error))?;
+    let source = Arc::new(Source::open(&options.run, input)?);
     output::print(&directions(port, &token))?;
-    std::thread::scope(|threads| {
-        for _ in 0..WORKERS {
-            threads.spawn(|| server.incoming_requests().for_each(|request| routes::answer(request, &token, &source)));
-        }
-        let mut last_error = None;
-        while source.may_change() {
-            std::thread::sleep(FOLLOW_EVERY);
-            let error = source.follow().err().map(|error| format!("{error:#}"));
-            error.iter().filter(|_| error != last_error).for_each(|error| output::note("perfreport", error));
-            last_error = error;
-        }
-    });
-    Ok(())
+    let followed = Arc::clone(&source);
+    std::thread::spawn(move || follow(&followed));
+    connections::serve(listener, Routes { token, source })
+}
+
+/// Returns once the job has ended.
+fn follow(source: &Source) {
+    let mut last_error = None;
+    while source.may_change() {
+        std::thread::sleep(FOLLOW_EVERY);
+        let error = source.follow().err().map(|error| format!("{error:#}"));
+        error.iter().filter(|_| error != last_error).for_each(|error| output::note("perfreport", error));
+        last_error = error;
+    }
 }
 
 fn new_token() -> Result<String> {

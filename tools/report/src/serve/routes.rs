@@ -1,13 +1,18 @@
 //! Answers one request.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
+use http_body_util::Full;
+use hyper::body::Bytes;
+use hyper::header::HeaderValue;
+use hyper::http::request::Parts;
+use hyper::{Method, Response, StatusCode};
 use perfmpi_analysis::explore::{Range, Wanted};
 use perfmpi_dataset::ranges;
 use perfmpi_views::html::{self, gzip};
 use serde_json::json;
-use tiny_http::{Header, Method, Request, Response};
 
 use super::source::Source;
 
@@ -20,33 +25,72 @@ const LATEST_S: f64 = 1e9;
 enum Answer {
     Page,
     Data(Vec<u8>),
-    Refusal(u16, String),
+    Refusal(StatusCode, String),
 }
 
 type Query<'a> = BTreeMap<&'a str, &'a str>;
 
-pub fn answer(request: Request, token: &str, source: &Source) {
-    let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
-    let query: Query = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
-    let answer = if !query.get("token").is_some_and(|given| is_same_secret(given, token)) {
-        Answer::Refusal(403, "This address needs its token. Open the whole link that perfreport printed.".into())
-    } else if !matches!(request.method(), Method::Get | Method::Head) {
-        Answer::Refusal(405, "Only GET is served.".into())
-    } else {
-        route(path, &query, source).unwrap_or_else(|error| Answer::Refusal(422, format!("{error:#}")))
-    };
-    let (status, body, headers): (u16, Vec<u8>, &[(&str, &str)]) = match answer {
-        Answer::Page => (200, html::render_served().into(), &[("Content-Type", "text/html; charset=utf-8")]),
-        Answer::Data(packed) => (200, packed, &[("Content-Type", "application/json"), ("Content-Encoding", "gzip")]),
-        Answer::Refusal(status, why) => (status, (why + "\n").into(), &[("Content-Type", "text/plain; charset=utf-8")]),
-    };
-    let mut response = Response::from_data(body).with_status_code(status);
-    let always = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff"), ("X-Frame-Options", "DENY")];
-    for header in headers.iter().chain(&always).filter_map(|&(name, value)| Header::from_bytes(name, value).ok()) {
-        response.add_header(header);
+pub struct Routes {
+    pub token: String,
+    pub source: Arc<Source>,
+}
+
+impl Routes {
+    pub fn has_token(&self, request: &Parts) -> bool {
+        query_of(request).get("token").is_some_and(|given| is_same_secret(given, &self.token))
     }
-    // The browser may have moved on.
-    let _ = request.respond(response);
+
+    /// A request without the token never waits for a worker, nor takes one.
+    pub async fn answer(self: Arc<Self>, request: Parts) -> Response<Full<Bytes>> {
+        let answer = if !self.has_token(&request) {
+            Answer::refusal(
+                StatusCode::FORBIDDEN,
+                "This address needs its token. Open the whole link that perfreport printed.",
+            )
+        } else if !matches!(request.method, Method::GET | Method::HEAD) {
+            Answer::refusal(StatusCode::METHOD_NOT_ALLOWED, "Only GET is served.")
+        } else {
+            let work = move || route(request.uri.path(), &query_of(&request), &self.source);
+            match tokio::task::spawn_blocking(work).await {
+                Ok(Ok(answer)) => answer,
+                Ok(Err(error)) => Answer::refusal(StatusCode::UNPROCESSABLE_ENTITY, &format!("{error:#}")),
+                Err(panic) => Answer::refusal(StatusCode::INTERNAL_SERVER_ERROR, &panic.to_string()),
+            }
+        };
+        answer.into_response()
+    }
+}
+
+impl Answer {
+    fn refusal(status: StatusCode, why: &str) -> Self {
+        Self::Refusal(status, format!("{why}\n"))
+    }
+
+    fn into_response(self) -> Response<Full<Bytes>> {
+        let (status, body, headers): (StatusCode, Bytes, &[(&str, &str)]) = match self {
+            Self::Page => {
+                (StatusCode::OK, html::render_served().into(), &[("content-type", "text/html; charset=utf-8")])
+            }
+            Self::Data(packed) => {
+                (StatusCode::OK, packed.into(), &[("content-type", "application/json"), ("content-encoding", "gzip")])
+            }
+            Self::Refusal(status, why) => {
+                (status, why.into(), &[("content-type", "text/plain; charset=utf-8"), ("connection", "close")])
+            }
+        };
+        let mut response = Response::new(Full::new(body));
+        *response.status_mut() = status;
+        let always =
+            [("cache-control", "no-store"), ("x-content-type-options", "nosniff"), ("x-frame-options", "DENY")];
+        for &(name, value) in headers.iter().chain(&always) {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        response
+    }
+}
+
+fn query_of(request: &Parts) -> Query<'_> {
+    request.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('=')).collect()
 }
 
 /// Takes as long wherever the two differ.
@@ -72,8 +116,8 @@ fn route(path: &str, query: &Query, source: &Source) -> Result<Answer> {
             })?
         }
         ("/api/sheet" | "/api/events", None) => {
-            return Ok(Answer::Refusal(400, "Give from and to, in seconds, and in that order.".into()));
+            return Ok(Answer::refusal(StatusCode::BAD_REQUEST, "Give from and to, in seconds, and in that order."));
         }
-        _ => return Ok(Answer::Refusal(404, "There is no such page.".into())),
+        _ => return Ok(Answer::refusal(StatusCode::NOT_FOUND, "There is no such page.")),
     }))
 }

@@ -1,7 +1,6 @@
 //! Results go to stdout or a file, and everything else to stderr.
 
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -24,7 +23,7 @@ pub fn width(file: Option<&Path>) -> usize {
 
 pub fn deliver(content: &[u8], file: Option<&Path>) -> Result<()> {
     match file {
-        Some(file) => replace(file, content).with_context(|| format!("cannot write {file:?}")),
+        Some(file) => perfmpi_files::replace(file, content).with_context(|| format!("cannot write {file:?}")),
         None => print(content),
     }
 }
@@ -35,18 +34,6 @@ pub fn print(content: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the report"),
     }
-}
-
-/// A plain file is either the old one or the new, never half of one.
-fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
-    if file.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return std::fs::write(file, content);
-    }
-    let folder = file.parent().unwrap_or(Path::new("."));
-    let mut new = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-    new.write_all(content)?;
-    new.persist(file)?;
-    Ok(())
 }
 
 pub fn note(program: &str, message: &str) {

@@ -1,0 +1,9 @@
+//! Writes and replaces the user's files: whole or not at all, and no more readable than they were.
+
+mod paths;
+mod permissions;
+mod writing;
+
+pub use paths::{is_same_file, resolve};
+pub use permissions::{keep_permissions, private_folder};
+pub use writing::{close, replace, write};
