@@ -79,6 +79,25 @@ def test_a_trace_of_states_alone(tmp_path):
     assert report(write(tmp_path, {"prv": lines}))["efficiency"]["parallel"] == approx(0.7)
 
 
+def test_only_the_running_state_is_useful(tmp_path):
+    running, scheduling, synchronising, io = 1, 7, 5, 12
+    states = [(0, 40, running), (40, 50, io), (50, 55, scheduling), (55, 60, synchronising), (60, 90, io)]
+    lines = ["#Paraver (x):100_ns:0:1:1(2:0)", "1:0:1:1:2:0:100:0", "1:0:1:1:1:90:100:1"]
+    lines += [f"1:0:1:1:1:{start}:{end}:{state}" for start, end, state in states]
+    # The last state lies mostly in calls, which keep their names.
+    lines += [f"2:0:1:1:1:{time}:50000001:{value}" for time, value in [(60, 1), (70, 0), (75, 1), (90, 0)]]
+    found = report(write(tmp_path, {"prv": "\n".join(lines) + "\n"}))
+    assert found["efficiency"]["parallel"] == approx(0.5)
+    assert {
+        name: (call["count"], round(call["time_s"] * 1e9)) for name, call in found["ranks"][0]["calls"].items()
+    } == {
+        "(I/O)": (2, 15),
+        "(Scheduling and Fork/Join)": (1, 5),
+        "(Synchronization)": (1, 5),
+        "MPI_Send": (2, 25),
+    }
+
+
 @pytest.mark.parametrize("cut", ["in a line", "after a line", "in the gzip"])
 def test_a_truncated_trace_gives_what_is_there(tmp_path, cut):
     text = EXTRAE["prv"][: EXTRAE["prv"].index("2:2:1:2:1:80000")]

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::meaning::{Meaning, Meanings, Slice};
+use super::states;
 use crate::import::{file_name, stem};
 
 /// Room for the header of the largest trace.
@@ -59,7 +60,9 @@ pub struct Contents {
     pub balance: FxHashMap<u32, [u64; 2]>,
     /// Of MPI or CUDA. With those, a state of synchronisation is no sign of an MPI call.
     pub has_call_events: bool,
+    /// Whether our own export has given the totals of calls, and of regions.
     pub has_counters: bool,
+    pub has_region_counters: bool,
     pub warnings: Vec<String>,
 }
 
@@ -108,6 +111,7 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
         balance,
         has_call_events: false,
         has_counters: false,
+        has_region_counters: false,
         warnings,
     };
 
@@ -163,7 +167,7 @@ impl Contents {
             }
             Record::State { row, start_ns, end_ns, state } => {
                 let may_stand_for_a_call = !self.has_call_events && super::meaning::call_in_state(state).is_some();
-                let is_kept = state == state::NOT_TRACED || may_stand_for_a_call;
+                let is_kept = state == state::NOT_TRACED || may_stand_for_a_call || states::is_overhead(state);
                 (row, (start_ns, end_ns), is_kept.then_some(Entry::State { end_ns, state }))
             }
             Record::Message { from: (row, at_ns), sent_ns, to, received_ns, bytes, tag } => {
@@ -196,7 +200,8 @@ impl Contents {
             (APPLICATION, _) if value == 0 => facts.ended_ns = facts.ended_ns.max(Some(at_ns)),
             (APPLICATION, _) => facts.began_ns = Some(facts.began_ns.map_or(at_ns, |before| before.min(at_ns))),
             (PROCESS_ID, _) => facts.pid = value.try_into().ok(),
-            (own::INTERVAL, _) => self.has_counters = true,
+            (own::OF_FUNCTION | own::OF_PEER, _) => self.has_counters = true,
+            (own::OF_REGION, _) => self.has_region_counters = true,
             (_, Meaning::Slice(slice)) => {
                 self.balance.entry(kind).or_default()[usize::from(value == 0)] += 1;
                 facts.has_gpu_work |= slice.is_on_gpu();

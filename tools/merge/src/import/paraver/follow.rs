@@ -1,9 +1,10 @@
 //! The second pass: follows the records through time, and pairs each beginning with its end.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 use perfmpi_dataset::tables::{Gap, GpuMetric, Step, Value};
+use perfmpi_dataset::{Name, Span};
 use perfmpi_paraver::numbers::{COPY_LAUNCH_TAG, KERNEL_LAUNCH_TAG, own, state};
 use rustc_hash::FxHashMap;
 
@@ -11,6 +12,7 @@ use super::files::Entry;
 use super::meaning::{Meaning, Slice, call_in_state, is_users};
 use super::rows::{Role, Row};
 use super::slices::{Attributes, Opened, Translator};
+use super::states::{self, Overhead};
 use crate::import::sink::{End, TracedMessage};
 
 /// A type has a zero for each other value if so many of those do. Otherwise each value ends the one before.
@@ -45,6 +47,8 @@ pub struct OpenSlices {
     depths: FxHashMap<u32, u32>,
     /// The last line, which the next may still add attributes to.
     line: Option<Line>,
+    /// By the row of a main thread.
+    overheads: BTreeMap<u32, Overhead>,
 }
 
 impl Follower<'_, '_> {
@@ -70,17 +74,15 @@ impl Follower<'_, '_> {
                     end_ns: end_ns - zero_ns,
                 })?;
             }
-            (Entry::State { end_ns, state }, _) if !self.has_call_events => {
-                if let Some(name) = call_in_state(state).map(perfmpi_dataset::Name::new) {
-                    let opened = Opened {
-                        slice: Slice::Mpi,
-                        start_ns: at_ns,
-                        name,
-                        depth: 0,
-                        recurses: false,
-                        attributes: Attributes::default(),
-                    };
-                    self.translator.slice(from, opened, end_ns - zero_ns)?;
+            (Entry::State { end_ns, state }, role) => {
+                let span = (at_ns, end_ns - zero_ns);
+                if let Some(name) = call_in_state(state).filter(|_| !self.has_call_events) {
+                    self.call(from, Name::new(name), span)?;
+                } else if matches!(role, Role::Thread(0)) && states::is_overhead(state) {
+                    // Calls that began or ended earlier must be known first.
+                    self.open.line.take_if(|line| line.0 < at_ns).map_or(Ok(()), |line| self.line(line))?;
+                    let ended = self.open.overheads.entry(row).or_default().replace_state(Some((state, span)));
+                    self.overhead(row, ended)?;
                 }
             }
             (Entry::Message { sent_ns, to: (to_row, posted_ns), received_ns, bytes, tag }, Role::Thread(thread)) => {
@@ -115,6 +117,19 @@ impl Follower<'_, '_> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// One that a state stands for.
+    fn call(&mut self, on: Row, name: Name, (start_ns, end_ns): Span) -> Result<()> {
+        let attributes = Attributes::default();
+        let opened = Opened { slice: Slice::Mpi, start_ns, name, depth: 0, recurses: false, attributes };
+        self.translator.slice(on, opened, end_ns)
+    }
+
+    fn overhead(&mut self, row: u32, part: Option<(u32, Span)>) -> Result<()> {
+        let (Some((state, span)), on) = (part, self.rows[row as usize]) else { return Ok(()) };
+        let (start_ns, end_ns) = (span.0.max(on.life.0), span.1.min(on.life.1));
+        if start_ns < end_ns { self.call(on, states::name_of(state), (start_ns, end_ns)) } else { Ok(()) }
     }
 
     fn line(&mut self, (at_ns, row, events): (i64, u32, Vec<(u32, i64)>)) -> Result<()> {
@@ -187,12 +202,19 @@ impl Follower<'_, '_> {
             });
             *depth += u32::from(slice == Slice::Region);
         }
+        if slice.is_call() {
+            let before = self.open.overheads.entry(row).or_default().change_calls(at_ns, value != 0, closed.is_some());
+            self.overhead(row, before)?;
+        }
         closed.map_or(Ok(()), |opened| self.translator.slice(self.rows[row as usize], opened, at_ns))
     }
 
     /// What is still open ends with its process.
     pub fn finish(mut self) -> Result<()> {
         self.open.line.take().map_or(Ok(()), |line| self.line(line))?;
+        for (row, mut overhead) in std::mem::take(&mut self.open.overheads) {
+            self.overhead(row, overhead.replace_state(None))?;
+        }
         let mut left: Vec<_> = self.open.by_type.into_iter().collect();
         left.sort_by_key(|&(key, _)| key);
         for ((row, _), open) in left {

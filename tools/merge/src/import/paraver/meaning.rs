@@ -25,6 +25,10 @@ pub enum Slice {
 }
 
 impl Slice {
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Mpi | Self::Tracer | Self::Cuda | Self::OpenAcc)
+    }
+
     pub fn is_on_gpu(self) -> bool {
         matches!(self, Self::Kernel | Self::NcclKernel | Self::Graph | Self::Copy)
     }

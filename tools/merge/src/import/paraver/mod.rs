@@ -6,6 +6,7 @@ mod follow;
 mod meaning;
 mod rows;
 mod slices;
+mod states;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,7 +26,17 @@ pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Mani
     let (mut meanings, mut gpus) = (Meanings::new(files::labels(path)), GpuNumbers::default());
     let mut contents = files::read(path, &mut meanings, progress)?;
     let (rows, processes, zero_ns) = rows::arrange(&mut contents, Name::new(&file_name(path)), &mut gpus);
-    let Contents { entries, communicators, balance, has_call_events, has_counters, mut warnings, names, .. } = contents;
+    let Contents {
+        entries,
+        communicators,
+        balance,
+        has_call_events,
+        has_counters,
+        has_region_counters,
+        mut warnings,
+        names,
+        ..
+    } = contents;
     let job = stem(path);
     if meanings.labels.is_empty() {
         warnings.push(format!(
@@ -41,7 +52,7 @@ pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Mani
     let ranks = processes.len() as u32;
     let (numbers, communicators) = number_communicators(communicators, ranks);
     let mut sink = Sink::new(draft, (0, processes.iter().map(|process| process.end_ns).max().unwrap_or(0)), gpus);
-    (sink.mpi.counters.are_given, sink.annotations.has_counters) = (has_counters, has_counters);
+    (sink.mpi.counters.are_given, sink.annotations.has_counters) = (has_counters, has_region_counters);
     let translator = Translator { sink: &mut sink, meanings, communicators: numbers, sites: Default::default() };
     let mut follower = Follower { translator, rows: &rows, balance, has_call_events, open: Default::default() };
     entries.drain(|(at_ns, row), entry| follower.take(at_ns - zero_ns, row, entry, zero_ns))?;
