@@ -1,10 +1,13 @@
 //! The dataset: a folder of Parquet tables and a manifest. `docs/dataset.md` describes it.
 
 mod column;
+mod hidden;
 mod manifest;
 mod name;
 pub mod ranges;
 mod reader;
+mod snapshot;
+mod swap;
 mod table;
 pub mod tables;
 mod writer;
@@ -12,6 +15,7 @@ mod writer;
 pub use manifest::{Import, JobState, Manifest, OtherWorld, VERSION};
 pub use name::{ByAddress, Name, Numbering};
 pub use reader::{Dataset, During, Span};
+pub use snapshot::{open_snapshot, read_despite_merges, snapshot};
 pub use table::{Cell, ColumnInfo, Row};
 pub use writer::{Draft, TableWriter};
 

@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::statistics::Statistics;
 use rayon::prelude::*;
 
+use crate::swap::{Identity, despite_swaps};
 use crate::tables::{ADDED_LATER, Process};
 use crate::{Manifest, Row, VERSION, manifest};
 
@@ -20,8 +21,10 @@ pub type Span = (i64, i64);
 
 const ALWAYS: &[Span] = &[(i64::MIN, i64::MAX)];
 
+/// All that is read through it is of the one merge that it was opened on. After another, reading fails.
 pub struct Dataset {
     folder: PathBuf,
+    identity: Option<Identity>,
     pub manifest: Manifest,
 }
 
@@ -37,14 +40,25 @@ fn version(folder: &Path) -> Option<u64> {
 impl Dataset {
     /// The dataset that `path` is, or that a merge has written into it.
     pub fn locate(path: &Path) -> Option<PathBuf> {
-        // Training data often has a manifest of its own. One of ours may be damaged, which `open` then says.
-        let is_ours = |folder: &PathBuf| {
-            holds_dataset(folder) || folder.join(Process::TABLE).join("part-000000.parquet").exists()
-        };
-        [path.to_owned(), path.join(crate::FOLDER)].into_iter().find(is_ours)
+        despite_swaps(path, || [path.to_owned(), path.join(crate::FOLDER)].into_iter().find(|it| Self::is_at(it)))
+    }
+
+    /// Training data often has a manifest of its own. One of ours may be damaged, which `open` then says.
+    pub fn is_at(folder: &Path) -> bool {
+        holds_dataset(folder) || folder.join(Process::TABLE).join("part-000000.parquet").exists()
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
+        loop {
+            let identity = despite_swaps(folder, || Identity::of(folder));
+            let manifest = Self::read_manifest(folder);
+            if Identity::of(folder) == identity {
+                return Ok(Self { folder: folder.to_owned(), identity, manifest: manifest? });
+            }
+        }
+    }
+
+    fn read_manifest(folder: &Path) -> Result<Manifest> {
         if let Some(version) = version(folder).filter(|&version| version > VERSION.into()) {
             bail!(
                 "{folder:?} is a version {version} dataset, and this perfmpi reads up to version {VERSION}; upgrade perfmpi"
@@ -52,12 +66,28 @@ impl Dataset {
         }
         let path = folder.join(manifest::FILE);
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
-        let manifest = read()
-            .with_context(|| format!("{path:?} is no dataset's manifest; run perfmerge on the recording again"))?;
-        Ok(Self { folder: folder.to_owned(), manifest })
+        read().with_context(|| format!("{path:?} is no dataset's manifest; run perfmerge on the recording again"))
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        Identity::of(&self.folder) != self.identity
+    }
+
+    /// A dataset never comes back, so what was found by its path while it is still there is its own.
+    fn if_not_replaced<T>(&self, found: T) -> Result<T> {
+        ensure!(
+            !self.is_replaced(),
+            "{:?} has been replaced or removed since it was opened; open it again",
+            self.folder
+        );
+        Ok(found)
     }
 
     fn parts(&self, table: &str) -> Result<Vec<PathBuf>> {
+        self.if_not_replaced(self.list_parts(table))?
+    }
+
+    fn list_parts(&self, table: &str) -> Result<Vec<PathBuf>> {
         let folder = self.folder.join(table);
         if ADDED_LATER.contains(&table) && !folder.exists() {
             return Ok(Vec::new());
@@ -67,6 +97,23 @@ impl Dataset {
         parts.retain(|part| part.extension().is_some_and(|extension| extension == "parquet"));
         parts.sort();
         Ok(parts)
+    }
+
+    fn scan_groups<R: Row>(
+        &self,
+        part: &Path,
+        is_wanted: impl Fn(&RowGroupMetaData) -> bool,
+        mut visit: impl FnMut(&R),
+    ) -> Result<()> {
+        let opened = self.if_not_replaced(File::open(part))?;
+        let read = || {
+            let file = SerializedFileReader::new(opened?)?;
+            for group in (0..file.num_row_groups()).filter(|&group| is_wanted(file.metadata().row_group(group))) {
+                R::read(&*file.get_row_group(group)?, &mut |rows| rows.iter().for_each(&mut visit))?;
+            }
+            anyhow::Ok(())
+        };
+        read().with_context(|| damaged(part))
     }
 
     /// Visits the rows in the order that they were written.
@@ -84,7 +131,10 @@ impl Dataset {
         let goes_on = Cell::new(true);
         let mut visit = |row: &R| goes_on.set(goes_on.get() && visit(row));
         let parts = self.parts(R::TABLE)?;
-        parts.iter().take_while(|_| goes_on.get()).try_for_each(|part| scan_groups(part, |_| goes_on.get(), &mut visit))
+        parts
+            .iter()
+            .take_while(|_| goes_on.get())
+            .try_for_each(|part| self.scan_groups(part, |_| goes_on.get(), &mut visit))
     }
 
     /// For small tables.
@@ -124,7 +174,7 @@ impl During<'_> {
             let (first_ns, last_ns) = extent(group);
             self.spans.iter().any(|span| span.0 <= last_ns && first_ns <= span.1)
         };
-        scan_groups(part, is_wanted, visit)
+        self.dataset.scan_groups(part, is_wanted, visit)
     }
 }
 
@@ -141,19 +191,4 @@ fn extent(group: &RowGroupMetaData) -> Span {
 
 fn damaged(path: &Path) -> String {
     format!("cannot read {path:?}; run perfmerge on the recording again")
-}
-
-fn scan_groups<R: Row>(
-    part: &Path,
-    is_wanted: impl Fn(&RowGroupMetaData) -> bool,
-    mut visit: impl FnMut(&R),
-) -> Result<()> {
-    let mut read = || {
-        let file = SerializedFileReader::new(File::open(part)?)?;
-        for group in (0..file.num_row_groups()).filter(|&group| is_wanted(file.metadata().row_group(group))) {
-            R::read(&*file.get_row_group(group)?, &mut |rows| rows.iter().for_each(&mut visit))?;
-        }
-        anyhow::Ok(())
-    };
-    read().with_context(|| damaged(part))
 }

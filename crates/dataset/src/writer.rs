@@ -10,37 +10,36 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
 use crate::column::{ChunkWriter, Encoder, ROWS_AT_ONCE};
+use crate::hidden::{DRAFT, SNAPSHOT};
+use crate::swap::{self, despite_swaps, swap_in};
 use crate::tables::{TableVisitor, visit_all};
 use crate::{ColumnInfo, Manifest, Row, manifest};
 
 const ROWS_PER_GROUP: usize = 512 * ROWS_AT_ONCE;
-const DRAFT_PREFIX: &str = ".perfmerge-draft-";
 
 /// A dataset being written. Dropping it unpublished removes it.
 pub struct Draft {
     scratch: PathBuf,
-    /// With a lock, which tells a later merge that this draft is not the remains of a killed one.
-    _owned: Option<(tempfile::TempDir, File)>,
+    _owned: Option<tempfile::TempDir>,
 }
 
 impl Draft {
     /// The dataset will be `dataset/` inside `out`. Nothing else in `out` is touched.
     pub fn new(out: &Path) -> Result<Self> {
         let destination = out.join(crate::FOLDER);
-        if destination.symlink_metadata().is_ok() && !crate::reader::holds_dataset(&destination) {
+        let is_free_or_ours = || destination.symlink_metadata().is_err() || crate::reader::holds_dataset(&destination);
+        if despite_swaps(&destination, || is_free_or_ours().then_some(())).is_none() {
             bail!(
                 "{destination:?} exists and is no perfmpi dataset, so it is left alone; choose another folder with -o"
             );
         }
         let create = || {
             fs::create_dir_all(out)?;
-            remove_abandoned_drafts(out)?;
-            let scratch = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(out)?;
-            let lock = File::create(scratch.path().join("lock"))?;
-            // A file system without locks keeps its abandoned drafts, and nothing worse.
-            let _ = lock.try_lock();
-            fs::create_dir(scratch.path().join("new"))?;
-            std::io::Result::Ok(Self { scratch: scratch.path().to_owned(), _owned: Some((scratch, lock)) })
+            DRAFT.remove_abandoned_in(out);
+            SNAPSHOT.remove_abandoned_in(out);
+            let scratch = DRAFT.create_in(out, std::process::id())?;
+            fs::create_dir(scratch.path().join(swap::NEW))?;
+            std::io::Result::Ok(Self { scratch: scratch.path().to_owned(), _owned: Some(scratch) })
         };
         create().with_context(|| format!("cannot write to {out:?}; choose another folder with -o"))
     }
@@ -52,8 +51,7 @@ impl Draft {
 
     /// The hidden folders of all drafts there, abandoned ones too.
     pub fn all_in(out: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-        let entries = fs::read_dir(out).into_iter().flatten().flatten();
-        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)).map(|entry| entry.path())
+        DRAFT.all_in(out)
     }
 
     /// The hidden folder, for removal if the program is interrupted.
@@ -62,7 +60,7 @@ impl Draft {
     }
 
     fn folder(&self) -> PathBuf {
-        self.scratch.join("new")
+        self.scratch.join(swap::NEW)
     }
 
     /// Each `part` of a table may have one writer. A writer that gets no row leaves no file.
@@ -77,37 +75,19 @@ impl Draft {
         writer.finish()
     }
 
-    /// Replaces any earlier dataset, and returns the folder.
+    /// Replaces any earlier dataset, whose permissions it keeps, and returns the folder.
     pub fn publish(self, manifest: &Manifest) -> Result<PathBuf> {
-        visit_all(&mut FillEmptyTables(&self))?;
-        fs::write(self.folder().join(manifest::FILE), serde_json::to_string_pretty(manifest)? + "\n")?;
         let destination = self.scratch.with_file_name(crate::FOLDER);
-        if destination.exists() {
-            fs::rename(&destination, self.scratch.join("old"))?;
-        }
-        fs::rename(self.folder(), &destination)?;
+        let publish = || {
+            visit_all(&mut FillEmptyTables(&self))?;
+            perfmpi_files::write(&self.folder().join(manifest::FILE), serde_json::to_string_pretty(manifest)? + "\n")?;
+            despite_swaps(&destination, || destination.exists().then_some(()));
+            perfmpi_files::keep_permissions(&destination, &self.folder())?;
+            anyhow::Ok(swap_in(&self.scratch, &destination)?)
+        };
+        publish().with_context(|| format!("cannot write {destination:?}"))?;
         Ok(destination)
     }
-}
-
-fn remove_abandoned_drafts(out: &Path) -> std::io::Result<()> {
-    for draft in Draft::all_in(out) {
-        // One whose removal was cut short may have lost its lock, and a new one does not have it yet.
-        let is_old = || {
-            draft
-                .metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 60))
-        };
-        let is_abandoned = match File::options().write(true).open(draft.join("lock")) {
-            Ok(lock) => lock.try_lock().is_ok(),
-            Err(error) => error.kind() == ErrorKind::NotFound && is_old(),
-        };
-        if is_abandoned {
-            fs::remove_dir_all(draft)?;
-        }
-    }
-    Ok(())
 }
 
 /// Every table has a file, so that a query finds its columns even when there are no rows.
@@ -149,8 +129,7 @@ impl OpenFile {
 
     fn close(mut self) -> Result<()> {
         self.end_group()?;
-        self.file.close()?;
-        Ok(())
+        Ok(perfmpi_files::close(self.file.into_inner()?)?)
     }
 }
 

@@ -10,7 +10,8 @@ static ALSO: OnceLock<fn()> = OnceLock::new();
 
 /// A temporary folder that an interruption removes too.
 pub fn scratch_folder() -> Result<tempfile::TempDir> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
+    let folder = perfmpi_files::private_folder(&std::env::temp_dir(), ".tmp")
+        .context("cannot make a temporary folder; set TMPDIR")?;
     remove_on_interrupt(folder.path());
     Ok(folder)
 }
@@ -46,6 +47,8 @@ pub fn watch() {
                 libc::sigaddset(&mut signals, signal);
             }
         }
+        // A write past `ulimit -f` then fails like one to a full disk, and is cleared up.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
         signals
     };

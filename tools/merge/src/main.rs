@@ -10,6 +10,7 @@ use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
+use perfmpi_files::resolve;
 use perfmpi_merge::{DetailChoice, Fallback, Recording, Source, Task, Wanted, interrupt};
 use perfmpi_views::{Format, output};
 
@@ -63,17 +64,26 @@ fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
     let out = out.unwrap_or_else(|| source.folder().join("merged"));
     let page = out.join("report.html");
     ensure!(!is_foreign(&page), "{page:?} is not perfmpi's, and is left alone; name another folder with -o");
+    let replaced = resolve(&out).join(perfmpi_dataset::FOLDER);
+    let mut read = inputs.iter().map(PathBuf::as_path).chain([source.folder()]);
+    ensure!(
+        !read.any(|it| resolve(it).starts_with(&replaced)),
+        "that would overwrite the input in {replaced:?}; name another folder with -o"
+    );
     let merged = match task {
         Some(task) => source.merge_as(task, &out, detail, |note| output::note("perfmerge", note))?,
         None => Some(source.merge(&out, detail)?),
     };
     let Some(folder) = merged else { return Ok(()) };
-    let dataset = Dataset::open(&folder)?;
-    let selection = &Selection::default();
-    let explorer = Explorer { dataset: &dataset, selection, report: &perfmpi_analysis::analyse(&dataset, selection)? };
-    output::write(&explorer, Format::Html, Some(&page))?;
-    output::write(&explorer, Format::Text, None)?;
+    perfmpi_dataset::read_despite_merges(&folder, interrupt::remove_on_interrupt, |dataset| show(dataset, &page))?;
     output::note("perfmerge", &format!("the dataset is in {}", out.join(perfmpi_dataset::FOLDER).display()));
     output::note("perfmerge", &format!("the page is {}", page.display()));
     Ok(())
+}
+
+fn show(dataset: &Dataset, page: &Path) -> Result<()> {
+    let selection = &Selection::default();
+    let explorer = Explorer { dataset, selection, report: &perfmpi_analysis::analyse(dataset, selection)? };
+    output::write(&explorer, Format::Html, Some(page))?;
+    output::write(&explorer, Format::Text, None)
 }

@@ -10,6 +10,7 @@ use parquet::data_type::{ByteArrayType, DataType};
 use parquet::errors::ParquetError;
 use parquet::file::reader::RowGroupReader;
 use parquet::schema::types::{self, ColumnDescriptor};
+use perfmpi_format::secrets;
 
 use super::encode::dictionary_page;
 use super::{Encoder, ROWS_AT_ONCE, Stored, Value};
@@ -33,6 +34,7 @@ impl<V: Value> Decoder<V> {
             if is_text && V::TYPE == Name::TYPE {
                 let (names, places) = names_and_places(group, index)?;
                 (decoder.names, *reader) = (names, V::Physical::get_column_reader(places));
+                mask_secrets(name, &mut decoder.names);
             } else if V::TYPE != Name::TYPE {
                 *reader = V::Physical::get_column_reader(group.get_column_reader(index)?);
             }
@@ -58,6 +60,16 @@ impl<V: Value> Decoder<V> {
         };
         filled.with_context(|| format!("column {} is missing", self.name))
     }
+}
+
+/// Datasets of earlier versions have commands and cells unmasked.
+fn mask_secrets(column: &str, texts: &mut [Name]) {
+    let mask = match column {
+        "command" => secrets::mask_command,
+        "code" => secrets::mask_code,
+        _ => return,
+    };
+    texts.iter_mut().for_each(|text| *text = Name::new(&mask(text.0)));
 }
 
 /// The distinct names of a column chunk, and a reader of each row's place among them. Making a string for every row

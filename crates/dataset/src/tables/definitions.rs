@@ -13,6 +13,7 @@ table! {
         rank: Option<u32>,
         host: Name,
         pid: Option<u32>,
+        /// With [secrets masked](dataset.md#secrets).
         command: Name,
         /// When `MPI_Init` returned, or its first session was open. Null if it never did. Without MPI, its start.
         start_ns: Option<i64>,

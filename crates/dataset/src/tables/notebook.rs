@@ -13,7 +13,7 @@ table! {
         end_ns: i64,
         /// `finished`, `failed` or `interrupted`. Null if the recording ends inside it.
         outcome: Option<Name>,
-        /// Its first 16,000 characters.
+        /// Its first 16,000 characters, with [secrets masked](dataset.md#secrets).
         code: Name,
     }
 }

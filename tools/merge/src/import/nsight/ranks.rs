@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use perfmpi_dataset::{Name, Span, tables};
 use perfmpi_format::MAX_RANKS;
+use perfmpi_format::secrets;
 
 use super::alignment::Clock;
 use super::survey::{Export, widen};
@@ -49,7 +50,10 @@ pub fn processes(exports: &[Export], ranks: &BTreeMap<u32, (usize, u32)>, clocks
             process: rank,
             host: export.host,
             pid: Some(pid).filter(|&pid| pid != 0),
-            command: export.command.or(traced.name).unwrap_or_else(|| Name::new(&export.name)),
+            command: export
+                .command
+                .or(traced.name.map(|name| Name::new(&secrets::mask_command(name.0))))
+                .unwrap_or_else(|| Name::new(&export.name)),
             start_ns: Some(start_ns + clock.shift_ns),
             end_ns: traced.finalize_ns.unwrap_or(last_ns).max(start_ns) + clock.shift_ns,
             clock_error_ns: clock.error_ns,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use perfmpi_dataset::{Name, Span, tables};
+use perfmpi_format::secrets;
 
 use super::database::{COPIES, Database, GRAPHS, KERNELS, METRICS, MPI, NVTX, OPENACC, RUNTIME, SETS};
 use super::nvtx::{self, Domains};
@@ -100,7 +101,7 @@ impl Export {
             name,
             host,
             epoch_ns: epochs.first().copied().filter(|epoch_ns| (0..1 << 62).contains(epoch_ns)),
-            command: (!words.is_empty()).then(|| Name::new(&words.join(" "))),
+            command: (!words.is_empty()).then(|| Name::new(&secrets::mask_words(&words).join(" "))),
             processes: BTreeMap::new(),
             memberships: Vec::new(),
             metered: BTreeSet::new(),
