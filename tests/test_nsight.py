@@ -148,11 +148,14 @@ def test_a_recursion_counts_once_across_the_end_of_another_domains_range(tmp_pat
     for span in [(10, 100), (20, 90), (30, 80)]:
         export.range(100, span, "solve", domain=1)
         export.range(100, span, "request", kind=60)
-    assert region_totals(export.save(tmp_path / "run.sqlite")) == {
-        "load": (1, approx(0.05)),
-        "solve": (3, approx(0.09)),
-        "request": (3, approx(0.21)),
-    }
+    trace = export.save(tmp_path / "run.sqlite")
+    tool("perfreport", "export", trace, "-o", tmp_path / "run.prv")
+    for run in (trace, tmp_path / "run.prv"):
+        assert region_totals(run) == {
+            "load": (1, approx(0.05)),
+            "solve": (3, approx(0.09)),
+            "request": (3, approx(0.21)),
+        }
 
 
 def test_a_job_cannot_be_chosen_from_a_trace(tmp_path):

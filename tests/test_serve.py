@@ -5,12 +5,14 @@ import gzip
 import http.client
 import json
 import re
+import resource
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 from browser import opened
-from harness import RELEASE, report, tool, wait_until
+from harness import RELEASE, TIMEOUT_S, report, tool, wait_until
 from mpis import OPEN_MPI
 from playwright.sync_api import expect
 from test_scale import query, simulate
@@ -23,10 +25,15 @@ class Server:
         self.port = int(port)
 
     def ask(self, target, method="GET"):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT_S)) as connection:
             connection.request(method, target)
             response = connection.getresponse()
             return response.status, response.read()
+
+    def connect(self, sent=""):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=TIMEOUT_S)
+        connection.sendall(sent.encode())
+        return connection
 
     def get(self, route, **values):
         status, body = self.ask(f"/api/{route}?token={self.token}" + "".join(f"&{k}={v}" for k, v in values.items()))
@@ -35,11 +42,11 @@ class Server:
 
 
 @contextlib.contextmanager
-def served(run, scratch):
+def served(run, scratch, **options):
     scratch.mkdir()
     command = [RELEASE / "perfreport", "serve", run]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env={"TMPDIR": scratch, "USER": "ada"}
+        command, stdout=subprocess.PIPE, text=True, env={"TMPDIR": scratch, "USER": "ada"}, **options
     ) as process:
         try:
             yield Server("".join(process.stdout.readline() for _ in range(9)))
@@ -78,6 +85,52 @@ def test_it_listens_on_loopback_alone_and_wants_its_token(long_job, tmp_path):
         assert [server.ask(f"{target}token={server.token}")[0] for target in asked] == [200, 404, 400, 400, 422]
         taken = tool("perfreport", "serve", long_job, "--port", server.port, check=False)
         assert (taken.returncode, "--port" in taken.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("open_files", [64, 1024])
+def test_the_owner_is_served_while_others_hold_connections(long_job, tmp_path, open_files):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+
+    post = "POST / HTTP/1.1\r\nHost: localhost\r\n"
+    unfinished = ["GET / HT", post, f"{post}Content-Length: 9999\r\n\r\nx", f"{post}Transfer-Encoding: chunked\r\n\r\n"]
+    with served(long_job / "merged", tmp_path / "scratch", preexec_fn=limit) as server, contextlib.ExitStack() as held:
+        for length in [2**40, 2**63 - 1, 10**30]:
+            with server.connect(f"{post}Content-Length: {length}\r\n\r\n") as connection:
+                assert connection.recv(10) == b"HTTP/1.1 4"
+        for sent in 8 * unfinished + 500 * [""]:
+            held.enter_context(server.connect(sent))
+        assert server.get("report")["report"]["job"]["ranks"] == 6
+        assert server.get("events", **{"from": 10, "to": 11})
+        held.close()
+        assert server.ask(f"/?token={server.token}")[0] == 200
+
+
+def test_a_request_has_a_largest_size(long_job, tmp_path):
+    with (
+        served(long_job / "merged", tmp_path / "scratch") as server,
+        server.connect("GET / HTTP/1.1\r\nA: ") as endless,
+    ):
+        with pytest.raises(ConnectionError):
+            for _ in range(1000):
+                endless.sendall(100_000 * b"a")
+        assert server.get("state")["edition"] == 1
+
+
+@pytest.mark.long
+def test_an_idle_connection_is_closed(long_job, tmp_path):
+    with served(long_job / "merged", tmp_path / "scratch") as server, server.connect() as idle:
+        assert idle.recv(1) == b""
+
+
+def test_a_merge_does_not_change_what_is_served(tmp_path):
+    for ranks in (2, 3):
+        simulate(tmp_path / f"of-{ranks}", ranks, 0.0005)
+    tool("perfmerge", tmp_path / "of-2", "-o", tmp_path / "out")
+    with served(tmp_path / "out", tmp_path / "scratch") as server:
+        before = server.get("sheet", **{"from": 0, "to": 1})
+        tool("perfmerge", tmp_path / "of-3", "-o", tmp_path / "out")
+        assert server.get("sheet", **{"from": 0, "to": 1}) == before
 
 
 def test_calls_that_the_dataset_lacks_come_from_the_recording_at_their_true_times(long_job, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import subprocess
@@ -33,13 +34,16 @@ def include_folder() -> Path:
     return installed("include/perfmpi.h").parent
 
 
-def output_of(command: str, *arguments: str | os.PathLike[str], **options: object) -> str:
-    """Options that are None are left out. What the command says beside its result goes to stderr."""
+def output_of(command: str, *arguments: str | os.PathLike[str], stdin: object = None, **options: object) -> str:
+    """Options that are None are left out, and `stdin` is sent as JSON.
+
+    What the command says beside its result goes to stderr.
+    """
     flags = [f"--{name.strip('_').replace('_', '-')}={given}" for name, given in options.items() if given is not None]
     result = subprocess.run(
         [installed(f"bin/{command}"), *arguments, *flags],
         env={**os.environ, "NO_COLOR": "1"},
-        stdin=subprocess.DEVNULL,
+        input="" if stdin is None else json.dumps(stdin),
         capture_output=True,
         encoding="utf-8",
         errors="replace",

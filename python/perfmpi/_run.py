@@ -9,15 +9,13 @@ import html
 import json
 import operator
 import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, Union, cast
 
 from . import _tables
 from ._commands import Error, output_of
+from ._dataset import Dataset, Scratch
 from .notebook.views import Notebook
 
 if TYPE_CHECKING:
@@ -50,20 +48,7 @@ class Finding:
         return " ".join([self.headline, self.summary, *([f"At {self.where}."] if self.where else [])])
 
 
-class _Scratch:
-    """A folder that lasts while a run uses it. A forked worker leaves it alone."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="perfmpi-"))
-        weakref.finalize(self, self._remove, self.path, os.getpid())
-
-    @staticmethod
-    def _remove(path: Path, owner: int) -> None:
-        if os.getpid() == owner:
-            shutil.rmtree(path, ignore_errors=True)
-
-
-_IN_USE_ELSEWHERE: set[_Scratch] = set()
+_IN_USE_ELSEWHERE: set[Scratch] = set()
 
 
 def _rank_list(ranks: Ranks) -> str:
@@ -86,6 +71,13 @@ def _narrowing(start: Time | None, end: Time | None, ranks: Ranks | None) -> dic
     return {name: value for name, value in given.items() if value is not None}
 
 
+def _locate(inputs: list[Path], scratch: Scratch, options: dict[str, object]) -> tuple[Path, Path | None, _tables.Cut]:
+    """The dataset, its snapshot, and the rows that the options mean."""
+    located = json.loads(output_of("perfreport", "locate", *inputs, merge_into=scratch.path, **options))
+    dataset, snapshot = located.pop("dataset"), located.pop("snapshot")
+    return Path(dataset), Path(snapshot) if snapshot else None, _tables.Cut(**located)
+
+
 class Run:
     """What `perfmpi.open` gives. In a notebook it displays as the report's page.
 
@@ -93,26 +85,28 @@ class Run:
     such as `"0-3,8"`.
     """
 
-    def __init__(self, inputs: list[Path], job: str | None, options: dict[str, object], scratch: _Scratch) -> None:
-        located = json.loads(output_of("perfreport", "locate", *inputs, job=job, merge_into=scratch.path, **options))
-        self._dataset = Path(located.pop("dataset"))
-        self._cut, self._options, self._scratch = _tables.Cut(**located), options, scratch
+    def __init__(self, dataset: Dataset, cut: _tables.Cut, options: dict[str, object]) -> None:
+        self._dataset, self._cut, self._options = dataset, cut, options
 
     @property
     def dataset(self) -> Path:
         """The folder of Parquet tables. A temporary one that has been asked for lasts until the program ends."""
-        _IN_USE_ELSEWHERE.add(self._scratch)
-        return self._dataset
+        if self._dataset.is_temporary:
+            _IN_USE_ELSEWHERE.add(self._dataset.scratch)
+        return self._dataset.path
 
     def select(self, *, start: Time | None = None, end: Time | None = None, ranks: Ranks | None = None) -> Run:
         """The same run, with its report and tables narrowed. What is given here replaces an earlier choice."""
         options = self._options | _narrowing(start, end, ranks)
         if options == self._options:
             return self
-        return Run([self._dataset], None, options, self._scratch)
+        with self._dataset.reading() as folder:
+            _, _, cut = _locate([folder], self._dataset.scratch, options)
+        return Run(self._dataset, cut, options)
 
     def _rendered(self, form: str) -> str:
-        return output_of("perfreport", self._dataset, format=form, **self._options)
+        with self._dataset.reading() as folder:
+            return output_of("perfreport", folder, format=form, **self._options)
 
     @functools.cached_property
     def report(self) -> dict[str, Any]:
@@ -128,16 +122,17 @@ class Run:
     @property
     def notebook(self) -> Notebook:
         """The cells, if the run is of a notebook."""
-        return Notebook(self._dataset, keeps_alive=self._scratch)
+        return Notebook(self._dataset)
 
     @property
     def tables(self) -> list[str]:
-        return sorted(folder.name for folder in self._dataset.iterdir() if folder.is_dir())
+        with self._dataset.reading() as dataset:
+            return sorted(folder.name for folder in dataset.iterdir() if folder.is_dir())
 
-    def _folder(self, table: str) -> Path:
+    def _name(self, table: str) -> str:
         if (name := table.strip().lower()) not in self.tables:
             raise Error(f"there is no table {table!r}; choose one of {', '.join(self.tables)}")
-        return self._dataset / name
+        return name
 
     def arrow(
         self,
@@ -149,7 +144,9 @@ class Run:
         columns: Sequence[str] | None = None,
     ) -> pyarrow.Table:
         """The rows that reach into the time and belong to the ranks, or to their hosts. Rows are whole, not clipped."""
-        return _tables.arrow(self._folder(table), self.select(start=start, end=end, ranks=ranks)._cut, columns)
+        name, cut = self._name(table), self.select(start=start, end=end, ranks=ranks)._cut
+        with self._dataset.reading() as folder:
+            return _tables.arrow(folder / name, cut, columns)
 
     def pandas(
         self,
@@ -174,8 +171,9 @@ class Run:
         columns: Sequence[str] | None = None,
     ) -> polars.DataFrame:
         """The same rows as `arrow`."""
-        cut = self.select(start=start, end=end, ranks=ranks)._cut
-        return cast("polars.DataFrame", _tables.polars(self._folder(table), cut, columns))
+        name, cut = self._name(table), self.select(start=start, end=end, ranks=ranks)._cut
+        with self._dataset.reading() as folder:
+            return cast("polars.DataFrame", _tables.polars(folder / name, cut, columns))
 
     @functools.cached_property
     def _text(self) -> str:
@@ -185,7 +183,7 @@ class Run:
         return self._text
 
     def __repr__(self) -> str:
-        return f"<perfmpi.Run of {self._dataset}>"
+        return f"<perfmpi.Run of {self._dataset.path}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         # A notebook that is not trusted loses the frame, and keeps the text.
@@ -210,4 +208,6 @@ def open(
     A recording or a trace is merged into a temporary folder first, so open a large run's `merged` folder instead.
     """
     inputs = [Path(path).expanduser().absolute() for path in paths]
-    return Run(inputs, job, {"world": world, **_narrowing(start, end, ranks)}, _Scratch())
+    options, scratch = {"world": world, **_narrowing(start, end, ranks)}, Scratch()
+    path, snapshot, cut = _locate(inputs, scratch, {"job": job, "snapshot_for": os.getpid(), **options})
+    return Run(Dataset(path, snapshot, scratch), cut, options)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from . import _secrets
+
 OWNERS = ("process", "src", "dst")
 
 
@@ -58,7 +60,11 @@ def arrow(folder: Path, cut: Cut, columns: Sequence[str] | None) -> Any:
     wanted = functools.reduce(operator.and_, conditions) if conditions else None
     if isinstance(columns, str):
         columns = [columns]
-    return table.to_table(columns=None if columns is None else [*columns], filter=wanted)
+    rows = table.to_table(columns=None if columns is None else [*columns], filter=wanted)
+    if (name := _secrets.COLUMNS.get(folder.name, "")) in rows.column_names:
+        field, texts = rows.field(name), _secrets.masked(name, rows[name].to_pylist())
+        rows = rows.set_column(rows.column_names.index(name), field, needed("pyarrow").array(texts, field.type))
+    return rows
 
 
 def polars(folder: Path, cut: Cut, columns: Sequence[str] | None) -> Any:
@@ -66,4 +72,7 @@ def polars(folder: Path, cut: Cut, columns: Sequence[str] | None) -> Any:
     table = library.scan_parquet(_parts(folder), glob=False)
     for condition in cut.conditions(folder.name, table.collect_schema().names(), library.col, library.Expr.is_in):
         table = table.filter(condition)
-    return (table if columns is None else table.select(columns)).collect()
+    rows = (table if columns is None else table.select(columns)).collect()
+    if (name := _secrets.COLUMNS.get(folder.name, "")) in rows.columns:
+        rows = rows.with_columns(library.Series(name, _secrets.masked(name, rows[name]), library.String))
+    return rows

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .. import _run
 from .._commands import Error, installed
+from . import script
 
 # How long the launcher has to end its ranks after an interruption.
 PATIENCE_S = 10
@@ -57,12 +58,14 @@ def opened_once_over(folder: Path) -> _run.Run:
 
 def run(launcher: str, options: list[str], cell: str, folder: Path) -> int | None:
     """Returns the exit status, or None if the user interrupted the job."""
-    script = folder / "cell.py"
-    # With a first line in place of the magic's, so that the report's line numbers are the cell's.
-    script.write_text(f"\n{cell}", encoding="utf-8")
+    with script.written(folder / "cell.py", cell):
+        return _launch(launcher, options, folder / "cell.py", folder)
+
+
+def _launch(launcher: str, options: list[str], program: Path, folder: Path) -> int | None:
     # Through mpi4py, an exception on one rank ends the job instead of hanging it.
     command: list[str | Path] = [installed("bin/perfmpi"), "run", "-o", folder, "--", _launcher(launcher), *options]
-    command += [sys.executable, "-m", "mpi4py", script]
+    command += [sys.executable, "-m", "mpi4py", program]
     modules = os.pathsep.join(filter(None, [os.getcwd(), os.environ.get("PYTHONPATH")]))
     with subprocess.Popen(
         command,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._commands import output_of
+from .._dataset import Dataset
 from .._tables import needed
 
 if TYPE_CHECKING:
@@ -33,13 +35,15 @@ class Notebook:
     `level` is `process`, `user`, `node` or `slurm`.
     """
 
-    def __init__(self, folder: Path, is_own: bool = False, keeps_alive: object = None) -> None:
-        self._folder, self._is_own, self._keeps_alive = folder, is_own, keeps_alive
+    def __init__(self, run: Path | Dataset, is_own: bool = False) -> None:
+        self._run, self._is_own = run, is_own
 
     def _ask(self, view: str, **options: object) -> str:
-        return output_of(
-            "perfreport", "notebook", self._folder, view=view, only_ended=str(self._is_own).lower(), **options
-        )
+        reading = self._run.reading() if isinstance(self._run, Dataset) else contextlib.nullcontext(self._run)
+        with reading as folder:
+            return output_of(
+                "perfreport", "notebook", folder, view=view, only_ended=str(self._is_own).lower(), **options
+            )
 
     def _shown(self, view: str, **options: object) -> Display:
         return Display(json.loads(self._ask(view, format="jupyter", **options)))

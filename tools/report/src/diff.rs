@@ -73,24 +73,28 @@ pub fn run(options: &Options) -> Result<()> {
     let a_path = if a_path.as_os_str().is_empty() { &perfmpi_merge::default_input() } else { a_path };
     let is_one_run = b_path.as_os_str().is_empty()
         || a_path.canonicalize().is_ok_and(|a| b_path.canonicalize().is_ok_and(|b| a == b));
-    let (a_input, b_input) = (
-        Input::find(&[a_path.into()], &Wanted::newest())?,
-        (!is_one_run).then(|| Input::find(&[b_path.into()], &Wanted::newest())).transpose()?,
-    );
-    let (mut a_scratch, mut b_scratch) = (None, None);
-    let a_dataset = a_input.open(&mut a_scratch, DetailChoice::Auto)?;
-    let b_dataset = b_input.map(|input| input.open(&mut b_scratch, DetailChoice::Auto)).transpose()?;
-
-    let side = |typed: &OsStr, dataset, part: Option<String>| {
-        let (name, whole) = (
-            typed.to_string_lossy().into_owned(),
-            Selection { world: options.world, ranks: options.ranks.clone(), ..Selection::default() },
-        );
-        let selection = select(whole, dataset, part.as_deref()).with_context(|| format!("in {name:?}"))?;
-        anyhow::Ok(Side { name, dataset, selection })
-    };
-    let sides =
-        [side(&options.a, &a_dataset, a_part)?, side(&options.b, b_dataset.as_ref().unwrap_or(&a_dataset), b_part)?];
+    let find = |path: &Path| Input::find(&[path.into()], &Wanted::newest());
+    let a_input = find(a_path)?;
+    let b_input = (!is_one_run).then(|| find(b_path)).transpose()?;
     let file = options.file.as_deref();
-    output::deliver(perfmpi_views::diff::render(&diff::compare(sides)?, format, output::width(file))?.as_bytes(), file)
+    let named: Vec<PathBuf> = [a_path, b_path].into_iter().filter(|path| path.exists()).map(Path::to_owned).collect();
+    crate::overwriting::check(file, &named, b_input.iter().chain([&a_input]))?;
+
+    let compare = |a: &Dataset, b: &Dataset| {
+        let sides =
+            [side(options, &options.a, a, a_part.as_deref())?, side(options, &options.b, b, b_part.as_deref())?];
+        perfmpi_views::diff::render(&diff::compare(sides)?, format, output::width(file))
+    };
+    let rendered = a_input.read(DetailChoice::Auto, |a| match &b_input {
+        Some(b_input) => b_input.read(DetailChoice::Auto, |b| compare(a, b)),
+        None => compare(a, a),
+    })?;
+    output::deliver(rendered.as_bytes(), file)
+}
+
+fn side<'a>(options: &Options, typed: &OsStr, dataset: &'a Dataset, part: Option<&str>) -> Result<Side<'a>> {
+    let name = typed.to_string_lossy().into_owned();
+    let whole = Selection { world: options.world, ranks: options.ranks.clone(), ..Selection::default() };
+    let selection = select(whole, dataset, part).with_context(|| format!("in {name:?}"))?;
+    Ok(Side { name, dataset, selection })
 }

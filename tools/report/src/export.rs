@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use perfmpi_dataset::Manifest;
 use perfmpi_exports::{Cut, Destination, Target};
 use perfmpi_merge::{DetailChoice, interrupt};
 use perfmpi_views::output;
 
-use crate::input::Run;
+use crate::input::{Input, Run};
 use crate::narrowing::Narrowing;
 
 #[derive(clap::Args)]
@@ -37,34 +38,46 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
     target.check()?;
     let (input, destination) = (run.find()?, Destination::new(target, path)?);
     interrupt::remove_on_interrupt(destination.staging());
+    crate::overwriting::check(destination.places(), &run.paths(), [&input])?;
     destination.spare(&[run.paths(), input.trace_files().to_vec()].concat())?;
 
     let detail = match (narrowing.from, narrowing.to) {
         (None, None) => DetailChoice::All,
         (from_ns, to_ns) => DetailChoice::Around(from_ns.unwrap_or(i64::MIN), to_ns.unwrap_or(i64::MAX)),
     };
-    let mut scratch = None;
-    let dataset = input.open(&mut scratch, detail)?;
-    let selection = narrowing.select(&dataset, run.world)?;
-    let cut = Cut::new(&dataset, selection.processes(&dataset)?, selection.from_ns, selection.to_ns);
-    target.write(&cut, &destination).with_context(|| format!("cannot export to {path:?}"))?;
+    let notes = input.read(detail, |dataset| {
+        let selection = narrowing.select(dataset, run.world)?;
+        let cut = Cut::new(dataset, selection.processes(dataset)?, selection.from_ns, selection.to_ns);
+        target.write(&cut, &destination, give_up).with_context(|| format!("cannot export to {path:?}"))?;
+        Ok(notes(&input, &dataset.manifest, run.world, cut.has_gaps()?))
+    })?;
     let written = destination.publish()?;
+    notes.iter().for_each(|note| output::note("perfreport", note));
+    output::note("perfreport", &format!("the export is {}", written.display()));
+    Ok(())
+}
 
-    let (_, warnings) = dataset.manifest.state_and_warnings(run.world);
-    warnings
-        .iter()
-        .filter(|_| scratch.is_some() && dataset.manifest.calls_left_out != Some(true))
-        .for_each(|warning| output::note("perfreport", warning));
-    if cut.has_gaps()? {
-        let remedy = match dataset.manifest.calls_left_out == Some(true) && scratch.is_none() {
+/// Ends the program as an error that is returned would.
+fn give_up(error: anyhow::Error) -> ! {
+    interrupt::remove_unfinished();
+    output::note("perfreport", &format!("{error:#}"));
+    std::process::exit(1)
+}
+
+/// What the export lacks.
+fn notes(input: &Input, manifest: &Manifest, world: u32, has_gaps: bool) -> Vec<String> {
+    let was_merged_now = matches!(input, Input::Unmerged(_));
+    let has_left_out_calls = manifest.calls_left_out == Some(true);
+    let mut notes = Vec::new();
+    if was_merged_now && !has_left_out_calls {
+        notes.extend_from_slice(manifest.state_and_warnings(world).1);
+    }
+    if has_gaps {
+        let remedy = match has_left_out_calls && !was_merged_now {
             true => "the recording has more, so export that",
             false => "PERFMPI_DETAIL=all keeps every one",
         };
-        output::note(
-            "perfreport",
-            &format!("some single calls were not kept, and the export marks those times; {remedy}"),
-        );
+        notes.push(format!("some single calls were not kept, and the export marks those times; {remedy}"));
     }
-    output::note("perfreport", &format!("the export is {}", written.display()));
-    Ok(())
+    notes
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use perfmpi_dataset::Dataset;
+use perfmpi_merge::interrupt::remove_on_interrupt;
 use perfmpi_merge::{DetailChoice, Fallback, JobName, Recording, Source, Wanted};
 use perfmpi_views::output;
 
@@ -160,10 +161,21 @@ impl Input {
         if let Self::Unmerged(source) = self { source.trace().map_or(&[], |trace| trace.files()) } else { &[] }
     }
 
-    /// Merges a recording or a trace into `scratch`.
+    /// Runs `read` again from its start if a merge replaces the dataset under it.
+    pub fn read<T>(&self, detail: DetailChoice, mut read: impl FnMut(&Dataset) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Dataset(folder) => perfmpi_dataset::read_despite_merges(folder, remove_on_interrupt, read),
+            Self::Unmerged(_) => {
+                let mut scratch = None;
+                read(&self.open(&mut scratch, detail)?)
+            }
+        }
+    }
+
+    /// Merges a recording or a trace into `scratch`, or keeps a snapshot of a dataset there.
     pub fn open(&self, scratch: &mut Option<tempfile::TempDir>, detail: DetailChoice) -> Result<Dataset> {
         match self {
-            Self::Dataset(folder) => Dataset::open(folder),
+            Self::Dataset(folder) => perfmpi_dataset::open_snapshot(folder, remove_on_interrupt, scratch),
             Self::Unmerged(source) => {
                 let folder = perfmpi_merge::interrupt::scratch_folder()?;
                 Dataset::open(&source.merge(scratch.insert(folder).path(), detail)?)

@@ -1,7 +1,7 @@
 //! `perfreport locate`: tells the Python package which dataset, times and processes the user means.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use perfmpi_dataset::Dataset;
@@ -19,27 +19,38 @@ pub struct Options {
     /// Where a recording or a trace is merged
     #[arg(long, value_name = "FOLDER")]
     merge_into: PathBuf,
+    /// Take a snapshot of a dataset, which this process will remove
+    #[arg(long, value_name = "PID")]
+    snapshot_for: Option<u32>,
     #[command(flatten)]
     narrowing: Narrowing,
 }
 
-pub fn run(Options { run, merge_into, narrowing }: &Options) -> Result<()> {
+pub fn run(Options { run, merge_into, snapshot_for, narrowing }: &Options) -> Result<()> {
     narrowing.check();
     // A notebook often runs in a Slurm job of its own, to look at others.
     let input = if run.is_named() { run.find_with(Fallback::Newest)? } else { run.find()? };
-    let folder = match input {
-        Input::Dataset(folder) => folder,
-        Input::Unmerged(source) => source.merge(merge_into, DetailChoice::Auto)?,
+    let (snapshot, folder) = match input {
+        Input::Dataset(folder) => {
+            (snapshot_for.and_then(|pid| perfmpi_dataset::snapshot(&folder, merge_into, pid)), folder)
+        }
+        Input::Unmerged(source) => (None, source.merge(merge_into, DetailChoice::Auto)?),
     };
-    let dataset = Dataset::open(&folder)?;
+    let dataset =
+        Dataset::open(&snapshot.as_ref().map_or(folder.clone(), |it| it.path().join(perfmpi_dataset::FOLDER)))?;
     let selection = narrowing.select(&dataset, run.world)?;
     let processes = Some(selection.processes(&dataset)?).filter(|_| selection.ranks.is_some() || run.world > 0);
     let located = json!({
-        "dataset": std::path::absolute(folder)?.to_str().context("the path is not UTF-8")?,
+        "dataset": absolute(&folder)?,
+        "snapshot": snapshot.map(|snapshot| absolute(&snapshot.keep())).transpose()?,
         "from_ns": selection.from_ns,
         "to_ns": selection.to_ns,
         "processes": processes.as_ref().map(|all| all.iter().map(|it| it.process).collect::<Vec<_>>()),
         "hosts": processes.as_ref().map(|all| all.iter().map(|it| it.host).collect::<BTreeSet<_>>()),
     });
     output::print(&format!("{located}\n"))
+}
+
+fn absolute(path: &Path) -> Result<String> {
+    Ok(std::path::absolute(path)?.to_str().context("the path is not UTF-8")?.to_owned())
 }

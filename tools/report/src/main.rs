@@ -4,8 +4,10 @@ mod diff;
 mod export;
 mod input;
 mod locate;
+mod mask;
 mod narrowing;
 mod notebook;
+mod overwriting;
 mod serve;
 
 use std::ffi::OsString;
@@ -61,6 +63,9 @@ enum Command {
     /// For the Python package
     #[command(hide = true)]
     Locate(locate::Options),
+    /// For the Python package
+    #[command(hide = true)]
+    MaskSecrets(mask::Options),
 }
 
 fn parse_severity(typed: &str) -> Result<Severity, &'static str> {
@@ -81,6 +86,7 @@ fn main() -> ExitCode {
         Some(Command::Export(options)) => export::run(options).map(|()| ExitCode::SUCCESS),
         Some(Command::Notebook(options)) => notebook::run(options).map(|()| ExitCode::SUCCESS),
         Some(Command::Locate(options)) => locate::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::MaskSecrets(options)) => mask::run(options).map(|()| ExitCode::SUCCESS),
         None => report(&options),
     };
     interrupt::yield_to_interrupt();
@@ -125,32 +131,42 @@ fn report(options: &Options) -> Result<ExitCode> {
     if format == Format::Pdf && options.file.is_none() && std::io::stdout().is_terminal() {
         usage_error("a PDF is not for a terminal; name a file with -o");
     }
+    let inputs = match (format, options.fail_on) {
+        (Format::Pdf, _) => options.run.find_all(options.fail_on.is_some())?,
+        (_, Some(_)) => options.run.find_steps()?,
+        (_, None) => vec![options.run.find()?],
+    };
+    overwriting::check(file, &options.run.paths(), &inputs)?;
     let show = |explorer: &Explorer| output::write(explorer, format, file);
     let worst = match (format, options.fail_on) {
-        (Format::Pdf, _) => write_pdf(&options.run.find_all(options.fail_on.is_some())?, options, file)?,
-        (_, Some(least)) => judge_steps(options, least, show)?,
-        (_, None) => examine(&options.run.find()?, options, show)?,
+        (Format::Pdf, _) => write_pdf(&inputs, options, file)?,
+        (_, Some(least)) => judge_steps(&inputs, options, least, show)?,
+        (_, None) => examine(&inputs[0], options, show)?,
     };
     Ok(if options.fail_on.is_some_and(|least| worst >= Some(least)) { FOUND_A_FAULT.into() } else { ExitCode::SUCCESS })
 }
 
 /// Returns the severity of the worst finding, like the next.
-fn examine(input: &Input, options: &Options, show: impl FnOnce(&Explorer) -> Result<()>) -> Result<Option<Severity>> {
-    let mut scratch = None;
-    let dataset = &input.open(&mut scratch, DetailChoice::Auto)?;
-    let selection = &options.narrowing.select(dataset, options.run.world)?;
-    let report = &perfmpi_analysis::analyse(dataset, selection)?;
-    show(&Explorer { dataset, selection, report })?;
-    Ok(report.findings.iter().map(|finding| finding.severity).max())
+fn examine(
+    input: &Input,
+    options: &Options,
+    mut show: impl FnMut(&Explorer) -> Result<()>,
+) -> Result<Option<Severity>> {
+    input.read(DetailChoice::Auto, |dataset| {
+        let selection = &options.narrowing.select(dataset, options.run.world)?;
+        let report = &perfmpi_analysis::analyse(dataset, selection)?;
+        show(&Explorer { dataset, selection, report })?;
+        Ok(report.findings.iter().map(|finding| finding.severity).max())
+    })
 }
 
 /// Shows the latest step of the job, and names what the others have that is at least as severe as `least`.
 fn judge_steps(
+    steps: &[Input],
     options: &Options,
     least: Severity,
-    show: impl FnOnce(&Explorer) -> Result<()>,
+    show: impl FnMut(&Explorer) -> Result<()>,
 ) -> Result<Option<Severity>> {
-    let steps = options.run.find_steps()?;
     let (mut worst, mut failure) = (examine(&steps[0], options, show)?, None);
     for step in &steps[1..] {
         let name_findings = |explorer: &Explorer| {

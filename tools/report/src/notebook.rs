@@ -86,17 +86,22 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (form, mut scratch) = (options.form(), None);
-    let dataset = options.run.find()?.open(&mut scratch, DetailChoice::Off)?;
-    let (cells, level) = (Cells::chosen(&dataset, options.cells.as_ref(), options.only_ended)?, options.level);
+    let (form, input) = (options.form(), options.run.find()?);
+    crate::overwriting::check(&options.file, &options.run.paths(), [&input])?;
+    let content = input.read(DetailChoice::Off, |dataset| render(options, form, dataset))?;
+    output::deliver(content.as_bytes(), options.file.as_deref())
+}
+
+fn render(options: &Options, form: Form, dataset: &Dataset) -> Result<String> {
+    let (cells, level) = (Cells::chosen(dataset, options.cells.as_ref(), options.only_ended)?, options.level);
     ensure!(level.0 != "slurm" || cells.limits()?.contains_key(&level), "the kernel did not run in a Slurm job");
     let as_data = |records: Records| if form == Form::Csv { records.csv() } else { records.json() };
-    let content = match (options.view, form) {
+    Ok(match (options.view, form) {
         (View::Samples, _) => as_data(sample_records(&cells.samples(level)?))?,
         (View::History, Form::Csv | Form::Json) => as_data(cell_records(&cells.reports()?, level))?,
         (View::Summary, Form::Json) => serde_json::to_string_pretty(&cells.together(level)?)? + "\n",
         (View::History, _) => in_form(notebook::history(&cells.reports()?, level), form)?,
-        (View::Hardware, _) => in_form(hardware(&dataset, &cells.limits()?)?, form)?,
+        (View::Hardware, _) => in_form(hardware(dataset, &cells.limits()?)?, form)?,
         (View::Summary | View::Plot, _) if cells.all.is_empty() => bail!("no cell has been recorded yet"),
         (View::Plot, _) => in_form(notebook::plot(&cells.plot(level)?), form)?,
         (View::Summary, _) => {
@@ -104,8 +109,7 @@ pub fn run(options: &Options) -> Result<()> {
             let outcome = cells.all.last().and_then(|cell| cell.outcome);
             in_form(notebook::summary(&numbers, outcome, level, &cells.together(level)?), form)?
         }
-    };
-    output::deliver(content.as_bytes(), options.file.as_deref())
+    })
 }
 
 fn in_form(shown: Shown, form: Form) -> Result<String> {

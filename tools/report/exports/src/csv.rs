@@ -90,7 +90,8 @@ impl TableVisitor for Tables<'_> {
         };
         if R::TABLE == "processes" { self.cut.dataset.scan(&mut visit) } else { self.cut.scan(&mut visit) }?;
         result?;
-        Ok(writer.map_or(Ok(()), |mut writer| writer.flush())?)
+        let Some(writer) = writer else { return Ok(()) };
+        Ok(perfmpi_files::close(writer.into_inner().map_err(csv::IntoInnerError::into_error)?)?)
     }
 }
 

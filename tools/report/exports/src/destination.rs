@@ -58,7 +58,7 @@ impl Destination {
         }
         // A new folder is made only when there is something to put in it.
         let existing = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-        let staging = tempfile::Builder::new().prefix(".perfreport-").tempdir_in(existing);
+        let staging = perfmpi_files::private_folder(existing, ".perfreport-");
         Ok(Self {
             folder: folder.to_owned(),
             names,
@@ -74,19 +74,32 @@ impl Destination {
         self.staging().join(&self.names[number])
     }
 
-    /// A Paraver trace's names count as a part of it.
+    /// Removes what an earlier attempt has staged.
+    pub(crate) fn clear(&self) -> Result<()> {
+        for path in self.staged_entries()? {
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        }
+        Ok(())
+    }
+
+    fn staged_entries(&self) -> Result<Vec<PathBuf>> {
+        fs::read_dir(self.staging())?.map(|entry| Ok(entry?.path())).collect()
+    }
+
+    /// What will be written, or for CSV its folder.
+    pub fn places(&self) -> Vec<PathBuf> {
+        if self.names.is_empty() {
+            return vec![self.folder.clone()];
+        }
+        self.names.iter().map(|name| self.folder.join(name)).collect()
+    }
+
+    /// Fails if an input lies in a folder that will be replaced.
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
-        let of_input = |input: &PathBuf| {
-            let records =
-                input.with_file_name(input.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".gz"));
-            let is_paraver = records.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("prv"));
-            let names = is_paraver.then(|| records.with_extension("pcf"));
-            names.into_iter().chain([input.clone()]).filter_map(|path| path.canonicalize().ok())
-        };
-        for file in self.names.iter().filter_map(|name| self.folder.join(name).canonicalize().ok()) {
+        for place in self.names.iter().filter_map(|name| self.folder.join(name).canonicalize().ok()) {
             ensure!(
-                !inputs.iter().flat_map(of_input).any(|input| input.starts_with(&file)),
-                "that would overwrite the input {file:?}; choose another name"
+                !inputs.iter().any(|input| perfmpi_files::resolve(input).starts_with(&place)),
+                "that would overwrite the input {place:?}; choose another name"
             );
         }
         Ok(())
@@ -96,15 +109,20 @@ impl Destination {
     pub fn publish(self) -> Result<PathBuf> {
         let publish = || {
             fs::create_dir_all(&self.folder)?;
+            let staged = self.staged_entries()?;
+            let place_of = |staged: &Path| self.folder.join(staged.file_name().unwrap_or_default());
+            for entry in &staged {
+                perfmpi_files::keep_permissions(&place_of(entry), entry)?;
+            }
             if self.names.is_empty() {
                 crate::csv::remove_earlier(&self.folder)?;
             }
-            for entry in fs::read_dir(self.staging())?.collect::<Result<Vec<_>, _>>()? {
-                let place = self.folder.join(entry.file_name());
-                if entry.path().is_dir() && place.exists() {
+            for entry in &staged {
+                let place = place_of(entry);
+                if entry.is_dir() && place.exists() {
                     fs::rename(&place, self.staging().join("old"))?;
                 }
-                fs::rename(entry.path(), place)?;
+                fs::rename(entry, place)?;
             }
             anyhow::Ok(())
         };

@@ -52,12 +52,13 @@ impl Target {
         if self == Self::Otf2 { otf2::Library::load().map(drop) } else { Ok(()) }
     }
 
-    /// Writes the destination's files into its staging folder.
-    pub fn write(self, cut: &Cut, destination: &Destination) -> Result<()> {
+    /// Writes the destination's files into its staging folder. `give_up` gets an error that cannot be returned.
+    pub fn write(self, cut: &Cut, destination: &Destination, give_up: fn(anyhow::Error) -> !) -> Result<()> {
+        destination.clear()?;
         match self {
             Self::Paraver => paraver::write(cut, destination),
             Self::Perfetto => perfetto::write(cut, &destination.staged(0)),
-            Self::Otf2 => otf2::write(cut, destination.staging()),
+            Self::Otf2 => otf2::write(cut, destination.staging(), give_up),
             Self::Csv => csv::write(cut, destination.staging()),
         }
     }

@@ -1,7 +1,7 @@
 //! Perfetto's protobuf: a process for each rank, with tracks of slices, flows and counters.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, IntoInnerError, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -127,7 +127,7 @@ pub fn write(cut: &Cut, path: &Path) -> Result<()> {
         })?;
     }
     lanes::sweep(items, &mut writer)?;
-    Ok(writer.file.flush()?)
+    Ok(perfmpi_files::close(writer.file.into_inner().map_err(IntoInnerError::into_error)?)?)
 }
 
 impl Writer<'_> {

@@ -166,6 +166,8 @@ pub struct Legend {
     pub span: Span,
     /// Whether some message of the members is left out, for lack of its other end.
     pub lacks_messages: bool,
+    /// Whether some regions do not nest.
+    pub has_loose_regions: bool,
 }
 
 impl Legend {
@@ -246,6 +248,7 @@ impl Reader<'_> {
                 &(track, start_ns, matches!(what, What::Copy { .. })),
             );
         }
+        self.timeline.legend.has_loose_regions |= matches!(what, What::Region { is_loose: true });
         self.timeline.items.push(track, start_ns, Item::Slice(Slice { start_ns, end_ns, name, what }));
     }
 

@@ -3,6 +3,8 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use std::ffi::{CStr, OsString, c_char, c_void};
+use std::io;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -34,6 +36,37 @@ extern "C" fn flush(_: *mut c_void, _: u8, _: u64, _: *mut c_void, _: bool) -> u
 
 pub static ALWAYS_FLUSH: FlushCallbacks = FlushCallbacks { before: flush, after: 0 };
 
+type Describe = unsafe extern "C" fn(i32) -> *const c_char;
+type GiveUp = fn(anyhow::Error) -> !;
+
+/// Takes the user's data, the file, line and function of the error, its code, and a format with its arguments.
+type ErrorCallback =
+    extern "C" fn(*mut c_void, *const c_char, u64, *const c_char, i32, *const c_char, *mut c_void) -> i32;
+
+static ON_ERROR: Mutex<Option<(GiveUp, Describe)>> = Mutex::new(None);
+
+/// It must not return from an error: after a failed write, OTF2 3.0 crashes while it closes the file.
+extern "C" fn on_error(
+    _: *mut c_void,
+    _: *const c_char,
+    _: u64,
+    _: *const c_char,
+    code: i32,
+    _: *const c_char,
+    _: *mut c_void,
+) -> i32 {
+    let system_error = io::Error::last_os_error();
+    let handler = *ON_ERROR.lock().unwrap_or_else(PoisonError::into_inner);
+    // Warnings have negative codes.
+    let Some((give_up, describe)) = handler.filter(|_| code > 0) else { return code };
+    let cause = match system_error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => system_error.into(),
+        // SAFETY: the library has a static description for every code.
+        _ => anyhow!("{}", unsafe { CStr::from_ptr(describe(code)) }.to_string_lossy()),
+    };
+    give_up(cause.context("cannot write the OTF2 archive"))
+}
+
 trait Outcome: Sized {
     fn checked(self, library: &Library) -> Result<Self>;
 }
@@ -56,7 +89,8 @@ macro_rules! functions {
     ($($name:ident($($argument:ident: $kind:ty),*) -> $result:ty;)*) => {
         pub struct Library {
             $($name: unsafe extern "C" fn($($kind),*) -> $result,)*
-            describe: unsafe extern "C" fn(i32) -> *const c_char,
+            describe: Describe,
+            register: unsafe extern "C" fn(ErrorCallback, *mut c_void) -> *const c_void,
             _loaded: libloading::Library,
         }
 
@@ -66,7 +100,8 @@ macro_rules! functions {
                 unsafe {
                     loaded.get::<*const c_void>(SIGN_OF_VERSION_3)?;
                     let describe = *loaded.get(b"OTF2_Error_GetDescription")?;
-                    Ok(Self { $($name: *loaded.get(concat!("OTF2_", stringify!($name)).as_bytes())?,)* describe, _loaded: loaded })
+                    let register = *loaded.get(b"OTF2_Error_RegisterCallback")?;
+                    Ok(Self { $($name: *loaded.get(concat!("OTF2_", stringify!($name)).as_bytes())?,)* describe, register, _loaded: loaded })
                 }
             }
 
@@ -114,6 +149,13 @@ functions! {
 }
 
 impl Library {
+    /// From now on, an error inside the library goes to `give_up`.
+    pub fn on_error(&self, give_up: GiveUp) {
+        *ON_ERROR.lock().unwrap_or_else(PoisonError::into_inner) = Some((give_up, self.describe));
+        // SAFETY: the callback has the type of OTF2's header, and takes no data.
+        unsafe { (self.register)(on_error, std::ptr::null_mut()) };
+    }
+
     pub fn load() -> Result<Self> {
         let chosen = std::env::var_os(SETTING).filter(|path| !path.is_empty());
         let names: Vec<OsString> = chosen.clone().map_or(NAMES.map(OsString::from).into(), |path| vec![path]);

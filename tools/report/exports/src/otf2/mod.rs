@@ -106,8 +106,9 @@ fn role_and_operation(function: &tables::Function) -> (u8, Option<u8>) {
     (role, COLLECTIVES.iter().position(|known| known.eq_ignore_ascii_case(name)).map(|operation| operation as u8))
 }
 
-pub fn write(cut: &Cut, folder: &Path) -> Result<()> {
+pub fn write(cut: &Cut, folder: &Path, give_up: fn(anyhow::Error) -> !) -> Result<()> {
     let (library, Timeline { items, legend }) = (&Library::load()?, Timeline::read(cut, true)?);
+    library.on_error(give_up);
     let (folder, name) = (CString::new(folder.as_os_str().as_bytes())?, CString::new(ARCHIVE)?);
     let definition_chunk = (16 * cut.members.len() as u64).clamp(DEFINITION_CHUNK, 4 * DEFINITION_CHUNK);
     let handle = library.Archive_Open(folder.as_ptr(), name.as_ptr(), 0, EVENT_CHUNK, definition_chunk, 1, 1)?;

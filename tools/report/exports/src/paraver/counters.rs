@@ -67,7 +67,11 @@ pub fn write(cut: &Cut, labels: &mut Labels, lines: &mut Lines) -> Result<()> {
             (own::TOTAL_TIME, it.blocked_ns),
         ];
         line(cut, lines, it.process, (it.start_ns, it.end_ns), &[Some((own::OF_PEER, i64::from(peer) + 1))], &amounts);
-    })?;
+    })
+}
+
+/// Also for a trace with regions that do not nest: their events do not say which of them are a recursion.
+pub fn write_regions(cut: &Cut, labels: &mut Labels, lines: &mut Lines) -> Result<()> {
     cut.scan(|it: &RegionCounter| {
         let (fixed, amounts) = (
             [Some(labels.event(own::OF_REGION, it.name))],

@@ -6,7 +6,7 @@ mod lines;
 mod objects;
 mod tracks;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
@@ -29,6 +29,9 @@ pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
     if has_counters {
         counters::write(cut, &mut labels, &mut lines)?;
     }
+    if has_counters || legend.has_loose_regions {
+        counters::write_regions(cut, &mut labels, &mut lines)?;
+    }
     TrackWriter::write_all(cut, &legend, &communicators, has_counters, items, &mut labels, &mut lines)?;
 
     let (path, header) = (destination.staged(0), objects.header(cut, legend.span, &communicators));
@@ -38,15 +41,17 @@ pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
         lines.write(&mut out)?;
         anyhow::Ok(out.flush()?)
     };
+    let mut file = File::create(&path)?;
     if path.extension().is_some_and(|extension| extension == "gz") {
-        let mut encoder = GzEncoder::new(File::create(path)?, Compression::fast());
+        let mut encoder = GzEncoder::new(&file, Compression::fast());
         write_into(&mut encoder)?;
         encoder.finish()?;
     } else {
-        write_into(&mut File::create(path)?)?;
+        write_into(&mut file)?;
     }
-    fs::write(destination.staged(1), labels.to_pcf()?)?;
-    Ok(fs::write(destination.staged(2), objects.to_row(cut))?)
+    perfmpi_files::close(file)?;
+    perfmpi_files::write(&destination.staged(1), labels.to_pcf()?)?;
+    Ok(perfmpi_files::write(&destination.staged(2), objects.to_row(cut))?)
 }
 
 /// A name must stay on its line, and have something on it.

@@ -37,14 +37,15 @@ pub fn date(job: &Job) -> Option<String> {
     tables::date(job.start_unix_s?)
 }
 
+/// If it fails, it has drawn nothing.
 pub fn draw(flow: &mut Flow, explorer: &Explorer) -> Result<()> {
-    let report = explorer.report;
+    let (report, proofs) = (explorer.report, explorer.proofs()?);
     let start_up_until_s = report.saturation.as_ref().filter(|it| it.start_up_s > 0.0).map(|it| it.from_s);
     let time = TimeAxis { range: (report.job.from_s, report.job.to_s), start_up_until_s };
     flow.chapter(&title(&report.job));
     facts(flow, report);
     verdicts(flow, report);
-    findings(flow, report, &explorer.proofs()?);
+    findings(flow, report, &proofs);
     tables::offload::efficiency(flow, report);
     report.saturation.iter().for_each(|saturation| gpus(flow, &time, report, saturation));
     ranks(flow, &TimeAxis { start_up_until_s: None, ..time }, report);

@@ -37,6 +37,7 @@ pub struct Pdf {
 
 impl Pdf {
     pub fn add(&mut self, explorer: &Explorer) -> Result<()> {
+        job::draw(&mut self.jobs, explorer)?;
         let (report, job) = (explorer.report, &explorer.report.job);
         let graded = |verdict: &Verdict| Some(format!("{} {}", percent(verdict.mean?), verdict.grade?.word()));
         let saturation = report.saturation.as_ref();
@@ -52,7 +53,7 @@ impl Pdf {
             String::new(),
         ]);
         self.glossary.learn(report);
-        job::draw(&mut self.jobs, explorer)
+        Ok(())
     }
 
     /// If it is to take so many pages.
