@@ -9,7 +9,7 @@ import zlib
 import pyarrow.parquet
 import pytest
 from frames import SAMPLES, extents
-from harness import RELEASE, report, tool, wait_until
+from harness import RELEASE, causes, report, tool, wait_until
 from mpis import OPEN_MPI
 
 
@@ -34,12 +34,18 @@ def test_version_1_opens_whole(sample):
     assert [site["count"] for site in result["sites"] if site["function"] == "MPI_Barrier"] == [60]
 
 
-@pytest.mark.parametrize("sample", ["messages-v1", "messages-v2", "messages-v3"])
+@pytest.mark.parametrize("sample", ["messages-v1", "messages-v2", "messages-v3", "messages-v4"])
 def test_the_messages_of_each_version_all_match(sample, tmp_path):
     tool("perfmerge", SAMPLES / sample, "-o", tmp_path)
     messages = pyarrow.parquet.read_table(tmp_path / "dataset/messages").drop_null()
     assert (messages.num_rows, sum(messages["bytes"].to_pylist())) == (6020, 24876)
     assert [(pair["messages"], pair["bytes"]) for pair in report(tmp_path)["pairs"]] == [(6018, 24672), (2, 204)]
+
+
+def test_the_first_recording_of_a_death():
+    found = report(SAMPLES / "killed-v4")
+    assert (found["job"]["state"], causes(found)[0]) == ("killed", ("rank_died", [1]))
+    assert "SIGKILL" in found["findings"][0]["summary"]
 
 
 def test_the_first_recording_of_a_notebook():
