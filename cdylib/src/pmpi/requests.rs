@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use perfmpi_recorder::{Call, Outcome, Tally, Thread};
+use perfmpi_recorder::{Call, Outcome, Tally, Thread, memory};
 
 use super::arguments::{Arguments, arrival};
 use super::intercept::SUCCESS;
@@ -21,12 +21,15 @@ pub fn prepare(thread: &mut Thread, arguments: Arguments) {
     scratch.handles.clear();
     for index in 0..request_count(arguments) {
         let Some(handle) = arguments.handle_at(Param::Requests, index) else { break };
+        memory::reserve(&mut scratch.handles, 1);
         scratch.handles.push(handle);
     }
     if let Some(ignored) = arguments.ignored_status() {
         let statuses = if matches!(ignored, Param::Statuses) { scratch.handles.len().max(1) } else { 1 };
         let words = (statuses * arguments.abi().status_size).div_ceil(size_of::<u64>());
         if scratch.statuses.len() < words {
+            scratch.statuses.clear();
+            memory::reserve(&mut scratch.statuses, words);
             scratch.statuses.resize(words, 0);
         }
         arguments.redirect(ignored, &mut scratch.statuses);
