@@ -86,6 +86,8 @@ class Mpi:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            # A launcher that signals its own process group must not reach the tests.
+            start_new_session=True,
         ) as process:
             try:
                 yield Job(folder, process)
