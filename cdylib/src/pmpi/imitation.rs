@@ -4,13 +4,13 @@
 use std::ffi::CStr;
 
 use super::library::{self, TELLTALE};
-use super::loader::{Pin, describe, objects, symbol};
+use super::loader::{Pin, describe, next_symbol, objects};
 
 /// The function that the code at `site` would have reached without perfmpi, if that is a private imitation's.
 #[cold]
 pub fn of_caller(entry: usize, site: u64) -> Option<usize> {
     let name = library::symbol_name(entry);
-    if symbol(libc::RTLD_NEXT, &name).is_some() {
+    if next_symbol(&name).is_some() {
         return None;
     }
     // SAFETY: the file's name is a C string, and the caller is loaded while it calls.
@@ -27,5 +27,5 @@ pub fn any(entry: usize) -> Option<usize> {
 fn within(library: &Pin, name: &CStr) -> Option<usize> {
     let base_of = |address| Some(describe(address)?.dli_fbase);
     let is_ours = |address| base_of(address) == base_of(within as *const () as usize);
-    symbol(library.0, name).filter(|&address| !is_ours(address) && symbol(library.0, TELLTALE).is_none())
+    library.symbol(name).filter(|&address| !is_ours(address) && library.symbol(TELLTALE).is_none())
 }

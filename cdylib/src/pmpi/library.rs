@@ -1,49 +1,48 @@
 //! Finds the MPI library, also where Python has loaded it privately, and the functions that calls are passed on to.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_int};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use perfmpi_abi::{Abi, Identity};
 
-use super::loader::{Object, Pin, describe, global_definition, objects, symbol};
+use super::loader::{Object, Pin, describe, global_definition, global_symbol, next_symbol, objects};
 use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
 use super::wait_all;
 
 /// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
 pub const TELLTALE: &CStr = c"PMPI_Comm_rank";
 
-static LIBRARY: AtomicUsize = AtomicUsize::new(0);
+static LIBRARY: OnceBox<Pin> = OnceBox::new();
 static NEXT: [AtomicUsize; 2 * SPEC_COUNT] = [const { AtomicUsize::new(0) }; 2 * SPEC_COUNT];
 static MPI: OnceBox<Mpi> = OnceBox::new();
 
 /// A symbol of the MPI library itself.
 fn mpi_symbol(name: &CStr) -> Option<usize> {
-    if LIBRARY.load(Relaxed) == 0 {
+    if LIBRARY.get().is_none() {
         choose_library_of(objects().iter().find_map(|object| telltale_in(&object.name))?)?;
     }
-    symbol(LIBRARY.load(Relaxed) as *mut c_void, name)
+    LIBRARY.get()?.symbol(name)
 }
 
 /// Where several MPIs are loaded privately, takes the one that the code at `site` would have reached without perfmpi.
 #[cold]
 pub fn choose_by_caller(site: u64) -> Option<()> {
-    if LIBRARY.load(Relaxed) != 0 || symbol(libc::RTLD_DEFAULT, TELLTALE).is_some() {
+    if LIBRARY.get().is_some() || global_symbol(TELLTALE).is_some() {
         return None;
     }
     // SAFETY: the file's name is a C string, and the caller is loaded while it calls.
     choose_library_of(telltale_in(unsafe { CStr::from_ptr(describe(site as usize)?.dli_fname) })?)
 }
 
-/// In that object, or in what it is linked with.
 fn telltale_in(object: &CStr) -> Option<usize> {
-    symbol(Pin::new(object)?.0, TELLTALE)
+    Pin::new(object)?.symbol(TELLTALE)
 }
 
 fn choose_library_of(address: usize) -> Option<()> {
     // SAFETY: the file's name is a C string that lives as long as the library.
     let library = Pin::new(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })?;
-    LIBRARY.store(std::mem::ManuallyDrop::new(library).0 as usize, Relaxed);
+    LIBRARY.get_or_init(|| Box::new(library));
     Some(())
 }
 
@@ -76,7 +75,7 @@ fn find_next(entry: usize) -> Option<usize> {
     let address = match UNEXPORTED.binary_search_by_key(&entry, |&(entry, _)| entry) {
         // A search of all libraries for something that none has is slow, and MPI 3 lacks hundreds of these.
         Ok(_) => mpi_symbol(&name).map(|own| global_definition(&name).unwrap_or(own))?,
-        Err(_) => symbol(libc::RTLD_NEXT, &name).or_else(|| mpi_symbol(&name))?,
+        Err(_) => next_symbol(&name).or_else(|| mpi_symbol(&name))?,
     };
     NEXT[entry].store(address, Relaxed);
     Some(address)
@@ -152,7 +151,7 @@ pub fn mpi() -> Option<&'static Mpi> {
 /// Works out the ABI. Returns the library's name for itself, as an error if the ABI is unknown.
 pub fn identify() -> Result<String, String> {
     // An executable that names one of Open MPI's predefined handles has its own copy, which is then the one in use.
-    let copy = |name: &CStr| name.to_bytes().starts_with(b"ompi_").then(|| symbol(libc::RTLD_DEFAULT, name))?;
+    let copy = |name: &CStr| name.to_bytes().starts_with(b"ompi_").then(|| global_symbol(name))?;
     // SAFETY: `mpi_symbol` pins the library.
     let Identity { name, abi } =
         unsafe { perfmpi_abi::identify(|name| mpi_symbol(name).map(|own| copy(name).unwrap_or(own))) };
@@ -167,7 +166,7 @@ pub fn was_initialized() -> bool {
     let is_named_mpi = |object: &&Object| object.name.to_string_lossy().contains("libmpi");
     objects().iter().filter(is_named_mpi).any(|object| {
         let pin = Pin::new(&object.name).map(std::mem::ManuallyDrop::new);
-        pin.and_then(|pin| symbol(pin.0, c"PMPI_Initialized")).is_some_and(|function| {
+        pin.and_then(|pin| pin.symbol(c"PMPI_Initialized")).is_some_and(|function| {
             let mut answer = 0;
             // SAFETY: the standard's signature, and a call that is allowed at any time.
             unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(&mut c_int) -> c_int>(function)(&mut answer) };

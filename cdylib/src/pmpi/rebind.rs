@@ -35,7 +35,7 @@ struct State {
 
 /// A program that uses sessions may never call `MPI_Init`, so their start is bound as soon as the program is loaded.
 pub fn catch_sessions() {
-    if loader::symbol(libc::RTLD_DEFAULT, c"PMPI_Session_init").is_some() {
+    if loader::global_symbol(c"PMPI_Session_init").is_some() {
         State::new(|action| matches!(action, Action::OpenSession)).scan();
     }
 }

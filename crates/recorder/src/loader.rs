@@ -42,7 +42,12 @@ pub fn objects() -> Vec<Object> {
 }
 
 /// Keeps a loaded object in memory. Getting one waits for any `dlopen` under way, so the object is fully relocated.
-pub struct Pin(pub *mut c_void);
+pub struct Pin(*mut c_void);
+
+// SAFETY: the loader's handles may be used from any thread.
+unsafe impl Send for Pin {}
+// SAFETY: as above.
+unsafe impl Sync for Pin {}
 
 impl Pin {
     pub fn new(name: &CStr) -> Option<Self> {
@@ -50,6 +55,11 @@ impl Pin {
         // SAFETY: with `RTLD_NOLOAD` nothing is loaded and no constructor runs.
         let handle = unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         (!handle.is_null()).then(|| Self(handle))
+    }
+
+    /// In this object, or in what it is linked with.
+    pub fn symbol(&self, name: &CStr) -> Option<usize> {
+        symbol(self.0, name)
     }
 }
 
@@ -72,7 +82,16 @@ pub(crate) fn base_of(handle: *mut c_void) -> Option<usize> {
     }
 }
 
-pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
+pub fn global_symbol(name: &CStr) -> Option<usize> {
+    symbol(libc::RTLD_DEFAULT, name)
+}
+
+/// In the global scope, after this library.
+pub fn next_symbol(name: &CStr) -> Option<usize> {
+    symbol(libc::RTLD_NEXT, name)
+}
+
+fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: `scope` is a live handle or one of the loader's pseudo-handles.
     let address = unsafe { libc::dlsym(scope, name.as_ptr()) } as usize;
     if address == 0 {
@@ -95,7 +114,7 @@ pub fn describe(address: usize) -> Option<libc::Dl_info> {
 /// whose address it takes with a jump of its own, which is no definition.
 pub fn global_definition(name: &CStr) -> Option<usize> {
     const RTLD_DL_SYMENT: c_int = 1;
-    let address = symbol(libc::RTLD_DEFAULT, name)?;
+    let address = global_symbol(name)?;
     // SAFETY: zeroes are a valid `Dl_info`. The loader sets `entry` to one of the object's symbols, or to null.
     let is_jump = unsafe {
         let (mut info, mut entry) = (std::mem::zeroed(), std::ptr::null_mut());
@@ -103,7 +122,7 @@ pub fn global_definition(name: &CStr) -> Option<usize> {
         entry.cast::<libc::Elf64_Sym>().as_ref().is_some_and(|entry| entry.st_shndx == 0)
     };
     let own = |object: &Object| {
-        let address = symbol(Pin::new(&object.name)?.0, name)?;
+        let address = Pin::new(&object.name)?.symbol(name)?;
         (describe(address)?.dli_fbase as usize == object.base).then_some(address)
     };
     if is_jump { objects().iter().skip(1).find_map(own) } else { Some(address) }

@@ -13,7 +13,7 @@ use crate::{DetailChoice, Recording, Trace, Wanted, find_steps, interrupt, passe
 
 /// What one run has left: a recording, another tool's trace, or both.
 pub enum Source {
-    Recording(Recording, Option<Trace>),
+    Recording(Box<Recording>, Option<Trace>),
     Trace(Trace),
 }
 
@@ -34,7 +34,7 @@ impl Source {
             }
             (trace, others) => {
                 let mut steps = find_steps(&others, wanted)?;
-                Ok((Self::Recording(steps.remove(0), trace), steps))
+                Ok((Self::Recording(steps.remove(0).into(), trace), steps))
             }
         }
     }

@@ -28,7 +28,7 @@ pub struct Run {
 
 pub enum Input {
     Dataset(PathBuf),
-    Unmerged(Box<Source>),
+    Unmerged(Source),
 }
 
 impl Run {
@@ -95,7 +95,7 @@ impl Run {
                 let started_unix_ns = recording.started_unix_ns as i64;
                 jobs.insert(
                     recording.job.clone(),
-                    (started_unix_ns, false, Input::Unmerged(Source::Recording(recording, None).into())),
+                    (started_unix_ns, false, Input::Unmerged(Source::Recording(recording.into(), None))),
                 );
             }
         }
@@ -144,8 +144,8 @@ impl Input {
         }
         let (source, other_steps) = Source::find_with_other_steps(paths, wanted)?;
         source.recording().and_then(Recording::choice).inspect(|choice| output::note("perfreport", choice));
-        let other_steps = other_steps.into_iter().map(|step| Source::Recording(step, None));
-        Ok(std::iter::once(source).chain(other_steps).map(|source| Self::Unmerged(source.into())).collect())
+        let other_steps = other_steps.into_iter().map(|step| Source::Recording(step.into(), None));
+        Ok(std::iter::once(source).chain(other_steps).map(Self::Unmerged).collect())
     }
 
     pub fn name(&self) -> String {

@@ -45,7 +45,8 @@ pub(crate) fn stem(program: &Path) -> String {
 pub(crate) fn prepare(program: &Path, typed: &[&OsStr], own_path: fn() -> Option<PathBuf>) -> Option<Launch> {
     let name = stem(program);
     let serves_parent = typed.iter().any(|word| SINGLETON_OPTIONS.iter().any(|option| word == option));
-    if !LAUNCHERS.contains(&&*name) && !(name == "orted" && serves_parent) {
+    let is_launcher = LAUNCHERS.contains(&&*name) || (name == "orted" && serves_parent);
+    if !is_launcher {
         return None;
     }
     let mut launch = Launch { words: typed.iter().map(OsString::from).collect(), variables: Vec::new() };

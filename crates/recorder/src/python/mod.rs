@@ -11,6 +11,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use self::layout::{Collector, Layout, Position};
 use self::memory::Memory;
+use crate::loader::global_symbol;
 
 /// No real name or table of lines is longer.
 const LONGEST_TEXT: u64 = 1024;
@@ -50,22 +51,14 @@ pub struct Interpreter {
     this_thread: unsafe extern "C" fn() -> u64,
 }
 
-fn symbol(name: &CStr) -> Option<usize> {
-    // SAFETY: the name is a C string. A failure's message is cleared, lest the program take it for one of its own.
-    unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize;
-        libc::dlerror();
-        (address != 0).then_some(address)
-    }
-}
-
 impl Interpreter {
     /// `None` in a process that runs no Python. The error is a sentence for the report.
     pub fn find() -> Result<Option<Self>, String> {
         let unknown =
             |which: &str| format!("{which} is not one that perfmpi can read, so findings name no Python line.");
-        let (Some(version), Some(is_running)) = (symbol(c"Py_GetVersion"), symbol(c"Py_IsInitialized")) else {
-            return symbol(c"PyPy_GetVersion").map_or(Ok(None), |_| Err(unknown("PyPy")));
+        let (Some(version), Some(is_running)) = (global_symbol(c"Py_GetVersion"), global_symbol(c"Py_IsInitialized"))
+        else {
+            return global_symbol(c"PyPy_GetVersion").map_or(Ok(None), |_| Err(unknown("PyPy")));
         };
         // SAFETY: both have these types in every version, and may be called at any time, from any thread.
         let (version, is_running) = unsafe {
@@ -89,11 +82,11 @@ impl Interpreter {
 
     fn of_version(number: &str) -> Option<Self> {
         let layout = layout::of(number.strip_prefix("3.")?.split('.').next()?.parse().ok()?)?;
-        let this_thread = symbol(c"PyGILState_GetThisThreadState")?;
+        let this_thread = global_symbol(c"PyGILState_GetThisThreadState")?;
         Some(Self {
             layout,
-            code_type: symbol(c"PyCode_Type")? as u64,
-            runtime: symbol(c"_PyRuntime")? as u64,
+            code_type: global_symbol(c"PyCode_Type")? as u64,
+            runtime: global_symbol(c"_PyRuntime")? as u64,
             // SAFETY: it takes nothing and returns a pointer.
             this_thread: unsafe { std::mem::transmute::<usize, unsafe extern "C" fn() -> u64>(this_thread) },
         })

@@ -35,7 +35,7 @@ pub fn arrange(task: &Task) {
     // `_exit` runs no handler, and shells and `os._exit` end by it.
     let stub = exit_at_once as *const () as usize;
     let replacement = |name: &std::ffi::CStr| {
-        let real = loader::symbol(libc::RTLD_DEFAULT, name)?;
+        let real = loader::global_symbol(name)?;
         Some((name.to_bytes().to_vec(), Replacement { real, stub }))
     };
     let replacements: Replacements = [c"_exit", c"_Exit"].into_iter().filter_map(replacement).collect();

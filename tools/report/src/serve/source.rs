@@ -89,8 +89,8 @@ impl Source {
         let found = match input {
             // An excerpt of the recording would lack what a trace has added.
             _ if dataset.manifest.import.is_some() => None,
-            Input::Unmerged(source) => match *source {
-                perfmpi_merge::Source::Recording(recording, _) => Some((run.paths(), recording)),
+            Input::Unmerged(source) => match source {
+                perfmpi_merge::Source::Recording(recording, _) => Some((run.paths(), *recording)),
                 perfmpi_merge::Source::Trace(_) => None,
             },
             Input::Dataset(dataset_folder) => recording_around(&dataset_folder).and_then(|inputs| {
