@@ -1,6 +1,6 @@
 PREFIX ?= /usr/local
 VENV := build/venv/bin
-WEB := tools/report/web
+WEB := web
 BUNDLE := npm run --silent --prefix $(WEB) bundle --
 PYTHON ?= python3
 GLIBC ?= 2.17

@@ -89,5 +89,5 @@ fi
 if is_for test conformance; then
     scripts/get.sh openmpi-wheel mpich-wheel mpi4py-source slurm
     cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
-    (cd tools/report/web && { [ node_modules -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; })
+    (cd web && { [ node_modules -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; })
 fi

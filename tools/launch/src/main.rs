@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use perfmpi_views::output;
+use perfmpi_render::output;
 
 /// Records MPI jobs and other commands. perfmerge and perfreport read the recordings.
 #[derive(Parser)]

@@ -10,7 +10,7 @@ use perfmpi_analysis::notebook::{Plot, Tally, parse_level};
 use perfmpi_dataset::{Name, tables};
 use perfmpi_format::notebook::{LevelSample, Outcome};
 use perfmpi_recorder::task::notebook::{Event, Notebook};
-use perfmpi_views::notebook as views;
+use perfmpi_render::notebook as views;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
-use perfmpi_views::output;
+use perfmpi_render::output;
 
 use crate::library;
 

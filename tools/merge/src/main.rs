@@ -12,7 +12,7 @@ use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
 use perfmpi_files::resolve;
 use perfmpi_merge::{DetailChoice, Fallback, Recording, Source, Task, Wanted, interrupt};
-use perfmpi_views::{Format, output};
+use perfmpi_render::{Format, output};
 
 /// Merges a perfmpi recording, or another tool's trace, into a Parquet dataset, writes report.html beside it, and prints the text report.
 /// Under srun or mpirun, the tasks share the work.

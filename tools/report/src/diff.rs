@@ -9,7 +9,7 @@ use perfmpi_analysis::diff::{self, Side};
 use perfmpi_analysis::{Selection, parse_time};
 use perfmpi_dataset::{Dataset, ranges};
 use perfmpi_merge::{DetailChoice, Wanted};
-use perfmpi_views::{Format, output};
+use perfmpi_render::{Format, output};
 
 use crate::input::Input;
 use crate::narrowing::RankList;
@@ -83,7 +83,7 @@ pub fn run(options: &Options) -> Result<()> {
     let compare = |a: &Dataset, b: &Dataset| {
         let sides =
             [side(options, &options.a, a, a_part.as_deref())?, side(options, &options.b, b, b_part.as_deref())?];
-        perfmpi_views::diff::render(&diff::compare(sides)?, format, output::width(file))
+        perfmpi_render::diff::render(&diff::compare(sides)?, format, output::width(file))
     };
     let rendered = a_input.read(DetailChoice::Auto, |a| match &b_input {
         Some(b_input) => b_input.read(DetailChoice::Auto, |b| compare(a, b)),

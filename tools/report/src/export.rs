@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use perfmpi_dataset::Manifest;
 use perfmpi_exports::{Cut, Destination, Target};
 use perfmpi_merge::{DetailChoice, interrupt};
-use perfmpi_views::output;
+use perfmpi_render::output;
 
 use crate::input::{Input, Run};
 use crate::narrowing::Narrowing;

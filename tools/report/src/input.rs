@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use perfmpi_dataset::Dataset;
 use perfmpi_merge::interrupt::remove_on_interrupt;
 use perfmpi_merge::{DetailChoice, Fallback, JobName, Recording, Source, Wanted};
-use perfmpi_views::output;
+use perfmpi_render::output;
 
 /// Deep enough for `perfmpi-out/<job>/merged/`.
 const DEEPEST: usize = 3;

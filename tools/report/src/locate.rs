@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use perfmpi_dataset::Dataset;
 use perfmpi_merge::{DetailChoice, Fallback};
-use perfmpi_views::output;
+use perfmpi_render::output;
 use serde_json::json;
 
 use crate::input::{Input, Run};

@@ -21,8 +21,8 @@ use clap::{CommandFactory, Parser};
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_analysis::report::Severity;
 use perfmpi_merge::{DetailChoice, Wanted, interrupt};
-use perfmpi_views::pdf::Pdf;
-use perfmpi_views::{Format, output};
+use perfmpi_render::pdf::Pdf;
+use perfmpi_render::{Format, output};
 
 use crate::input::Input;
 use crate::narrowing::Narrowing;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use perfmpi_format::secrets::{mask_code, mask_command};
-use perfmpi_views::output;
+use perfmpi_render::output;
 
 #[derive(clap::Args)]
 pub struct Options {

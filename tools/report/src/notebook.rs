@@ -10,8 +10,8 @@ use perfmpi_dataset::tables::{Gpu, GpuSample, LevelSample, Process};
 use perfmpi_dataset::{Dataset, Name};
 use perfmpi_exports::Records;
 use perfmpi_merge::DetailChoice;
-use perfmpi_views::notebook::{self, Shown};
-use perfmpi_views::output;
+use perfmpi_render::notebook::{self, Shown};
+use perfmpi_render::output;
 use serde_json::{Value, json};
 
 use crate::input::Run;

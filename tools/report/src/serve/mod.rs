@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use perfmpi_views::{output, printable};
+use perfmpi_render::{output, printable};
 
 use self::routes::Routes;
 use self::source::Source;

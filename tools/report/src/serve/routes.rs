@@ -11,7 +11,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use perfmpi_analysis::explore::{Range, Wanted};
 use perfmpi_dataset::ranges;
-use perfmpi_views::html::{self, gzip};
+use perfmpi_render::html::{self, gzip};
 use serde_json::json;
 
 use super::source::Source;

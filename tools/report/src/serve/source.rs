@@ -10,7 +10,7 @@ use perfmpi_analysis::timeline::Timeline;
 use perfmpi_analysis::{Report, Selection, analyse};
 use perfmpi_dataset::{Dataset, JobState};
 use perfmpi_merge::{DetailChoice, Follower, Wanted, find_recording, interrupt, merge_quietly};
-use perfmpi_views::html;
+use perfmpi_render::html;
 use tempfile::TempDir;
 
 use crate::input::{Input, Run};

@@ -7,13 +7,12 @@ mod wording;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use perfmpi_merge::{Fallback, Wanted, interrupt};
-use perfmpi_views::output;
+use perfmpi_merge::{Wanted, interrupt};
+use perfmpi_render::output;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use self::screen::Screen;
@@ -24,32 +23,12 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const REST: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(4);
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// The recording's folders [default: $PERFMPI_DIR, or perfmpi-out]
-    #[arg(value_name = "DIR")]
-    folders: Vec<PathBuf>,
-    /// Print the present state as plain text, and exit. This is also what happens without a terminal.
-    #[arg(long)]
-    once: bool,
-    /// Follow this job: a Slurm id such as 18, 18.1 or 13_0, or part of perfmpi's id [default: the Slurm job that this runs in, or else the newest]
-    #[arg(long, value_name = "ID")]
-    job: Option<String>,
-}
-
-pub fn top(Options { mut folders, once, job }: Options) -> ExitCode {
-    interrupt::watch();
-    if folders.is_empty() {
-        folders.push(perfmpi_merge::default_input());
-    }
+/// Shows the job until the user quits. With `once`, or without a terminal, prints its present state as plain text.
+pub fn follow(folders: Vec<PathBuf>, wanted: Wanted, once: bool) -> Result<()> {
     let is_interactive = !once && std::io::stdout().is_terminal() && std::io::stdin().is_terminal();
-    let result = interrupt::scratch_folder().and_then(|scratch| {
-        let mut watch =
-            Watch::new(folders, Wanted { typed: job, fallback: Fallback::Nothing }, scratch.path().to_owned());
-        if is_interactive { show(watch) } else { output::print(&wording::plain(&watch.look()?)) }
-    });
-    interrupt::yield_to_interrupt();
-    output::exit_code("perfmpi", result)
+    let scratch = interrupt::scratch_folder()?;
+    let mut watch = Watch::new(folders, wanted, scratch.path().to_owned());
+    if is_interactive { show(watch) } else { output::print(&wording::plain(&watch.look()?)) }
 }
 
 fn show(mut watch: Watch) -> Result<()> {

@@ -50,7 +50,7 @@ export interface Proof {
   plots: Track[];
 }
 
-/** tools/report/views/src/blocks.rs defines it. */
+/** crates/render/src/blocks.rs defines it. */
 export type Block =
   { kind: "heading" | "paragraph"; text: string } | { kind: "table"; headings: string[]; rows: string[][] };
 

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use crate::blocks::Blocks;
 use crate::tables;
 
-const SCRIPT: &str = include_str!("../../web/dist/page.js");
-const STYLE: &str = include_str!("../../web/dist/page.css");
+const SCRIPT: &str = include_str!("../../../web/dist/page.js");
+const STYLE: &str = include_str!("../../../web/dist/page.css");
 
 /// Closer looks are added while the file stays under this.
 const MOST_BYTES: usize = 9_500_000;

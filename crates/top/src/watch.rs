@@ -8,7 +8,7 @@ use perfmpi_analysis::{Report, Selection, analyse};
 use perfmpi_dataset::JobState;
 use perfmpi_merge::{Follower, Wanted, find_recording};
 
-use super::log::{Entry, Log};
+use crate::log::{Entry, Log};
 
 pub struct Look {
     /// Of the last minutes.

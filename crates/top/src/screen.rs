@@ -4,7 +4,7 @@ use anyhow::Result;
 use perfmpi_analysis::pulse::RankPulse;
 use perfmpi_analysis::report::Severity;
 use perfmpi_analysis::units::seconds;
-use perfmpi_views::printable;
+use perfmpi_render::printable;
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -12,9 +12,9 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Sparkline, Table, Wrap};
 
-use super::log::Entry;
-use super::watch::Look;
-use super::wording::{self, HEADINGS};
+use crate::log::Entry;
+use crate::watch::Look;
+use crate::wording::{self, HEADINGS};
 
 const HOST: usize = 1;
 const GPU: usize = 6;

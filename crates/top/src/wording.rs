@@ -3,10 +3,10 @@
 use perfmpi_analysis::pulse::{Pulse, RankPulse};
 use perfmpi_analysis::report::{Cause, Severity};
 use perfmpi_analysis::units::{amount, percent, plural, seconds, size};
-use perfmpi_views::{Page, printable};
+use perfmpi_render::{Page, printable};
 
-use super::log::Entry;
-use super::watch::Look;
+use crate::log::Entry;
+use crate::watch::Look;
 
 /// Steps that differ by less than this are steady.
 const STEADY: f64 = 1.1;
@@ -28,7 +28,7 @@ pub fn job(Look { report, .. }: &Look) -> String {
     };
     let (ranks, hosts) = (plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host"));
     let state = format!("{:?}", job.state).to_lowercase();
-    let age = perfmpi_views::data_age(job).map(|age| format!(", {age}")).unwrap_or_default();
+    let age = perfmpi_render::data_age(job).map(|age| format!(", {age}")).unwrap_or_default();
     printable(&format!("{state}, {}, {ranks}{missing} on {hosts}, job {}{age}", seconds(job.to_s), job.id))
 }
 
