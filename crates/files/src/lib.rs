@@ -1,5 +1,6 @@
 //! Writes and replaces the user's files: whole or not at all, and no more readable than they were.
 
+pub mod interrupt;
 mod paths;
 mod permissions;
 mod writing;

@@ -6,7 +6,8 @@ use std::os::fd::IntoRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::{keep_permissions, resolve};
+use crate::paths::resolve;
+use crate::permissions::keep_permissions;
 
 /// NFS reports a full disk or quota only here, and dropping a `File` would ignore that.
 pub fn close(file: File) -> io::Result<()> {

@@ -11,7 +11,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use perfmpi_merge::{Wanted, interrupt};
+use perfmpi_discovery::Wanted;
+use perfmpi_files::interrupt;
 use perfmpi_render::output;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use perfmpi_analysis::pulse::Pulse;
 use perfmpi_analysis::{Report, Selection, analyse};
 use perfmpi_dataset::JobState;
-use perfmpi_merge::{Follower, Wanted, find_recording};
+use perfmpi_discovery::{Wanted, find_recording};
+use perfmpi_merge::Follower;
 
 use crate::log::{Entry, Log};
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use perfmpi_merge::{Fallback, Wanted, interrupt};
+use perfmpi_discovery::{Fallback, Wanted};
+use perfmpi_files::interrupt;
 use perfmpi_render::output;
 
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub struct Options {
 pub fn top(Options { mut folders, once, job }: Options) -> ExitCode {
     interrupt::watch();
     if folders.is_empty() {
-        folders.push(perfmpi_merge::default_input());
+        folders.push(perfmpi_discovery::default_input());
     }
     let wanted = Wanted { typed: job, fallback: Fallback::Nothing };
     let result = perfmpi_top::follow(folders, wanted, once);

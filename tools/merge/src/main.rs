@@ -1,17 +1,17 @@
 //! `perfmerge`: a recording or a trace in; a dataset, a page and a text report out.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Parser;
 use perfmpi_analysis::Selection;
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
-use perfmpi_files::resolve;
-use perfmpi_merge::{DetailChoice, Fallback, Recording, Source, Task, Wanted, interrupt};
+use perfmpi_discovery::{Fallback, Recording, Wanted, default_input};
+use perfmpi_files::interrupt;
+use perfmpi_input::{Unmerged, overwriting};
+use perfmpi_merge::{DetailChoice, Task};
 use perfmpi_render::{Format, output};
 
 /// Merges a perfmpi recording, or another tool's trace, into a Parquet dataset, writes report.html beside it, and prints the text report.
@@ -44,41 +44,34 @@ fn main() -> ExitCode {
     output::exit_code("perfmerge", result)
 }
 
-/// Our pages name perfmpi in their title.
-fn is_foreign(page: &Path) -> bool {
-    let mut head = Vec::new();
-    let read = page.is_file().then(|| File::open(page)?.take(1024).read_to_end(&mut head));
-    matches!(read, Some(Ok(1..))) && !String::from_utf8_lossy(&head).contains("<title>perfmpi")
-}
-
 fn run(Options { mut inputs, out, job, detail, alone }: Options) -> Result<()> {
     let task = Task::launched().filter(|_| !alone);
     // A shared merge usually has an allocation of its own.
     let fallback = if task.is_some() { Fallback::Newest } else { Fallback::for_showing(&inputs) };
     if inputs.is_empty() {
-        inputs.push(perfmpi_merge::default_input());
+        inputs.push(default_input());
     }
-    let source = Source::find(&inputs, &Wanted { typed: job, fallback })?;
-    let choice = source.recording().and_then(Recording::choice).filter(|_| task.is_none_or(|task| task.rank == 0));
-    choice.inspect(|choice| output::note("perfmerge", choice));
-    let out = out.unwrap_or_else(|| source.folder().join("merged"));
+    let unmerged = Unmerged::find(&inputs, &Wanted { typed: job, fallback })?;
+    let is_first_task = task.is_none_or(|task| task.rank == 0);
+    if is_first_task && let Some(choice) = unmerged.recording().and_then(Recording::choice) {
+        note(&choice);
+    }
+    let out = out.unwrap_or_else(|| unmerged.folder().join("merged"));
     let page = out.join("report.html");
-    ensure!(!is_foreign(&page), "{page:?} is not perfmpi's, and is left alone; name another folder with -o");
-    let replaced = resolve(&out).join(perfmpi_dataset::FOLDER);
-    let mut read = inputs.iter().map(PathBuf::as_path).chain([source.folder()]);
-    ensure!(
-        !read.any(|it| resolve(it).starts_with(&replaced)),
-        "that would overwrite the input in {replaced:?}; name another folder with -o"
-    );
+    overwriting::check_merge(&out, &page, &inputs, &unmerged)?;
     let merged = match task {
-        Some(task) => source.merge_as(task, &out, detail, |note| output::note("perfmerge", note))?,
-        None => Some(source.merge(&out, detail)?),
+        Some(task) => unmerged.merge_as(task, &out, detail, note)?,
+        None => Some(unmerged.merge(&out, detail)?),
     };
     let Some(folder) = merged else { return Ok(()) };
     perfmpi_dataset::read_despite_merges(&folder, interrupt::remove_on_interrupt, |dataset| show(dataset, &page))?;
-    output::note("perfmerge", &format!("the dataset is in {}", out.join(perfmpi_dataset::FOLDER).display()));
-    output::note("perfmerge", &format!("the page is {}", page.display()));
+    note(&format!("the dataset is in {}", out.join(perfmpi_dataset::FOLDER).display()));
+    note(&format!("the page is {}", page.display()));
     Ok(())
+}
+
+fn note(message: &str) {
+    output::note("perfmerge", message);
 }
 
 fn show(dataset: &Dataset, page: &Path) -> Result<()> {

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use perfmpi_analysis::diff::{self, Side};
 use perfmpi_analysis::{Selection, parse_time};
 use perfmpi_dataset::{Dataset, ranges};
-use perfmpi_merge::{DetailChoice, Wanted};
+use perfmpi_discovery::Fallback;
+use perfmpi_input::Query;
+use perfmpi_merge::DetailChoice;
 use perfmpi_render::{Format, output};
 
-use crate::input::Input;
-use crate::narrowing::RankList;
+use crate::arguments::RankList;
 
 #[derive(clap::Args)]
 #[command(
@@ -70,15 +71,16 @@ pub fn run(options: &Options) -> Result<()> {
         crate::usage_error("a comparison is text, json or html");
     }
     let ((a_path, a_part), (b_path, b_part)) = (split(&options.a), split(&options.b));
-    let a_path = if a_path.as_os_str().is_empty() { &perfmpi_merge::default_input() } else { a_path };
+    let a_path = if a_path.as_os_str().is_empty() { &perfmpi_discovery::default_input() } else { a_path };
     let is_one_run = b_path.as_os_str().is_empty()
         || a_path.canonicalize().is_ok_and(|a| b_path.canonicalize().is_ok_and(|b| a == b));
-    let find = |path: &Path| Input::find(&[path.into()], &Wanted::newest());
+    let find =
+        |path: &Path| Query { named: vec![path.into()], job: None, note: crate::note }.find_with(Fallback::Newest);
     let a_input = find(a_path)?;
     let b_input = (!is_one_run).then(|| find(b_path)).transpose()?;
     let file = options.file.as_deref();
     let named: Vec<PathBuf> = [a_path, b_path].into_iter().filter(|path| path.exists()).map(Path::to_owned).collect();
-    crate::overwriting::check(file, &named, b_input.iter().chain([&a_input]))?;
+    perfmpi_input::overwriting::check(file, &named, b_input.iter().chain([&a_input]))?;
 
     let compare = |a: &Dataset, b: &Dataset| {
         let sides =

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use perfmpi_dataset::Manifest;
-use perfmpi_exports::{Cut, Destination, Target};
-use perfmpi_merge::{DetailChoice, interrupt};
-use perfmpi_render::output;
+use perfmpi_export::{Cut, Destination, Target};
+use perfmpi_files::interrupt;
+use perfmpi_input::Input;
+use perfmpi_merge::DetailChoice;
 
-use crate::input::{Input, Run};
-use crate::narrowing::Narrowing;
+use crate::arguments::Narrowing;
+use crate::arguments::RunArguments;
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    run: Run,
+    run: RunArguments,
     /// paraver, perfetto, otf2 or csv [default: by PATH's extension]
     #[arg(long = "as", value_name = "FORMAT")]
     target: Option<Target>,
@@ -36,10 +37,10 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
         options.target().unwrap_or_else(|| crate::usage_error("choose paraver, perfetto, otf2 or csv with --as"));
     narrowing.check();
     target.check()?;
-    let (input, destination) = (run.find()?, Destination::new(target, path)?);
+    let (input, destination) = (run.query().find()?, Destination::new(target, path)?);
     interrupt::remove_on_interrupt(destination.staging());
-    crate::overwriting::check(destination.places(), &run.paths(), [&input])?;
-    destination.spare(&[run.paths(), input.trace_files().to_vec()].concat())?;
+    perfmpi_input::overwriting::check(destination.places(), &run.query().paths(), [&input])?;
+    destination.spare(&[run.query().paths(), input.trace_files().to_vec()].concat())?;
 
     let detail = match (narrowing.from, narrowing.to) {
         (None, None) => DetailChoice::All,
@@ -52,15 +53,15 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
         Ok(notes(&input, &dataset.manifest, run.world, cut.has_gaps()?))
     })?;
     let written = destination.publish()?;
-    notes.iter().for_each(|note| output::note("perfreport", note));
-    output::note("perfreport", &format!("the export is {}", written.display()));
+    notes.iter().for_each(|note| crate::note(note));
+    crate::note(&format!("the export is {}", written.display()));
     Ok(())
 }
 
 /// Ends the program as an error that is returned would.
 fn give_up(error: anyhow::Error) -> ! {
     interrupt::remove_unfinished();
-    output::note("perfreport", &format!("{error:#}"));
+    crate::note(&format!("{error:#}"));
     std::process::exit(1)
 }
 

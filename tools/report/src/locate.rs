@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use perfmpi_dataset::Dataset;
-use perfmpi_merge::{DetailChoice, Fallback};
+use perfmpi_discovery::Fallback;
+use perfmpi_input::Input;
+use perfmpi_merge::DetailChoice;
 use perfmpi_render::output;
 use serde_json::json;
 
-use crate::input::{Input, Run};
-use crate::narrowing::Narrowing;
+use crate::arguments::Narrowing;
+use crate::arguments::RunArguments;
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    run: Run,
+    run: RunArguments,
     /// Where a recording or a trace is merged
     #[arg(long, value_name = "FOLDER")]
     merge_into: PathBuf,
@@ -29,7 +31,7 @@ pub struct Options {
 pub fn run(Options { run, merge_into, snapshot_for, narrowing }: &Options) -> Result<()> {
     narrowing.check();
     // A notebook often runs in a Slurm job of its own, to look at others.
-    let input = if run.is_named() { run.find_with(Fallback::Newest)? } else { run.find()? };
+    let input = if run.is_named() { run.query().find_with(Fallback::Newest)? } else { run.query().find()? };
     let (snapshot, folder) = match input {
         Input::Dataset(folder) => {
             (snapshot_for.and_then(|pid| perfmpi_dataset::snapshot(&folder, merge_into, pid)), folder)

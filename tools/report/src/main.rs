@@ -1,13 +1,11 @@
 //! `perfreport`: reports on a dataset, or on a recording or trace by way of a dataset that it does not keep.
 
+mod arguments;
 mod diff;
 mod export;
-mod input;
 mod locate;
 mod mask;
-mod narrowing;
 mod notebook;
-mod overwriting;
 mod serve;
 
 use std::ffi::OsString;
@@ -20,12 +18,14 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use perfmpi_analysis::explore::Explorer;
 use perfmpi_analysis::report::Severity;
-use perfmpi_merge::{DetailChoice, Wanted, interrupt};
+use perfmpi_discovery::Wanted;
+use perfmpi_files::interrupt;
+use perfmpi_input::{Input, overwriting};
+use perfmpi_merge::DetailChoice;
 use perfmpi_render::pdf::Pdf;
 use perfmpi_render::{Format, output};
 
-use crate::input::Input;
-use crate::narrowing::Narrowing;
+use crate::arguments::{Narrowing, RunArguments};
 
 const FOUND_A_FAULT: u8 = 3;
 
@@ -36,7 +36,7 @@ struct Options {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: input::Run,
+    run: RunArguments,
     /// text, json, html, or pdf, which covers every job that is named [default: by FILE's extension, or text]
     #[arg(long)]
     format: Option<Format>,
@@ -98,7 +98,7 @@ fn main() -> ExitCode {
 fn keep_a_run_named_like_a_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let is_a_run = |folder: PathBuf| {
         perfmpi_dataset::Dataset::locate(&folder).is_some()
-            || perfmpi_merge::find_recording(&[folder], &Wanted::newest()).is_ok()
+            || perfmpi_discovery::find_recording(&[folder], &Wanted::newest()).is_ok()
     };
     let is_meant = || match Options::try_parse_from(&arguments).map(|options| options.command) {
         Ok(Some(Command::Export(options))) => options.target().is_some(),
@@ -113,6 +113,10 @@ fn keep_a_run_named_like_a_command(mut arguments: Vec<OsString>) -> Vec<OsString
         arguments[1] = format!("./{word}").into();
     }
     arguments
+}
+
+fn note(message: &str) {
+    output::note("perfreport", message);
 }
 
 fn usage_error(message: &str) -> ! {
@@ -132,11 +136,11 @@ fn report(options: &Options) -> Result<ExitCode> {
         usage_error("a PDF is not for a terminal; name a file with -o");
     }
     let inputs = match (format, options.fail_on) {
-        (Format::Pdf, _) => options.run.find_all(options.fail_on.is_some())?,
-        (_, Some(_)) => options.run.find_steps()?,
-        (_, None) => vec![options.run.find()?],
+        (Format::Pdf, _) => options.run.query().find_all(options.fail_on.is_some())?,
+        (_, Some(_)) => options.run.query().find_steps()?,
+        (_, None) => vec![options.run.query().find()?],
     };
-    overwriting::check(file, &options.run.paths(), &inputs)?;
+    overwriting::check(file, &options.run.query().paths(), &inputs)?;
     let show = |explorer: &Explorer| output::write(explorer, format, file);
     let worst = match (format, options.fail_on) {
         (Format::Pdf, _) => write_pdf(&inputs, options, file)?,
@@ -171,7 +175,7 @@ fn judge_steps(
     for step in &steps[1..] {
         let name_findings = |explorer: &Explorer| {
             for finding in explorer.report.findings.iter().filter(|finding| finding.severity >= least) {
-                output::note("perfreport", &format!("in another step, {}: {}", step.name(), finding.headline));
+                note(&format!("in another step, {}: {}", step.name(), finding.headline));
             }
             Ok(())
         };
@@ -192,7 +196,7 @@ fn write_pdf(inputs: &[Input], options: &Options, file: Option<&Path>) -> Result
             Ok(severity) => worst = worst.max(severity),
             Err(error) if left == 1 => return Err(error),
             Err(error) => {
-                output::note("perfreport", &format!("leaving out {}: {error:#}", input.name()));
+                note(&format!("leaving out {}: {error:#}", input.name()));
                 left -= 1;
             }
         }

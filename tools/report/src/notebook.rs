@@ -8,18 +8,18 @@ use clap::ValueEnum;
 use perfmpi_analysis::notebook::{CellChoice, CellReport, Cells, Resource, parse_level};
 use perfmpi_dataset::tables::{Gpu, GpuSample, LevelSample, Process};
 use perfmpi_dataset::{Dataset, Name};
-use perfmpi_exports::Records;
+use perfmpi_export::Records;
 use perfmpi_merge::DetailChoice;
 use perfmpi_render::notebook::{self, Shown};
 use perfmpi_render::output;
 use serde_json::{Value, json};
 
-use crate::input::Run;
+use crate::arguments::RunArguments;
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    pub run: Run,
+    pub run: RunArguments,
     #[arg(long, value_enum, ignore_case = true, default_value_t = View::History)]
     view: View,
     /// Such as 5, 2:8, :5 or -3:, with both ends included [default: all]
@@ -86,8 +86,8 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (form, input) = (options.form(), options.run.find()?);
-    crate::overwriting::check(&options.file, &options.run.paths(), [&input])?;
+    let (form, input) = (options.form(), options.run.query().find()?);
+    perfmpi_input::overwriting::check(&options.file, &options.run.query().paths(), [&input])?;
     let content = input.read(DetailChoice::Off, |dataset| render(options, form, dataset))?;
     output::deliver(content.as_bytes(), options.file.as_deref())
 }

@@ -1,0 +1,26 @@
+//! A command under `perfmpi run` may launch jobs of its own. This tells which of them the user is after.
+
+use crate::recording::Recording;
+
+/// A launched job that lasts less than this part of the command is only a check, such as `mpirun hostname`.
+const SLIGHT_PART: u64 = 10;
+
+fn is_slight(inner: &Recording, outer: &Recording) -> bool {
+    inner.nesting.recorders <= 1 && {
+        let limit_ns = outer.nesting.length_ns.get_or_init(|| outer.files[0].length_ns(u64::MAX)) / SLIGHT_PART;
+        inner.files.iter().all(|file| file.length_ns(limit_ns) < limit_ns)
+    }
+}
+
+/// Sets aside each slight job within a command, and each command around a job that is not slight.
+pub fn set_aside(jobs: &mut [Recording]) {
+    for inner in 0..jobs.len() {
+        let Some(outer) = jobs.iter().position(|job| Some(&job.job) == jobs[inner].nesting.within.as_ref()) else {
+            continue;
+        };
+        match is_slight(&jobs[inner], &jobs[outer]) {
+            true => jobs[inner].set_aside = Some(format!("it is a brief part of job {}", jobs[outer].job)),
+            false => jobs[outer].set_aside = Some(format!("it is the command that launched job {}", jobs[inner].job)),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Tells the files of commands that use no MPI, and of their watchers, from those of MPI's ranks.
+
+use std::time::{Duration, Instant};
+
+use perfmpi_format::facts;
+use perfmpi_format::records::Process;
+
+use crate::file::RecordingFile;
+
+/// For a watcher's last write.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn is_of_task(process: &Process) -> bool {
+    process.fact(facts::TASK).is_some()
+}
+
+pub fn is_of_watcher(process: &Process) -> bool {
+    process.fact(facts::WATCHER).is_some()
+}
+
+pub fn task_of(process: &Process) -> (String, Option<String>) {
+    (process.host.clone(), process.fact(facts::TASK).map(str::to_owned))
+}
+
+/// A watcher learns of some endings only when the shell does, which may already have started the merge.
+pub fn wait_for_watchers(files: &[RecordingFile]) {
+    let owners = files.iter().filter_map(|file| file.owner.as_deref());
+    let (finishing, began): (Vec<_>, _) = (owners.filter(|owner| owner.is_finishing()).collect(), Instant::now());
+    while finishing.iter().any(|owner| owner.is_finishing()) && began.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,0 +1,91 @@
+//! Tells traces from recordings among the user's inputs.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Trace, file_name, stem};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    NsightExport,
+    NsightReport,
+    Paraver,
+    /// A `.pcf` or `.row`.
+    ParaverNames,
+}
+
+fn by_name(path: &Path) -> Option<Kind> {
+    let name = file_name(path).to_lowercase();
+    match name.strip_suffix(".gz").filter(|name| name.ends_with(".prv")).unwrap_or(&name).rsplit_once('.')?.1 {
+        "sqlite" | "sqlite3" => Some(Kind::NsightExport),
+        "nsys-rep" | "qdrep" => Some(Kind::NsightReport),
+        "prv" => Some(Kind::Paraver),
+        "pcf" | "row" => Some(Kind::ParaverNames),
+        _ => None,
+    }
+}
+
+fn by_content(path: &Path) -> Option<Kind> {
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(16).read_to_end(&mut start).ok()?;
+    let signs = [(&b"SQLite format 3"[..], Kind::NsightExport), (b"#Paraver", Kind::Paraver)];
+    signs.into_iter().find(|(sign, _)| start.starts_with(sign)).map(|(_, kind)| kind)
+}
+
+/// A folder stands for the traces directly in it.
+fn traces_at(input: &Path) -> Vec<(Kind, PathBuf)> {
+    if input.is_file() {
+        return Vec::from_iter(by_content(input).or_else(|| by_name(input)).map(|kind| (kind, input.to_owned())));
+    }
+    let paths = input.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let visible = paths.filter(|path| path.is_file() && !file_name(path).starts_with('.'));
+    visible.filter_map(|path| Some((by_name(&path).filter(|&kind| kind != Kind::ParaverNames)?, path))).collect()
+}
+
+/// Returns the trace, if there is one, and the other inputs. A folder with a recording in it is only that.
+pub fn set_apart(inputs: &[PathBuf]) -> Result<(Option<Trace>, Vec<PathBuf>)> {
+    let (mut found, mut others) = (Vec::new(), Vec::new());
+    for input in inputs {
+        match traces_at(input) {
+            traces if traces.is_empty() || input.is_dir() && perfmpi_discovery::holds_recording(input) => {
+                others.push(input.clone())
+            }
+            traces => found.extend(traces),
+        }
+    }
+    for (kind, path) in found.iter_mut().filter(|(kind, _)| *kind == Kind::ParaverNames) {
+        let beside = ["prv", "prv.gz"].map(|extension| path.with_extension(extension));
+        let Some(records) = beside.iter().find(|records| records.is_file()) else {
+            bail!("{path:?} holds only the names of a Paraver trace, and {:?} is not beside it", file_name(&beside[0]));
+        };
+        (*kind, *path) = (Kind::Paraver, records.clone());
+    }
+    // A report and its export are one trace, as are a file and its gzipped copy.
+    found.sort();
+    let mut seen = BTreeSet::new();
+    found.retain(|(kind, path)| {
+        let whole = path.canonicalize().unwrap_or(path.clone());
+        seen.insert((
+            *kind == Kind::Paraver,
+            whole.with_file_name(by_name(&whole).map_or(file_name(&whole), |_| stem(&whole))),
+        ))
+    });
+    let trace = match found.iter().find(|(kind, _)| *kind == Kind::Paraver) {
+        Some((_, path)) => {
+            let other = found.iter().map(|(_, other)| other).find(|&other| other != path).or(others.first());
+            ensure!(
+                other.is_none_or(|other| !other.exists()),
+                "{path:?} is a Paraver trace, which is read alone, and {:?} is there too; name one of them, or compare \
+                 two with `perfreport diff`",
+                other.unwrap_or(path)
+            );
+            Some(Trace::Paraver(path.clone()))
+        }
+        None => (!found.is_empty()).then(|| Trace::Nsight(found.into_iter().map(|(_, path)| path).collect())),
+    };
+    Ok((trace, others))
+}

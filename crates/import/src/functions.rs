@@ -1,0 +1,75 @@
+//! What the name of a function in a trace says: above all, the class of one of MPI.
+
+use perfmpi_dataset::Name;
+use perfmpi_format::records::CallClass;
+use perfmpi_merge::ids::{CLASSES, Function};
+
+const TABLE: &str = include_str!("../../../cdylib/mpi_functions.txt");
+
+/// Takes the spellings of any language, and large-count forms.
+pub fn describe(traced: &str) -> Function {
+    let lower = traced.to_lowercase();
+    let Some(name) = lower.trim_start_matches('p').strip_prefix("mpi_") else { return other(traced) };
+    let name = name.trim_end_matches('_');
+    let name = name.strip_suffix("_c").unwrap_or(name);
+    let mut class = CallClass::Other;
+    for line in TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let [plain, _, forms, parameters @ ..] = &line.split_whitespace().collect::<Vec<_>>()[..] else {
+            let is_named = |class: &&(CallClass, &str)| {
+                class.1.replace('_', "").eq_ignore_ascii_case(line.trim_matches(['[', ']']))
+            };
+            class = CLASSES.iter().find(is_named).map_or(CallClass::Other, |known| known.0);
+            continue;
+        };
+        let waits = !parameters.iter().any(|it| matches!(*it, "request" | "flag")) && !plain.starts_with("Test");
+        let spellings = [
+            Some((plain.to_string(), waits)),
+            forms.contains('i').then(|| (format!("I{}", plain.to_lowercase()), false)),
+            forms.contains('p').then(|| (format!("{plain}_init"), false)),
+        ];
+        if let Some((known, blocking)) = spellings.into_iter().flatten().find(|it| it.0.eq_ignore_ascii_case(name)) {
+            return Function { name: Name::new(&format!("MPI_{known}")), class, blocking };
+        }
+    }
+    other(traced)
+}
+
+fn other(name: &str) -> Function {
+    Function { name: Name::new(name), class: CallClass::Other, blocking: true }
+}
+
+/// Whether all the members of a communicator call it in turn, and move data.
+pub fn is_collective(function: &Function) -> bool {
+    use CallClass::{AllToAll, AllToOne, Neighbour, OneToAll, Prefix};
+    matches!(function.class, AllToAll | OneToAll | AllToOne | Prefix | Neighbour) && !function.name.0.ends_with("_init")
+}
+
+/// Whether no member can leave it before all have come.
+pub fn holds_everyone(function: &Function) -> bool {
+    matches!(function.name.0, "MPI_Barrier" | "MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall")
+}
+
+/// A function of CUDA without its version, as in `cudaLaunchKernel_v7000`.
+pub fn without_version(name: Name) -> Name {
+    let is_version = |digits: &str| digits.len() >= 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    name.0.rsplit_once("_v").filter(|(_, version)| is_version(version)).map_or(name, |(stem, _)| Name::new(stem))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_gets_the_class_that_the_recorder_gives_it() {
+        for (traced, expected) in [
+            ("MPI_Send_c", ("MPI_Send", CallClass::Send, true)),
+            ("mpi_iallreduce_", ("MPI_Iallreduce", CallClass::AllToAll, false)),
+            ("PMPI_Testsome", ("MPI_Testsome", CallClass::Completion, false)),
+            ("MPI_Sendrecv", ("MPI_Sendrecv", CallClass::SendReceive, true)),
+            ("MPI_Comm_rank", ("MPI_Comm_rank", CallClass::Other, true)),
+        ] {
+            let Function { name, class, blocking } = describe(traced);
+            assert_eq!((name.0, class, blocking), expected);
+        }
+    }
+}

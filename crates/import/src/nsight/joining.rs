@@ -1,0 +1,50 @@
+//! Finds an export's processes and times in a recording of the same run.
+
+use anyhow::{Result, ensure};
+use perfmpi_analysis::units::seconds;
+use perfmpi_dataset::Span;
+use perfmpi_merge::job::{Job, Process};
+
+use super::placement::Leaders;
+use super::survey::{Export, widen};
+
+fn is_same_host(a: &str, b: &str) -> bool {
+    a.split('.').next() == b.split('.').next()
+}
+
+/// The leaders among `pids`, the shift of the export's times, and the time that it then covers.
+pub fn find(export: &Export, pids: &[u32], job: &Job) -> Result<(Leaders, i64, Span)> {
+    let world: Vec<&Process> = job.processes.iter().filter(|process| process.world.id == 0).collect();
+    let of_host: Vec<&Process> = world.iter().copied().filter(|it| is_same_host(it.host.0, export.host.0)).collect();
+    let counterpart = |(at, pid): (usize, &u32)| {
+        let by_pid = of_host.iter().find(|process| process.identity.pid == *pid);
+        let by_rank = || world.iter().find(|process| Some(process.rank()) == export.processes[pid].rank);
+        // A command without MPI is one rank with all its processes, and in a container their ids differ.
+        let by_order = || match (&of_host[..], &world[..]) {
+            ([only], _) | ([], [only]) => Some(only),
+            (all, _) => all.get(at).filter(|_| all.len() == pids.len()),
+        };
+        Some((*pid, *by_pid.or_else(by_rank).or_else(by_order)?))
+    };
+    let found: Vec<(u32, &Process)> = pids.iter().enumerate().filter_map(counterpart).collect();
+    let (name, host) = (&export.name, export.host);
+    ensure!(!found.is_empty(), "no process of {name}, from host {host}, is in the recording; are they of one run?");
+    ensure!(export.epoch_ns.is_some(), "{name} does not say when it began, so it cannot be added to a recording");
+
+    let mut span = None;
+    export.processes.values().filter_map(|process| process.span).for_each(|own| widen(&mut span, own));
+    let ((start_ns, end_ns), Process { identity, clock, .. }) = (span.unwrap_or_default(), found[0].1);
+    let since_its_start_ns = export.epoch_ns.unwrap_or(0) + start_ns - identity.start_unix_ns as i64;
+    let shift_ns = clock.at(identity.start_ns.saturating_add_signed(since_its_start_ns.max(0)))
+        + since_its_start_ns.min(0)
+        - start_ns;
+    let (span, last_ns) =
+        ((start_ns + shift_ns, end_ns + shift_ns), world.iter().map(|it| it.end_ns()).max().unwrap_or(0));
+    let apart_ns = (span.0 - last_ns).max(-span.1);
+    ensure!(
+        apart_ns <= 0,
+        "{name} and the recording are not of one run: they lie {} apart; `perfreport diff` compares two",
+        seconds(apart_ns as f64 / 1e9)
+    );
+    Ok((found.into_iter().map(|(pid, process)| (pid, (process.id, process.host))).collect(), shift_ns, span))
+}

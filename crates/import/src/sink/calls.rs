@@ -1,0 +1,273 @@
+//! Follows all threads through time, gives each call its messages, and finds who waited for whom.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use anyhow::Result;
+use perfmpi_dataset::{Draft, TableWriter, tables};
+use perfmpi_format::records::CallClass;
+use perfmpi_merge::detail::collectives::{CollectiveMatcher, Participation, Phase};
+use perfmpi_merge::detail::waits::{Blocked, Delay, Kind, Waits};
+use perfmpi_merge::ids::Function;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::collectives::Sequences;
+use super::counters::CallCounters;
+use super::messages::{MessageTable, Point, Stage};
+use super::totals::add;
+use crate::functions::{holds_everyone, is_collective};
+
+/// Collectives and waits are settled after so many calls.
+const BATCH: u64 = 50_000;
+
+/// Nonblocking collectives that a thread may have under way.
+const MOST_BEGUN: usize = 1024;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct TracedCall {
+    pub end_ns: i64,
+    pub function: u32,
+    pub site: Option<u32>,
+    /// For polls that found nothing, how many this stands for.
+    pub empty_polls: Option<u64>,
+    pub communicator: Option<u32>,
+    pub root: Option<u32>,
+    pub sequence: Option<u64>,
+    /// Where these are not given, they are those of its messages.
+    pub bytes_sent: Option<u64>,
+    pub bytes_received: Option<u64>,
+}
+
+/// A thread's latest call, which messages may still turn out to belong to.
+struct Latest {
+    row: tables::Call,
+    traced: TracedCall,
+    function: Function,
+    blocked: Blocked,
+    begun: u32,
+    /// The bytes of the messages that it completed.
+    completed: Option<u64>,
+}
+
+#[derive(Default)]
+struct Thread {
+    latest: Option<Latest>,
+    calls: u64,
+    /// The start of the polls just before, and the time inside them.
+    polls: Option<(i64, u64)>,
+    /// The call before, if it was a probe.
+    probe: Option<Blocked>,
+    /// The communicators and numbers of its nonblocking collectives.
+    begun: VecDeque<(u32, u64)>,
+}
+
+pub struct Follower<'a> {
+    functions: &'a [Function],
+    members: &'a [u32],
+    threads: FxHashMap<(u32, u32), Thread>,
+    /// Those whose trace begins with the run.
+    initialised: BTreeSet<u32>,
+    sequences: Sequences,
+    messages: MessageTable,
+    counters: CallCounters,
+    calls: TableWriter<tables::Call>,
+    count: u64,
+    participations: Vec<Participation>,
+    matcher: CollectiveMatcher,
+    collectives: TableWriter<tables::Collective>,
+    delays: Vec<Delay>,
+    waits: Waits,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(
+        draft: &Draft,
+        functions: &'a [Function],
+        members: &'a [u32],
+        messages: MessageTable,
+        counters: CallCounters,
+    ) -> Self {
+        let (threads, initialised, sequences, participations, matcher, delays) = Default::default();
+        let (calls, collectives, waits) = (draft.writer(super::PART), draft.writer(super::PART), Waits::new(draft));
+        Self {
+            functions,
+            members,
+            threads,
+            initialised,
+            sequences,
+            messages,
+            counters,
+            calls,
+            count: 0,
+            participations,
+            matcher,
+            collectives,
+            delays,
+            waits,
+        }
+    }
+
+    pub fn call(&mut self, process: u32, thread: u32, start_ns: i64, traced: TracedCall) -> Result<()> {
+        let (TracedCall { end_ns, site, communicator, .. }, function) =
+            (traced, self.functions[traced.function as usize]);
+        // What MPI calls itself does not count.
+        let outer = self.threads.get(&(process, thread)).and_then(|known| known.latest.as_ref());
+        if outer.is_some_and(|outer| start_ns < outer.row.end_ns && end_ns <= outer.row.end_ns) {
+            return Ok(());
+        }
+        self.conclude((process, thread))?;
+        if function.name.0.starts_with("MPI_Init") {
+            self.initialised.insert(process);
+        }
+        let known = self.threads.entry((process, thread)).or_default();
+        let (call, time_ns) = (known.calls, (end_ns - start_ns) as u64);
+        let polls = known.polls.filter(|_| matches!(function.class, CallClass::Completion | CallClass::Probe));
+        let (since_ns, polled_ns) = polls.unwrap_or((start_ns, 0));
+        let blocked = Blocked { process, thread, call, start_ns: since_ns, end_ns, busy_ns: time_ns + polled_ns };
+        let mut row = tables::Call {
+            process,
+            thread,
+            call,
+            start_ns,
+            end_ns,
+            function: function.name,
+            site,
+            count: traced.empty_polls.unwrap_or(1),
+            time_ns,
+            communicator,
+            peer: traced.root,
+            bytes_sent: traced.bytes_sent.unwrap_or(0),
+            bytes_received: traced.bytes_received.or(Some(0)),
+            ..Default::default()
+        };
+        let is_numbered = is_collective(&function) || traced.sequence.is_some();
+        if let Some(communicator) = communicator.filter(|_| is_numbered) {
+            let may_lag = !self.initialised.contains(&process);
+            let next =
+                || self.sequences.next((process, communicator), (start_ns, end_ns), holds_everyone(&function), may_lag);
+            let sequence = *row.sequence.insert(traced.sequence.unwrap_or_else(next));
+            let phase = if function.blocking { Phase::Whole } else { Phase::Begun };
+            known
+                .begun
+                .extend((phase == Phase::Begun && known.begun.len() < MOST_BEGUN).then_some((communicator, sequence)));
+            let root = traced.root;
+            self.participations.push(Participation {
+                communicator,
+                sequence,
+                function,
+                root,
+                phase,
+                start_ns,
+                blocked,
+            });
+        }
+        known.latest = Some(Latest { row, traced, function, blocked, begun: 0, completed: None });
+        (known.calls, self.count) = (call + 1, self.count + 1);
+        if self.count.is_multiple_of(BATCH) { self.settle(start_ns) } else { Ok(()) }
+    }
+
+    pub fn point(&mut self, process: u32, thread: u32, at_ns: i64, Point { id, stage, message }: Point) -> Result<()> {
+        let known = self.threads.entry((process, thread)).or_default();
+        let mut latest = known.latest.as_mut().filter(|latest| at_ns <= latest.row.end_ns);
+        let (ends, bytes) = ((message.src, message.dst), message.bytes);
+        let is_send = matches!(stage, Stage::SendBegun | Stage::SendDone);
+        let (own, other, peer) =
+            if is_send { (message.send, message.receive, ends.1) } else { (message.receive, message.send, ends.0) };
+        let begins = matches!(stage, Stage::SendBegun | Stage::ReceiveBegun);
+        if let Some(Latest { row, traced, begun, .. }) = latest.as_deref_mut().filter(|_| begins) {
+            self.messages.found(id, stage, row);
+            match (is_send, traced.bytes_sent, traced.bytes_received) {
+                (true, None, _) => add(&mut row.bytes_sent, bytes),
+                (false, _, None) => add(row.bytes_received.get_or_insert(0), bytes),
+                _ => {}
+            }
+            let is_first = std::mem::replace(begun, *begun + 1) == 0;
+            row.communicator = Some(message.communicator).filter(|&it| is_first || row.communicator == Some(it));
+            row.peer = Some(peer).filter(|&it| is_first || row.peer == Some(it));
+            row.tag = Some(message.tag).filter(|&it| is_first || row.tag == Some(it));
+        }
+        if stage == Stage::SendBegun {
+            self.counters.sent(ends, at_ns, bytes, latest.as_ref().map(|latest| &latest.row))?;
+        }
+        let has_no_later_point = begins && own.is_some_and(|end| end.done.is_none());
+        let can_complete = |latest: &&mut Latest| match latest.function.class {
+            _ if begins => has_no_later_point && latest.function.blocking,
+            CallClass::Completion => true,
+            _ => own.is_some_and(|end| end.start_ns >= latest.row.start_ns) || !is_send,
+        };
+        let mut blocked_ns = 0;
+        if let Some(latest) = latest.filter(can_complete) {
+            self.messages.found(id, if is_send { Stage::SendDone } else { Stage::ReceiveDone }, &latest.row);
+            blocked_ns = if latest.completed.is_none() { latest.blocked.busy_ns } else { 0 };
+            add(latest.completed.get_or_insert(0), bytes);
+            self.delays.extend(other.and_then(|other| {
+                match is_send {
+                    // A send that returned before its receive was posted did not wait for it.
+                    true => latest
+                        .blocked
+                        .until(other.start_ns, peer, Kind::LateReceiver)
+                        .filter(|_| other.start_ns < latest.row.end_ns),
+                    false => {
+                        let probe = known.probe.filter(|probe| other.start_ns <= probe.end_ns);
+                        probe.unwrap_or(latest.blocked).until(other.start_ns, peer, Kind::LateSender)
+                    }
+                }
+            }));
+        }
+        if stage == Stage::ReceiveDone || !is_send && has_no_later_point {
+            self.counters.received(ends, at_ns, bytes, blocked_ns)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a thread's latest call.
+    fn conclude(&mut self, thread: (u32, u32)) -> Result<()> {
+        let Some(known) = self.threads.get_mut(&thread) else { return Ok(()) };
+        let Some(Latest { row, traced, function, blocked, completed, .. }) = known.latest.take() else { return Ok(()) };
+        let may_poll = !function.blocking && matches!(function.class, CallClass::Completion | CallClass::Probe);
+        let is_empty_poll = traced.empty_polls.is_some() || may_poll && completed.is_none();
+        known.polls = is_empty_poll.then_some((blocked.start_ns, blocked.busy_ns));
+        known.probe = (function.class == CallClass::Probe).then_some(blocked);
+        // Traces do not say which wait ends a nonblocking collective. It is taken to be the next that ends no message.
+        if function.class == CallClass::Completion && function.blocking && completed.is_none() {
+            let count = if function.name.0 == "MPI_Waitall" { known.begun.len() } else { known.begun.len().min(1) };
+            let (root, phase, start_ns) = (None, Phase::Done, row.start_ns);
+            let done = |(communicator, sequence)| Participation {
+                communicator,
+                sequence,
+                function,
+                root,
+                phase,
+                start_ns,
+                blocked,
+            };
+            self.participations.extend(known.begun.drain(..count).map(done));
+        }
+        let (sent, received) = (row.bytes_sent, row.bytes_received.unwrap_or(0));
+        let size = if row.sequence.is_some() {
+            sent.max(received)
+        } else {
+            completed.unwrap_or(sent.saturating_add(received))
+        };
+        self.counters.call(&row, (!is_empty_poll).then_some(size))?;
+        self.calls.push(row)
+    }
+
+    fn settle(&mut self, horizon_ns: i64) -> Result<()> {
+        let settled = self.matcher.absorb(self.participations.iter(), horizon_ns, self.members, &mut self.delays);
+        self.participations.clear();
+        settled.into_iter().try_for_each(|row| self.collectives.push(row))?;
+        self.waits.absorb(vec![std::mem::take(&mut self.delays)], horizon_ns)
+    }
+
+    pub fn finish(mut self, draft: &Draft) -> Result<()> {
+        let threads: BTreeSet<(u32, u32)> = self.threads.keys().copied().collect();
+        threads.into_iter().try_for_each(|thread| self.conclude(thread))?;
+        self.settle(i64::MAX)?;
+        self.waits.finish()?;
+        self.calls.finish()?;
+        self.collectives.finish()?;
+        self.counters.finish()?;
+        self.messages.finish(draft)
+    }
+}

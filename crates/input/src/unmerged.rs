@@ -1,0 +1,83 @@
+//! What has yet to become a dataset, and who merges it: this process, or the tasks of a launcher together.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use perfmpi_discovery::{Recording, Wanted, find_steps};
+use perfmpi_import::{Trace, set_apart};
+use perfmpi_merge::{DetailChoice, Merge, Merged, Task};
+
+/// What one run has left: a recording, another tool's trace, or both.
+pub enum Unmerged {
+    Recording(Box<Recording>, Option<Trace>),
+    Trace(Trace),
+}
+
+impl Unmerged {
+    pub fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Self> {
+        Self::find_with_other_steps(inputs, wanted).map(|(source, _)| source)
+    }
+
+    /// Also returns the other steps of its Slurm job, unless one step is wanted.
+    pub fn find_with_other_steps(inputs: &[PathBuf], wanted: &Wanted) -> Result<(Self, Vec<Recording>)> {
+        match set_apart(inputs)? {
+            (Some(trace), others) if others.is_empty() => {
+                ensure!(
+                    wanted.typed.is_none(),
+                    "--job chooses among recorded jobs, and only a trace is named; leave it out"
+                );
+                Ok((Self::Trace(trace), Vec::new()))
+            }
+            (trace, others) => {
+                let mut steps = find_steps(&others, wanted)?;
+                Ok((Self::Recording(steps.remove(0).into(), trace), steps))
+            }
+        }
+    }
+
+    pub fn recording(&self) -> Option<&Recording> {
+        if let Self::Recording(recording, _) = self { Some(recording) } else { None }
+    }
+
+    pub fn trace(&self) -> Option<&Trace> {
+        match self {
+            Self::Recording(_, trace) => trace.as_ref(),
+            Self::Trace(trace) => Some(trace),
+        }
+    }
+
+    /// The folder that holds its first file.
+    pub fn folder(&self) -> &Path {
+        match self {
+            Self::Recording(recording, _) => recording.folder(),
+            Self::Trace(trace) => trace.files()[0].parent().unwrap_or(Path::new(".")),
+        }
+    }
+
+    /// Writes the dataset into `out`, with a progress bar if stderr is a terminal. Returns the dataset's folder.
+    pub fn merge(&self, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
+        self.write(Merge::alone(out)?, detail)
+    }
+
+    /// The same together with the other tasks, telling `note` what the user should know. Only one gets the folder.
+    pub fn merge_as(&self, task: Task, out: &Path, detail: DetailChoice, note: fn(&str)) -> Result<Option<PathBuf>> {
+        Merge::shared(task, out, note)?.map(|merge| self.write(merge, detail)).transpose()
+    }
+
+    fn write(&self, merge: Merge, detail: DetailChoice) -> Result<PathBuf> {
+        let manifest = match self {
+            Self::Recording(recording, trace) => {
+                let Merged { mut manifest, job, is_annotated } = merge.write_recording(recording, detail)?;
+                if let Some(trace) = trace {
+                    trace.join(&job, is_annotated, &mut manifest, &merge.draft, &merge.progress)?;
+                }
+                manifest
+            }
+            Self::Trace(trace) => {
+                merge.dismiss_helpers()?;
+                trace.import(&merge.draft, &merge.progress)?
+            }
+        };
+        merge.publish(&manifest)
+    }
+}

@@ -1,0 +1,96 @@
+//! Where a process's detail lies in its file. A week has too many frames to list, so they are listed in runs.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use perfmpi_discovery::file::RecordingFile;
+use perfmpi_format::detail::{DetailReader, Event, Part, target_payload};
+use perfmpi_format::frame::Kind;
+use perfmpi_format::reader::{Frame, Item};
+use serde::{Deserialize, Serialize};
+
+use super::choice::{Overlap, Slices};
+use crate::clocks::Clock;
+
+/// Consecutive detail frames, with frames of other kinds between them. Times are on the process's own clock.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Run {
+    first_offset: u64,
+    last_offset: u64,
+    pub raw_bytes: u64,
+    pub start_ns: u64,
+    pub end_ns: u64,
+}
+
+#[derive(Default)]
+pub struct DetailIndex {
+    pub runs: Vec<Run>,
+    /// The times that are merged, if not all are, and the clock that they were chosen by.
+    chosen: Option<(Arc<Slices>, Arc<Clock>)>,
+}
+
+impl DetailIndex {
+    pub fn of(runs: Vec<Run>) -> Self {
+        Self { runs, chosen: None }
+    }
+
+    pub fn add(&mut self, &Frame { offset, header }: &Frame, ranks: u32) {
+        let (raw_bytes, start_ns, end_ns) = (header.raw_len.into(), header.start_ns, header.end_ns);
+        match self.runs.last_mut().filter(|run| run.raw_bytes < target_payload(ranks) as u64 / 2) {
+            Some(run) => {
+                (run.last_offset, run.raw_bytes) = (offset, run.raw_bytes + raw_bytes);
+                (run.start_ns, run.end_ns) = (run.start_ns.min(start_ns), run.end_ns.max(end_ns));
+            }
+            None => self.runs.push(Run { first_offset: offset, last_offset: offset, raw_bytes, start_ns, end_ns }),
+        }
+    }
+
+    /// The clock is kept so that every pass sees the same events, though the process's clock is corrected between them.
+    pub fn narrow(&mut self, slices: &Arc<Slices>, clock: &Arc<Clock>) {
+        self.runs.retain(|run| slices.overlap(clock.at(run.start_ns), clock.at(run.end_ns)) != Overlap::None);
+        self.runs.shrink_to_fit();
+        self.chosen = Some((Arc::clone(slices), Arc::clone(clock)));
+    }
+
+    fn overlap(&self, start_ns: u64, end_ns: u64) -> Overlap {
+        self.chosen
+            .as_ref()
+            .map_or(Overlap::Whole, |(slices, clock)| slices.overlap(clock.at(start_ns), clock.at(end_ns)))
+    }
+
+    /// Shows `visit` the chosen events of these runs. Returns how many bytes were damaged.
+    pub fn read(
+        &self,
+        file: &RecordingFile,
+        runs: &[Run],
+        mut visit: impl FnMut(&Event, &[Part]) -> Result<()>,
+    ) -> Result<u64> {
+        let (mut reader, mut events, mut damaged_bytes) = (file.open()?, DetailReader::default(), 0);
+        for run in runs {
+            reader.go_to(run.first_offset);
+            while let Some(item) = reader.next_item().with_context(|| file.unreadable())? {
+                let Item::Frame(frame @ Frame { offset, header }) = item else { continue };
+                let is_detail = header.kind() == Some(Kind::Detail);
+                let overlap = if is_detail { self.overlap(header.start_ns, header.end_ns) } else { Overlap::None };
+                if overlap != Overlap::None {
+                    let visit_chosen = |event: &Event, parts: &[Part]| {
+                        let is_chosen =
+                            overlap == Overlap::Whole || self.overlap(event.start_ns, event.end_ns) != Overlap::None;
+                        is_chosen.then(|| visit(event, parts).err()).flatten().map_or(Continue(()), Break)
+                    };
+                    let payload = reader.payload(&frame).with_context(|| file.unreadable())?;
+                    match payload.and_then(|payload| events.read(&payload, visit_chosen)) {
+                        Ok(Continue(())) => {}
+                        Ok(Break(error)) => return Err(error),
+                        Err(_) => damaged_bytes += header.frame_len(),
+                    }
+                }
+                if offset >= run.last_offset {
+                    break;
+                }
+            }
+        }
+        Ok(damaged_bytes)
+    }
+}

@@ -1,0 +1,295 @@
+//! What is kept in memory of one file that is being followed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use perfmpi_dataset::Span;
+use perfmpi_discovery::file::{NewerFormat, RecordingFile};
+use perfmpi_discovery::liveness::{Owner, Sighting};
+use perfmpi_format::frame::{Header, Kind};
+use perfmpi_format::reader::{Frame, Item, Reader};
+use perfmpi_format::records::{Record, World};
+
+use super::SECOND_NS;
+use super::ids::KnownIds;
+
+/// So many frames of counters from the start are always kept.
+const FIRST_COUNTERS: usize = 3;
+
+/// Rank 0 keeps so many bytes of its latest single calls, in which the steps are found.
+const DETAIL_BYTES: usize = 256 << 10;
+
+/// Frames are written within this time of their end, and a host's clock is no further off than this share of its age.
+const MARGIN_NS: u64 = 4 * SECOND_NS;
+const DRIFT: u64 = 10_000;
+
+/// How far from a file's end the search for its last frame of counters first looks.
+const LAST_BYTES: u64 = 64 << 10;
+
+struct Kept {
+    header: Header,
+    bytes: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct FollowedFile {
+    pub owner: Option<Arc<Owner>>,
+    sighting: Option<Sighting>,
+    read_until: u64,
+    /// What was passed over on the way to the end.
+    middle: Range<u64>,
+    /// By offset: the definitions that were found, and the first counters.
+    lasting: BTreeMap<u64, Vec<u8>>,
+    first_counters: usize,
+    /// The offset after those counters.
+    beginning_until: u64,
+    recent: VecDeque<Kept>,
+    detail: VecDeque<Kept>,
+    /// Whether the recent frames do not follow on from the first.
+    has_hole: bool,
+    ids: KnownIds,
+    world: Option<World>,
+    last_ns: u64,
+}
+
+type FileReader = Reader<File>;
+
+fn open(path: &Path) -> Result<(FileReader, u64)> {
+    let opened = File::open(path).and_then(|file| {
+        let len = file.metadata()?.len();
+        Ok((Reader::new(file, len)?, len))
+    });
+    opened.with_context(|| format!("cannot read {path:?}"))
+}
+
+/// The next whole frame. One that is still being written ends the file.
+fn next_frame(reader: &mut FileReader, path: &Path) -> Result<Option<Frame>> {
+    loop {
+        match reader.next_item()? {
+            Some(Item::Frame(frame)) => return Ok(Some(frame)),
+            Some(Item::Damaged { .. }) => {}
+            Some(Item::Newer { version }) => bail!(NewerFormat(path.to_owned(), version)),
+            Some(Item::Truncated { .. }) | None => return Ok(None),
+        }
+    }
+}
+
+/// Counters are in order of time, which other frames need not be.
+fn counters_from(reader: &mut FileReader, path: &Path, offset: u64) -> Result<Option<Frame>> {
+    reader.go_to(offset);
+    while let Some(frame) = next_frame(reader, path)? {
+        if frame.header.kind() == Some(Kind::Counters) {
+            return Ok(Some(frame));
+        }
+    }
+    Ok(None)
+}
+
+/// An offset within `bytes` at which a frame begins, just before the counters reach `local_ns`.
+fn offset_before(reader: &mut FileReader, path: &Path, mut bytes: Range<u64>, local_ns: u64) -> Result<u64> {
+    while bytes.end > bytes.start + 1024 {
+        let middle = bytes.start.midpoint(bytes.end);
+        match counters_from(reader, path, middle)? {
+            Some(frame) if frame.header.end_ns < local_ns => bytes.start = frame.offset + frame.header.frame_len(),
+            _ => bytes.end = middle,
+        }
+    }
+    Ok(bytes.start)
+}
+
+fn last_time(reader: &mut FileReader, path: &Path, len: u64) -> Result<u64> {
+    let mut back = LAST_BYTES;
+    loop {
+        let (mut offset, mut last_ns) = (len.saturating_sub(back), None);
+        while let Some(Frame { offset: found, header }) = counters_from(reader, path, offset)? {
+            (offset, last_ns) = (found + header.frame_len(), Some(header.end_ns));
+        }
+        if last_ns.is_some() || back >= len {
+            return Ok(last_ns.unwrap_or(0));
+        }
+        back *= 4;
+    }
+}
+
+impl FollowedFile {
+    pub fn ranks(&self) -> Option<usize> {
+        Some(self.world?.size as usize)
+    }
+
+    pub fn age_ns(&self) -> u64 {
+        self.world.map_or(0, |world| self.last_ns.saturating_sub(world.init.end_ns))
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.read_until
+    }
+
+    pub fn lacks_definitions(&self) -> bool {
+        !self.ids.are_complete()
+    }
+
+    fn has_begun(&self) -> bool {
+        self.first_counters >= FIRST_COUNTERS
+    }
+
+    pub fn catch_up(&mut self, path: &Path, recent_ns: u64) -> Result<()> {
+        self.sighting = self.owner.as_ref().and_then(|owner| owner.sight(path));
+        let ((mut reader, len), kept_ns) = (open(path)?, recent_ns + MARGIN_NS);
+        reader.go_to(self.read_until);
+        while let Some(frame) = next_frame(&mut reader, path)? {
+            let had_begun = self.has_begun();
+            self.keep(&mut reader, &frame)?;
+            self.read_until = frame.offset + frame.header.frame_len();
+            if self.has_begun() && !had_begun {
+                let from_ns = last_time(&mut reader, path, len)?.saturating_sub(kept_ns);
+                self.middle = self.read_until..offset_before(&mut reader, path, self.read_until..len, from_ns)?;
+                (self.beginning_until, self.read_until) = (self.middle.start, self.middle.end);
+                self.has_hole = !self.middle.is_empty();
+                reader.go_to(self.read_until);
+            }
+            while self.recent.front().is_some_and(|kept| kept.header.end_ns.saturating_add(kept_ns) < self.last_ns) {
+                self.recent.pop_front();
+                self.has_hole = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, reader: &mut FileReader, frame: &Frame) -> Result<()> {
+        let header = frame.header;
+        match header.kind() {
+            Some(Kind::Definitions) => return self.keep_definitions(reader, frame),
+            Some(Kind::Detail) if self.world.is_some_and(|world| world.rank == 0) => {
+                self.detail.push_back(Kept { header, bytes: reader.whole(frame)? });
+                while self.detail.iter().skip(1).map(|kept| kept.header.raw_len as usize).sum::<usize>() > DETAIL_BYTES
+                {
+                    self.detail.pop_front();
+                }
+                return Ok(());
+            }
+            Some(Kind::Counters) => self.last_ns = self.last_ns.max(header.end_ns),
+            Some(Kind::Node) => {}
+            _ => return Ok(()),
+        }
+        let bytes = reader.whole(frame)?;
+        reader.records(frame)?.iter().flatten().for_each(|record| self.ids.see(record));
+        if self.has_begun() {
+            self.recent.push_back(Kept { header, bytes });
+        } else {
+            self.lasting.insert(frame.offset, bytes);
+            // MPI_Init may take long.
+            self.first_counters += usize::from(header.kind() == Some(Kind::Counters) && self.world.is_some());
+        }
+        Ok(())
+    }
+
+    fn keep_definitions(&mut self, reader: &mut FileReader, frame: &Frame) -> Result<()> {
+        let bytes = reader.whole(frame)?;
+        // Each is written twice.
+        if self.lasting.range(..frame.offset).next_back().is_some_and(|(_, before)| *before == bytes) {
+            return Ok(());
+        }
+        for record in reader.records(frame)?.iter().flatten() {
+            self.ids.see(record);
+            if let Record::World(world) = record {
+                self.world = Some(*world);
+            }
+        }
+        self.lasting.insert(frame.offset, bytes);
+        Ok(())
+    }
+
+    /// Takes the definitions from so many more bytes of what was passed over.
+    pub fn search_middle(&mut self, path: &Path, most_bytes: u64) -> Result<()> {
+        if self.middle.is_empty() {
+            return Ok(());
+        }
+        let ((mut reader, _), until) = (open(path)?, self.middle.start.saturating_add(most_bytes).min(self.middle.end));
+        reader.go_to(self.middle.start);
+        while self.middle.start < until {
+            let Some(frame) = next_frame(&mut reader, path)? else { break };
+            if frame.header.kind() == Some(Kind::Definitions) {
+                self.keep_definitions(&mut reader, &frame)?;
+            }
+            self.middle.start = frame.offset + frame.header.frame_len();
+        }
+        Ok(())
+    }
+
+    fn excerpt<'a>(&'a self, path: &Path, frames: impl Iterator<Item = &'a Vec<u8>>, has_hole: bool) -> RecordingFile {
+        let frames: Vec<&[u8]> = self.lasting.values().chain(frames).map(Vec::as_slice).collect();
+        let mut excerpt = RecordingFile::excerpt(path.to_owned(), frames.concat(), has_hole);
+        excerpt.sighting = self.sighting;
+        excerpt
+    }
+
+    pub fn recent(&self, path: &Path) -> RecordingFile {
+        self.excerpt(path, self.recent.iter().chain(&self.detail).map(|kept| &kept.bytes), self.has_hole)
+    }
+
+    /// `span` is in the job's time. `None` if it takes more than `most_bytes`.
+    pub fn between(&mut self, path: &Path, span: Span, most_bytes: u64) -> Result<Option<RecordingFile>> {
+        self.search_middle(path, u64::MAX)?;
+        let (zero_ns, margin_ns) =
+            (self.world.map_or(0, |world| world.init.end_ns), MARGIN_NS + span.1.max(0) as u64 / DRIFT);
+        let from_ns = zero_ns.saturating_add_signed(span.0).saturating_sub(margin_ns);
+        let to_ns = zero_ns.saturating_add_signed(span.1).saturating_add(margin_ns);
+        let (mut reader, _) = open(path)?;
+        let start = offset_before(&mut reader, path, 0..self.read_until, from_ns)?;
+        reader.go_to(start);
+        let (mut frames, mut bytes) = (Vec::new(), 0);
+        while let Some(frame) = next_frame(&mut reader, path)?.filter(|frame| frame.offset < self.read_until) {
+            match frame.header.kind() {
+                Some(Kind::Counters) if frame.header.start_ns > to_ns => break,
+                Some(Kind::Definitions) => {}
+                _ if self.lasting.contains_key(&frame.offset) => {}
+                _ if bytes > most_bytes => return Ok(None),
+                _ => {
+                    frames.push(reader.whole(&frame)?);
+                    bytes += frame.header.frame_len();
+                }
+            }
+        }
+        Ok(Some(self.excerpt(path, frames.iter(), start > self.beginning_until)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_format::frame::FrameWriter;
+    use perfmpi_format::records;
+    use perfmpi_format::stacks::StackSample;
+
+    use super::*;
+
+    #[test]
+    fn a_definition_in_the_middle_of_a_long_file_is_found_when_the_end_needs_it() -> Result<()> {
+        let (mut writer, mut bytes) = (FrameWriter::new()?, Vec::new());
+        let world = World { rank: 1, size: 2, spawned: false, init: records::Span { end_ns: 0, length_ns: 0 } };
+        writer.records(Kind::Definitions, (0, 0), &[Record::World(world)], &mut bytes)?;
+        for second in 0..2000 {
+            let span = (second * SECOND_NS, (second + 1) * SECOND_NS);
+            if second == 1000 {
+                writer.records(Kind::Definitions, span, &[Record::Site { id: 7, module: 0, offset: 1 }], &mut bytes)?;
+            }
+            let sample = StackSample { site: if second < 1000 { 0 } else { 7 }, ..StackSample::default() };
+            writer.records(Kind::Counters, span, &[Record::StackSample(sample)], &mut bytes)?;
+        }
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, &bytes)?;
+
+        let mut followed = FollowedFile::default();
+        followed.catch_up(file.path(), 10 * SECOND_NS)?;
+        assert_eq!(followed.age_ns(), 2000 * SECOND_NS);
+        assert!(followed.recent(file.path()).len < bytes.len() as u64 / 50);
+        for is_found in [false, true] {
+            followed.search_middle(file.path(), bytes.len() as u64 / 3)?;
+            assert_eq!(followed.lacks_definitions(), !is_found);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! Follows a job's files as they grow, and merges excerpts of them: the last minutes, or any short range.
+//!
+//! An excerpt is itself a recording. It holds a file's definitions, its first counters, which tie its clock to time 0,
+//! and the frames of the wanted time. So the cost of one does not grow with the length of the run.
+
+mod file;
+mod ids;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use perfmpi_dataset::{Dataset, Span};
+use perfmpi_discovery::file::RecordingFile;
+use perfmpi_discovery::{Recording, Wanted, find_recording};
+use rayon::prelude::*;
+
+use self::file::FollowedFile;
+use crate::detail::choice::DetailChoice;
+use crate::pipeline::merge_quietly;
+
+const SECOND_NS: u64 = 1_000_000_000;
+
+/// "The last minutes" are shorter in a large job: so many seconds of all ranks together, within these limits.
+const RECENT_RANK_SECONDS: u64 = 30_000;
+const SHORTEST_RECENT_S: u64 = 40;
+const LONGEST_RECENT_S: u64 = 300;
+
+/// How much of the files' unread middles one call searches for definitions, in all.
+const SEARCHED_BYTES: u64 = 32 << 20;
+
+/// The largest excerpt of a range.
+const MOST_BYTES: u64 = 48 << 20;
+
+/// While some ranks have no file or use no MPI, the folders are listed again this often.
+const LIST_EVERY: Duration = Duration::from_secs(3);
+
+pub struct Follower {
+    inputs: Vec<PathBuf>,
+    pub job: String,
+    files: BTreeMap<PathBuf, FollowedFile>,
+    listed: Instant,
+    has_tasks: bool,
+}
+
+impl Follower {
+    /// `recording` was found in `inputs`.
+    pub fn new(inputs: &[PathBuf], recording: &Recording) -> Self {
+        let (inputs, job) = (inputs.to_vec(), recording.job.clone());
+        let mut follower = Self { inputs, job, files: BTreeMap::new(), listed: Instant::now(), has_tasks: false };
+        follower.adopt(recording);
+        follower
+    }
+
+    fn adopt(&mut self, recording: &Recording) {
+        let mut followed = |file: &RecordingFile| {
+            let mut followed = self.files.remove(&file.path).unwrap_or_default();
+            followed.owner = file.owner.clone();
+            (file.path.clone(), followed)
+        };
+        self.files = recording.files.iter().map(&mut followed).collect();
+        (self.listed, self.has_tasks) = (Instant::now(), recording.has_tasks);
+    }
+
+    fn recent_ns(&self) -> u64 {
+        (RECENT_RANK_SECONDS / self.files.len() as u64).clamp(SHORTEST_RECENT_S, LONGEST_RECENT_S) * SECOND_NS
+    }
+
+    /// Reads what the files have gained.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let is_complete = self.files.values().all(|file| file.ranks().is_some_and(|it| it <= self.files.len()));
+        let has_lost_one = self.has_tasks && self.files.keys().any(|path| !path.exists());
+        if has_lost_one || ((self.has_tasks || !is_complete) && self.listed.elapsed() > LIST_EVERY) {
+            self.adopt(&find_recording(&self.inputs, &Wanted::job(&self.job))?);
+        }
+        let (recent_ns, each) = (self.recent_ns(), SEARCHED_BYTES / self.files.len() as u64);
+        self.files.par_iter_mut().try_for_each(|(path, file)| {
+            file.catch_up(path, recent_ns)?;
+            if file.lacks_definitions() { file.search_middle(path, each) } else { Ok(()) }
+        })
+    }
+
+    /// How far the job has got, to within the differences between its ranks' starts.
+    pub fn end_ns(&self) -> i64 {
+        self.files.values().map(FollowedFile::age_ns).max().unwrap_or(0) as i64
+    }
+
+    /// It rises whenever any file grows.
+    pub fn bytes_read(&self) -> u64 {
+        self.files.values().map(FollowedFile::bytes_read).sum()
+    }
+
+    /// Merges the last minutes into `out`. Returns also when they begin, unless they are the whole run.
+    pub fn recent(&self, out: &Path) -> Result<(Dataset, Option<i64>)> {
+        let recording = self.recording(self.files.iter().map(|(path, file)| file.recent(path)).collect());
+        let from_ns = Some(self.end_ns() - self.recent_ns() as i64).filter(|&from_ns| from_ns > 0);
+        Ok((Dataset::open(&merge_quietly(&recording, out, DetailChoice::All)?)?, from_ns))
+    }
+
+    /// Merges a range into `out`, with all its single calls. `None` if it holds too much.
+    pub fn between(&mut self, span: Span, out: &Path) -> Result<Option<Dataset>> {
+        let each = MOST_BYTES / self.files.len() as u64;
+        let files = self.files.par_iter_mut().map(|(path, file)| file.between(path, span, each));
+        let Some(files) = files.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+        let folder = merge_quietly(&self.recording(files), out, DetailChoice::Between(span.0, span.1))?;
+        Dataset::open(&folder).map(Some)
+    }
+
+    fn recording(&self, files: Vec<RecordingFile>) -> Recording {
+        Recording::of_files(self.job.clone(), files)
+    }
+}

@@ -1,0 +1,152 @@
+//! Runs the passes in order, in one process or in the tasks of a launcher together.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use perfmpi_dataset::{Draft, Manifest};
+use perfmpi_discovery::Recording;
+use perfmpi_discovery::file::RecordingFile;
+use perfmpi_files::interrupt;
+
+use crate::counters::{self, Counted};
+use crate::crew::{Crew, Found, Task};
+use crate::detail::choice::DetailChoice;
+use crate::detail::{self, Detailed};
+use crate::job::Job;
+use crate::{survey, tasks, verdict};
+
+const REMEDY: &str = "Tasks meet in the output folder, and --alone does not wait for them";
+
+/// A dataset that is being written, as the task that will publish it holds it.
+pub struct Merge {
+    pub draft: Draft,
+    /// Shown if stderr is a terminal.
+    pub progress: ProgressBar,
+    crew: Crew,
+}
+
+/// A recording whose tables have been written.
+pub struct Merged {
+    pub manifest: Manifest,
+    pub job: Job,
+    /// Whether it has regions or steps.
+    pub is_annotated: bool,
+}
+
+/// What the first task tells the others to read: the files with their lengths, since a running job's files grow.
+type Assignment = (Vec<(OsString, u64)>, DetailChoice);
+
+impl Merge {
+    pub fn alone(out: &Path) -> Result<Self> {
+        Ok(Self { draft: new_draft(out)?, progress: progress_bar()?, crew: Crew::default() })
+    }
+
+    /// Any task but the first does its share here, and gets `None`. `note` gets what the user should know.
+    pub fn shared(task: Task, out: &Path, note: fn(&str)) -> Result<Option<Self>> {
+        if task.rank == 0 {
+            return Self::lead(task, out, note).map(Some);
+        }
+        match Crew::join(task, out)? {
+            Found::Seat(crew, draft) => {
+                help(&draft, &crew).or_else(|error| crew.hand_over(error))?;
+                Ok(None)
+            }
+            Found::NotNeeded => Ok(None),
+            Found::Nobody => {
+                note(&format!("task {} did not find the first task, and merges alone. {REMEDY}", task.rank));
+                Self::alone(out).map(Some)
+            }
+        }
+    }
+
+    fn lead(task: Task, out: &Path, note: fn(&str)) -> Result<Self> {
+        let draft = new_draft(out)?;
+        let (crew, missing) = Crew::gather(task, &draft)?;
+        match missing {
+            0 => note(&format!("{} tasks share the merge", crew.size())),
+            _ => note(&format!("{missing} of {} tasks did not come, so the rest do their work. {REMEDY}", task.size)),
+        }
+        Ok(Self { draft, progress: progress_bar()?, crew })
+    }
+
+    pub fn write_recording(&self, recording: &Recording, detail: DetailChoice) -> Result<Merged> {
+        let files = recording.sighted_files();
+        self.assign(&files, detail)?;
+        let (job, counted, detailed) = run_passes(&files, &self.draft, detail, &self.crew, &self.progress)?;
+        let manifest = verdict::conclude(recording, &job, &counted, &detailed, &self.draft)?;
+        let is_annotated = counted.iter().any(|counted| counted.is_annotated);
+        Ok(Merged { manifest, job, is_annotated })
+    }
+
+    /// Takes the place of [`Self::write_recording`] if the work cannot be shared.
+    pub fn dismiss_helpers(&self) -> Result<()> {
+        self.assign(&[], DetailChoice::default())
+    }
+
+    fn assign(&self, files: &[RecordingFile], detail: DetailChoice) -> Result<()> {
+        let mut listed = Vec::new();
+        for file in files {
+            listed.push((std::path::absolute(&file.path)?.into_os_string(), file.len));
+        }
+        self.crew.by_first::<Assignment>(|| Ok((listed.clone(), detail)))?;
+        Ok(())
+    }
+
+    /// Returns the dataset's folder.
+    pub fn publish(self, manifest: &Manifest) -> Result<PathBuf> {
+        self.draft.publish(manifest)
+    }
+}
+
+/// For a merge that is repeated, into an [`interrupt::scratch_folder`].
+pub fn merge_quietly(recording: &Recording, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
+    let merge = Merge { draft: Draft::new(out)?, progress: ProgressBar::hidden(), crew: Crew::default() };
+    let merged = merge.write_recording(recording, detail)?;
+    merge.publish(&merged.manifest)
+}
+
+fn new_draft(out: &Path) -> Result<Draft> {
+    let draft = Draft::new(out)?;
+    interrupt::remove_on_interrupt(draft.scratch());
+    Ok(draft)
+}
+
+fn progress_bar() -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3} %  {eta:>4} left")?;
+    Ok(ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear))
+}
+
+fn help(draft: &Draft, crew: &Crew) -> Result<()> {
+    let (files, detail) = crew.by_first(|| Ok(Assignment::default()))?;
+    let files: Vec<_> = files.into_iter().map(|(path, len)| RecordingFile::new(path.into(), len)).collect();
+    if !files.is_empty() {
+        run_passes(&files, draft, detail, crew, &ProgressBar::hidden())?;
+    }
+    Ok(())
+}
+
+fn run_passes(
+    files: &[RecordingFile],
+    draft: &Draft,
+    detail: DetailChoice,
+    crew: &Crew,
+    progress: &ProgressBar,
+) -> Result<(Job, Vec<Counted>, Detailed)> {
+    let total_bytes = files.iter().map(|file| file.len).sum();
+    begin_pass(progress, "1/3 Reading", total_bytes);
+    let surveys = survey::survey_all(files, crew, progress)?;
+    let job = Job::assemble(tasks::arrange(surveys), detail, draft, crew)?;
+    begin_pass(progress, "2/3 Counters", total_bytes);
+    let counted = counters::write_all(&job, draft, crew, progress)?;
+    begin_pass(progress, "3/3 Calls", 0);
+    let detailed = detail::write_all(&job, &counted, draft, crew, progress)?;
+    Ok((job, counted, detailed))
+}
+
+fn begin_pass(progress: &ProgressBar, name: &'static str, bytes: u64) {
+    progress.reset();
+    progress.set_message(name);
+    progress.set_length(bytes);
+}

@@ -1,0 +1,140 @@
+//! The first pass: each file's definitions, and where its detail lies.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
+use perfmpi_discovery::file::{Damage, RecordingFile};
+use perfmpi_discovery::tasks::is_of_task;
+use perfmpi_format::MAX_RANKS;
+use perfmpi_format::frame::Kind;
+use perfmpi_format::records::{Death, Ending, Process, Record, World};
+use serde::{Deserialize, Serialize};
+
+use crate::crew::Crew;
+use crate::detail::index::{DetailIndex, Run};
+use crate::ids::Definitions;
+use crate::notebook::Cells;
+
+const MAX_NOTES: usize = 8;
+
+pub struct Survey {
+    pub file: RecordingFile,
+    pub identity: Process,
+    pub world: Option<World>,
+    pub ending: Option<Ending>,
+    pub death: Option<Death>,
+    /// The file that shows whether the rank lives: its watcher's, or else its own.
+    pub liveness_file: RecordingFile,
+    pub definitions: Definitions,
+    pub cells: Cells,
+    pub detail: DetailIndex,
+    pub damage: Damage,
+    pub notes: BTreeSet<String>,
+    /// The end of the last interval that it holds.
+    pub last_ns: u64,
+    /// Their files hold samples only. Each comes with whether it is this rank's own, and so says what the rank uses.
+    pub watchers: Vec<(Survey, bool)>,
+}
+
+impl Survey {
+    pub fn add_watcher(&mut self, mut watcher: Self, is_own: bool) {
+        self.cells.take_from(&mut watcher.cells);
+        self.watchers.push((watcher, is_own));
+    }
+
+    /// Rank and world size. Without word from MPI or the launcher, the process is taken to be alone.
+    pub fn place(&self) -> (u32, u32) {
+        let claimed = self.world.map(|world| (world.rank, world.size)).or(self.identity.launched_as);
+        claimed.filter(|&(rank, size)| rank < size).unwrap_or((0, 1))
+    }
+}
+
+/// What a survey is made of, in a form that can be sent.
+#[derive(Default, Serialize, Deserialize)]
+struct Scan {
+    identity: Option<Process>,
+    world: Option<World>,
+    definitions: Vec<Record>,
+    runs: Vec<Run>,
+    damage: Damage,
+    last_ns: u64,
+}
+
+pub fn survey_all(files: &[RecordingFile], crew: &Crew, progress: &ProgressBar) -> Result<Vec<Survey>> {
+    let digest = |at: usize, scan| survey(&files[at], scan).inspect(|_| progress.inc(files[at].len));
+    crew.map_then(files.len(), |at| scan(&files[at]), digest)
+}
+
+fn scan(file: &RecordingFile) -> Result<Scan> {
+    let (mut scan, mut detail, mut before) = (Scan::default(), DetailIndex::default(), 0);
+    let damage = file.visit(&[Kind::Definitions], |frame, records| {
+        match frame.header.kind() {
+            Some(Kind::Detail) => detail.add(frame, scan.world.map_or(1, |world| world.size)),
+            Some(Kind::Counters) => scan.last_ns = frame.header.end_ns.max(scan.last_ns),
+            _ => {}
+        }
+        // Each frame of definitions is written twice.
+        if records.is_empty() || scan.definitions[before..] == records {
+            return Ok(true);
+        }
+        before = scan.definitions.len();
+        for record in records {
+            match record {
+                Record::Process(process) => {
+                    // One that was recording its annotations describes itself anew when it starts MPI.
+                    let is_same = scan.identity.as_ref().is_none_or(|it| is_of_task(it) == is_of_task(&process));
+                    (scan.world, scan.identity) = (scan.world.filter(|_| is_same), Some(*process));
+                }
+                Record::World(found) => scan.world = Some(found),
+                record => scan.definitions.push(record),
+            }
+        }
+        Ok(true)
+    })?;
+    Ok(Scan { runs: detail.runs, damage, ..scan })
+}
+
+fn survey(
+    file: &RecordingFile,
+    Scan { identity, world, definitions: records, runs, damage, last_ns }: Scan,
+) -> Result<Survey> {
+    let (mut definitions, mut cells, mut notes, mut ending) =
+        (Definitions::default(), Cells::default(), BTreeSet::new(), None);
+    let mut death = None;
+    for record in records {
+        match record {
+            Record::Death(found) => death = Some(found),
+            Record::Ending(found) => ending = Some(found),
+            Record::Note(note) if notes.len() < MAX_NOTES => drop(notes.insert(note)),
+            Record::Cell(_) | Record::CellEnd { .. } => cells.add(record),
+            record => definitions.add(record),
+        }
+    }
+    let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
+    let last_ns = last_ns.max(identity.start_ns);
+    let (file, detail, watchers) = (file.clone(), DetailIndex::of(runs), Vec::new());
+    let liveness_file = file.clone();
+    let survey = Survey {
+        file,
+        identity,
+        world,
+        ending,
+        death,
+        liveness_file,
+        definitions,
+        cells,
+        detail,
+        damage,
+        notes,
+        last_ns,
+        watchers,
+    };
+    let ranks = survey.place().1;
+    ensure!(
+        ranks <= MAX_RANKS,
+        "{:?} is of a job of {ranks} ranks, more than the {MAX_RANKS} that can be merged",
+        survey.file.path
+    );
+    Ok(survey)
+}

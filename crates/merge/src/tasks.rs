@@ -1,0 +1,72 @@
+//! Puts together the files of commands that use no MPI.
+//!
+//! Such a rank has the file of its watcher, and one of each of its processes that made annotations.
+
+use perfmpi_discovery::tasks::{is_of_task, is_of_watcher, task_of};
+use perfmpi_format::facts;
+use perfmpi_format::records::{EndedBy, Ending, Process, Span, World};
+use rustc_hash::FxHashMap;
+
+use crate::survey::Survey;
+
+fn is_beside(a: &Process, b: &Process) -> bool {
+    (&a.host, &a.clock_id) == (&b.host, &b.clock_id)
+}
+
+/// Where the launcher gave no size, it is the least that fits every rank.
+fn settle_size(surveys: &mut [Survey]) {
+    let is_open = |survey: &&mut Survey| survey.identity.fact(facts::SIZE_UNKNOWN).is_some();
+    let size = surveys.iter_mut().filter(is_open).map(|survey| survey.place().1).max().unwrap_or(1);
+    for survey in surveys.iter_mut().filter(is_open) {
+        survey.world = survey.world.map(|world| World { size, ..world });
+    }
+}
+
+/// Leaves one survey for each rank, and one for each further process with annotations, in a world of its own.
+pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
+    settle_size(&mut surveys);
+    let (of_tasks, mut ranks): (Vec<_>, Vec<_>) = surveys.into_iter().partition(|it| is_of_task(&it.identity));
+    let (watchers, mut annotators): (Vec<_>, Vec<_>) = of_tasks.into_iter().partition(|it| is_of_watcher(&it.identity));
+    annotators.sort_by_key(|survey| survey.last_ns.saturating_sub(survey.identity.start_ns));
+    let mut by_task: FxHashMap<_, Vec<Survey>> = FxHashMap::default();
+    for mut survey in annotators {
+        survey.ending = survey.ending.map(|ending| Ending { how: EndedBy::Command { status: None }, ..ending });
+        by_task.entry(task_of(&survey.identity)).or_default().push(survey);
+    }
+    if ranks.is_empty() {
+        for watcher in watchers {
+            let longest = by_task.remove(&task_of(&watcher.identity)).unwrap_or_default();
+            ranks.extend(with_annotations(watcher, longest));
+        }
+        by_task.into_values().for_each(|mut unwatched| {
+            ranks.extend(unwatched.pop().into_iter().chain(unwatched.into_iter().map(set_apart)));
+        });
+    } else {
+        // These tasks have not started MPI, but one of them may be sampling the node.
+        for watcher in watchers {
+            let neighbour = ranks.iter_mut().find(|rank| is_beside(&rank.identity, &watcher.identity));
+            neighbour.into_iter().zip([watcher]).for_each(|(rank, watcher)| rank.add_watcher(watcher, false));
+        }
+        ranks.extend(by_task.into_values().flatten().map(set_apart));
+    }
+    ranks
+}
+
+/// The last of `annotators` speaks for the rank.
+fn with_annotations(watcher: Survey, mut annotators: Vec<Survey>) -> Vec<Survey> {
+    let Some(mut rank) = annotators.pop() else { return vec![watcher] };
+    (rank.identity, rank.world, rank.ending) = (watcher.identity.clone(), watcher.world, watcher.ending);
+    (rank.last_ns, rank.death, rank.liveness_file) = (watcher.last_ns, watcher.death, watcher.file.clone());
+    rank.damage.truncated |= watcher.damage.truncated;
+    rank.notes.extend(watcher.notes.iter().cloned());
+    rank.add_watcher(watcher, true);
+    annotators.into_iter().map(set_apart).chain([rank]).collect()
+}
+
+fn set_apart(mut survey: Survey) -> Survey {
+    let Process { host, pid, start_ns, .. } = &survey.identity;
+    survey.identity.world = format!("{host} {pid} {start_ns}");
+    let init = Span::between(survey.identity.start_ns, survey.identity.start_ns);
+    survey.world = Some(World { rank: 0, size: 1, spawned: true, init });
+    survey
+}

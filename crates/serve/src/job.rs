@@ -1,0 +1,196 @@
+//! The job that is served: its latest report, and the dataset that has the most on any range.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::Result;
+use perfmpi_analysis::explore::{Explorer, Range, Sheet};
+use perfmpi_analysis::timeline::Timeline;
+use perfmpi_analysis::{Report, Selection, analyse};
+use perfmpi_dataset::{Dataset, JobState};
+use perfmpi_discovery::{Wanted, find_recording};
+use perfmpi_files::interrupt;
+use perfmpi_input::{Input, Unmerged};
+use perfmpi_merge::{DetailChoice, Follower, merge_quietly};
+use perfmpi_render::html;
+use tempfile::TempDir;
+
+/// A running job is merged anew after so many times as long as that last took. Between, its end comes from excerpts.
+const REST: u32 = 4;
+
+/// An excerpt reaches this share of its range beyond each end, so that the next request is likely to fall inside.
+const SPARE: f64 = 0.1;
+
+/// One merge of the whole job, and its report.
+pub struct Edition {
+    pub number: u64,
+    /// What the page starts from, compressed.
+    pub packed: Vec<u8>,
+    report: Report,
+    dataset: Dataset,
+    next_due: Instant,
+    _folder: Option<TempDir>,
+}
+
+#[derive(serde::Serialize)]
+struct Start<S> {
+    edition: u64,
+    report: serde_json::Value,
+    sheet: S,
+}
+
+struct Excerpt {
+    range: Range,
+    dataset: Dataset,
+    _folder: TempDir,
+}
+
+/// Where the recording is at hand.
+struct Files {
+    inputs: Vec<PathBuf>,
+    follower: Mutex<Follower>,
+    excerpt: Mutex<Option<Arc<Excerpt>>>,
+    end_s: Mutex<f64>,
+    /// How much the files held just before the latest merge.
+    merged_bytes: Mutex<u64>,
+}
+
+pub struct ServedJob {
+    selection: Selection,
+    edition: Mutex<Arc<Edition>>,
+    files: Option<Files>,
+    scratch: TempDir,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Edition {
+    fn new(
+        number: u64,
+        dataset: Dataset,
+        folder: Option<TempDir>,
+        selection: &Selection,
+        began: Instant,
+    ) -> Result<Self> {
+        let report = analyse(&dataset, selection)?;
+        let explorer = Explorer { dataset: &dataset, selection, report: &report };
+        let packed = html::gzip(&Start { edition: number, report: html::head(&explorer)?, sheet: explorer.whole()? })?;
+        Ok(Self { number, packed, report, dataset, next_due: Instant::now() + REST * began.elapsed(), _folder: folder })
+    }
+}
+
+impl ServedJob {
+    pub fn open(paths: Vec<PathBuf>, input: Input, world: u32) -> Result<Self> {
+        let (began, mut folder) = (Instant::now(), None);
+        let (dataset, selection) =
+            (input.open(&mut folder, DetailChoice::Auto)?, Selection { world, ..Selection::default() });
+        let found = match input {
+            // An excerpt of the recording would lack what a trace has added.
+            _ if dataset.manifest.import.is_some() => None,
+            Input::Unmerged(source) => match source {
+                Unmerged::Recording(recording, _) => Some((paths, *recording)),
+                Unmerged::Trace(_) => None,
+            },
+            Input::Dataset(dataset_folder) => recording_around(&dataset_folder).and_then(|inputs| {
+                let recording = find_recording(&inputs, &Wanted::job(&dataset.manifest.job)).ok()?;
+                (recording.job == dataset.manifest.job).then_some((inputs, recording))
+            }),
+        };
+        let files = found.map(|(inputs, recording)| {
+            let mut follower = Follower::new(&inputs, &recording);
+            follower.catch_up()?;
+            // The first merge may have read less than the files hold by now.
+            let merged_bytes = 0.into();
+            anyhow::Ok(Files {
+                inputs,
+                follower: follower.into(),
+                excerpt: None.into(),
+                end_s: 0.0.into(),
+                merged_bytes,
+            })
+        });
+        let edition = Arc::new(Edition::new(1, dataset, folder, &selection, began)?).into();
+        Ok(Self { selection, edition, files: files.transpose()?, scratch: interrupt::scratch_folder()? })
+    }
+
+    pub fn edition(&self) -> Arc<Edition> {
+        Arc::clone(&lock(&self.edition))
+    }
+
+    /// A job that seems killed may only be silent, and go on.
+    pub fn may_change(&self) -> bool {
+        self.files.is_some() && matches!(self.edition().report.job.state, JobState::Running | JobState::Killed)
+    }
+
+    fn is_running(&self) -> bool {
+        self.files.is_some() && self.edition().report.job.state == JobState::Running
+    }
+
+    pub fn end_s(&self) -> f64 {
+        let since = self.files.as_ref().filter(|_| self.is_running()).map_or(0.0, |files| *lock(&files.end_s));
+        self.edition().report.job.to_s.max(since)
+    }
+
+    /// Takes in what a running job has written.
+    pub fn follow(&self) -> Result<()> {
+        let (Some(files), edition, began) = (&self.files, self.edition(), Instant::now()) else { return Ok(()) };
+        let bytes = {
+            let mut follower = lock(&files.follower);
+            follower.catch_up()?;
+            *lock(&files.end_s) = follower.end_ns() as f64 / 1e9;
+            follower.bytes_read()
+        };
+        if began >= edition.next_due && (self.is_running() || bytes != *lock(&files.merged_bytes)) {
+            let (recording, folder) =
+                (find_recording(&files.inputs, &Wanted::job(&edition.report.job.id))?, TempDir::new_in(&self.scratch)?);
+            let dataset = Dataset::open(&merge_quietly(&recording, folder.path(), DetailChoice::Auto)?)?;
+            let next = Edition::new(edition.number + 1, dataset, Some(folder), &self.selection, began)?;
+            lock(&files.follower).catch_up()?;
+            *lock(&files.merged_bytes) = bytes;
+            *lock(&self.edition) = Arc::new(next);
+        }
+        Ok(())
+    }
+
+    pub fn sheet(&self, range: Range) -> Result<Sheet<Timeline>> {
+        self.explore(range, |fullest, whole| {
+            let mut sheet = fullest.sheet(range)?;
+            if !std::ptr::eq(fullest.dataset, whole.dataset) && range.1 <= whole.report.job.to_s {
+                whole.supply_traffic(&mut sheet, range)?;
+            }
+            Ok(sheet)
+        })
+    }
+
+    /// `look` gets the dataset with the most on the range, and that of the whole job.
+    pub fn explore<T>(&self, range: Range, look: impl FnOnce(Explorer, Explorer) -> Result<T>) -> Result<T> {
+        let edition = self.edition();
+        let is_past_its_end = self.is_running() && range.1 > edition.report.job.to_s;
+        let lacks_calls = edition.dataset.manifest.calls_left_out != Some(false);
+        let excerpt = if is_past_its_end || lacks_calls { self.excerpt(range)? } else { None };
+        let whole = Explorer { dataset: &edition.dataset, selection: &self.selection, report: &edition.report };
+        look(excerpt.as_ref().map_or(whole, |excerpt| Explorer { dataset: &excerpt.dataset, ..whole }), whole)
+    }
+
+    fn excerpt(&self, (from_s, to_s): Range) -> Result<Option<Arc<Excerpt>>> {
+        let Some(files) = &self.files else { return Ok(None) };
+        let mut last = lock(&files.excerpt);
+        if let Some(last) = last.as_ref().filter(|last| last.range.0 <= from_s && to_s <= last.range.1) {
+            return Ok(Some(Arc::clone(last)));
+        }
+        let spare_s = SPARE * (to_s - from_s);
+        let range = (from_s - spare_s, (to_s + spare_s).min(self.end_s()));
+        let (span, folder) = (((range.0 * 1e9) as i64, (range.1 * 1e9) as i64), TempDir::new_in(&self.scratch)?);
+        let Some(dataset) = lock(&files.follower).between(span, folder.path())? else { return Ok(None) };
+        Ok(Some(Arc::clone(last.insert(Arc::new(Excerpt { range, dataset, _folder: folder })))))
+    }
+}
+
+/// By default, perfmerge writes `merged/dataset` into the folder of the job's files.
+fn recording_around(dataset: &Path) -> Option<Vec<PathBuf>> {
+    let merged = dataset.canonicalize().ok()?.parent()?.to_owned();
+    merged.parent().filter(|_| merged.ends_with("merged")).map(|job| vec![job.to_owned()])
+}

@@ -1,0 +1,123 @@
+//! Answers one request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use http_body_util::Full;
+use hyper::body::Bytes;
+use hyper::header::HeaderValue;
+use hyper::http::request::Parts;
+use hyper::{Method, Response, StatusCode};
+use perfmpi_analysis::explore::{Range, Wanted};
+use perfmpi_dataset::ranges;
+use perfmpi_render::html::{self, gzip};
+use serde_json::json;
+
+use super::job::ServedJob;
+
+const MOST_EVENTS: usize = 120_000;
+const MOST_RANKS: usize = 64;
+
+/// 30 years.
+const LATEST_S: f64 = 1e9;
+
+enum Answer {
+    Page,
+    Data(Vec<u8>),
+    Refusal(StatusCode, String),
+}
+
+type Query<'a> = BTreeMap<&'a str, &'a str>;
+
+pub struct Routes {
+    pub token: String,
+    pub job: Arc<ServedJob>,
+}
+
+impl Routes {
+    pub fn has_token(&self, request: &Parts) -> bool {
+        query_of(request).get("token").is_some_and(|given| is_same_secret(given, &self.token))
+    }
+
+    /// A request without the token never waits for a worker, nor takes one.
+    pub async fn answer(self: Arc<Self>, request: Parts) -> Response<Full<Bytes>> {
+        let answer = if !self.has_token(&request) {
+            Answer::refusal(
+                StatusCode::FORBIDDEN,
+                "This address needs its token. Open the whole link that perfreport printed.",
+            )
+        } else if !matches!(request.method, Method::GET | Method::HEAD) {
+            Answer::refusal(StatusCode::METHOD_NOT_ALLOWED, "Only GET is served.")
+        } else {
+            let work = move || route(request.uri.path(), &query_of(&request), &self.job);
+            match tokio::task::spawn_blocking(work).await {
+                Ok(Ok(answer)) => answer,
+                Ok(Err(error)) => Answer::refusal(StatusCode::UNPROCESSABLE_ENTITY, &format!("{error:#}")),
+                Err(panic) => Answer::refusal(StatusCode::INTERNAL_SERVER_ERROR, &panic.to_string()),
+            }
+        };
+        answer.into_response()
+    }
+}
+
+impl Answer {
+    fn refusal(status: StatusCode, why: &str) -> Self {
+        Self::Refusal(status, format!("{why}\n"))
+    }
+
+    fn into_response(self) -> Response<Full<Bytes>> {
+        let (status, body, headers): (StatusCode, Bytes, &[(&str, &str)]) = match self {
+            Self::Page => {
+                (StatusCode::OK, html::render_served().into(), &[("content-type", "text/html; charset=utf-8")])
+            }
+            Self::Data(packed) => {
+                (StatusCode::OK, packed.into(), &[("content-type", "application/json"), ("content-encoding", "gzip")])
+            }
+            Self::Refusal(status, why) => {
+                (status, why.into(), &[("content-type", "text/plain; charset=utf-8"), ("connection", "close")])
+            }
+        };
+        let mut response = Response::new(Full::new(body));
+        *response.status_mut() = status;
+        let always =
+            [("cache-control", "no-store"), ("x-content-type-options", "nosniff"), ("x-frame-options", "DENY")];
+        for &(name, value) in headers.iter().chain(&always) {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        response
+    }
+}
+
+fn query_of(request: &Parts) -> Query<'_> {
+    request.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('=')).collect()
+}
+
+/// Takes as long wherever the two differ.
+fn is_same_secret(given: &str, token: &str) -> bool {
+    given.len() == token.len() && given.bytes().zip(token.bytes()).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+}
+
+fn route(path: &str, query: &Query, job: &ServedJob) -> Result<Answer> {
+    let time = |name: &str| query.get(name)?.parse::<f64>().ok().filter(|time_s| (0.0..LATEST_S).contains(time_s));
+    let range: Option<Range> = time("from").zip(time("to")).filter(|(from_s, to_s)| from_s < to_s);
+    Ok(Answer::Data(match (path, range) {
+        ("/", _) => return Ok(Answer::Page),
+        ("/api/state", _) => gzip(&json!({"edition": job.edition().number, "end_s": job.end_s()}))?,
+        ("/api/report", _) => job.edition().packed.clone(),
+        ("/api/sheet", Some(range)) => gzip(&job.sheet(range)?)?,
+        ("/api/events", Some(range)) => {
+            let named = ranges::parse(query.get("ranks").unwrap_or(&"")).map_err(anyhow::Error::msg)?;
+            let near_s = time("near").unwrap_or(range.0.midpoint(range.1));
+            job.explore(range, |explorer, _| {
+                let named = named.iter().cloned().flatten().take(MOST_RANKS);
+                let ranks = named.chain(explorer.suspects()).collect();
+                gzip(&explorer.events(&Wanted { range, near_s, ranks, most: MOST_EVENTS })?)
+            })?
+        }
+        ("/api/sheet" | "/api/events", None) => {
+            return Ok(Answer::refusal(StatusCode::BAD_REQUEST, "Give from and to, in seconds, and in that order."));
+        }
+        _ => return Ok(Answer::refusal(StatusCode::NOT_FOUND, "There is no such page.")),
+    }))
+}
