@@ -2,6 +2,7 @@ PREFIX ?= /usr/local
 VENV := build/venv/bin
 WEB := web
 BUNDLE := npm run --silent --prefix $(WEB) bundle --
+TEST_MODULE := PYTHONPATH=tests $(VENV)/python -m
 PYTHON ?= python3
 GLIBC ?= 2.17
 FUZZ_SECONDS ?= 300
@@ -13,7 +14,7 @@ FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-
 CHECKED := --release --locked \
 	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
-.PHONY: build package wheel wheel-check setup-wheel demo test job-tests code-checks untimed-tests conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
+.PHONY: build package wheel wheel-check setup-wheel demo test parallel-tests timing-tests idle-check check conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
 .NOTPARALLEL:
 
 build:
@@ -38,21 +39,23 @@ demo: setup-demo build
 test:
 	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
 	$(MAKE) package
-	echo job-tests idle-code-checks idle-untimed-tests | xargs -n 1 -P 3 $(MAKE) --no-print-directory
+	echo parallel-tests idle-check | xargs -n 1 -P 2 $(MAKE) --no-print-directory
+	$(MAKE) timing-tests
 
-job-tests:
-	$(VENV)/pytest -m 'side_by_side and not alone' -n 3
-	$(VENV)/pytest -m 'alone or not (side_by_side or untimed)'
+# One worker takes a whole file, so that its fixtures are made once.
+parallel-tests:
+	$(VENV)/pytest -m 'not timing' -n 3 --dist loadfile
 
-# These get only the cores that the tests of real jobs leave idle, and so do not disturb them.
-idle-%:
-	@chrt --idle 0 $(MAKE) $* >build/$*.log 2>&1; status=$$?; cat build/$*.log; exit $$status
+# Nothing may run beside these.
+timing-tests:
+	$(VENV)/pytest -m timing
 
-code-checks: lint
+# `make check`, on the cores that the parallel tests leave idle.
+idle-check:
+	@chrt --idle 0 $(MAKE) check >build/check.log 2>&1; status=$$?; cat build/check.log; exit $$status
+
+check: lint
 	@cargo test $(CHECKED)
-
-untimed-tests:
-	$(VENV)/pytest -m untimed
 
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.
 conformance: setup-conformance package
@@ -60,7 +63,7 @@ conformance: setup-conformance package
 
 # Records programs with planted faults, and scores the findings. CASES takes parts of their names. It needs a quiet machine.
 zoo: setup-zoo build
-	@PYTHONPATH=tests $(VENV)/python -m zoo $(CASES)
+	@$(TEST_MODULE) zoo $(CASES)
 
 # Compares the recording of a real GPU with nvidia-smi. PYTHON must have PyTorch. It builds only if nothing is built.
 gpu-check:
@@ -72,20 +75,20 @@ bench: setup-bench package
 	@$(VENV)/python -m benches $(PARTS) $(addprefix --peer ,$(PEERS)) $(addprefix --rounds ,$(ROUNDS))
 
 fuzz: setup-test build
-	$(VENV)/python tests/frames.py build/corpus/recording
-	$(VENV)/python tests/paraver.py build/corpus/paraver
+	$(TEST_MODULE) support.frames build/corpus/recording
+	$(TEST_MODULE) support.paraver build/corpus/paraver
 	for parser in recording paraver; do \
 		RUSTFLAGS="$(COVERAGE)" cargo run --release --locked --features link --manifest-path fuzz/Cargo.toml --bin $$parser \
 			--target-dir build/fuzz --target "$$(rustc --print host-tuple)" -- \
 			-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/ build/corpus/$$parser || exit; done
-	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/test_nonsense.py tests/test_paraver.py
+	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/merge/test_fuzzed_recordings.py tests/interchange/test_paraver_import.py
 
 lint: setup-test
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/rust_job/src/main.rs
+	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/mpi/rust_job/src/main.rs
 	@cargo clippy $(CHECKED) --all-targets -- -D warnings
 	cargo clippy --release --locked -p perfmpi-python -- -D warnings
-	for apart in fuzz tests/rust_job; do \
+	for apart in fuzz tests/mpi/rust_job; do \
 		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
 			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
 	$(VENV)/ruff format --check
@@ -98,7 +101,7 @@ lint: setup-test
 # The page's bundle is committed so that `cargo build` needs no Node.
 generated: setup-test
 	$(BUNDLE) dist
-	$(VENV)/python tests/function_table.py
+	$(TEST_MODULE) support.function_table
 	@UPDATE_DOCS=1 cargo test $(CHECKED) the_table_reference_is_fresh
 
 # Builds only if there is nothing to install, since root often has no cargo.

@@ -2,18 +2,23 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("support")
 
-import mpis
+from support import mpis
 
-pytest_plugins = ["support_table"]
+pytest_plugins = ["support.support_table"]
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_session_folder(worker_id, tmp_path_factory):
+def private_open_mpi_tmpdir(worker_id, tmp_path_factory):
     """Open MPI 4's launchers would otherwise race to make and remove one folder."""
     if worker_id != "master":
         os.environ.update(OMPI_MCA_orte_tmpdir_base=str(tmp_path_factory.mktemp("mpi")))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("timing") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("a timing test cannot share its cores: run it without -n")
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,4 @@
-"""Each rank holds a GPU of the NVML stand-in, and does one thing: gpu_ranks.py SECONDS (DOING:GPU)..."""
+"""Each rank holds a GPU of the NVML stub, and does one thing: gpu_ranks.py SECONDS (DOING:GPU)..."""
 
 import ctypes
 import sys
@@ -8,7 +8,7 @@ from mpi4py import MPI
 
 doing, gpu = sys.argv[2 + MPI.COMM_WORLD.rank].split(":")
 if gpu:
-    ctypes.CDLL("libnvidia-ml.so.1").stand_in_use(int(gpu))
+    ctypes.CDLL("libnvidia-ml.so.1").stub_use(int(gpu))
 end = time.monotonic() + float(sys.argv[1])
 while doing != "wait" and time.monotonic() < end:
     if doing == "sleep":

@@ -1,4 +1,4 @@
-/* Every kind of point-to-point call, on two ranks. Rank 0 sends; test_counts.py knows the sizes. */
+/* Every kind of point-to-point call, on two ranks. Rank 0 sends; support/scenarios.py knows the sizes. */
 #include <assert.h>
 #include <mpi.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@ import concurrent.futures
 import os
 import sys
 
-from harness import ROOT
+from support.paths import ROOT
 
 from .cases import CASES
 from .runner import record

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from harness import PROGRAMS
-from mpis import OPEN_MPI, Mpi
+from support.mpis import OPEN_MPI, Mpi
+from support.paths import PROGRAMS
 
-from .surroundings import Surroundings
+from .environments import Environment
 
 MARKER = "zoo: where"
 
@@ -32,7 +32,7 @@ class Case:
     gpus: bool = False
     mpi: Mpi = OPEN_MPI
     launched_by: Mpi | None = None
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    environment: Environment = field(default_factory=Environment)
     settings: dict = field(default_factory=dict)
     variant: str = ""
 

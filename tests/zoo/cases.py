@@ -1,10 +1,10 @@
 """The zoo. Steps are chosen so that a run lasts about 11 s on two cores."""
 
-from mpis import MPICH, OPEN_MPI
+from support.mpis import MPICH, OPEN_MPI
 
 from .case import Case
 from .cgroups import CpuQuota, MemoryLimit
-from .surroundings import Neighbours, Pauses, SlowNetwork
+from .environments import BusyProcesses, Pauses, SlowNetwork
 
 COUNTERS_ONLY = {"PERFMPI_DETAIL": "off"}
 WINDOWS_ONLY = {"PERFMPI_BUDGET": "8KB"}
@@ -32,15 +32,15 @@ FAULTY = [
     Case("io", "out_of_core.c", 3, 500, (2,), 0.5, marks=True),
     Case("cpu_contention", "rebinding.py", 2, 360, everyone(2), 0.6),
     Case("cpu_contention", "rebinding.py", 2, 270, everyone(2), variant="standing"),
-    Case("cpu_contention", "ising.c", 2, 410, (1,), 0.6, surroundings=Neighbours(2)),
-    Case("cpu_quota", "k_means.py", 4, 300, everyone(4), 0.5, surroundings=CpuQuota(0.9)),
-    Case("cpu_quota", "ising.c", 2, 450, (0,), 0.4, until=0.7, mpi=MPICH, surroundings=CpuQuota(0.3)),
+    Case("cpu_contention", "ising.c", 2, 410, (1,), 0.6, environment=BusyProcesses(2)),
+    Case("cpu_quota", "k_means.py", 4, 300, everyone(4), 0.5, environment=CpuQuota(0.9)),
+    Case("cpu_quota", "ising.c", 2, 450, (0,), 0.4, until=0.7, mpi=MPICH, environment=CpuQuota(0.3)),
     Case("python_gc", "collect_each_step.py", 2, 1020, (1,), 0.7, marks=True),
     Case("python_gc", "parse_trees.py", 3, 240, (0,), 0.5),
     Case("memory_growth", "forgotten_buffers.c", 3, 430, (1,), controlled=False),
     Case("memory_growth", "replay_buffer.py", 2, 600, (0,), 0.35, creeps=True),
-    Case("memory_pressure", "mapped_index.c", 2, 550, (1,), 0.6, surroundings=MemoryLimit(56, from_start=True)),
-    Case("memory_pressure", "embeddings.py", 3, 540, (2,), 0.6, surroundings=MemoryLimit(72)),
+    Case("memory_pressure", "mapped_index.c", 2, 550, (1,), 0.6, environment=MemoryLimit(56, from_start=True)),
+    Case("memory_pressure", "embeddings.py", 3, 540, (2,), 0.6, environment=MemoryLimit(72)),
     Case("request_leak", "stale_receives.c", 2, 620, (1,), 0.3, creeps=True),
     Case("request_leak", "dropped_requests.py", 4, 680, (2,), controlled=False),
     Case("handle_leak", "solver_contexts.c", 2, 710, everyone(2), 0.35, creeps=True),
@@ -50,8 +50,8 @@ FAULTY = [
     Case("message_growth", "growing_trace.py", 3, 550, (2,), 0.35, creeps=True),
     Case("message_growth", "migration.c", 2, 720, everyone(2), 0.4, creeps=True, mpi=MPICH, settings=WINDOWS_ONLY),
     Case("message_growth", "unfrozen_layers.py", 2, 1000, everyone(2), 0.7),
-    Case("network", "transpose.c", 2, 580, (), 0.55, surroundings=SlowNetwork("350mbit")),
-    Case("network", "ring_attention.py", 3, 290, (), 0.35, until=0.7, surroundings=SlowNetwork("500mbit")),
+    Case("network", "transpose.c", 2, 580, (), 0.55, environment=SlowNetwork("350mbit")),
+    Case("network", "ring_attention.py", 3, 290, (), 0.35, until=0.7, environment=SlowNetwork("500mbit")),
     Case("gpu_throttle", "gpu_overheats.py", 4, 330, (2,), 0.6, gpus=True, marks=True),
     Case("gpu_throttle", "gpu_dynamics.c", 2, 520, (0,), 0.3, creeps=True, gpus=True, mpi=MPICH),
     Case("gpu_sharing", "gpu_default_device.py", 3, 220, everyone(3), gpus=True),
@@ -68,7 +68,7 @@ FAULTY = [
     Case("launcher_mismatch", "k_means.py", 3, 150, launched_by=MPICH),
     Case("launcher_mismatch", "ising.c", 2, 150, mpi=MPICH, launched_by=OPEN_MPI),
     Case("unexplained", "slow_callback.c", 2, 700, (), 0.8),
-    Case("unexplained", "k_means.py", 2, 640, (), 0.55, surroundings=Pauses()),
+    Case("unexplained", "k_means.py", 2, 640, (), 0.55, environment=Pauses()),
 ]
 
 HEALTHY = [

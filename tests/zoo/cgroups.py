@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from .surroundings import Surroundings, Unavailable
+from .environments import Environment, Unavailable
 
 MOUNT = Path("/sys/fs/cgroup")
 JOIN_IF_CULPRIT = """
@@ -20,7 +20,7 @@ def own_cgroup(controller):
     return MOUNT / controller / paths[controller] if controller in paths else MOUNT / paths.get("", "")
 
 
-class Limit(Surroundings):
+class Limit(Environment):
     """`files` has the limit's file under cgroup v1 and under v2, each with what sets it and what lifts it."""
 
     def __init__(self, controller, files, from_start=False):

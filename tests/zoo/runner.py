@@ -6,10 +6,11 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import TIMEOUT_S, nvml_stand_in
+from support.commands import TIMEOUT_S
+from support.nvml import nvml_stub
 
 from . import truth
-from .surroundings import Unavailable
+from .environments import Unavailable
 
 HUNG_FOR_S = 6
 ATTEMPTS = 3
@@ -58,13 +59,13 @@ def settings(case, folder, faulty):
     if faulty:
         chosen |= {"ZOO_FROM": round((case.onset or 0) * case.steps), "ZOO_UNTIL": round(case.until * case.steps)}
     if case.gpus:
-        chosen |= nvml_stand_in(case.mpi, ",".join(["driven"] * case.ranks)) | {"STAND_IN_STATE": folder / "gpus"}
-    return chosen | case.surroundings.settings | case.settings
+        chosen |= nvml_stub(case.mpi, ",".join(["driven"] * case.ranks)) | {"STUB_STATE": folder / "gpus"}
+    return chosen | case.environment.settings | case.settings
 
 
 def run(case, folder, faulty):
     folder.mkdir(parents=True)
-    with case.surroundings.prepared(case) as (before_launcher, before_rank):
+    with case.environment.prepared(case) as (before_launcher, before_rank):
         # Nobody reads a pipe while the job is watched, and a full one would stop it.
         logged = ["sh", "-c", 'exec "$@" > output.txt 2>&1', "sh"]
         launcher = (case.launched_by or case.mpi).launcher(case.ranks)
@@ -103,7 +104,7 @@ def watch(case, job):
 
     with contextlib.ExitStack() as fault:
         if case.onset is not None and (pids := until("onset")):
-            fault.enter_context(case.surroundings.fault(pids))
+            fault.enter_context(case.environment.fault(pids))
             if case.cause == "hang":
                 deadline = time.monotonic() + HUNG_FOR_S
             until("recovery" if case.until < 1 else None)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import tool
+from support.commands import tool
 
 from .case import Case
 from .truth import slower_by_a_quarter

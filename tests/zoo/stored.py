@@ -6,8 +6,8 @@ import sys
 import tarfile
 from pathlib import Path
 
-from frames import frames
-from harness import ROOT
+from support.frames import frames
+from support.paths import ROOT
 
 ARCHIVE = Path(__file__).with_name("stored.tar.xz")
 LARGEST_BYTES = 70_000

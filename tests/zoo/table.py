@@ -39,7 +39,7 @@ def print_case(verdict):
         f"lost {shown(verdict.lost_fraction, 2)}/{shown(finding.get('lost_fraction'), 2)}".ljust(14),
         f"line {spans(case.lines)}/{finding.get('where') or '-'}",
         f"[wrong: {', '.join(failed)}]" if failed else "",
-        "(NVML stand-in)" if case.gpus else "",
+        "(NVML stub)" if case.gpus else "",
         "(the machine's speed differed from the control's)" if verdict.truth.get("disturbed") else "",
         verdict.error,
     ]

@@ -1,4 +1,4 @@
-/* Docking on the NVML stand-in's GPUs. Every rank opens one, even the coordinator, which never launches a kernel. */
+/* Docking on the NVML stub's GPUs. Every rank opens one, even the coordinator, which never launches a kernel. */
 #include "planted.h"
 
 int main(void) {

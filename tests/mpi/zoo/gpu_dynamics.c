@@ -1,4 +1,4 @@
-/* Molecular dynamics on the NVML stand-in's GPUs. One GPU's fan fails, and its clock sinks little by little. */
+/* Molecular dynamics on the NVML stub's GPUs. One GPU's fan fails, and its clock sinks little by little. */
 #include "planted.h"
 
 int main(void) {

@@ -1,4 +1,4 @@
-/* A lattice code on the NVML stand-in's GPUs. After an error, the last rank reopens the wrong device: rank 1's. */
+/* A lattice code on the NVML stub's GPUs. After an error, the last rank reopens the wrong device: rank 1's. */
 #include "planted.h"
 
 int main(void) {

@@ -72,14 +72,14 @@ static inline double crunch(double units) {
     return (state >> 11) / 0x1p53;
 }
 
-/* A function of stand_ins/nvml.c. */
-static inline void *stand_in(const char *name) {
+/* A function of support/stubs/nvml.c. */
+static inline void *stub(const char *name) {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     void *function = library ? dlsym(library, name) : NULL;
     require(function != NULL, name);
     return function;
 }
 
-static inline void gpu_use(int gpu) { ((void (*)(int))stand_in("stand_in_use"))(gpu); }
-static inline void gpu_kernel(int microseconds) { ((void (*)(int))stand_in("stand_in_kernel"))(microseconds); }
-static inline void gpu_overheat(int mhz) { ((void (*)(int))stand_in("stand_in_overheat"))(mhz); }
+static inline void gpu_use(int gpu) { ((void (*)(int))stub("stub_use"))(gpu); }
+static inline void gpu_kernel(int microseconds) { ((void (*)(int))stub("stub_kernel"))(microseconds); }
+static inline void gpu_overheat(int mhz) { ((void (*)(int))stub("stub_overheat"))(mhz); }

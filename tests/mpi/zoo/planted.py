@@ -55,8 +55,8 @@ def creep():
     return (_step - _from) / (_until - _from) if at_fault() else 0
 
 
-def gpu_stand_in():
-    """stand_ins/nvml.c"""
+def gpu_stub():
+    """support/stubs/nvml.c"""
     return ctypes.CDLL("libnvidia-ml.so.1")
 
 

@@ -1,0 +1,180 @@
+"""`perfreport serve`, with a real browser and a real job."""
+
+import contextlib
+import gzip
+import http.client
+import json
+import re
+import resource
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import open_page
+from support.commands import TIMEOUT_S, report, tool, wait_until
+from support.mpis import OPEN_MPI
+from support.paths import RELEASE
+from support.results import query
+from support.simulator import simulate
+
+
+class Server:
+    def __init__(self, printed):
+        self.printed = printed
+        self.url, port, self.token = re.search(r"(http://127.0.0.1:(\d+)/\?token=(\w+))", printed).groups()
+        self.port = int(port)
+
+    def ask(self, target, method="GET"):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT_S)) as connection:
+            connection.request(method, target)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def connect(self, sent=""):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=TIMEOUT_S)
+        connection.sendall(sent.encode())
+        return connection
+
+    def get(self, route, **values):
+        status, body = self.ask(f"/api/{route}?token={self.token}" + "".join(f"&{k}={v}" for k, v in values.items()))
+        assert status == 200, body
+        return json.loads(gzip.decompress(body))
+
+
+@contextlib.contextmanager
+def served(run, scratch, **options):
+    scratch.mkdir()
+    command = [RELEASE / "perfreport", "serve", run]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env={"TMPDIR": scratch, "USER": "ada"}, **options
+    ) as process:
+        try:
+            yield Server("".join(process.stdout.readline() for _ in range(9)))
+        finally:
+            process.terminate()
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.fixture(scope="module")
+def long_job(tmp_path_factory):
+    """Six ranks on three hosts for half an hour, merged without single calls into the usual place."""
+    folder = tmp_path_factory.mktemp("long")
+    simulate(folder, 6, 0.5, "--ranks-per-host", 2)
+    tool("perfmerge", folder, "--detail", "off")
+    return folder / "simulated"
+
+
+def test_it_listens_on_loopback_alone_and_wants_its_token(long_job, tmp_path):
+    with served(long_job / "merged", tmp_path / "a") as server, served(long_job / "merged", tmp_path / "b") as other:
+        listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines() if " 0A " in line]
+        assert [address for address in listening if address.endswith(f":{server.port:04X}")] == [
+            f"0100007F:{server.port:04X}"
+        ]
+        assert re.search(rf"ssh -L {server.port}:127.0.0.1:{server.port} '?ada@", server.printed)
+        assert len(server.token) == 32 and server.token != other.token
+        for path in ["/", "/api/report", "/api/sheet", "/nothing"]:
+            for secret in ["", "?token=", f"?token={other.token}", f"?token={server.token[:-1]}"]:
+                assert server.ask(path + secret)[0] == 403
+        asked = [
+            "/?",
+            "/nothing?",
+            "/api/sheet?from=2&to=1&",
+            "/api/sheet?from=nan&to=1&",
+            "/api/sheet?from=1e6&to=2e6&",
+        ]
+        assert [server.ask(f"{target}token={server.token}")[0] for target in asked] == [200, 404, 400, 400, 422]
+        taken = tool("perfreport", "serve", long_job, "--port", server.port, check=False)
+        assert (taken.returncode, "--port" in taken.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("open_files", [64, 1024])
+def test_the_owner_is_served_while_others_hold_connections(long_job, tmp_path, open_files):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+
+    post = "POST / HTTP/1.1\r\nHost: localhost\r\n"
+    unfinished = ["GET / HT", post, f"{post}Content-Length: 9999\r\n\r\nx", f"{post}Transfer-Encoding: chunked\r\n\r\n"]
+    with served(long_job / "merged", tmp_path / "scratch", preexec_fn=limit) as server, contextlib.ExitStack() as held:
+        for length in [2**40, 2**63 - 1, 10**30]:
+            with server.connect(f"{post}Content-Length: {length}\r\n\r\n") as connection:
+                assert connection.recv(10) == b"HTTP/1.1 4"
+        for sent in 8 * unfinished + 500 * [""]:
+            held.enter_context(server.connect(sent))
+        assert server.get("report")["report"]["job"]["ranks"] == 6
+        assert server.get("events", **{"from": 10, "to": 11})
+        held.close()
+        assert server.ask(f"/?token={server.token}")[0] == 200
+
+
+def test_a_request_has_a_largest_size(long_job, tmp_path):
+    with (
+        served(long_job / "merged", tmp_path / "scratch") as server,
+        server.connect("GET / HTTP/1.1\r\nA: ") as endless,
+    ):
+        with pytest.raises(ConnectionError):
+            for _ in range(1000):
+                endless.sendall(100_000 * b"a")
+        assert server.get("state")["edition"] == 1
+
+
+@pytest.mark.long
+def test_an_idle_connection_is_closed(long_job, tmp_path):
+    with served(long_job / "merged", tmp_path / "scratch") as server, server.connect() as idle:
+        assert idle.recv(1) == b""
+
+
+def test_a_merge_does_not_change_what_is_served(tmp_path):
+    for ranks in (2, 3):
+        simulate(tmp_path / f"of-{ranks}", ranks, 0.0005)
+    tool("perfmerge", tmp_path / "of-2", "-o", tmp_path / "out")
+    with served(tmp_path / "out", tmp_path / "scratch") as server:
+        before = server.get("sheet", **{"from": 0, "to": 1})
+        tool("perfmerge", tmp_path / "of-3", "-o", tmp_path / "out")
+        assert server.get("sheet", **{"from": 0, "to": 1}) == before
+
+
+def test_calls_that_the_dataset_lacks_come_from_the_recording_at_their_true_times(long_job, tmp_path):
+    tool("perfmerge", long_job, "-o", tmp_path, "--detail", "1500..1560")
+    expected = query(tmp_path, "calls", "count(*), min(start_ns)", "where process = 0 and start_ns > 1500e9")[0]
+    assert expected[0] > 0
+    with served(long_job / "merged", tmp_path / "scratch") as server:
+        calls = server.get("events", **{"from": 1500, "to": 1560})["calls"]
+        assert calls["rank"].count(0) == pytest.approx(expected[0], abs=1)
+        assert 1500e9 + calls["start"][0] == pytest.approx(expected[1], abs=1e6)
+
+        sheet, narrowed = (
+            server.get("sheet", **{"from": 1500, "to": 1560}),
+            report(tmp_path, "--from", 1500, "--to", 1560),
+        )
+        counts = {series["function"]: sum(series["count"]) for series in sheet["ledger"]["calls"]}
+        assert counts == pytest.approx({call["function"]: call["count"] for call in narrowed["calls"]}, rel=1e-3)
+        messages = sum(sum(cell[2]) for cell in sheet["ledger"]["matrix"]["cells"])
+        assert messages == pytest.approx(sum(pair["messages"] for pair in narrowed["pairs"]), rel=0.01)
+
+        with open_page(server.url, "#view=1400,1700") as page:
+            start, end = page.changed("view", lambda: page.press("Single calls"))
+            assert 1500 < start < end < 1600
+            assert any(text.startswith("MPI_") for text in wait_until(lambda: page.tooltips("Single calls")))
+
+
+@pytest.mark.timing
+def test_the_page_follows_a_running_job_to_its_end(tmp_path):
+    with OPEN_MPI.start(tmp_path, 2, "steered.py") as job:
+        wait_until(lambda: len(job.files) == 2 and tool("perfreport", job.recording, check=False).returncode == 0)
+        with served(job.recording, tmp_path / "scratch") as server, open_page(server.url) as page:
+            expect(page.get_by_text("Following the job")).to_be_visible()
+            wait_until(lambda: server.get("state")["end_s"] > 4)
+            (tmp_path / "slow").touch()
+            expect(page.locator(".finding", has_text="Steps slowed").filter(has_text="Rank 1 sleeps")).to_be_visible()
+            (tmp_path / "stop").touch()
+            job.wait()
+            expect(page.locator(".facts")).to_contain_text("finished")
+            assert page.locator(".summary").all_text_contents() == job.report["summary"]
+            assert page.get_by_text("Following the job").count() == 0
+
+
+def test_a_run_in_a_folder_named_serve_is_still_reported_on(long_job, tmp_path):
+    (tmp_path / "serve").symlink_to(long_job / "merged")
+    assert "6 ranks on 3 hosts" in tool("perfreport", "serve", cwd=tmp_path).stdout
