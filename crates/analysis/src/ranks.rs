@@ -3,8 +3,8 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use perfmpi_dataset::JobState;
 use perfmpi_dataset::tables;
+use perfmpi_dataset::{Ending, JobState};
 
 use crate::activity::Activity;
 use crate::axis::seconds;
@@ -36,7 +36,7 @@ pub fn describe(scope: &Scope, survey: &Survey, standstill: Option<&Standstill>)
             run_delay_s: usage.run_delay_s,
             children_cpu_s: usage.children_cpu_s,
             max_rss_bytes: usage.max_rss_bytes,
-            exit_status: member.process.status.filter(|_| member.process.ending.0 == "exit"),
+            exit_status: member.process.status.filter(|_| member.process.ending == Ending::Exit),
             last_call: last_calls[row],
             last_line: last_line(row),
             calls: counts.by_row[row].clone(),

@@ -1,7 +1,7 @@
 //! Which ranks and which time a report is about.
 
 use anyhow::{Context, Result, ensure};
-use perfmpi_dataset::{ByAddress, Dataset, During, Name, tables};
+use perfmpi_dataset::{ByAddress, CallClass, Dataset, During, Ending, Name, tables};
 use rustc_hash::FxHashMap;
 
 use crate::axis::{Axis, Span, clip, seconds};
@@ -26,12 +26,12 @@ pub struct Member {
 impl Member {
     /// Whether it ended its recording itself.
     pub fn has_left(&self) -> bool {
-        self.is_whole() || matches!(self.process.ending.0, "abort" | "exit" | "signal")
+        self.is_whole() || matches!(self.process.ending, Ending::Abort | Ending::Exit | Ending::Signal)
     }
 
     /// Whether it made no call after its end.
     pub fn is_whole(&self) -> bool {
-        matches!(self.process.ending.0, "finalize" | "trace_end")
+        matches!(self.process.ending, Ending::Finalize | Ending::TraceEnd)
     }
 
     /// Whether its recording stops short, in this call.
@@ -188,7 +188,7 @@ impl<'a> Scope<'a> {
 
     /// For a name that was read from the dataset.
     pub fn function(&self, function: Name) -> tables::Function {
-        let unknown = tables::Function { function, class: Name("other"), blocking: true };
+        let unknown = tables::Function { function, class: CallClass::Other, blocking: true };
         self.functions.get(&ByAddress(function)).map_or(unknown, |known| known.1)
     }
 
@@ -213,13 +213,18 @@ impl<'a> Scope<'a> {
 }
 
 fn role(function: &tables::Function) -> Role {
-    match function.class.0 {
-        "lifecycle" => Role::Lifecycle,
-        "all_to_all" | "one_to_all" | "all_to_one" | "prefix" | "neighbour" | "communicator" => {
-            Role::Collective { can_wait: function.blocking }
+    match function.class {
+        CallClass::Lifecycle => Role::Lifecycle,
+        CallClass::AllToAll
+        | CallClass::OneToAll
+        | CallClass::AllToOne
+        | CallClass::Prefix
+        | CallClass::Neighbour
+        | CallClass::Communicator => Role::Collective { can_wait: function.blocking },
+        CallClass::Send | CallClass::Receive | CallClass::SendReceive => {
+            Role::PointToPoint { can_wait: function.blocking }
         }
-        "send" | "receive" | "send_receive" => Role::PointToPoint { can_wait: function.blocking },
-        "probe" | "completion" => Role::PointToPoint { can_wait: true },
+        CallClass::Probe | CallClass::Completion => Role::PointToPoint { can_wait: true },
         // The time of other calls on windows and files varies with the work that they do.
         _ if function.function.0 == "MPI_Win_fence" => Role::Collective { can_wait: true },
         _ => Role::Other,

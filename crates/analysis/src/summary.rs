@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use perfmpi_dataset::JobState;
 use perfmpi_dataset::ranges::name_ranks;
+use perfmpi_dataset::{Ending, JobState};
 
 use crate::report::{Culprit, Host, Rank, TimeSplit, Waiting};
 use crate::scope::{Role, Scope};
@@ -67,7 +67,7 @@ fn without_mpi(what: &str, ranks: &[Rank]) -> String {
 fn absent_ranks(scope: &Scope) -> Option<String> {
     let state = scope.state();
     let cut_short =
-        scope.members.iter().filter(|member| state == JobState::Finished && member.process.ending.0 == "unknown");
+        scope.members.iter().filter(|member| state == JobState::Finished && member.process.ending == Ending::Unknown);
     let absent: Vec<u32> = cut_short.map(|member| member.rank).chain(scope.ranks_missing()).collect();
     (!absent.is_empty()).then(|| {
         format!("All or part of {} is not on record. The others may be waiting for it, and the efficiencies cover only what is.", name_ranks(&absent))

@@ -2,6 +2,7 @@
 
 mod column;
 mod hidden;
+mod keywords;
 mod manifest;
 mod name;
 pub mod ranges;
@@ -12,6 +13,7 @@ mod table;
 pub mod tables;
 mod writer;
 
+pub use keywords::{CallClass, Ending, Keyword, Presence, ThreadState};
 pub use manifest::{Import, JobState, Manifest, OtherWorld, VERSION};
 pub use name::{ByAddress, Name, Numbering};
 pub use reader::{Dataset, During, Span};

@@ -7,16 +7,9 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use perfmpi_dataset::Presence;
 use perfmpi_format::records::{Process, pid_space, process_signature};
 use perfmpi_format::{PUSH_EVERY, facts};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Presence {
-    Running,
-    /// By a signal.
-    Stopped,
-    Gone,
-}
 
 /// Whose a file is.
 #[derive(Clone, Debug)]

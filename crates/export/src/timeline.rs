@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use perfmpi_dataset::{ByAddress, Name, Numbering, Span, tables};
+use perfmpi_dataset::{ByAddress, Ending, Name, Numbering, Span, tables};
 use perfmpi_sorter::Sorter;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -275,7 +275,7 @@ impl Reader<'_> {
         cut.scan(|call: &tables::OpenCall| {
             let stops_short = |member: u32| {
                 let process = &cut.members[member as usize];
-                matches!(process.ending.0, "running" | "unknown") && call.at_ns >= process.end_ns
+                matches!(process.ending, Ending::Running | Ending::Unknown) && call.at_ns >= process.end_ns
             };
             if cut.member(call.process).is_some_and(stops_short) && unfinished.insert((call.process, call.thread)) {
                 let what = What::Mpi(MpiCall { site: call.site, peer: call.peer, ..MpiCall::default() });

@@ -195,7 +195,7 @@ pub struct World {
     pub init: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CallClass {
     Lifecycle,
     Send,
@@ -214,6 +214,7 @@ pub enum CallClass {
     File,
     OneSided,
     Spawn,
+    #[default]
     Other,
 }
 

@@ -1,8 +1,8 @@
 //! What the name of a function in a trace says: above all, the class of one of MPI.
 
-use perfmpi_dataset::Name;
+use perfmpi_dataset::{Keyword, Name};
 use perfmpi_format::records::CallClass;
-use perfmpi_merge::ids::{CLASSES, Function};
+use perfmpi_merge::ids::Function;
 
 const TABLE: &str = include_str!("../../../cdylib/mpi_functions.txt");
 
@@ -15,10 +15,9 @@ pub fn describe(traced: &str) -> Function {
     let mut class = CallClass::Other;
     for line in TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let [plain, _, forms, parameters @ ..] = &line.split_whitespace().collect::<Vec<_>>()[..] else {
-            let is_named = |class: &&(CallClass, &str)| {
-                class.1.replace('_', "").eq_ignore_ascii_case(line.trim_matches(['[', ']']))
-            };
-            class = CLASSES.iter().find(is_named).map_or(CallClass::Other, |known| known.0);
+            let heading = line.trim_matches(['[', ']']);
+            let is_named = |class: &CallClass| class.word().replace('_', "").eq_ignore_ascii_case(heading);
+            class = CallClass::ALL.iter().copied().find(is_named).unwrap_or_default();
             continue;
         };
         let waits = !parameters.iter().any(|it| matches!(*it, "request" | "flag")) && !plain.starts_with("Test");

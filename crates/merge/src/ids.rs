@@ -20,32 +20,9 @@ pub struct Function {
     pub blocking: bool,
 }
 
-/// With their names in the dataset.
-pub const CLASSES: [(CallClass, &str); 18] = [
-    (CallClass::Lifecycle, "lifecycle"),
-    (CallClass::Send, "send"),
-    (CallClass::Receive, "receive"),
-    (CallClass::SendReceive, "send_receive"),
-    (CallClass::Probe, "probe"),
-    (CallClass::Completion, "completion"),
-    (CallClass::Request, "request"),
-    (CallClass::AllToAll, "all_to_all"),
-    (CallClass::OneToAll, "one_to_all"),
-    (CallClass::AllToOne, "all_to_one"),
-    (CallClass::Prefix, "prefix"),
-    (CallClass::Neighbour, "neighbour"),
-    (CallClass::Communicator, "communicator"),
-    (CallClass::Datatype, "datatype"),
-    (CallClass::File, "file"),
-    (CallClass::OneSided, "one_sided"),
-    (CallClass::Spawn, "spawn"),
-    (CallClass::Other, "other"),
-];
-
 impl Function {
     pub fn row(&self) -> tables::Function {
-        let class = CLASSES.iter().find(|known| known.0 == self.class).map_or("other", |known| known.1);
-        tables::Function { function: self.name, class: Name(class), blocking: self.blocking }
+        tables::Function { function: self.name, class: self.class, blocking: self.blocking }
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use perfmpi_dataset::{Draft, Name, TableWriter, tables};
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
 use perfmpi_format::records::{CoreUsage, GpuProcess, Record, Span};
-use perfmpi_format::stacks::{CallSample, StackSample, ThreadState};
+use perfmpi_format::stacks::{CallSample, StackSample};
 use rustc_hash::FxHashMap;
 
 use crate::counters::table_set;
@@ -110,12 +110,6 @@ impl<'a> SampleReader<'a> {
 }
 
 fn stack_sample(Process { id, ids, clock, .. }: &Process, sample: &StackSample) -> tables::StackSample {
-    let state = sample.state.map(|state| match state {
-        ThreadState::Runnable => "runnable",
-        ThreadState::Asleep => "asleep",
-        ThreadState::File => "file",
-        ThreadState::PageFault => "page_fault",
-    });
     tables::StackSample {
         process: *id,
         thread: sample.thread,
@@ -124,7 +118,7 @@ fn stack_sample(Process { id, ids, clock, .. }: &Process, sample: &StackSample) 
         function: sample.function.map(|function| ids.function(function).name),
         site: ids.site(sample.site),
         frame: ids.frame(sample.frame),
-        state: state.map(Name),
+        state: sample.state,
         collecting: sample.collecting,
     }
 }

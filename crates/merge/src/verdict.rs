@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use perfmpi_analysis::units::plural;
 use perfmpi_dataset::ranges::name_ranks;
-use perfmpi_dataset::{Draft, JobState, Manifest, Name, OtherWorld, tables};
+use perfmpi_dataset::{Draft, Ending, JobState, Manifest, Name, OtherWorld, Presence, tables};
 use perfmpi_discovery::Recording;
-use perfmpi_discovery::liveness::{Presence, unix_now_ns};
+use perfmpi_discovery::liveness::unix_now_ns;
 use perfmpi_discovery::tasks::{is_of_task, is_of_watcher};
 use perfmpi_format::readings::Losses;
 use perfmpi_format::records::{Death, EndedBy};
@@ -182,25 +182,21 @@ fn row(job: &Job, outcome: &Outcome) -> tables::Process {
         command: Name::new(&process.identity.command.join(" ")),
         start_ns: process.start_ns(),
         end_ns: outcome.counted.finalizing_since_ns.unwrap_or(process.end_ns()),
-        ending: Name(match outcome.ended_by() {
-            Some(EndedBy::Finalize) => "finalize",
-            Some(EndedBy::Abort { .. }) => "abort",
-            Some(EndedBy::Exit | EndedBy::Command { .. }) => "exit",
-            Some(EndedBy::Signal { .. }) => "signal",
-            None if outcome.running => "running",
-            None => "unknown",
-        }),
+        ending: match outcome.ended_by() {
+            Some(EndedBy::Finalize) => Ending::Finalize,
+            Some(EndedBy::Abort { .. }) => Ending::Abort,
+            Some(EndedBy::Exit | EndedBy::Command { .. }) => Ending::Exit,
+            Some(EndedBy::Signal { .. }) => Ending::Signal,
+            None if outcome.running => Ending::Running,
+            None => Ending::Unknown,
+        },
         clock_error_ns: process.clock.error_ns,
         world_size: Some(process.world.size),
         status: outcome.status().or(outcome.signal()),
         signal: outcome.fatal_signal(),
         died_ns: outcome.death().map(|death| process.clock.at(death.at_ns)),
         died_alone: outcome.death().map(|death| death.is_alone),
-        found: outcome.presence.filter(|_| process.ending.is_none()).map(|presence| match presence {
-            Presence::Running => Name("running"),
-            Presence::Stopped => Name("stopped"),
-            Presence::Gone => Name("gone"),
-        }),
+        found: outcome.presence.filter(|_| process.ending.is_none()),
         silent_ns: outcome.running.then_some(outcome.silent_ns),
         gpus_given: job.gpus.offered_to(&process.identity, views.chain([&process.gpus])),
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use perfmpi_dataset::{JobState, Name, ranges, tables};
+use perfmpi_dataset::{CallClass, Ending, JobState, Name, ThreadState, ranges, tables};
 
 use super::pending;
 use super::run::Run;
@@ -80,7 +80,7 @@ impl<'a> Standstill<'a> {
         let fresh = |member: &crate::scope::Member| LastSeen {
             end_ns: member.life.1,
             active_ns: member.life.0,
-            is_finalizing: member.process.ending.0 == "finalize",
+            is_finalizing: member.process.ending == Ending::Finalize,
             ..LastSeen::default()
         };
         let mut ranks: Vec<LastSeen> = scope.members.iter().map(fresh).collect();
@@ -142,7 +142,7 @@ impl<'a> Standstill<'a> {
             }
         })?;
         ranks.iter_mut().filter(|rank| rank.is_finalizing).for_each(|rank| rank.blocked = None);
-        let awaits_requests = |call: &Blocked| scope.function(call.function).class.0 == "completion";
+        let awaits_requests = |call: &Blocked| scope.function(call.function).class == CallClass::Completion;
         let wait = |(row, rank): (usize, &LastSeen)| Some((row, rank.blocked.filter(awaits_requests)?.since_ns));
         for (row, (peer, tag)) in pending::unanswered(scope, &ranks.iter().enumerate().filter_map(wait).collect())? {
             ranks[row].blocked = ranks[row].blocked.map(|call| Blocked { peer: Some(peer), tag: Some(tag), ..call });
@@ -181,7 +181,7 @@ impl<'a> Standstill<'a> {
         Some((self.origins.get(&(row, site)).copied().or(places.site(site))?, rank.blocked.is_none()))
     }
 
-    pub fn state(&self, row: usize) -> Option<&'static str> {
-        self.ranks[row].sample?.state.map(|state| state.0)
+    pub fn state(&self, row: usize) -> Option<ThreadState> {
+        self.ranks[row].sample?.state
     }
 }

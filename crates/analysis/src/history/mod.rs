@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use perfmpi_dataset::{ByAddress, Name, tables};
+use perfmpi_dataset::{ByAddress, CallClass, Name, ThreadState, tables};
 use rustc_hash::FxHashMap;
 
 use self::grid::{Grid, columns};
@@ -146,7 +146,8 @@ impl History {
         scope.inside().scan(|counter: &tables::CounterAmounts| {
             let Some(row) = scope.row(counter.process) else { return };
             let (role, is_send, function) = functions.entry(ByAddress(counter.function)).or_insert_with(|| {
-                let is_send = matches!(scope.function(counter.function).class.0, "send" | "send_receive");
+                let is_send =
+                    matches!(scope.function(counter.function).class, CallClass::Send | CallClass::SendReceive);
                 let (calls, time_s, bytes_sent, by_row) = (bins(), bins(), bins(), vec![(0.0, 0); rows]);
                 (scope.role(counter.function), is_send, FunctionHistory { calls, time_s, bytes_sent, by_row })
             });
@@ -232,7 +233,7 @@ impl History {
             let Some(row) = scope.row(sample.process) else { return };
             let (at, weight_s) = ((sample.at_ns, sample.at_ns), seconds(sample.weight_ns));
             let when = |holds: bool| if holds { weight_s } else { 0.0 };
-            let in_state = |state: &str| when(sample.state.is_some_and(|found| found.0 == state));
+            let in_state = |state| when(sample.state == Some(state));
             if sample.thread == 0 {
                 let collecting =
                     sample.collecting.map(|is_collecting| when(is_collecting && sample.function.is_none()));
@@ -244,9 +245,9 @@ impl History {
                     at,
                     [
                         (Used::SeenOutside, weight_s),
-                        (Used::OnFile, in_state("file")),
-                        (Used::InPageFault, in_state("page_fault")),
-                        (Used::SeenAsleep, in_state("asleep")),
+                        (Used::OnFile, in_state(ThreadState::File)),
+                        (Used::InPageFault, in_state(ThreadState::PageFault)),
+                        (Used::SeenAsleep, in_state(ThreadState::Asleep)),
                     ],
                 ),
                 (1.., Some(_)) => self.used.add(row, at, [(Used::OtherThreadsInMpi, weight_s)]),

@@ -3,7 +3,7 @@
 //! A call ends once it has begun and all that it depends on have, and its transfer has passed. The next call begins
 //! when the work between them is done. So with nothing changed, the replay takes as long as the run did.
 
-use perfmpi_dataset::Name;
+use perfmpi_dataset::CallClass;
 use rustc_hash::FxHashMap;
 
 use crate::axis::{Span, clip};
@@ -22,7 +22,7 @@ pub struct Call {
 pub struct Membership {
     pub communicator: u32,
     pub sequence: u64,
-    pub class: Name,
+    pub class: CallClass,
     pub is_root: bool,
 }
 
@@ -140,10 +140,10 @@ fn link(calls: &[Call], dependencies: &[Dependency]) -> (Vec<Vec<u32>>, Vec<[u32
     };
     let mut collectives: FxHashMap<(u32, u64), u32> = FxHashMap::default();
     for (at, member) in (0..).zip(calls).filter_map(|(at, call)| Some((at, call.collective?))) {
-        let (is_needed, is_needy) = match member.class.0 {
-            "one_to_all" => (member.is_root, !member.is_root),
-            "all_to_one" => (true, member.is_root),
-            "all_to_all" | "communicator" => (true, true),
+        let (is_needed, is_needy) = match member.class {
+            CallClass::OneToAll => (member.is_root, !member.is_root),
+            CallClass::AllToOne => (true, member.is_root),
+            CallClass::AllToAll | CallClass::Communicator => (true, true),
             _ => continue,
         };
         let set = *collectives.entry((member.communicator, member.sequence)).or_insert_with(|| new_set(&mut sets));
@@ -170,7 +170,7 @@ mod tests {
     use super::*;
 
     fn call(row: u32, span: Span, sequence: Option<u64>) -> Call {
-        let member = |sequence| Membership { communicator: 0, sequence, class: Name("all_to_all"), is_root: false };
+        let member = |sequence| Membership { communicator: 0, sequence, class: CallClass::AllToAll, is_root: false };
         Call { row, span, kind: 0, is_polling: false, collective: sequence.map(member) }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use anyhow::Result;
-use perfmpi_dataset::{Name, tables};
+use perfmpi_dataset::{CallClass, Name, tables};
 use rustc_hash::FxBuildHasher;
 
 use super::period::{self, Token};
@@ -109,17 +109,17 @@ fn first_calls(scope: &Scope, row: usize) -> Result<Vec<tables::Call>> {
 /// The number of polls says nothing of progress.
 fn counts(scope: &Scope, function: Name) -> bool {
     let tables::Function { class, blocking, .. } = scope.function(function);
-    class.0 != "lifecycle" && (blocking || !matches!(class.0, "probe" | "completion"))
+    class != CallClass::Lifecycle && (blocking || !matches!(class, CallClass::Probe | CallClass::Completion))
 }
 
 const SENDING: u8 = 2;
 
 /// Lower is better. A collective keeps the ranks in step, and a send may run far ahead of its receiver.
 fn preference(scope: &Scope, function: Name) -> u8 {
-    match (scope.role(function), scope.function(function).class.0) {
-        (Role::Collective { .. }, "communicator") => 3,
+    match (scope.role(function), scope.function(function).class) {
+        (Role::Collective { .. }, CallClass::Communicator) => 3,
         (Role::Collective { .. }, _) => 0,
-        (Role::PointToPoint { .. }, "send") => SENDING,
+        (Role::PointToPoint { .. }, CallClass::Send) => SENDING,
         (Role::PointToPoint { .. }, _) => 1,
         _ => 3,
     }

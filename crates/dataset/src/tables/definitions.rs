@@ -1,7 +1,7 @@
 //! What the ids in other tables mean.
 
-use crate::Name;
 use crate::table::table;
+use crate::{CallClass, Ending, Name, Presence};
 
 table! {
     /// One row for each recorded process.
@@ -21,7 +21,7 @@ table! {
         end_ns: i64,
         /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `signal`, `running`, `unknown` (killed, or the file is cut),
         /// or `trace_end` (an imported trace stops, and does not say why).
-        ending: Name,
+        ending: Ending,
         /// How far its times may be from those of the first rank's host. Null if there was nothing to go by.
         clock_error_ns: Option<i64>,
         /// How many ranks its world has, recorded or not.
@@ -38,7 +38,7 @@ table! {
         /// False if its whole process group was signalled, as by a launcher or a scheduler.
         died_alone: Option<bool>,
         /// If its file has no ending and the merge ran on its host: `running`, `stopped` (by a signal) or `gone`.
-        found: Option<Name>,
+        found: Option<Presence>,
         /// If it is running: how old its newest data was when its file was read.
         silent_ns: Option<i64>,
     }
@@ -52,7 +52,7 @@ table! {
         /// `lifecycle`, `send`, `receive`, `send_receive`, `probe`, `completion`, `request`, `all_to_all`,
         /// `one_to_all`, `all_to_one`, `prefix`, `neighbour`, `communicator`, `datatype`, `file`, `one_sided`,
         /// `spawn` or `other`.
-        class: Name,
+        class: CallClass,
         /// False for calls that begin, test or poll.
         blocking: bool,
     }

@@ -1,7 +1,7 @@
 //! Where in its code the program is.
 
-use crate::Name;
 use crate::table::table;
+use crate::{Name, ThreadState};
 
 table! {
     /// Python stacks, as a tree that all processes share. Follow `caller` from a sample's frame to get its stack.
@@ -33,7 +33,7 @@ table! {
         frame: Option<u32>,
         /// `runnable`, or blocked: on a `file`, in a `page_fault`, or otherwise `asleep`. It is not read inside MPI,
         /// nor for a main thread that hardly slept in the interval before.
-        state: Option<Name>,
+        state: Option<ThreadState>,
         /// Whether Python's garbage collector was at work, on any thread.
         collecting: Option<bool>,
     }

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
-use perfmpi_dataset::{ByAddress, Name, Numbering, tables};
+use perfmpi_dataset::{ByAddress, CallClass, Name, Numbering, tables};
 use rustc_hash::FxHashMap;
 
 pub use self::library::Library;
@@ -92,15 +92,15 @@ struct Archive<'a> {
 
 fn role_and_operation(function: &tables::Function) -> (u8, Option<u8>) {
     let name = function.function.0.trim_start_matches("MPI_");
-    let role = match function.class.0 {
+    let role = match function.class {
         _ if name == "Barrier" => role::BARRIER,
-        "one_to_all" => role::ONE_TO_ALL,
-        "all_to_one" => role::ALL_TO_ONE,
-        "all_to_all" => role::ALL_TO_ALL,
-        "prefix" | "neighbour" => role::OTHER_COLLECTIVE,
-        "file" => role::FILE,
-        "send" | "receive" | "send_receive" => role::POINT_TO_POINT,
-        "one_sided" => role::ONE_SIDED,
+        CallClass::OneToAll => role::ONE_TO_ALL,
+        CallClass::AllToOne => role::ALL_TO_ONE,
+        CallClass::AllToAll => role::ALL_TO_ALL,
+        CallClass::Prefix | CallClass::Neighbour => role::OTHER_COLLECTIVE,
+        CallClass::File => role::FILE,
+        CallClass::Send | CallClass::Receive | CallClass::SendReceive => role::POINT_TO_POINT,
+        CallClass::OneSided => role::ONE_SIDED,
         _ => role::FUNCTION,
     };
     (role, COLLECTIVES.iter().position(|known| known.eq_ignore_ascii_case(name)).map(|operation| operation as u8))

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use perfmpi_dataset::tables::{Function, Site};
-use perfmpi_dataset::{ByAddress, Name};
+use perfmpi_dataset::{ByAddress, CallClass, Name};
 use perfmpi_paraver::labels::escape;
 use perfmpi_paraver::mpi;
 use perfmpi_paraver::numbers::{self as n, own, state};
@@ -90,18 +90,20 @@ pub struct Labels {
 fn type_and_state(function: &Function) -> (u32, u32) {
     let either =
         |blocking: u32, immediate: u32| (n::POINT_TO_POINT, if function.blocking { blocking } else { immediate });
-    match function.class.0 {
-        "send" => either(state::SEND, state::IMMEDIATE_SEND),
-        "receive" => either(state::RECEIVE, state::IMMEDIATE_RECEIVE),
-        "send_receive" => (n::POINT_TO_POINT, state::SEND_RECEIVE),
-        "probe" => (n::POINT_TO_POINT, state::PROBE),
-        "completion" => (n::OTHER_MPI, state::WAIT),
-        "all_to_all" | "one_to_all" | "all_to_one" | "prefix" | "neighbour" => (n::COLLECTIVE, state::COLLECTIVE),
-        "file" => (n::MPI_IO, state::IO),
-        "one_sided" if ["create", "allocate", "free"].iter().any(|word| function.function.0.contains(word)) => {
+    match function.class {
+        CallClass::Send => either(state::SEND, state::IMMEDIATE_SEND),
+        CallClass::Receive => either(state::RECEIVE, state::IMMEDIATE_RECEIVE),
+        CallClass::SendReceive => (n::POINT_TO_POINT, state::SEND_RECEIVE),
+        CallClass::Probe => (n::POINT_TO_POINT, state::PROBE),
+        CallClass::Completion => (n::OTHER_MPI, state::WAIT),
+        CallClass::AllToAll | CallClass::OneToAll | CallClass::AllToOne | CallClass::Prefix | CallClass::Neighbour => {
+            (n::COLLECTIVE, state::COLLECTIVE)
+        }
+        CallClass::File => (n::MPI_IO, state::IO),
+        CallClass::OneSided if ["create", "allocate", "free"].iter().any(|word| function.function.0.contains(word)) => {
             (n::ONE_SIDED, state::OTHER)
         }
-        "one_sided" => (n::ONE_SIDED, state::MEMORY_TRANSFER),
+        CallClass::OneSided => (n::ONE_SIDED, state::MEMORY_TRANSFER),
         _ => (n::OTHER_MPI, state::OTHER),
     }
 }

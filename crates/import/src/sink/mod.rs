@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perfmpi_dataset::ranges::name_ranks;
-use perfmpi_dataset::{Draft, Import, JobState, Manifest, Name, Numbering, Span, TableWriter, ranges, tables};
+use perfmpi_dataset::{Draft, Ending, Import, JobState, Manifest, Name, Numbering, Span, TableWriter, ranges, tables};
 
 pub use self::annotations::AnnotationSink;
 pub use self::calls::TracedCall;
@@ -104,7 +104,7 @@ impl<'a> Sink<'a> {
             world: Some(0),
             rank: Some(process.process),
             world_size: Some(ranks),
-            ending: Name(if seen.finalized.contains(&process.process) { "finalize" } else { "trace_end" }),
+            ending: if seen.finalized.contains(&process.process) { Ending::Finalize } else { Ending::TraceEnd },
             ..*process
         };
         draft.write(0, processes.iter().map(completed))?;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use perfmpi_dataset::Name;
 use perfmpi_dataset::ranges::name_ranks;
 use perfmpi_dataset::tables::{CallSample, Process};
+use perfmpi_dataset::{CallClass, Ending, Name, ThreadState};
 
 use crate::axis::seconds as in_seconds;
 use crate::diagnosis::claim::Claim;
@@ -88,7 +88,7 @@ fn hang(run: &Run, standstill: &Standstill) -> Option<Finding> {
         seconds(in_seconds(since_ns.max(0))),
         seconds(in_seconds(end_ns - since_ns))
     );
-    let is_running = |row: usize| run.scope.members[row].process.ending.0 == "running";
+    let is_running = |row: usize| run.scope.members[row].process.ending == Ending::Running;
     if rows.iter().any(|&row| ranks[row].blocked.is_none() && !ranks[row].is_finalizing && is_running(row)) {
         claim.advice += " A first, long checkpoint looks the same until it ends.";
     }
@@ -208,9 +208,9 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
     for &row in culprits.iter().filter(|row| !groups.iter().any(|group| group.contains(row))).take(MOST_GROUPS) {
         let (rank, name) = (&standstill.ranks[row], capital_name(run, &[row]));
         let doing = match standstill.state(row) {
-            Some("asleep") => "asleep ",
-            Some("file") => "blocked on a file ",
-            Some("page_fault") => "in a page fault ",
+            Some(ThreadState::Asleep) => "asleep ",
+            Some(ThreadState::File) => "blocked on a file ",
+            Some(ThreadState::PageFault) => "in a page fault ",
             _ => "",
         };
         sentences.push(match rank.is_finalizing {
@@ -259,7 +259,9 @@ fn witnessed_rows(run: &Run) -> Vec<usize> {
     let was_job_signalled_before =
         run.rows().any(|row| process(row).died_alone == Some(false) && died_ns(row) < first_ns);
     let has_any_quit_before = run.rows().any(|row| {
-        run.scope.uses_mpi() && matches!(process(row).ending.0, "abort" | "exit") && process(row).end_ns < first_ns
+        run.scope.uses_mpi()
+            && matches!(process(row).ending, Ending::Abort | Ending::Exit)
+            && process(row).end_ns < first_ns
     });
     match () {
         () if was_job_signalled_before || has_any_quit_before => Vec::new(),
@@ -271,11 +273,11 @@ fn witnessed_rows(run: &Run) -> Vec<usize> {
 
 /// Those that ended before the others, by their own files.
 fn dead_rows(run: &Run, standstill: &Standstill) -> Vec<usize> {
-    let (ranks, ending) = (&standstill.ranks, |row: usize| run.scope.members[row].process.ending.0);
-    let quit = run.rows_where(|row| matches!(ending(row), "abort" | "exit"));
+    let (ranks, ending) = (&standstill.ranks, |row: usize| run.scope.members[row].process.ending);
+    let quit = run.rows_where(|row| matches!(ending(row), Ending::Abort | Ending::Exit));
     if let Some(first_ns) = quit.iter().map(|&row| ranks[row].end_ns).min() {
         // A program that never calls MPI_Finalize ends like this on every rank.
-        let is_usual = quit.len() == ranks.len() && quit.iter().all(|&row| ending(row) == "exit");
+        let is_usual = quit.len() == ranks.len() && quit.iter().all(|&row| ending(row) == Ending::Exit);
         return quit.into_iter().filter(|&row| !is_usual && ranks[row].end_ns <= first_ns + TOGETHER_NS / 25).collect();
     }
     let patience_s = ABANDONED_S.max(ABANDONED_STEPS * step_s(run));
@@ -284,13 +286,13 @@ fn dead_rows(run: &Run, standstill: &Standstill) -> Vec<usize> {
     let last_ns = ranks.iter().map(|rank| rank.end_ns).max().unwrap_or(0);
     let first_left_ns =
         run.rows().filter(|&row| is_abandoned(row)).filter_map(|row| Some(ranks[row].blocked?.since_ns)).min();
-    let is_anyone_running = run.rows().any(|row| ending(row) == "running");
+    let is_anyone_running = run.rows().any(|row| ending(row) == Ending::Running);
     let stopped_first = |row: usize| {
         let never_saw_it = first_left_ns
             .is_some_and(|left_ns| ranks[row].end_ns < left_ns + (patience_s * 1e9) as i64 && !is_abandoned(row));
         is_anyone_running || ranks[row].end_ns + TOGETHER_NS < last_ns || never_saw_it
     };
-    let mut dead = run.rows_where(|row| ending(row) == "unknown" && stopped_first(row));
+    let mut dead = run.rows_where(|row| ending(row) == Ending::Unknown && stopped_first(row));
     // Some may have been killed for the first one's death before they wrote again. Those are not waited for.
     let awaited: Vec<usize> = groups(standstill, &run.rows_where(is_abandoned))
         .iter()
@@ -309,10 +311,10 @@ fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
     }
     let Some(&first) = rows.iter().min_by_key(|&&row| standstill.ranks[row].end_ns) else { return Ok(None) };
     let left = run.rows_where(|row| !rows.contains(&row) && standstill.ranks[row].blocked.is_some());
-    let (last_ns, ending) = (standstill.ranks[first].end_ns, run.scope.members[first].process.ending.0);
+    let (last_ns, ending) = (standstill.ranks[first].end_ns, run.scope.members[first].process.ending);
     let left_ns = left.iter().filter_map(|&row| Some(standstill.ranks[row].blocked?.since_ns)).min();
     let at_ns = left_ns
-        .filter(|_| ending == "unknown")
+        .filter(|_| ending == Ending::Unknown)
         .map_or(last_ns, |left_ns| left_ns.clamp(last_ns, last_ns + TOGETHER_NS));
     let (name, Process { host, signal, died_ns, .. }) = (capital_name(run, &rows), run.scope.members[first].process);
     let at_ns = died_ns.unwrap_or(at_ns);
@@ -326,8 +328,8 @@ fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
                 }
             },
         ),
-        ("abort", _) => (format!("{name} called MPI_Abort."), "Read that rank's last output."),
-        ("exit", _) => (
+        (Ending::Abort, _) => (format!("{name} called MPI_Abort."), "Read that rank's last output."),
+        (Ending::Exit, _) => (
             format!("{name} exited without MPI_Finalize."),
             "Read that rank's last output, and look for a call of exit.",
         ),
@@ -352,7 +354,7 @@ fn rank_died(run: &Run, standstill: &Standstill) -> Result<Option<Finding>> {
 /// Programs that spawn also have worlds of one.
 pub fn launcher_mismatch(run: &Run) -> Option<Finding> {
     let worlds = &run.scope.worlds;
-    let spawns = run.history.functions.keys().any(|&function| run.scope.function(function).class.0 == "spawn");
+    let spawns = run.history.functions.keys().any(|&function| run.scope.function(function).class == CallClass::Spawn);
     (run.scope.uses_mpi() && worlds.len() > 1 && worlds.iter().all(|world| world.size == 1) && !spawns && run.scope.world.id == 0).then(|| {
         let summary = format!("Each of the {} processes is rank 0 of a world of its own, and does the whole work alone.", worlds.len());
         let advice = "Start the job with the mpirun of the MPI that the program loads; `perfmpi doctor` shows both. Under Slurm, try srun --mpi=pmix.";

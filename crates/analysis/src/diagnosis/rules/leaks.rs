@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use perfmpi_dataset::Name;
 use perfmpi_dataset::tables::{self, CallSample};
+use perfmpi_dataset::{CallClass, Name};
 
 use crate::axis::seconds as in_seconds;
 use crate::diagnosis::claim::Claim;
@@ -204,7 +204,7 @@ fn message_backlog(run: &Run) -> Result<Option<Leak>> {
     let senders = run.leaders(|row| owed[row], 0.1);
     let tag = stranded_tag(run, |message| message.receive_end_ns.is_none() && is_in(run, &receivers, message.dst))?;
     let is_suspect = |function, peer: Option<u32>| {
-        run.scope.function(function).class.0 == "send" && peer.is_none_or(|peer| is_in(run, &receivers, peer))
+        run.scope.function(function).class == CallClass::Send && peer.is_none_or(|peer| is_in(run, &receivers, peer))
     };
     let place = rising.place(&senders, tag, is_suspect)?;
     let (have, they) = (run.subject(&receivers, ["has", "have"]), if receivers.len() == 1 { "it" } else { "they" });
@@ -267,7 +267,7 @@ fn request_leak(run: &Run) -> Result<Option<Leak>> {
     let begins = |function, _| {
         let tables::Function { function, class, blocking } = run.scope.function(function);
         let makes_request = !blocking && (function.0.starts_with("MPI_I") || function.0.ends_with("_init"));
-        makes_request && (class.0 == "receive") == are_receives
+        makes_request && (class == CallClass::Receive) == are_receives
     };
     let place = rising.place(&rows, tag, begins)?;
     let (kind, count) = (if are_receives { "receives" } else { "requests" }, rising.reached(amount));
@@ -286,10 +286,10 @@ fn request_leak(run: &Run) -> Result<Option<Leak>> {
 
 fn handle_leak(run: &Run) -> Result<Option<Leak>> {
     let kinds = [
-        (Used::Communicators, "communicator", "MPI_Comm_free", "communicator"),
-        (Used::Windows, "window", "MPI_Win_free", "one_sided"),
-        (Used::Files, "file", "MPI_File_close", "file"),
-        (Used::Datatypes, "datatype", "MPI_Type_free", "datatype"),
+        (Used::Communicators, "communicator", "MPI_Comm_free", CallClass::Communicator),
+        (Used::Windows, "window", "MPI_Win_free", CallClass::OneSided),
+        (Used::Files, "file", "MPI_File_close", CallClass::File),
+        (Used::Datatypes, "datatype", "MPI_Type_free", CallClass::Datatype),
     ];
     let matters = |growth: &Growth| growth.amount() >= FEWEST_HANDLES;
     let mut leaking = kinds.into_iter().filter_map(|kind| Some((kind, Rising::of_levels(run, &[kind.0], matters)?)));
@@ -299,7 +299,7 @@ fn handle_leak(run: &Run) -> Result<Option<Leak>> {
         match level {
             Used::Windows => has(&["Win_create", "Win_allocate"]),
             Used::Files => has(&["File_open"]),
-            _ => run.scope.function(function).class.0 == class && !has(&["_free", "_commit", "_disconnect"]),
+            _ => run.scope.function(function).class == class && !has(&["_free", "_commit", "_disconnect"]),
         }
     };
     let (rows, worst) = (rising.rows(), rising.worst());

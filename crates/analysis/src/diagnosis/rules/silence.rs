@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use perfmpi_dataset::{JobState, tables};
+use perfmpi_dataset::{Ending, JobState, Presence, tables};
 
 use crate::axis::seconds as in_seconds;
 use crate::diagnosis::claim::Claim;
@@ -55,7 +55,7 @@ fn last_cpu_use_s(run: &Run, row: usize) -> Result<f64> {
 }
 
 fn stopped(run: &Run) -> Result<Option<Finding>> {
-    let rows = run.rows_where(|row| run.scope.members[row].process.found.is_some_and(|found| found.0 == "stopped"));
+    let rows = run.rows_where(|row| run.scope.members[row].process.found == Some(Presence::Stopped));
     let Some(&first) = rows.first() else { return Ok(None) };
     let summary =
         format!("{} been stopped by a signal, such as SIGSTOP or Ctrl-Z.", run.subject(&rows, ["has", "have"]));
@@ -97,7 +97,7 @@ fn killed(run: &Run) -> Finding {
     let end = seconds(last_data_s(run, &run.rows_where(|_| true)));
     let signals: BTreeSet<i32> = processes().filter_map(|process| process.signal).collect();
     let is_seen_dead = processes().any(|process| process.died_ns.is_some() || process.found.is_some());
-    let is_cut_short = processes().any(|process| process.ending.0 == "unknown");
+    let is_cut_short = processes().any(|process| process.ending == Ending::Unknown);
     if signals.is_empty() && is_cut_short && !is_seen_dead {
         let summary = format!("The job's files have no ending. {CANNOT_TELL}");
         let claim = Claim::new(Cause::Stalled, &[], summary, ASK_THE_SCHEDULER);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use perfmpi_dataset::{Name, tables};
+use perfmpi_dataset::{CallClass, Name, tables};
 
 use crate::axis::seconds as in_seconds;
 use crate::diagnosis::claim::Claim;
@@ -113,7 +113,10 @@ impl Kind {
 }
 
 fn moves_messages(run: &Run, function: Name) -> bool {
-    !matches!(run.scope.function(function).class.0, "communicator" | "datatype" | "file" | "spawn" | "other")
+    !matches!(
+        run.scope.function(function).class,
+        CallClass::Communicator | CallClass::Datatype | CallClass::File | CallClass::Spawn | CallClass::Other
+    )
 }
 
 pub fn network(run: &Run, change: &Change) -> Result<Option<Claim>> {
