@@ -20,7 +20,7 @@ struct Function {
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed=mpi_functions.txt");
+    println!("cargo::rerun-if-changed=../crates/mpi/mpi_functions.txt");
     println!("cargo::rerun-if-env-changed=PERFMPI_UNWINDER");
     // zig would link in an unwinder of its own, and a C++ exception that passes through a wrapper would crash in that.
     if let Ok(library) = std::env::var("PERFMPI_UNWINDER") {
@@ -28,7 +28,7 @@ fn main() {
     }
     // Our threads and exit handlers must never outlive their code.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    let table = std::fs::read_to_string("mpi_functions.txt").expect("the table of functions");
+    let table = std::fs::read_to_string("../crates/mpi/mpi_functions.txt").expect("the table of functions");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("set by cargo")).join("table.rs");
     std::fs::write(out, generate(&parse(&table)).expect("writing to a string")).expect("a writable build folder");
 }

@@ -10,7 +10,7 @@ use std::ffi::{c_char, c_int};
 use perfmpi_arch::with_default_floats;
 
 #[global_allocator]
-static ALLOCATOR: perfmpi_recorder::memory::Allocator = perfmpi_recorder::memory::Allocator;
+static ALLOCATOR: perfmpi_runtime::memory::Allocator = perfmpi_runtime::memory::Allocator;
 
 /// glibc passes constructors the command line.
 #[used]
@@ -24,7 +24,7 @@ static DESTRUCTOR: extern "C" fn() = on_unload;
 unsafe extern "C" fn on_load(count: c_int, arguments: *mut *const c_char) {
     // SAFETY: the arguments are those of `main`. Only a launcher's are changed, and there this runs before `main`.
     let prepare = || unsafe {
-        perfmpi_recorder::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
+        perfmpi_launch::startup::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
         pmpi::catch_sessions();
     };
     unnoticed(|| with_default_floats(prepare));
@@ -48,7 +48,7 @@ fn unnoticed<T>(work: impl FnOnce() -> T) -> Option<T> {
 unsafe fn unnoticed_at<T>(errno: *mut c_int, work: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: the caller's promise.
     let before = unsafe { errno.read() };
-    let result = perfmpi_recorder::contain(work);
+    let result = perfmpi_runtime::status::catch_panic(work);
     // SAFETY: as above. A load is cheaper than a store.
     unsafe {
         if errno.read() != before {

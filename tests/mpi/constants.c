@@ -1,4 +1,4 @@
-/* Prints what this MPI's header says, for crates/abi/examples/check_headers.rs. */
+/* Prints what this MPI's header says, for crates/mpi/examples/check_headers.rs. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>

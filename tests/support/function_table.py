@@ -1,4 +1,4 @@
-"""Reads cdylib/mpi_functions.txt apart from the build, for checks against headers. As a script, writes the coverage page."""
+"""Reads crates/mpi/mpi_functions.txt apart from the build, for checks against headers. As a script, writes the coverage page."""
 
 import dataclasses
 import itertools
@@ -54,7 +54,7 @@ class Function:
 
 
 def functions():
-    for line in (ROOT / "cdylib/mpi_functions.txt").read_text().splitlines():
+    for line in (ROOT / "crates/mpi/mpi_functions.txt").read_text().splitlines():
         if line.startswith("["):
             heading = line.strip("[]")
         elif line and not line.startswith("#"):
@@ -75,7 +75,7 @@ def coverage_page():
     lines = [
         "# Coverage of MPI",
         "",
-        "<!-- Written by `make generated`, from cdylib/mpi_functions.txt. -->",
+        "<!-- Written by `make generated`, from crates/mpi/mpi_functions.txt. -->",
         "",
         f"perfmpi counts and times these {len(counted)} functions, and the large-count (`_c`) forms of {large} of them.",
         "*Partners* means that the call is matched with those of other ranks, so that waiting is told from transfer.",

@@ -48,7 +48,7 @@ def prototypes(mpi):
 @pytest.mark.supports("ABI tables match the header")
 def test_constants_and_statuses_are_as_the_header_says(any_mpi, tmp_path):
     header = any_mpi.run(tmp_path, 1, "constants.c").stdout
-    check = ["cargo", "run", "--quiet", "--locked", "-p", "perfmpi-abi", "--example", "check_headers", any_mpi.abi]
+    check = ["cargo", "run", "--quiet", "--locked", "-p", "perfmpi-mpi", "--example", "check_headers", any_mpi.abi]
     assert output_of(*check, input=header, cwd=ROOT) == "27 values agree\n"
 
 

@@ -12,8 +12,10 @@ use perfmpi_format::frame::{FrameWriter, Kind};
 use perfmpi_format::records::{
     Communicator, EndedBy, Ending, Module, Process, RankRun, Record, Span, WORLD_KEY, World,
 };
-use perfmpi_recorder::budget::{Budget, Pace, Plan, Spending, WINDOW_COLLECTIVES};
-use perfmpi_recorder::{CLOCK_EVERY_NS, DEFAULT_BUDGET, Schedule};
+use perfmpi_launch::settings::DEFAULT_BUDGET;
+use perfmpi_recorder::budget::{Budget, Pace, Spending};
+use perfmpi_recorder::schedule::{CLOCK_EVERY_NS, Schedule};
+use perfmpi_recorder::{Plan, WINDOW_COLLECTIVES};
 
 use crate::counters::Counters;
 use crate::program::{CALLS_PER_STEP, COLLECTIVES_PER_STEP, FUNCTIONS, Program, WORLD, noise};

@@ -6,8 +6,8 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use perfmpi_abi::{Abi, Status};
 use perfmpi_format::detail::{ANY_TAG, peer};
+use perfmpi_mpi::abi::{Abi, Status};
 use perfmpi_recorder::{Arrival, Call, Route};
 
 use super::library::Mpi;

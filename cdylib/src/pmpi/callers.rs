@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use once_cell::race::OnceBox;
 use perfmpi_recorder::{Caller, Thread};
+use perfmpi_runtime::loader::{self, Object};
 
 use super::arguments::Arguments;
-use super::loader::{self, Object};
 use super::spec::Param;
 
 const BINDINGS: [&str; 5] = ["libmpi_", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx"];

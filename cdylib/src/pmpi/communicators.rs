@@ -3,8 +3,9 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use perfmpi_abi::Family;
-use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, memory, recorder};
+use perfmpi_mpi::abi::Family;
+use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, recorder};
+use perfmpi_runtime::memory;
 
 use super::arguments::Arguments;
 use super::library::Mpi;

@@ -3,8 +3,9 @@
 
 use std::ffi::CStr;
 
+use perfmpi_runtime::loader::{Pin, describe, next_symbol, objects};
+
 use super::library::{self, TELLTALE};
-use super::loader::{Pin, describe, next_symbol, objects};
 
 /// The function that the code at `site` would have reached without perfmpi, if that is a private imitation's.
 #[cold]

@@ -5,19 +5,21 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_format::detail::{ANY_TAG, peer};
-use perfmpi_recorder::{
-    Begun, Cached, Call, Communicator, Route, Tally, Thread, Transfer, contain, is_disabled, panic_if_asked, recorder,
-    ticks, warn_in_first_rank,
-};
+use perfmpi_launch::settings::is_disabled;
+use perfmpi_launch::warnings::warn_in_first_rank;
+use perfmpi_recorder::{Begun, Cached, Call, Communicator, Route, Tally, Thread, Transfer, recorder};
+use perfmpi_runtime::clock::ticks;
+use perfmpi_runtime::fault_injection::panic_if_asked;
+use perfmpi_runtime::status::catch_panic;
 
 use super::arguments::{Arguments, arrival};
-use super::communicators::route_of;
+use super::communicators::{self, route_of};
 use super::spec::{Action, Param, Spec};
 use super::table::SPECS;
 use super::wrappers::ANY;
 use super::{
-    access, callers, collectives, communicators, error_handlers, imitation, library, lifecycle, point_to_point, rebind,
-    requests, world,
+    access, callers, collectives, error_handlers, imitation, library, lifecycle, point_to_point, rebind, requests,
+    world,
 };
 use crate::{unnoticed, unnoticed_at};
 
@@ -149,7 +151,7 @@ fn record<const SPEC: usize>(
     let result = thread.take_raised_error().filter(|_| returned == SUCCESS).unwrap_or(returned);
     let found_nothing = |answer| arguments.int_at(answer, 0) == Some(0);
     if result == SUCCESS && (found_nothing(Param::Flag) || found_nothing(Param::Outcount)) {
-        if contain(
+        if catch_panic(
             #[inline(always)]
             || thread.untimed_poll(before.begun),
         ) == Some(false)

@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
-use perfmpi_abi::{Abi, Identity};
+use perfmpi_mpi::abi::{Abi, Identity};
+use perfmpi_runtime::loader::{Object, Pin, describe, global_definition, global_symbol, next_symbol, objects};
 
-use super::loader::{Object, Pin, describe, global_definition, global_symbol, next_symbol, objects};
 use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
 use super::wait_all;
 
@@ -154,7 +154,7 @@ pub fn identify() -> Result<String, String> {
     let copy = |name: &CStr| name.to_bytes().starts_with(b"ompi_").then(|| global_symbol(name))?;
     // SAFETY: `mpi_symbol` pins the library.
     let Identity { name, abi } =
-        unsafe { perfmpi_abi::identify(|name| mpi_symbol(name).map(|own| copy(name).unwrap_or(own))) };
+        unsafe { perfmpi_mpi::abi::identify(|name| mpi_symbol(name).map(|own| copy(name).unwrap_or(own))) };
     let Some(mpi) = abi.and_then(Mpi::bind) else { return Err(name) };
     wait_all::open_mpi::install(MPI.get_or_init(|| Box::new(mpi)));
     Ok(name)

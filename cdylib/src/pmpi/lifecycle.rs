@@ -3,12 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_format::records::EndedBy;
-use perfmpi_recorder::{Begun, Thread, is_disabled, recorder, ticks, warn_in_first_rank, warn_of_failure};
+use perfmpi_launch::settings::is_disabled;
+use perfmpi_launch::warnings::{warn_in_first_rank, warn_of_failure};
+use perfmpi_recorder::{Begun, Thread, recorder};
+use perfmpi_runtime::clock::ticks;
 
 use super::arguments::Arguments;
-use super::library;
 use super::spec::{Action, Param, Spec};
-use super::{callers, rebind, table, world};
+use super::{callers, library, rebind, table, world};
 
 const STARTED_UNSEEN: &str = "MPI was started unseen: through a handle of its library, or as a session of a module that \
                               was loaded late, such as mpi4py. The first calls are missing, and any through such a handle.";
@@ -40,7 +42,7 @@ pub fn start(call: &Spec) {
         return;
     }
     // A script may have changed the settings since the library was loaded.
-    perfmpi_recorder::environment::capture();
+    perfmpi_runtime::environment::capture();
     library::find_all();
     callers::find_bindings();
     perfmpi_arch::with_default_floats(|| match (!is_disabled()).then(library::identify) {

@@ -20,7 +20,6 @@ mod world;
 mod wrappers;
 
 pub use lifecycle::on_unload;
-use perfmpi_recorder::{loader, slots};
 pub use rebind::catch_sessions;
 pub use table::FUNCTIONS;
 
@@ -28,7 +27,8 @@ pub use table::FUNCTIONS;
 #[allow(non_snake_case)]
 mod table {
     use perfmpi_format::records::CallClass;
-    use perfmpi_recorder::{Function, Tally};
+    use perfmpi_recorder::Function;
+    use perfmpi_recorder::Tally;
 
     use super::spec::{Action, Param, Pattern, Spec};
     use super::wrappers;

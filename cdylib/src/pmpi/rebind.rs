@@ -10,9 +10,10 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use perfmpi_runtime::got::{Replacement, Replacements, replace_all};
+use perfmpi_runtime::loader::{self, Object};
+
 use super::library;
-use super::loader::{self, Object};
-use super::slots::{Replacement, Replacements, replace_all};
 use super::spec::Action;
 use super::table::{SPECS, UNEXPORTED};
 

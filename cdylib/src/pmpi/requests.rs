@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use perfmpi_recorder::{Call, Outcome, Tally, Thread, memory};
+use perfmpi_recorder::{Call, Outcome, Tally, Thread};
+use perfmpi_runtime::memory;
 
 use super::arguments::{Arguments, arrival};
 use super::intercept::SUCCESS;

@@ -3,7 +3,9 @@
 use std::ffi::{c_char, c_int};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use perfmpi_recorder::{Lineage, Recorder, launched_as, memory};
+use perfmpi_launch::job::launched_as;
+use perfmpi_recorder::{Lineage, Recorder};
+use perfmpi_runtime::memory;
 
 use super::communicators::{Shape, add, ask};
 use super::intercept::SUCCESS;

@@ -4,7 +4,7 @@ use perfmpi_dataset::{Keyword, Name};
 use perfmpi_format::records::CallClass;
 use perfmpi_merge::ids::Function;
 
-const TABLE: &str = include_str!("../../../cdylib/mpi_functions.txt");
+const TABLE: &str = include_str!("../../mpi/mpi_functions.txt");
 
 /// Takes the spellings of any language, and large-count forms.
 pub fn describe(traced: &str) -> Function {

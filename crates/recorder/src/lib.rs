@@ -1,49 +1,24 @@
-//! The part of perfmpi that lives in the recorded process. It knows no MPI ABI: handles are plain words here.
+//! Records the process that it lives in. It knows no MPI ABI: handles are plain words here.
 //!
-//! The program's threads run `hot`. The `collector` thread turns what they leave into frames, which the `writer`
-//! thread stores. One process per node also runs the node and GPU samplers of `sample`. A command without MPI is
-//! sampled from outside, as a `task`.
+//! The program's threads run `hot`, which updates their own counters and what is `shared`. The `collector` thread turns
+//! those into frames, which the `writer` thread stores. One process on each node, its leader, also samples the node.
 
 pub mod budget;
-mod clock;
 mod collector;
-mod description;
-mod descriptors;
-pub mod environment;
-mod faults;
 mod hot;
-mod job;
-pub mod launcher;
 mod lifecycle;
-pub mod loader;
-mod loading;
-pub mod memory;
-mod node_claim;
+pub mod node_leader;
 mod objects;
-pub mod probe;
-mod python;
-mod recording_file;
-mod sample;
-mod schedule;
-mod settings;
-pub mod slots;
-pub mod task;
-mod threads;
-mod warnings;
-mod writer;
+pub mod schedule;
+mod shared;
+pub mod writer;
 
-pub use clock::ticks;
-pub use faults::panic_if_asked;
 pub use hot::call::{Arrival, Call, Outcome};
+pub use hot::call_sites::Caller;
 pub use hot::counters::Tally;
-pub use hot::looks::Caller;
 pub use hot::ranges::{Domain, shortest_name};
 pub use hot::thread::{Begun, Cached, Scratch, Thread};
-pub use job::launched_as;
-pub use lifecycle::{Function, Recorder, contain, recorder, start, start_in_notebook, start_without_mpi};
-pub use loading::on_load;
+pub use lifecycle::{Function, Recorder, recorder, start, start_in_notebook, start_without_mpi};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::Transfer;
-pub use schedule::{CLOCK_EVERY_NS, Schedule};
-pub use settings::{DEFAULT_BUDGET, is_disabled};
-pub use warnings::{warn_in_first_rank, warn_of_failure};
+pub use shared::gate::{Plan, WINDOW_COLLECTIVES};

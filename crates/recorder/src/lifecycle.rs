@@ -1,44 +1,36 @@
 //! The recorder's shared state, and how recording starts, ends and fails.
 
-use std::io;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::time::Duration;
+use std::{io, panic};
 
 use once_cell::race::OnceBox;
 use perfmpi_format::records::{CallClass, EndedBy, Process};
+use perfmpi_launch::identity::Identity;
+use perfmpi_launch::settings::{self, DetailMode, Settings};
+use perfmpi_launch::task::Task;
+use perfmpi_launch::warnings::{self, warn, warn_in_first_rank, warn_of_failure};
+use perfmpi_launch::{description, job, node_claim};
+use perfmpi_runtime::clock::{self, TickMap};
+use perfmpi_runtime::status::{self, catch_panic, fail, is_recording};
+use perfmpi_runtime::threads::lock;
+use perfmpi_runtime::{descriptors, environment, fault_injection};
+use perfmpi_sampler::python::Interpreter;
 
-use crate::clock::{self, TickMap};
 use crate::collector::Collector;
 use crate::hot::annotations::{Names, Steps};
-use crate::hot::gate::Gate;
-use crate::hot::landmarks::Landmarks;
 use crate::hot::thread::Threads;
-use crate::hot::tickets::Tickets;
 use crate::objects::communicators::{Communicator, Communicators, Lineage, Membership};
 use crate::objects::datatypes::Datatypes;
 use crate::objects::requests::Requests;
-use crate::python::Interpreter;
 use crate::schedule::Schedule;
-use crate::settings::{DetailMode, Settings};
-use crate::task::{Identity, Task};
-use crate::threads::lock;
-use crate::warnings::{self, warn, warn_in_first_rank, warn_of_failure};
-use crate::{description, environment, job, node_claim, writer};
-
-/// How long the end of a job waits for the last write.
-pub(crate) const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
-
-/// How long a notebook waits for its recording before it reads it.
-pub(crate) const FLUSH_PATIENCE: Duration = Duration::from_secs(3);
-
-/// With fewer descriptors left at the start, the handful that recording takes could be those that MPI needs.
-const SPARE_DESCRIPTORS: u64 = 48;
+use crate::shared::gate::Gate;
+use crate::shared::sequence_numbers::Tickets;
+use crate::shared::sync_points::Landmarks;
+use crate::writer::{self, FLUSH_PATIENCE, LAST_WRITE_PATIENCE};
 
 static RECORDER: OnceBox<Recorder> = OnceBox::new();
-static RECORDING: AtomicBool = AtomicBool::new(false);
 /// Held while recording starts. It says whether that has been tried without MPI.
 static STARTING: Mutex<bool> = Mutex::new(false);
 
@@ -106,11 +98,6 @@ pub fn recorder() -> Option<&'static Recorder> {
     RECORDER.get().filter(|_| is_recording())
 }
 
-#[inline(always)]
-pub(crate) fn is_recording() -> bool {
-    RECORDING.load(Relaxed)
-}
-
 /// Starts recording, unless it is switched off.
 pub fn start(functions: &'static [Function], mpi_library: &str) {
     let _starting = lock(&STARTING);
@@ -155,37 +142,31 @@ fn join(functions: &'static [Function], settings: Settings, task: &Task, (rank, 
 }
 
 fn start_as(functions: &'static [Function], settings: Settings, describe: impl FnOnce(&Settings) -> Process) {
+    warnings::report_failures();
     if settings.disabled {
         return;
     }
-    if let Some(limit) = scarce_descriptors() {
+    if let Some(limit) = descriptors::scarce_descriptors() {
         return warn_in_first_rank(&format!(
             "the limit of {limit} open files leaves none to spare; raise it with `ulimit -n`. The job goes on unrecorded."
         ));
     }
-    // This hook belongs to the library's own copy of std. `contain` reports a panic in one line instead.
+    // This hook belongs to the library's own copy of std. `catch_panic` reports a panic in one line instead.
     panic::set_hook(Box::new(|_| ()));
     for complaint in &settings.complaints {
         warn(complaint, complaint);
     }
     clock::choose();
-    crate::faults::arm();
+    if let Some(place) = settings::variable("PERFMPI_PANIC_IN") {
+        fault_injection::arm(&place.to_string_lossy());
+    }
     if let Err(error) = start_threads(functions, describe(&settings), settings) {
         fail(&format!("cannot start: {error}"));
     }
 }
 
-/// The limit on open files, if it is too near.
-pub fn scarce_descriptors() -> Option<u64> {
-    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
-    // SAFETY: the pointer is to a live local.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    let open = crate::sample::procfs::ids_in("/proc/self/fd").count() as u64;
-    Some(limit.rlim_cur).filter(|&limit| limit < open + SPARE_DESCRIPTORS)
-}
-
 fn start_threads(functions: &'static [Function], process: Process, settings: Settings) -> io::Result<()> {
-    let ticks = TickMap::new();
+    let ticks = TickMap::starting_now();
     let schedule = Schedule::new(process.start_ns, settings.interval);
     let threads = Threads::new()?;
     let python = if settings.stacks { Interpreter::find() } else { Ok(None) };
@@ -217,17 +198,17 @@ fn start_threads(functions: &'static [Function], process: Process, settings: Set
         libc::pthread_atfork(None, None, Some(in_forked_child));
         libc::atexit(at_exit);
     }
-    RECORDING.store(!has_failed(), Relaxed);
+    status::start_recording();
     let (finished, written) = channel();
     *lock(&recorder.written) = Some(written);
-    crate::threads::spawn_apart("perfmpi-collect", move || {
+    perfmpi_runtime::threads::spawn_apart("perfmpi-collect", move || {
         // News may have come already.
         recorder.collector.get_or_init(|| Box::new(std::thread::current())).unpark();
         let output = writer::spawn(job::own_folder().to_owned(), job::ranks_file(process.pid), finished);
         if let Err(error) = output.and_then(|output| Collector::new(recorder, schedule, ticks, output, process).run()) {
             fail(&error.to_string());
         }
-        report_lack_of_memory();
+        status::report_out_of_memory();
     })
 }
 
@@ -250,7 +231,7 @@ impl Recorder {
 
     /// Ends the recording, and waits a bounded time for it to reach the file.
     pub fn stop(&self, how: EndedBy, start: u64, end: u64) {
-        if RECORDING.swap(false, Relaxed) {
+        if status::stop_recording() {
             self.tell(News::Ended { how, start, end });
             let written = lock(&self.written).take();
             if written.is_some_and(|it| it.recv_timeout(LAST_WRITE_PATIENCE) == Err(RecvTimeoutError::Timeout)) {
@@ -262,7 +243,7 @@ impl Recorder {
 
     /// For a process whose own threads have all ended, as by `pthread_exit`. It exits once ours have too.
     pub(crate) fn end_without_program(&self) {
-        if RECORDING.swap(false, Relaxed) {
+        if status::stop_recording() {
             let (how, start, end) = self.exit();
             self.tell(News::Ended { how, start, end });
         }
@@ -333,57 +314,16 @@ impl Recorder {
     }
 }
 
-static FAILED: AtomicBool = AtomicBool::new(false);
-static LACKS_MEMORY: AtomicBool = AtomicBool::new(false);
-
-/// Turns every wrapper into a pass-through, and says why.
-pub(crate) fn fail(reason: &str) {
-    RECORDING.store(false, Relaxed);
-    if !FAILED.swap(true, Relaxed) {
-        let reason = if LACKS_MEMORY.load(Relaxed) { "the process is out of memory" } else { reason };
-        warn_of_failure(&format!("{reason}. The job goes on unrecorded."));
-    }
-}
-
-/// The same from inside the allocator, where nothing can be said yet.
-pub(crate) fn note_lack_of_memory() {
-    LACKS_MEMORY.store(true, Relaxed);
-    RECORDING.store(false, Relaxed);
-}
-
-fn report_lack_of_memory() {
-    if LACKS_MEMORY.load(Relaxed) {
-        fail("");
-    }
-}
-
-pub(crate) fn has_failed() -> bool {
-    FAILED.load(Relaxed) || LACKS_MEMORY.load(Relaxed)
-}
-
-/// Runs bookkeeping. If it panics, the recording stops and the job goes on.
-#[inline(always)]
-pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(report_panic).ok()
-}
-
-#[cold]
-fn report_panic(payload: Box<dyn std::any::Any + Send>) {
-    let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    fail(&format!("internal error ({})", message.unwrap_or("unknown").escape_debug()));
-}
-
 /// The child has the file but none of the threads, so it must neither record nor run the shutdown.
 extern "C" fn in_forked_child() {
-    RECORDING.store(false, Relaxed);
-    LACKS_MEMORY.store(false, Relaxed);
+    status::reset_in_child();
     node_claim::release_all();
     warnings::forget_in_child();
 }
 
 extern "C" fn at_exit() {
-    contain(|| {
-        report_lack_of_memory();
+    catch_panic(|| {
+        status::report_out_of_memory();
         if let Some(mut thread) = crate::Thread::enter() {
             thread.close_poll_runs(clock::ticks());
         }

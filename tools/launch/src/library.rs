@@ -1,15 +1,13 @@
 //! Finds `libperfmpi.so`, and a name for it that `LD_PRELOAD` can carry.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
-use perfmpi_recorder::launcher::is_plain;
-
-pub const NAME: &str = "libperfmpi.so";
+use perfmpi_launch::LIBRARY_NAME;
+use perfmpi_launch::forwarding::is_plain;
 
 /// The loader splits its list at spaces and colons, and Open MPI 4 sends the list through a shell. So a library whose
 /// path has such characters is reached through a link.
@@ -28,9 +26,9 @@ pub fn for_preloading() -> Result<PathBuf> {
 
 fn find() -> Result<PathBuf> {
     let program = std::env::current_exe()?;
-    let candidates = [program.with_file_name(NAME), program.with_file_name("../lib").join(NAME)];
+    let candidates = [program.with_file_name(LIBRARY_NAME), program.with_file_name("../lib").join(LIBRARY_NAME)];
     let library = candidates.iter().find_map(|path| path.canonicalize().ok());
-    library.with_context(|| format!("{NAME} is neither beside {program:?} nor in ../lib; run `make install`"))
+    library.with_context(|| format!("{LIBRARY_NAME} is neither beside {program:?} nor in ../lib; run `make install`"))
 }
 
 fn has_plain_name(path: &Path) -> bool {
@@ -62,7 +60,7 @@ fn link_in(folder: &Path, library: &Path) -> io::Result<PathBuf> {
     library.hash(&mut hasher);
     let own_folder = folder.join(format!("{:016x}", hasher.finish()));
     make_private(&own_folder)?;
-    let link = own_folder.join(NAME);
+    let link = own_folder.join(LIBRARY_NAME);
     // Many ranks may be making it at once.
     let made = symlink(library, &link);
     if link.read_link().is_ok_and(|target| target == library) { Ok(link) } else { made.map(|()| link) }

@@ -1,6 +1,5 @@
 //! `perfmpi`: runs a command with the library preloaded, follows a running job, and says what can be recorded on this machine.
 
-mod doctor;
 mod library;
 mod notebook;
 mod run;
@@ -51,13 +50,16 @@ fn main() -> ExitCode {
     match Options::parse() {
         Options::Run { folder, command } => run::run(folder, &command),
         Options::Top(options) => top::top(options),
-        Options::Doctor { program } => doctor::examine(program.as_deref()),
-        Options::IdentifyMpi { library } => doctor::print_identity(&library),
+        Options::Doctor { program } => {
+            let library = library::for_preloading().map_err(|error| format!("{error:#}"));
+            perfmpi_doctor::examine(library, program.as_deref())
+        }
+        Options::IdentifyMpi { library } => perfmpi_doctor::print_identity(&library),
         Options::Notebook { kernel } => output::exit_code("perfmpi", notebook::serve(kernel)),
         Options::LibraryPath => {
             let print = |path: PathBuf| output::print(path.as_os_str().as_encoded_bytes());
             output::exit_code("perfmpi", library::for_preloading().and_then(print))
         }
-        Options::Watch => output::exit_code("perfmpi", perfmpi_recorder::task::watcher::run().map_err(Into::into)),
+        Options::Watch => output::exit_code("perfmpi", perfmpi_watcher::run().map_err(Into::into)),
     }
 }

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use perfmpi_analysis::notebook::{Plot, Tally, parse_level};
 use perfmpi_dataset::{Name, tables};
 use perfmpi_format::notebook::{LevelSample, Outcome};
-use perfmpi_recorder::task::notebook::{Event, Notebook};
 use perfmpi_render::notebook as views;
+use perfmpi_watcher::notebook::{Event, Notebook};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -31,14 +31,14 @@ pub fn run(folder: Option<PathBuf>, command: &[OsString]) -> ExitCode {
     process.args(&command[1..]);
     if let Some(folder) = folder {
         let folder = std::path::absolute(&folder).unwrap_or(folder);
-        perfmpi_recorder::environment::set(&[("PERFMPI_DIR", folder.into())]);
+        perfmpi_runtime::environment::set(&[("PERFMPI_DIR", folder.into())]);
     }
     // Whatever fails here, the job runs.
     if let Err(error) = preload(&mut process) {
         output::note("perfmpi", &format!("{error:#}. The job goes on unrecorded."));
-    } else if !perfmpi_recorder::is_disabled() && can_be_found(&command[0]) {
+    } else if !perfmpi_launch::settings::is_disabled() && can_be_found(&command[0]) {
         let words: Vec<&OsStr> = command.iter().map(OsString::as_os_str).collect();
-        match std::env::current_exe().and_then(|own| perfmpi_recorder::task::begin(&own, &words)) {
+        match std::env::current_exe().and_then(|own| perfmpi_launch::task::start::begin(&own, &words)) {
             Ok(variables) => drop(process.envs(variables)),
             Err(error) => output::note("perfmpi", &format!("only MPI's ranks will be recorded: {error}")),
         }
@@ -71,6 +71,6 @@ fn preload(process: &mut Command) -> Result<()> {
     // Last, since a sanitizer must be first.
     let earlier = std::env::var_os("LD_PRELOAD").filter(|earlier| !earlier.is_empty());
     let list: Vec<OsString> = earlier.into_iter().chain([library::for_preloading()?.into()]).collect();
-    process.env("LD_PRELOAD", list.join(":".as_ref())).envs([perfmpi_recorder::launcher::sanitizer_options()]);
+    process.env("LD_PRELOAD", list.join(":".as_ref())).envs([perfmpi_launch::forwarding::sanitizer_options()]);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! MPICH's `MPI_Waitall` stops at the first failed request, and marks the statuses of the later ones as pending. From 4.2 on,
 //! it frees those requests if statuses are ignored (`src/binding/c/request_api.txt`).
 
-use perfmpi_abi::Family;
+use perfmpi_mpi::abi::Family;
 use perfmpi_recorder::{Call, Thread};
 
 use crate::pmpi::arguments::Arguments;

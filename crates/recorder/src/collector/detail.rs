@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use perfmpi_format::detail::{DetailWriter, Event, What};
 use perfmpi_format::records::Span;
+use perfmpi_launch::settings::{DetailMode, Settings};
 
 use super::Context;
 use crate::budget::{Budget, Pace, Spending};
-use crate::hot::gate::Plan;
 use crate::hot::ring::{EventKind, RawEvent, Unpacker, WORDS};
 use crate::hot::thread::ThreadState;
 use crate::schedule::{SECOND_NS, Schedule, until_multiple};
-use crate::settings::{DetailMode, Settings};
+use crate::shared::gate::Plan;
 
 /// A thread that finishes no call for this long has stalled. The bar rises each time, for programs that do it often.
 const FIRST_STALL_NS: u64 = 2 * SECOND_NS;

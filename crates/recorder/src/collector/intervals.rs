@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use perfmpi_format::detail::peer;
 use perfmpi_format::readings::Handles;
 use perfmpi_format::records::{FunctionCount, Interval, Landmark, OpenCall, RegionCount, Span};
+use perfmpi_lockfree::least;
+use perfmpi_runtime::threads::lock;
 
 use super::Context;
 use crate::budget::Pace;
 use crate::hot::counters::Tally;
-use crate::hot::landmarks::Mark;
 use crate::hot::thread::ThreadState;
-use crate::threads::lock;
-use perfmpi_handover::least;
+use crate::shared::sync_points::Mark;
 
 /// Steps are kept one by one until there have been this many.
 const WHOLE_STEPS: usize = 50_000;

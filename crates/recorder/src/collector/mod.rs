@@ -14,20 +14,21 @@ use std::time::Duration;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::readings::Losses;
 use perfmpi_format::records::{Ending, Process, Record, Span, World};
+use perfmpi_launch::task::control;
+use perfmpi_runtime::clock::{self, TickMap};
+use perfmpi_runtime::status::has_failed;
+use perfmpi_runtime::threads::lock;
+use perfmpi_sampler::process::ProcessSampler;
 
 use self::detail::DetailCollector;
 use self::intervals::Intervals;
 use self::sites::Sites;
 use self::stacks::StackSampler;
 use self::traffic::TrafficCollector;
-use crate::clock::{self, TickMap};
 use crate::hot::counters::Tally;
-use crate::lifecycle::{News, Recorder, has_failed};
-use crate::sample::node_duty::{NodeDuty, STUCK_AFTER_NS};
-use crate::sample::process::ProcessSampler;
+use crate::lifecycle::{News, Recorder};
+use crate::node_leader::{NodeDuty, STUCK_AFTER_NS};
 use crate::schedule::{CLOCK_EVERY_NS, SECOND_NS, Schedule, until_next};
-use crate::task::Task;
-use crate::threads::lock;
 use crate::writer::Output;
 
 const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
@@ -124,7 +125,7 @@ impl Collector {
             intervals: Intervals::new(start_ns),
             traffic: TrafficCollector::new(start_ns),
             detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
-            process: ProcessSampler::new(),
+            process: ProcessSampler::start(),
             stacks: StackSampler::default(),
             node_duty: NodeDuty::new(schedule),
             records: Vec::new(),
@@ -141,7 +142,7 @@ impl Collector {
         self.context.output.try_send();
         self.node_duty.may_load_driver = false;
         if self.uses_mpi {
-            Task::dismiss_watcher();
+            control::dismiss_watcher();
             self.node_duty.try_to_take(&self.context.output)?;
         }
         let mut due_ns = clock::now_ns() + until_next(self.period_ns());
@@ -189,7 +190,7 @@ impl Collector {
                 News::StartedMpi(process) => {
                     self.context.definitions.push(Record::Process(process));
                     self.uses_mpi = true;
-                    Task::dismiss_watcher();
+                    control::dismiss_watcher();
                 }
                 News::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
                 News::Flush(done) => self.awaiting_flush.push(done),
@@ -200,7 +201,7 @@ impl Collector {
     }
 
     fn tick(&mut self, urgent: bool) -> io::Result<()> {
-        crate::panic_if_asked("collector");
+        perfmpi_runtime::fault_injection::panic_if_asked("collector");
         if !self.context.output.is_backed_up() {
             self.context.definitions.extend(self.node_duty.newly_stuck(STUCK_AFTER_NS));
             let now = self.sample(urgent);

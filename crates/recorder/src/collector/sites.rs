@@ -8,10 +8,10 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use perfmpi_format::records::{Module, Record};
+use perfmpi_runtime::procfs;
 use rustc_hash::FxHashMap;
 
 use crate::objects::cache::HandleCache;
-use crate::sample::procfs;
 
 const MAX_SITES: usize = 14_000;
 const UNKNOWN: u32 = 0;

@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use perfmpi_format::detail::peer;
 use perfmpi_format::records::Record;
 use perfmpi_format::stacks::{CallSample, NO_FRAME, StackSample};
+use perfmpi_runtime::clock::now_ns;
+use perfmpi_runtime::threads::lock;
+use perfmpi_sampler::python::Interpreter;
+use perfmpi_sampler::python::frames::Frames;
+use perfmpi_sampler::thread_state;
 
 use super::Context;
-use crate::clock::now_ns;
-use crate::hot::looks::{Caller, Look};
+use crate::hot::call_sites::{Caller, Look};
 use crate::hot::thread::ThreadState;
-use crate::python::Interpreter;
-use crate::python::frames::Frames;
-use crate::sample::blocking;
-use crate::threads::lock;
 
 const MOST_FRAMES: usize = 128;
 
@@ -99,7 +99,7 @@ impl StackSampler {
             function: call.map(|call| context.function(call.function)),
             site: context.site(call.map_or(site, |call| call.site)),
             frame,
-            state: is_asked.then(|| blocking::state_of(kernel_id)).flatten(),
+            state: is_asked.then(|| thread_state::state_of(kernel_id)).flatten(),
             collecting,
         })
     }

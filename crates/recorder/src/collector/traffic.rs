@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use perfmpi_format::records::{PeerTotals, Record, SizeCount, Span, Traffic};
+use perfmpi_lockfree::least;
 
 use super::Context;
-use perfmpi_handover::least;
 
 /// Keeps a record small however many peers there are.
 const PEERS_PER_RECORD: usize = 256;

@@ -4,14 +4,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use perfmpi_format::records::{Record, ValueSummary};
+use perfmpi_runtime::clock::ticks;
+use perfmpi_runtime::threads::lock;
 use rustc_hash::FxHashMap;
 
 use super::counters::Tally;
-use super::landmarks::{Landmarks, Mark};
 use super::ring::{EventKind, RawEvent};
 use super::thread::Thread;
-use crate::clock::ticks;
-use crate::threads::lock;
+use crate::shared::sync_points::{Landmarks, Mark};
 
 pub use perfmpi_format::range_names::MAX_NAME_BYTES;
 pub const MAX_DEPTH: usize = 64;

@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use perfmpi_format::detail::{ANY_TAG, MAX_PARTS, Origin, Part, Role, UNNUMBERED, peer};
 
 use super::counters::{FunctionCounters, OpenCall, PeerCounters, Tally};
-use super::gate::Destination;
-use super::landmarks::Mark;
 use super::ring::{EventKind, MOST_SLOTS, RawEvent, Slot};
 use super::thread::{Begun, Thread};
-use super::tickets::{Direction, Series};
 use crate::objects::communicators::{Communicator, Route};
 use crate::objects::requests::{Pending, Transfer};
+use crate::shared::gate::Destination;
+use crate::shared::sequence_numbers::{Direction, Series};
+use crate::shared::sync_points::Mark;
 
 /// Each start of a persistent collective gets a sequence number of its own, outside the ordinary range.
 const PERSISTENT_SEQUENCE: u64 = 1 << 62;

@@ -2,9 +2,9 @@
 
 use once_cell::race::OnceBox;
 use perfmpi_format::records::log_class;
-use perfmpi_handover::{Count, Least, Notice, Paged};
+use perfmpi_lockfree::{Count, Least, Notice, Paged};
 
-use super::looks::Lot;
+use super::call_sites::Lot;
 
 /// The last class takes every size from 64 TiB up.
 const SIZE_CLASSES: usize = 48;

@@ -2,12 +2,10 @@
 
 pub mod annotations;
 pub mod call;
+pub mod call_sites;
 pub mod counters;
-pub mod gate;
-pub mod landmarks;
-pub mod looks;
+mod error_handlers;
 mod polls;
 pub mod ranges;
 pub mod ring;
 pub mod thread;
-pub mod tickets;

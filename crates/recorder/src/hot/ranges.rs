@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use perfmpi_format::range_names::{StepRange, is_step, without_number, without_particulars};
+use perfmpi_runtime::clock::ticks;
 
 use super::annotations::{MAX_DEPTH, MAX_NAME_BYTES, NO_MARKER_YET};
 use super::thread::Thread;
-use crate::clock::ticks;
 
 /// The id of a range that may end on any thread holds its name, and this many bits of its start.
 const START_BITS: u32 = 53;

@@ -101,10 +101,10 @@ impl Unpacker {
     }
 }
 
-pub struct Ring(perfmpi_handover::Ring<WORDS>);
+pub struct Ring(perfmpi_lockfree::Ring<WORDS>);
 
 impl std::ops::Deref for Ring {
-    type Target = perfmpi_handover::Ring<WORDS>;
+    type Target = perfmpi_lockfree::Ring<WORDS>;
 
     #[inline(always)]
     fn deref(&self) -> &Self::Target {
@@ -115,7 +115,7 @@ impl std::ops::Deref for Ring {
 impl Ring {
     /// `capacity` is a power of two. Memory is touched only as it is used.
     pub fn new(capacity: u64) -> Self {
-        Self(perfmpi_handover::Ring::new(capacity))
+        Self(perfmpi_lockfree::Ring::new(capacity))
     }
 
     /// Overwrites the oldest slots if there is no room.

@@ -1,7 +1,5 @@
 //! A thread's state, and the guard that it holds for the length of one outermost call.
 
-mod handlers;
-
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io;
@@ -11,20 +9,21 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use perfmpi_format::detail::peer;
+use perfmpi_launch::settings::DetailMode;
+use perfmpi_runtime::clock::ticks;
+use perfmpi_runtime::status::is_recording;
+use perfmpi_runtime::threads::lock;
 
-use self::handlers::Interrupted;
 use super::annotations::{Annotated, Annotator};
+use super::call_sites::Look;
 use super::counters::{Counters, OpenCall, Tally};
-use super::gate::Destination;
-use super::looks::Look;
+use super::error_handlers::Interrupted;
 use super::polls::Polls;
 use super::ring::{MOST_SLOTS, RawEvent, Ring, Slot};
-use crate::clock::ticks;
-use crate::lifecycle::{Recorder, is_recording, recorder};
+use crate::lifecycle::{Recorder, recorder};
 use crate::objects::cache::HandleCache;
 use crate::objects::communicators::Communicator;
-use crate::settings::DetailMode;
-use crate::threads::lock;
+use crate::shared::gate::Destination;
 
 /// The thread that starts MPI usually makes most of the calls.
 const FIRST_RING_SLOTS: u64 = 1 << 15;
@@ -36,7 +35,7 @@ const WAKE_EVERY: u64 = 4;
 
 /// The state that this thread holds, if any.
 #[inline(always)]
-fn held() -> Option<&'static ThreadState> {
+pub(super) fn held() -> Option<&'static ThreadState> {
     // SAFETY: only `hold` sets the word, and states are never freed.
     unsafe { (perfmpi_arch::thread_word() as *const ThreadState).as_ref() }
 }
@@ -66,11 +65,11 @@ pub struct ThreadState {
     python_thread: AtomicU64,
     recorder: &'static Recorder,
     errno: Cell<*mut c_int>,
-    inside_call: Cell<bool>,
+    pub(super) inside_call: Cell<bool>,
     /// The code that an error handler was called for in the current call, or 0.
-    raised: Cell<c_int>,
-    interrupted: Cell<Option<Interrupted>>,
-    own: UnsafeCell<Own>,
+    pub(super) raised: Cell<c_int>,
+    pub(super) interrupted: Cell<Option<Interrupted>>,
+    pub(super) own: UnsafeCell<Own>,
 }
 
 // SAFETY: the cells are private, and used only by the one thread that holds the state.
@@ -102,7 +101,7 @@ pub(crate) struct Own {
     /// After the first: the peers that the current call received from, and those it sent to.
     pub more_awaited: [Vec<u32>; 2],
     pub annotator: Annotator,
-    scratch: Scratch,
+    pub scratch: Scratch,
 }
 
 /// Buffers that a wrapper reuses from call to call.
@@ -152,7 +151,7 @@ impl Threads {
             state
         });
         hold(Some(state));
-        state.kernel_id.store(crate::threads::kernel_id(), Relaxed);
+        state.kernel_id.store(perfmpi_runtime::procfs::thread_id(), Relaxed);
         state.find_python_thread();
         // SAFETY: glibc returns the address of this thread's own `errno`.
         state.errno.set(unsafe { libc::__errno_location() });
@@ -163,7 +162,7 @@ impl Threads {
 }
 
 extern "C" fn on_thread_exit(_: *mut c_void) {
-    crate::contain(|| {
+    perfmpi_runtime::status::catch_panic(|| {
         if let Some(mut thread) = Thread::enter() {
             thread.close_poll_runs(ticks());
             thread.own().annotator.abandon_regions();
@@ -221,7 +220,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn with(state: &'static ThreadState) -> Option<Thread> {
+    pub(super) fn with(state: &'static ThreadState) -> Option<Thread> {
         let thread = || Thread { recorder: state.recorder, state, stays_on_its_thread: PhantomData };
         (!state.inside_call.replace(true)).then(thread)
     }

@@ -1,6 +1,6 @@
 //! A thread's copy of the entries that it uses from a shared table, so that the usual call takes no lock.
 
-use perfmpi_handover::slot_of;
+use perfmpi_lockfree::slot_of;
 
 /// `N` is a power of two.
 pub struct HandleCache<T, const N: usize>([Entry<T>; N]);

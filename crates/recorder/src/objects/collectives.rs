@@ -4,8 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use perfmpi_format::records::{CollectiveCount, log_class};
-
-use perfmpi_handover::{Count, Least};
+use perfmpi_lockfree::{Count, Least};
 
 const DURATION_CLASSES: usize = 32;
 

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use perfmpi_format::records::{self, CollectiveCount, Record, WORLD_KEY};
+use perfmpi_runtime::threads::lock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::collectives::Collectives;
 use super::groups::{Group, Groups, NO_GROUP};
-use crate::threads::lock;
 
 /// Traffic on any further communicator is counted per function only.
 const MAX_LIVE: usize = 7000;

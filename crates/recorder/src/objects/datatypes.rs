@@ -3,10 +3,9 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use perfmpi_runtime::clock::ticks;
+use perfmpi_runtime::threads::lock;
 use rustc_hash::FxHashMap;
-
-use crate::clock::ticks;
-use crate::threads::lock;
 
 /// Past this the table starts afresh, and sizes are asked for again.
 const MAX_DATATYPES: usize = 14_000;

@@ -1,7 +1,7 @@
 //! What each outstanding request is for. Any thread may complete a request that another began.
 
 use perfmpi_format::detail::{ANY_TAG, Origin, Part, Role, peer};
-use perfmpi_handover::HandleTable;
+use perfmpi_lockfree::HandleTable;
 
 use super::communicators::Route;
 use super::spilled::Spilled;

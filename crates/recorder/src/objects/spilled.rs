@@ -2,7 +2,7 @@
 //! first everything, then only what a count depends on, and in the end nothing.
 
 use perfmpi_format::detail::{Origin, Role, UNNUMBERED, peer};
-use perfmpi_handover::Overflow;
+use perfmpi_lockfree::Overflow;
 use rustc_hash::FxHashMap;
 
 use super::communicators::Route;

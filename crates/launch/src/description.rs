@@ -1,0 +1,65 @@
+//! What a file says first: whose it is.
+
+use perfmpi_format::records::{Process, process_signature};
+use perfmpi_format::{MAX_NAME, facts};
+use perfmpi_runtime::{clock, environment, procfs};
+
+use crate::identity::Identity;
+use crate::job;
+use crate::settings::Settings;
+use crate::task::Task;
+
+const FROM_VARIABLES: [(&str, &str); 8] = [
+    (facts::CLUSTER, "SLURM_CLUSTER_NAME"),
+    (facts::SCHEDULER_JOB, "SLURM_JOB_ID"),
+    (facts::ARRAY_JOB, "SLURM_ARRAY_JOB_ID"),
+    (facts::ARRAY_TASK, "SLURM_ARRAY_TASK_ID"),
+    (facts::RESTARTS, "SLURM_RESTART_COUNT"),
+    ("job_name", "SLURM_JOB_NAME"),
+    (facts::VISIBLE_GPUS, "CUDA_VISIBLE_DEVICES"),
+    (facts::GPU_ORDER, "CUDA_DEVICE_ORDER"),
+];
+
+pub fn of_rank(settings: &Settings, mpi_library: &str) -> Process {
+    describe(settings, (facts::MPI, mpi_library.to_owned()))
+}
+
+pub fn of_task(settings: &Settings, task: &Task) -> Process {
+    let mut process = describe(settings, (facts::TASK, task.name()));
+    if Identity::find().is_some_and(|identity| identity.size.is_none()) {
+        process.facts.push((facts::SIZE_UNKNOWN.into(), String::new()));
+    }
+    Process { world: String::new(), launched_as: Some(Identity::place()), ..process }
+}
+
+fn describe(settings: &Settings, role: (&'static str, String)) -> Process {
+    let (start_ns, start_unix_ns) = clock::read_together(clock::now_ns, clock::unix_ns);
+    let command = procfs::read("/proc/self/cmdline").unwrap_or_default();
+    let given = FROM_VARIABLES.into_iter().filter_map(|(name, variable)| {
+        Some((name, environment::get(variable)?.to_string_lossy().chars().take(MAX_NAME).collect()))
+    });
+    let within = crate::task::outer_job().map(|outer| (facts::WITHIN, outer));
+    let step = job::slurm_step().map(|step| (facts::STEP, step.to_string()));
+    let first = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), role];
+    let facts = first.into_iter().chain(settings.facts()).chain(given).chain(step).chain(within);
+    Process {
+        job: job::own_id().to_owned(),
+        world: job::world(),
+        host: job::host(),
+        pid: std::process::id(),
+        clock_id: clock_id(),
+        signature: process_signature(std::process::id()).unwrap_or_default(),
+        command: job::shortened(command.split_terminator('\0')),
+        launched_as: job::launched_as(),
+        start_ns,
+        start_unix_ns,
+        facts: facts.map(|(name, value)| (name.to_owned(), value)).collect(),
+    }
+}
+
+/// Processes with the same id read the same monotonic clock.
+fn clock_id() -> String {
+    let boot = procfs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(job::host);
+    let offsets = procfs::read("/proc/self/timens_offsets").unwrap_or_default();
+    job::digest(&(boot + &offsets))
+}

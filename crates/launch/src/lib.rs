@@ -1,0 +1,15 @@
+//! How a job is launched, and what follows from that: which job and rank a process is, what its settings are, how the
+//! library reaches the other hosts, and who speaks for a node.
+
+pub mod description;
+pub mod forwarding;
+pub mod identity;
+pub mod job;
+pub mod node_claim;
+pub mod settings;
+pub mod startup;
+pub mod task;
+pub mod warnings;
+
+/// The file that is preloaded.
+pub const LIBRARY_NAME: &str = "libperfmpi.so";

@@ -1,0 +1,210 @@
+//! The `PERFMPI_*` variables. Case and spaces do not matter, and a bad value gives a warning and the default.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use perfmpi_format::range_names::StepRange;
+use perfmpi_runtime::environment;
+
+/// A launcher copies each setting to a name with this prefix, which Open MPI passes on to other hosts.
+pub const CARRIER_PREFIX: &str = "OMPI_";
+
+pub const DEFAULT_BUDGET: u64 = 16_000_000;
+
+const SHORTEST_INTERVAL_S: f64 = 0.01;
+const LONGEST_INTERVAL_S: f64 = 3600.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DetailMode {
+    Auto,
+    All,
+    Off,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// `None` for `auto`.
+    pub interval: Option<Duration>,
+    pub detail: DetailMode,
+    /// Bytes of detail a day.
+    pub budget: u64,
+    pub stacks: bool,
+    pub nvtx: bool,
+    pub step: StepRange,
+    pub disabled: bool,
+    /// Of regions and values.
+    pub most_names: usize,
+    pub complaints: Vec<String>,
+}
+
+pub fn variable(name: &str) -> Option<OsString> {
+    environment::get(name).or_else(|| environment::get(&format!("{CARRIER_PREFIX}{name}"))).map(OsString::from)
+}
+
+/// Whether the user has switched recording off.
+pub fn is_disabled() -> bool {
+    Settings::from_environment().disabled
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        Self::read(|name| variable(name).map(|value| value.to_string_lossy().into_owned()))
+    }
+
+    /// A traced cell has many functions, and its user has asked for every call. The kernel's watcher does the complaining.
+    pub fn for_notebook() -> Self {
+        let usual = Self::from_environment();
+        let detail = if variable("PERFMPI_DETAIL").is_some() { usual.detail } else { DetailMode::All };
+        Self { detail, most_names: 16 * usual.most_names, complaints: Vec::new(), ..usual }
+    }
+
+    fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
+        let mut source = Source { lookup, complaints: Vec::new() };
+        Self {
+            interval: source.get("PERFMPI_INTERVAL", interval, "auto", "auto, or 10ms to 1h, such as 250ms or 2s"),
+            detail: source.get("PERFMPI_DETAIL", detail, "auto", "auto, all or off"),
+            budget: source.get("PERFMPI_BUDGET", size, "16mb", "a size with its unit, such as 16MB or 1.5GB"),
+            stacks: source.get("PERFMPI_STACKS", switch, "on", "on or off"),
+            nvtx: source.get("PERFMPI_NVTX", switch, "on", "on or off"),
+            step: source.get("PERFMPI_STEP", StepRange::parse, "auto", "auto, off, or the name of an NVTX range"),
+            disabled: source.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
+            most_names: 1024,
+            complaints: source.complaints,
+        }
+    }
+
+    pub fn facts(&self) -> [(&'static str, String); 3] {
+        [
+            ("interval", self.interval.map_or("auto".into(), |interval| format!("{interval:?}"))),
+            ("detail", format!("{:?}", self.detail).to_lowercase()),
+            ("budget", self.budget.to_string()),
+        ]
+    }
+}
+
+struct Source<F> {
+    lookup: F,
+    complaints: Vec<String>,
+}
+
+impl<F: Fn(&str) -> Option<String>> Source<F> {
+    fn get<T>(&mut self, name: &str, parse: fn(&str) -> Option<T>, default: &str, expected: &str) -> T {
+        let typed = (self.lookup)(name).unwrap_or_default();
+        let text = typed.split_whitespace().collect::<String>().to_lowercase();
+        parse(&text).unwrap_or_else(|| {
+            if !text.is_empty() {
+                let default = default.replace("mb", "MB");
+                self.complaints.push(format!("{name}={typed:?} is not {expected}; using {default}"));
+            }
+            parse(default).expect("a default is a valid value")
+        })
+    }
+}
+
+fn quantity(text: &str) -> Option<(f64, &str)> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    Some((number.parse().ok().filter(|number| *number >= 0.0)?, unit))
+}
+
+fn interval(text: &str) -> Option<Option<Duration>> {
+    if text == "auto" {
+        return Some(None);
+    }
+    let seconds = match quantity(text)? {
+        (number, "ms" | "msec" | "millisecond" | "milliseconds") => number / 1e3,
+        (number, "s" | "sec" | "secs" | "second" | "seconds") => number,
+        (number, "m" | "min" | "minute" | "minutes") => number * 60.0,
+        (number, "h" | "hour") => number * 3600.0,
+        _ => return None,
+    };
+    (SHORTEST_INTERVAL_S..=LONGEST_INTERVAL_S).contains(&seconds).then(|| Some(Duration::from_secs_f64(seconds)))
+}
+
+fn detail(text: &str) -> Option<DetailMode> {
+    match text {
+        "auto" => Some(DetailMode::Auto),
+        "all" => Some(DetailMode::All),
+        "off" | "none" => Some(DetailMode::Off),
+        _ => None,
+    }
+}
+
+fn size(text: &str) -> Option<u64> {
+    let (number, unit) = quantity(text)?;
+    let scale: u64 = match unit {
+        "b" => 1,
+        "" if number == 0.0 => 1,
+        "k" | "kb" => 1_000,
+        "m" | "mb" => 1_000_000,
+        "g" | "gb" => 1_000_000_000,
+        "kib" => 1 << 10,
+        "mib" => 1 << 20,
+        "gib" => 1 << 30,
+        _ => return None,
+    };
+    Some((number * scale as f64) as u64)
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Settings {
+        Settings::read(|asked| (asked == name).then(|| value.to_owned()))
+    }
+
+    #[test]
+    fn case_and_spaces_do_not_matter() {
+        for typed in ["250ms", " 250 MS\r", "0.25s", "0.25\u{a0}Seconds"] {
+            assert_eq!(with("PERFMPI_INTERVAL", typed).interval, Some(Duration::from_millis(250)), "{typed:?}");
+        }
+        assert_eq!(with("PERFMPI_DETAIL", " ALL ").detail, DetailMode::All);
+        assert_eq!(with("PERFMPI_BUDGET", "1.5 gB").budget, 1_500_000_000);
+        assert_eq!(with("PERFMPI_BUDGET", "2MiB").budget, 2 << 20);
+        assert!(with("PERFMPI_DISABLE", "True ").disabled);
+    }
+
+    #[test]
+    fn an_empty_value_is_the_default_without_a_warning() {
+        let expected = Settings {
+            interval: None,
+            detail: DetailMode::Auto,
+            budget: DEFAULT_BUDGET,
+            stacks: true,
+            nvtx: true,
+            step: StepRange::Auto,
+            disabled: false,
+            most_names: 1024,
+            complaints: vec![],
+        };
+        assert_eq!(with("PERFMPI_BUDGET", " "), expected);
+    }
+
+    #[test]
+    fn a_bad_value_is_named_and_gives_the_default() {
+        let bad = [
+            ("PERFMPI_INTERVAL", "250"),
+            ("PERFMPI_INTERVAL", "0s"),
+            ("PERFMPI_INTERVAL", "0,5s"),
+            ("PERFMPI_INTERVAL", "1e99s"),
+            ("PERFMPI_DETAIL", "some"),
+            ("PERFMPI_BUDGET", "-1MB"),
+            ("PERFMPI_BUDGET", "16"),
+            ("PERFMPI_STACKS", "python"),
+            ("PERFMPI_DISABLE", "maybe"),
+        ];
+        for (name, value) in bad {
+            let mut settings = with(name, value);
+            assert!(settings.complaints.remove(0).starts_with(&format!("{name}=\"{value}\"")));
+            assert_eq!(settings, with("", ""));
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What the library does as it is loaded, in any program.
+
+use std::ffi::{CStr, CString, OsStr, OsString, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use perfmpi_runtime::{descriptors, environment, memory};
+
+use crate::settings::Settings;
+use crate::{forwarding, job, task};
+
+/// Sets up NVTX and the task. In a launcher it may also replace words of the command line.
+///
+/// # Safety
+/// `arguments` are the program's own C strings. If it is a launcher, no other thread is using them.
+pub unsafe fn on_load(arguments: &mut [*const c_char]) {
+    crate::warnings::report_failures();
+    environment::capture();
+    memory::guard_forks();
+    descriptors::is_stderr_unchanged();
+    job::note_start_folder();
+    let program = std::env::current_exe().unwrap_or_default();
+    // SAFETY: the caller's promise.
+    let word = |&argument: &*const c_char| OsStr::from_bytes(unsafe { CStr::from_ptr(argument) }.to_bytes());
+    let typed: Vec<&OsStr> = arguments.iter().map(word).collect();
+    let mut variables = task::start::on_load(&program, &typed);
+    variables.extend(nvtx_injection());
+    environment::set(&variables);
+
+    let Some(launch) = forwarding::prepare(&program, &typed, own_path) else { return };
+    environment::set(&launch.variables);
+    for (at, word) in launch.words.iter().enumerate().filter(|&(at, word)| word != typed[at]) {
+        arguments[at] = CString::new(word.as_bytes()).map_or(arguments[at], |word| word.into_raw());
+    }
+}
+
+/// NVTX is compiled into its users, and calls only the tool that this names. Another tool's comes first.
+fn nvtx_injection() -> Option<(&'static str, OsString)> {
+    const NAME: &str = "NVTX_INJECTION64_PATH";
+    let is_wanted = environment::get(NAME).is_none() && {
+        let settings = Settings::from_environment();
+        settings.nvtx && !settings.disabled
+    };
+    Some((NAME, is_wanted.then(own_path)??.into()))
+}
+
+fn own_path() -> Option<PathBuf> {
+    let library = perfmpi_runtime::loader::describe(own_path as *const () as usize)?;
+    // SAFETY: the file's name is a C string that lives as long as the library.
+    let path = unsafe { CStr::from_ptr(library.dli_fname) };
+    std::path::absolute(OsStr::from_bytes(path.to_bytes())).ok()
+}

@@ -1,0 +1,65 @@
+//! Has a task tell its watcher that it is exiting, and wait for the last write.
+//!
+//! A scheduler, or the end of a container, may kill the watcher as soon as the task is gone. And before Linux 6.15, only a
+//! process's parent can be sure to learn whether it exited or was killed.
+
+use std::ffi::{c_int, c_void};
+use std::os::unix::net::SocketAddr;
+
+use once_cell::race::OnceBox;
+use perfmpi_runtime::got::{Replacement, Replacements, replace_all};
+use perfmpi_runtime::loader;
+
+use super::Task;
+use super::control::{self, Message};
+
+/// Worked out beforehand, since `_exit` may be called in a signal handler.
+struct Prepared {
+    pid: u32,
+    watcher: SocketAddr,
+}
+
+static PREPARED: OnceBox<Prepared> = OnceBox::new();
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// For the task's first process, as it is loaded.
+pub fn arrange(task: &Task) {
+    let Ok(watcher) = control::address(task) else { return };
+    PREPARED.get_or_init(|| Box::new(Prepared { pid: task.pid, watcher }));
+    // SAFETY: the function stays loaded, since the library cannot be unloaded.
+    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+
+    // `_exit` runs no handler, and shells and `os._exit` end by it.
+    let stub = exit_at_once as *const () as usize;
+    let replacement = |name: &std::ffi::CStr| {
+        let real = loader::global_symbol(name)?;
+        Some((name.to_bytes().to_vec(), Replacement { real, stub }))
+    };
+    let replacements: Replacements = [c"_exit", c"_Exit"].into_iter().filter_map(replacement).collect();
+    let is_program =
+        |object: &&loader::Object| object.name.is_empty() || object.name.to_string_lossy().contains("/libpython");
+    for object in loader::objects().iter().filter(is_program) {
+        // SAFETY: what a program starts with is never unloaded, and the stub has the signature of both functions.
+        unsafe { replace_all(object, &replacements) };
+    }
+}
+
+fn say_goodbye(status: c_int) {
+    // A child of `fork` or `vfork` comes here too.
+    if let Some(prepared) = PREPARED.get().filter(|prepared| prepared.pid == std::process::id()) {
+        control::tell_and_wait_at(&prepared.watcher, Message::Exiting(status as u8));
+    }
+}
+
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    perfmpi_runtime::status::catch_panic(|| say_goodbye(status));
+}
+
+unsafe extern "C" fn exit_at_once(status: c_int) -> ! {
+    say_goodbye(status);
+    // SAFETY: the program's own call, passed on.
+    unsafe { libc::_exit(status) }
+}

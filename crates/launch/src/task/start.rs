@@ -1,0 +1,79 @@
+//! Decides whether a process begins a task, and starts that task's watcher.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::control::{self, Message};
+use super::{COMMAND_VARIABLE, CURRENT, OUTER_VARIABLE, SEPARATOR, Task, WATCHER_VARIABLE, exit_hook, keeper};
+use crate::forwarding::{self, stem};
+use crate::identity::Identity;
+use crate::{job, settings};
+
+/// They may have a rank of the scheduler's, but only start those that matter.
+const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
+
+pub type Variables = Vec<(&'static str, OsString)>;
+
+fn is_launcher(stem: &str) -> bool {
+    forwarding::LAUNCHERS.contains(&stem)
+}
+
+/// For `perfmpi run`, whose process is about to become `command`. Returns what that needs in its environment.
+pub fn begin(watcher: &Path, command: &[&OsStr]) -> io::Result<Variables> {
+    let is_launcher = is_launcher(&stem(command[0].as_ref()));
+    let task = Task::new(if is_launcher { 0 } else { std::process::id() });
+    if !is_launcher {
+        start_watcher(&task, watcher.as_os_str(), command)?;
+    }
+    let outer = task.folder.file_name().filter(|_| !is_launcher).map(|id| (OUTER_VARIABLE, id.into()));
+    Ok([task.variable(), (WATCHER_VARIABLE, watcher.into())].into_iter().chain(outer).collect())
+}
+
+/// For a process that has the library, before its `main`. Returns what it needs in its environment.
+pub(crate) fn on_load(program: &Path, command: &[&OsStr]) -> Variables {
+    let (Some(watcher), name, pid) = (settings::variable(WATCHER_VARIABLE), stem(program), std::process::id()) else {
+        return Vec::new();
+    };
+    let (mut task, mut variables) = (Task::inherited(), Vec::new());
+    let is_new =
+        |found: &Identity| found.is_from_launcher() && task.as_ref().is_none_or(|it| it.identity != found.to_string());
+    let launched = Identity::find().filter(|found| is_new(found) && !DAEMONS.contains(&&*name) && name != "perfmpi");
+    if let Some(outer) = task.as_ref().filter(|_| is_launcher(&name) || launched.is_some()) {
+        let launcher = if is_launcher(&name) { pid } else { std::os::unix::process::parent_id() };
+        let is_launched_by_it = launcher == outer.pid && launched.as_ref().is_none_or(Identity::is_from_torchrun);
+        control::tell(outer, if is_launched_by_it { Message::GoWithFolder } else { Message::InnerJob });
+    }
+    if launched.is_some() && !is_launcher(&name) && !settings::is_disabled() {
+        let own = Task::new(pid);
+        // A host may lack the program, and then has only what MPI's ranks record.
+        let _ = start_watcher(&own, &watcher, command);
+        variables.push(own.variable());
+        task = Some(own);
+    }
+    if let Some(task) = task {
+        if task.pid == pid && name != "perfmpi" {
+            exit_hook::arrange(&task);
+        }
+        CURRENT.get_or_init(|| Box::new((task, pid)));
+    }
+    variables
+}
+
+/// Returns once the watcher has let go of this process.
+fn start_watcher(task: &Task, watcher: &OsStr, command: &[&OsStr]) -> io::Result<()> {
+    let words = command.iter().map(|word| word.to_string_lossy());
+    let mut process = Command::new(watcher);
+    process.arg("watch").env_remove("LD_PRELOAD").envs([task.variable()]).env(WATCHER_VARIABLE, watcher);
+    process.env(COMMAND_VARIABLE, job::shortened(words).join(SEPARATOR));
+    process.stdin(OwnedFd::from(control::open(task)?)).stdout(Stdio::null());
+    if keeper::adopts_orphans() {
+        return keeper::spawn(&mut process);
+    }
+    let mut first = process.spawn()?;
+    // It fails where the program ignores SIGCHLD, after the same wait.
+    let _ = first.wait();
+    Ok(())
+}

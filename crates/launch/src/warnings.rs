@@ -1,0 +1,64 @@
+//! What perfmpi says to the job's user: one line for each node, not one for each rank.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use perfmpi_runtime::{descriptors, threads};
+
+use crate::{job, node_claim};
+
+/// Longer than the ranks of a node are apart when they leave `MPI_Finalize`.
+const LINGER: Duration = Duration::from_secs(1);
+
+static HAS_TOLD_OF_FAILURE: AtomicBool = AtomicBool::new(false);
+
+/// Prints one line, unless a living process of the job on this node has spoken on the topic. Returns whether it did.
+pub fn warn(topic: &str, message: &str) -> bool {
+    let topic = topic.to_owned();
+    // The claim must outlast our threads, and their descriptors go with them.
+    let claim = move || !matches!(node_claim::claim(job::own_id(), &topic), Ok(None));
+    let is_first = threads::with_programs_descriptors(claim).unwrap_or(true);
+    if is_first {
+        say(message);
+    }
+    is_first
+}
+
+/// The same for what befalls every rank alike. It takes no descriptor, and the ranks need not be alive at once.
+pub fn warn_in_first_rank(message: &str) {
+    if job::is_first_on_node() {
+        say(message);
+    }
+}
+
+/// Says why the recording has ended, or never began.
+pub fn warn_of_failure(message: &str) {
+    HAS_TOLD_OF_FAILURE.fetch_or(warn("failure", message), Relaxed);
+}
+
+/// A claim ends with its process, and the other ranks may meet the same failure only in their last write.
+pub fn outlast_the_other_ranks() {
+    if HAS_TOLD_OF_FAILURE.load(Relaxed) {
+        std::thread::sleep(LINGER);
+    }
+}
+
+pub fn forget_in_child() {
+    HAS_TOLD_OF_FAILURE.store(false, Relaxed);
+}
+
+/// Says nothing once the program has put another file in the place of its stderr, since that may hold its results.
+pub fn say(message: &str) {
+    let line = format!("perfmpi: {message}\n");
+    threads::with_programs_descriptors(move || {
+        if descriptors::is_stderr_unchanged() {
+            let _ = io::stderr().write_all(line.as_bytes());
+        }
+    });
+}
+
+/// Has this process's failures told once for each node.
+pub fn report_failures() {
+    perfmpi_runtime::status::set_failure_reporter(warn_of_failure);
+}

@@ -1,0 +1,3 @@
+//! What perfmpi knows of MPI itself.
+
+pub mod abi;

@@ -1,0 +1,116 @@
+//! When samples are due. They fall on multiples of the period on the wall clock, so all ranks sample together.
+
+mod counter_budget;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use perfmpi_runtime::clock;
+
+use self::counter_budget::CounterBudget;
+
+pub const SECOND_NS: u64 = 1_000_000_000;
+
+/// The first minute is sampled faster, so that a short run has a timeline.
+const EARLY_NS: u64 = 60 * SECOND_NS;
+
+/// Frames go out about once a second, so a kill costs less than two.
+const FLUSH_AFTER_NS: u64 = 850_000_000;
+
+/// The periods of `auto` while the counters' budget is overdrawn.
+const THRIFTY_COUNTERS_NS: u64 = 1_750_000_000;
+const THRIFTY_SAMPLES_NS: u64 = 4 * THRIFTY_COUNTERS_NS;
+
+/// How often the wall clock is noted.
+pub const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
+
+/// A run this young has its pairs written with every flush.
+const YOUNG_NS: u64 = 120 * SECOND_NS;
+
+/// Keeps the pairs' bytes per second about the same from 50 peers up.
+const PERIOD_PER_PEER_NS: u64 = 600_000_000;
+
+#[derive(Clone)]
+pub struct Schedule {
+    pub start_ns: u64,
+    interval: Option<Duration>,
+    pub counter_budget: Arc<CounterBudget>,
+}
+
+impl Schedule {
+    pub fn new(start_ns: u64, interval: Option<Duration>) -> Self {
+        Self { start_ns, interval, counter_budget: Arc::default() }
+    }
+
+    pub fn age_ns(&self, now_ns: u64) -> u64 {
+        now_ns.saturating_sub(self.start_ns)
+    }
+
+    fn is_early(&self, now_ns: u64) -> bool {
+        self.age_ns(now_ns) < EARLY_NS
+    }
+
+    fn is_overdrawn(&self, now_ns: u64) -> bool {
+        self.counter_budget.is_overdrawn(self.age_ns(now_ns))
+    }
+
+    /// Of the samples of processes, nodes and GPUs.
+    pub fn sample_period_ns(&self, now_ns: u64) -> u64 {
+        match self.interval {
+            Some(interval) => interval.as_nanos() as u64,
+            None => self.by_age(now_ns, [SECOND_NS / 4, SECOND_NS, THRIFTY_SAMPLES_NS]),
+        }
+    }
+
+    /// Of the MPI counters.
+    pub fn counter_period_ns(&self, now_ns: u64) -> u64 {
+        match self.sample_period_ns(now_ns) {
+            THRIFTY_SAMPLES_NS if self.interval.is_none() => THRIFTY_COUNTERS_NS,
+            period => period / period.div_ceil(SECOND_NS),
+        }
+    }
+
+    /// The mean time between samples of the stack.
+    pub fn stack_period_ns(&self, now_ns: u64) -> u64 {
+        self.by_age(now_ns, [SECOND_NS / 10, SECOND_NS / 2, 2 * SECOND_NS])
+    }
+
+    /// How often one call of each function is chosen for a look. At first, that is in every interval.
+    pub fn lots_period_ns(&self, now_ns: u64) -> u64 {
+        self.by_age(now_ns, [0, 8 * SECOND_NS, 60 * SECOND_NS])
+    }
+
+    fn by_age(&self, now_ns: u64, [early, usual, thrifty]: [u64; 3]) -> u64 {
+        match () {
+            () if self.is_overdrawn(now_ns) => thrifty,
+            () if self.is_early(now_ns) => early,
+            () => usual,
+        }
+    }
+
+    /// How many landmarks an interval that begins then may have.
+    pub fn landmarks(&self, start_ns: u64) -> usize {
+        if self.is_early(start_ns) { 8 } else { 1 }
+    }
+
+    pub fn is_flush_due(&self, now_ns: u64, last_ns: u64) -> bool {
+        now_ns - last_ns >= FLUSH_AFTER_NS
+    }
+
+    /// Whether to write the counters of pairs and sizes, which were for so many `peers` last time.
+    pub fn is_traffic_due(&self, now_ns: u64, last_ns: u64, peers: u64) -> bool {
+        let period = (peers * PERIOD_PER_PEER_NS).clamp(30 * SECOND_NS, 3600 * SECOND_NS);
+        (self.age_ns(now_ns) < YOUNG_NS && !self.is_overdrawn(now_ns)) || now_ns - last_ns >= period
+    }
+}
+
+/// Nanoseconds to the next multiple of `period_ns` on the wall clock.
+pub fn until_multiple(period_ns: u64) -> u64 {
+    period_ns - clock::unix_ns() % period_ns
+}
+
+/// The same, but past a multiple that is so near that the interval up to it would be a sliver.
+pub fn until_next(period_ns: u64) -> u64 {
+    let remaining = until_multiple(period_ns);
+    if remaining < period_ns / 8 { remaining + period_ns } else { remaining }
+}

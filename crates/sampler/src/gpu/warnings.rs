@@ -1,0 +1,35 @@
+//! What `perfmpi run` warns of, since it would spoil a report on the GPUs.
+
+use once_cell::race::OnceBox;
+use perfmpi_launch::warnings::{say, warn};
+use perfmpi_launch::{job, task};
+use perfmpi_runtime::environment::{self, text};
+
+/// Why this process, whose turn it was, found no GPU.
+static NO_GPU: OnceBox<String> = OnceBox::new();
+
+pub fn warn_of_no_gpu() {
+    let is_given_none = environment::get("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty() || list == "-1");
+    if let Some(why) = NO_GPU.get().map(String::as_str).or(is_given_none.then_some("CUDA_VISIBLE_DEVICES names none")) {
+        warn("no GPU", &format!("no GPU is visible on {} ({why}), so none is graded", job::host()));
+    }
+}
+
+/// An MPI job is told only if it seems to expect one, since most do not.
+pub fn note_no_gpu(why: String, uses_mpi: bool) {
+    NO_GPU.get_or_init(|| Box::new(why));
+    let expects_one =
+        ["CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"].map(text).iter().any(Option::is_some);
+    if uses_mpi && expects_one && task::is_under_run() {
+        warn_of_no_gpu();
+    }
+}
+
+pub fn on_stranger(gpu: u32, pid: u32) {
+    if task::is_under_run() {
+        say(&format!(
+            "GPU {gpu} of {} is in use by another job (process {pid}); if this job shares it, its figures include the other's work",
+            job::host()
+        ));
+    }
+}

@@ -1,0 +1,169 @@
+//! What the recorded process uses.
+
+use perfmpi_format::readings::Usage;
+use perfmpi_format::records::{Record, Span};
+use perfmpi_runtime::clock::now_ns;
+use perfmpi_runtime::procfs::{self, nth_number, number};
+use rustc_hash::FxHashMap;
+
+use crate::cgroup::OwnQuota;
+use crate::children::Children;
+
+/// Reading a thread costs about 30 µs, so on average no more than this many are read per sample. Listing them
+/// counts as two.
+const THREADS_PER_SAMPLE: u64 = 1;
+
+/// A main thread that is runnable for this share of a sample, in percent, has not slept to speak of.
+const AWAKE_PERCENT: u64 = 95;
+
+/// One that lacks a core for this share may be throttled. Its cgroup is then looked for once in so many samples.
+const STARVED_PERCENT: u64 = 10;
+const SAMPLES_PER_SEARCH: u64 = 6;
+
+pub struct ProcessSampler {
+    quota: OwnQuota,
+    never_sleeps: bool,
+    is_abandoned: bool,
+    last: (u64, Usage),
+    affinity: String,
+    children: Children,
+    other_threads: OtherThreads,
+}
+
+impl ProcessSampler {
+    pub fn start() -> Self {
+        let (quota, children, other_threads) = Default::default();
+        let mut sampler = Self {
+            quota,
+            never_sleeps: false,
+            is_abandoned: false,
+            last: (0, Usage::default()),
+            affinity: String::new(),
+            children,
+            other_threads,
+        };
+        sampler.sample(&mut Vec::new());
+        sampler.affinity.clear();
+        sampler
+    }
+
+    /// As far as the last sample shows.
+    pub fn never_sleeps(&self) -> bool {
+        self.never_sleeps
+    }
+
+    /// Whether only our own threads were left at the last sample.
+    pub fn is_abandoned(&self) -> bool {
+        self.is_abandoned
+    }
+
+    pub fn sample(&mut self, records: &mut Vec<Record>) {
+        let status = procfs::read("/proc/self/status").unwrap_or_default();
+        let (own_reads, own_writes) = procfs::own_io();
+        let mut totals = from_files("self", &status);
+        totals.add(&from_rusage(libc::RUSAGE_SELF));
+        let now = now_ns();
+        let children = self.children.sample();
+
+        // The kernel adds the I/O of a child that has ended to its parent's.
+        let inherited = self.children.departed();
+        let less = |total: &mut Option<u64>, amount: u64| *total = total.map(|total| total.saturating_sub(amount));
+        less(&mut totals.read_bytes, own_reads + inherited.read_bytes.unwrap_or(0));
+        less(&mut totals.written_bytes, own_writes + inherited.written_bytes.unwrap_or(0));
+        less(&mut totals.disk_read_bytes, inherited.disk_read_bytes.unwrap_or(0));
+        less(&mut totals.disk_written_bytes, inherited.disk_written_bytes.unwrap_or(0));
+        let ours = perfmpi_runtime::threads::ours();
+        less(&mut totals.threads, ours.len() as u64);
+        // A main thread that has ended stays, as a zombie.
+        let has_main_ended = procfs::text(&status, "State").is_some_and(|state| state.starts_with('Z'));
+        self.is_abandoned = has_main_ended && totals.threads == Some(1);
+        totals.other_threads_run_delay_us = self.other_threads.run_delay_us(totals.threads.unwrap_or(1), &ours);
+
+        let (last_ns, last) = &self.last;
+        let (span, mut own) = (Span::between(*last_ns, now), totals.since(last));
+        let awake_us = own.main_thread_cpu_us.zip(own.run_delay_us).map_or(0, |(running, waiting)| running + waiting);
+        self.never_sleeps = awake_us * 100 >= span.length_ns / 1000 * AWAKE_PERCENT;
+        if own.run_delay_us.is_some_and(|waiting| waiting * 100 >= span.length_ns / 1000 * STARVED_PERCENT) {
+            (own.cgroup_quota_millicores, own.cgroup_throttled_percent) =
+                self.quota.read(now, SAMPLES_PER_SEARCH * span.length_ns).unzip();
+        }
+        // Those corrections can make a total dip for a moment. Keeping its peak stops the rebound from being counted.
+        let mut peak = last.totals();
+        peak.add(&own.totals());
+        self.last = (now, if *last_ns == 0 { totals } else { peak });
+        records.push(Record::Usage { span, own: Box::new(own), children: children.map(Box::new) });
+
+        if let Some(affinity) = procfs::text(&status, "Cpus_allowed_list").filter(|&now| now != self.affinity) {
+            self.affinity = affinity.to_owned();
+            records.push(Record::Affinity(self.affinity.clone()));
+        }
+    }
+}
+
+/// Memory, threads, I/O and the main thread's times, from the files under `/proc/<process>`.
+pub fn from_files(process: &str, status: &str) -> Usage {
+    let io = procfs::read(format!("/proc/{process}/io")).unwrap_or_default();
+    let (main_thread_cpu_us, run_delay_us) = running_and_waiting_us(&format!("/proc/{process}")).unzip();
+    Usage {
+        main_thread_cpu_us,
+        run_delay_us,
+        read_bytes: number(&io, "rchar"),
+        written_bytes: number(&io, "wchar"),
+        disk_read_bytes: number(&io, "read_bytes"),
+        disk_written_bytes: number(&io, "write_bytes"),
+        threads: number(status, "Threads"),
+        resident_kib: number(status, "VmRSS"),
+        peak_resident_kib: number(status, "VmHWM"),
+        swapped_kib: number(status, "VmSwap"),
+        ..Usage::default()
+    }
+}
+
+fn running_and_waiting_us(task: &str) -> Option<(u64, u64)> {
+    let times = procfs::read(format!("{task}/schedstat"))?;
+    Some((nth_number(&times, 0)? / 1000, nth_number(&times, 1)? / 1000))
+}
+
+pub fn from_rusage(who: libc::c_int) -> Usage {
+    // SAFETY: zeroes are a valid `rusage`, and the pointer is to a live local.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(who, &mut usage);
+        usage
+    };
+    let microseconds = |time: libc::timeval| Some(time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64);
+    Usage {
+        cpu_user_us: microseconds(usage.ru_utime),
+        cpu_system_us: microseconds(usage.ru_stime),
+        voluntary_switches: Some(usage.ru_nvcsw as u64),
+        involuntary_switches: Some(usage.ru_nivcsw as u64),
+        minor_faults: Some(usage.ru_minflt as u64),
+        major_faults: Some(usage.ru_majflt as u64),
+        ..Usage::default()
+    }
+}
+
+/// The kernel keeps run-queue delay per thread only.
+#[derive(Default)]
+struct OtherThreads {
+    seen: FxHashMap<u32, u64>,
+    total_us: u64,
+    /// Threads read ahead of the allowance.
+    debt: u64,
+}
+
+impl OtherThreads {
+    fn run_delay_us(&mut self, threads: u64, ours: &[u32]) -> Option<u64> {
+        self.debt = self.debt.saturating_sub(THREADS_PER_SAMPLE);
+        if self.debt == 0 && threads > 1 {
+            let others = procfs::ids_in("/proc/self/task").filter(|id| *id != std::process::id() && !ours.contains(id));
+            let now: FxHashMap<u32, u64> = others
+                .filter_map(|id| Some((id, running_and_waiting_us(&format!("/proc/self/task/{id}"))?.1)))
+                .collect();
+            let rise = |(id, delay): (&u32, &u64)| delay.saturating_sub(self.seen.get(id).copied().unwrap_or(0));
+            self.total_us += now.iter().map(rise).sum::<u64>();
+            (self.debt, self.seen) = (now.len() as u64 + 2, now);
+        }
+        (threads <= 1 || !self.seen.is_empty()).then_some(self.total_us)
+    }
+}

@@ -1,0 +1,93 @@
+//! The watcher's thread that samples its task, and its node if no other does.
+
+use std::io;
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use perfmpi_format::records::{Death, Record};
+use perfmpi_launch::identity::Identity;
+use perfmpi_launch::settings::Settings;
+use perfmpi_launch::task::{COMMAND_VARIABLE, SEPARATOR, Task};
+use perfmpi_launch::warnings::warn;
+use perfmpi_recorder::schedule::until_next;
+use perfmpi_runtime::clock::now_ns;
+use perfmpi_runtime::environment;
+use perfmpi_runtime::status::has_failed;
+
+use crate::advice;
+use crate::recording::{self, Samples};
+use crate::tree::TreeSampler;
+
+/// A compiled MPI program starts MPI within this time, and so costs no file.
+const GRACE_NS: u64 = 50_000_000;
+
+#[derive(Clone, Copy)]
+pub enum Event {
+    /// The task has launched a job of its own, which is then what the user is after.
+    InnerJob,
+    Dismissed {
+        with_folder: bool,
+    },
+    Ended(Death),
+}
+
+struct Events {
+    receiver: Receiver<Event>,
+    is_outer: bool,
+}
+
+impl Events {
+    /// Returns early only for an event that ends the sampling.
+    fn wait_until(&mut self, due_ns: u64) -> Option<Event> {
+        loop {
+            match self.receiver.recv_timeout(Duration::from_nanos(due_ns.saturating_sub(now_ns()))).ok()? {
+                Event::InnerJob => self.is_outer = true,
+                end => return Some(end),
+            }
+        }
+    }
+}
+
+pub fn record(task: &Task, signature: Option<String>, receiver: Receiver<Event>) -> io::Result<()> {
+    let mut events = Events { receiver, is_outer: false };
+    let (settings, start_ns, (rank, size)) = (Settings::from_environment(), task.start_ns, Identity::place());
+    let command = environment::text(COMMAND_VARIABLE).unwrap_or_default().split(SEPARATOR).map(str::to_owned).collect();
+    let tree = TreeSampler::new(task.pid, start_ns);
+    let process = recording::describe(task, signature, command, &settings);
+    let vanishing = (rank == 0).then(|| advice::vanishing_folder(&task.folder)).flatten();
+    let mut end = events.wait_until(start_ns + GRACE_NS);
+    if let Some(Event::Dismissed { .. }) = end {
+        return Ok(());
+    }
+    let mut samples = Samples::start(task, process, tree, &settings, None)?;
+    vanishing.map_or(Ok(()), |note| samples.define(Record::Note(note)))?;
+
+    let mut has_advised = false;
+    loop {
+        let period_ns = samples.schedule.sample_period_ns(now_ns());
+        end = end.or_else(|| events.wait_until(now_ns() + until_next(samples.schedule.counter_period_ns(now_ns()))));
+        let (age_ns, is_last) = (now_ns() - start_ns, end.is_some());
+        match end {
+            _ if has_failed() => return Ok(()),
+            Some(Event::Dismissed { with_folder }) => {
+                samples.discard(with_folder);
+                return Ok(());
+            }
+            Some(Event::Ended(death)) => {
+                samples.define(Record::Death(death))?;
+                samples.finish(death.how)?;
+            }
+            Some(Event::InnerJob) | None => samples.tick(period_ns)?,
+        }
+        // By then it is unlikely to start MPI, whose ranks speak for themselves.
+        if (is_last || age_ns >= advice::SHORTEST_NS) && !std::mem::replace(&mut has_advised, true) && !events.is_outer
+        {
+            settings.complaints.iter().for_each(|complaint| _ = warn(complaint, complaint));
+            let program = samples.process.command.first().map_or("", String::as_str);
+            advice::on_gpus_and_length(program, age_ns, (rank, size));
+        }
+        if is_last {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a task's processes use, in sum.
+
+use perfmpi_format::readings::Usage;
+use perfmpi_format::records::{Record, Span};
+use perfmpi_runtime::clock::now_ns;
+use perfmpi_runtime::procfs;
+use perfmpi_sampler::children::{self, Family, SEARCH_EVERY};
+use rustc_hash::FxHashMap;
+
+/// A process that has used less than this share of the busiest one's CPU time only starts others, as a shell does.
+const LEADING_SHARE: u64 = 20;
+
+struct Member {
+    parent: u32,
+    /// 0 for the task's first process.
+    depth: usize,
+    totals: Usage,
+}
+
+pub struct TreeSampler {
+    root: u32,
+    family: Family,
+    members: FxHashMap<u32, Member>,
+    /// The last totals of those that ended with no member to wait for them.
+    orphans: Usage,
+    /// The totals that have been reported, which never fall.
+    reported: Usage,
+    last_ns: u64,
+    samples: u32,
+    affinity: String,
+}
+
+impl TreeSampler {
+    pub fn new(root: u32, start_ns: u64) -> Self {
+        let totals = children::read(root).unwrap_or_default();
+        Self {
+            root,
+            family: Family::default(),
+            members: [(root, Member { parent: 0, depth: 0, totals })].into_iter().collect(),
+            orphans: Usage::default(),
+            reported: totals.totals(),
+            last_ns: start_ns,
+            samples: 0,
+            affinity: String::new(),
+        }
+    }
+
+    pub fn sample(&mut self, records: &mut Vec<Record>) {
+        // A young task starts most of its processes.
+        if self.samples < 4 * SEARCH_EVERY || self.samples.is_multiple_of(SEARCH_EVERY) {
+            // A task that adopts orphans has this process, and its keeper, among its descendants.
+            let is_ours = |pid| pid == std::process::id() || pid == std::os::unix::process::parent_id();
+            for (pid, parent, depth) in self.family.descendants(self.root).filter(|&(pid, ..)| !is_ours(pid)) {
+                self.members.entry(pid).or_insert(Member { parent, depth, totals: Usage::default() });
+            }
+        }
+        self.samples += 1;
+        let readings: FxHashMap<u32, Usage> =
+            self.members.keys().filter_map(|&pid| Some((pid, children::read(pid)?))).collect();
+        if !readings.contains_key(&self.root) {
+            return;
+        }
+        let (lead, mut sum) = (self.lead(&readings), self.orphans);
+        let of_lead = readings[&lead].since(&self.members[&lead].totals);
+        readings.values().for_each(|totals| sum.add(totals));
+        // The kernel adds the totals of a process that has ended to those of the parent that waits for it.
+        let ended = self.members.iter().filter(|(pid, _)| !readings.contains_key(pid));
+        for (_, orphan) in ended.filter(|(_, member)| !self.members.contains_key(&member.parent)) {
+            self.orphans.add(&orphan.totals.totals());
+            sum.add(&orphan.totals.totals());
+        }
+        self.members.retain(|pid, member| readings.get(pid).map(|totals| member.totals = *totals).is_some());
+
+        let change = sum.since(&self.reported);
+        self.reported.add(&change.totals());
+        let own = Usage {
+            main_thread_cpu_us: of_lead.main_thread_cpu_us,
+            lead_cpu_us: of_lead.cpu_user_us.zip(of_lead.cpu_system_us).map(|(user, system)| user + system),
+            run_delay_us: of_lead.run_delay_us,
+            voluntary_switches: of_lead.voluntary_switches,
+            involuntary_switches: of_lead.involuntary_switches,
+            // Peaks at different times do not add up.
+            peak_resident_kib: readings.values().filter_map(|usage| usage.peak_resident_kib).max(),
+            processes: Some(readings.len() as u64),
+            ..change
+        };
+        let span = Span::between(self.last_ns, now_ns());
+        self.last_ns = span.end_ns;
+        records.push(Record::Usage { span, own: Box::new(own), children: None });
+
+        let status = procfs::read(format!("/proc/{lead}/status")).unwrap_or_default();
+        if let Some(affinity) = procfs::text(&status, "Cpus_allowed_list").filter(|&now| now != self.affinity) {
+            self.affinity = affinity.to_owned();
+            records.push(Record::Affinity(self.affinity.clone()));
+        }
+    }
+
+    /// Since the last sample.
+    pub fn age_ns(&self) -> u64 {
+        now_ns() - self.last_ns
+    }
+
+    /// The process whose main thread stands for the task's: the outermost that does any work.
+    fn lead(&self, readings: &FxHashMap<u32, Usage>) -> u32 {
+        working(readings.iter()).min_by_key(|&pid| (self.members[&pid].depth, pid)).unwrap_or(self.root)
+    }
+
+    /// `CUDA_VISIBLE_DEVICES`, if all that do any work have the same. Reading it locks their memory, so it is done ever
+    /// more seldom.
+    pub fn visible_gpus(&self) -> Option<String> {
+        let of = |pid: u32| {
+            let list = procfs::variable_of(pid, "CUDA_VISIBLE_DEVICES")?;
+            Some(list.chars().take(perfmpi_format::MAX_NAME).collect::<String>())
+        };
+        let members = self.members.iter().map(|(pid, member)| (pid, &member.totals));
+        let mut lists = self.samples.is_power_of_two().then(|| working(members))?.map(of);
+        lists.next()?.filter(|first| lists.all(|list| list.as_ref() == Some(first)))
+    }
+}
+
+fn working<'a>(readings: impl Iterator<Item = (&'a u32, &'a Usage)> + Clone) -> impl Iterator<Item = u32> {
+    let used = |usage: &Usage| usage.main_thread_cpu_us.unwrap_or(0);
+    let least = readings.clone().map(|(_, usage)| used(usage)).max().unwrap_or(0) / LEADING_SHARE;
+    readings.filter(move |(_, usage)| used(usage) >= least).map(|(&pid, _)| pid)
+}
