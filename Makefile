@@ -9,12 +9,15 @@ FUZZ_SECONDS ?= 300
 FUZZ_CASES ?= 5000
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
 # Unit tests and Clippy take the dependencies of the release build, so that those are built once. Our own crates are built as for debugging.
-OWN_CRATES := $(shell sed -n 's/^name = "\(perfmpi-.*\)"/\1/p' Cargo.lock)
+OWN_CRATES := $(shell sed -n 's/^name = "\(perf.*\)"/\1/p' Cargo.lock)
 FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-units=16
 CHECKED := --release --locked \
 	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
-.PHONY: build package wheel wheel-check setup-wheel demo test parallel-tests timing-tests idle-check check conformance zoo gpu-check bench fuzz lint install generated setup-demo setup-test setup-conformance setup-zoo setup-bench
+.PHONY: build package wheel wheel-check demo install generated
+.PHONY: check lint lint-python lint-web lint-rust unit-tests
+.PHONY: test parallel-tests timing-tests idle-check conformance zoo gpu-check bench fuzz
+.PHONY: setup-demo setup-test setup-conformance setup-zoo setup-bench setup-wheel
 .NOTPARALLEL:
 
 build:
@@ -35,6 +38,36 @@ wheel-check: setup-wheel package wheel
 demo: setup-demo build
 	@scripts/demo.sh
 
+# Format, lint, types and unit tests. It starts no MPI job.
+check: lint unit-tests
+
+lint: setup-test lint-python lint-web
+	@scripts/with-pinned-rust.sh $(MAKE) --no-print-directory lint-rust
+
+# tests/requirements.txt pins these tools.
+lint-python:
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+
+# web/package.json pins these tools.
+lint-web:
+	npm run --silent --prefix $(WEB) check
+	$(BUNDLE) '$(CURDIR)/build/bundle'
+	diff -rq build/bundle $(WEB)/dist || { echo 'The page bundle is stale: run `make generated`.'; exit 1; }
+
+lint-rust:
+	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/mpi/rust_job/src/main.rs
+	@cargo clippy $(CHECKED) --all-targets -- -D warnings
+	cargo clippy --release --locked -p perfmpi-python -- -D warnings
+	for apart in fuzz tests/mpi/rust_job; do \
+		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
+			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
+
+unit-tests:
+	@cargo test $(CHECKED)
+
 # Installing mostly waits, so it runs beside the build where there is a compiler already.
 test:
 	@if command -v cc >/dev/null; then scripts/setup.sh test & setup=$$!; $(MAKE) build; wait $$setup; fi
@@ -53,9 +86,6 @@ timing-tests:
 # `make check`, on the cores that the parallel tests leave idle.
 idle-check:
 	@chrt --idle 0 $(MAKE) check >build/check.log 2>&1; status=$$?; cat build/check.log; exit $$status
-
-check: lint
-	@cargo test $(CHECKED)
 
 # The tests of the support table under every MPI, and the long checks. It rewrites that table.
 conformance: setup-conformance package
@@ -82,21 +112,6 @@ fuzz: setup-test build
 			--target-dir build/fuzz --target "$$(rustc --print host-tuple)" -- \
 			-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/ build/corpus/$$parser || exit; done
 	PERFMPI_FUZZ_CASES=$(FUZZ_CASES) $(VENV)/pytest tests/merge/test_fuzzed_recordings.py tests/interchange/test_paraver_import.py
-
-lint: setup-test
-	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/mpi/rust_job/src/main.rs
-	@cargo clippy $(CHECKED) --all-targets -- -D warnings
-	cargo clippy --release --locked -p perfmpi-python -- -D warnings
-	for apart in fuzz tests/mpi/rust_job; do \
-		cargo clippy --locked --manifest-path $$apart/Cargo.toml --target-dir target -- \
-			-D warnings -D clippy::undocumented_unsafe_blocks || exit; done
-	$(VENV)/ruff format --check
-	$(VENV)/ruff check
-	$(VENV)/mypy
-	npm run --silent --prefix $(WEB) check
-	$(BUNDLE) '$(CURDIR)/build/bundle'
-	diff -rq build/bundle $(WEB)/dist || { echo 'The page bundle is stale: run `make generated`.'; exit 1; }
 
 # The page's bundle is committed so that `cargo build` needs no Node.
 generated: setup-test
