@@ -1,12 +1,15 @@
 //! The dataset: a folder of Parquet tables and a manifest. `docs/dataset.md` describes it.
 
 mod column;
+pub mod derived;
 mod hidden;
 mod keywords;
 mod manifest;
 mod name;
 pub mod ranges;
 mod reader;
+mod sample_table;
+mod series;
 mod snapshot;
 mod swap;
 mod table;
@@ -17,6 +20,7 @@ pub use keywords::{CallClass, Ending, Keyword, Presence, ThreadState};
 pub use manifest::{Import, JobState, Manifest, OtherWorld, VERSION};
 pub use name::{ByAddress, Name, Numbering};
 pub use reader::{Dataset, During, Span};
+pub use series::{Sample, Series};
 pub use snapshot::{open_snapshot, read_despite_merges, snapshot};
 pub use table::{Cell, ColumnInfo, Row};
 pub use writer::{Draft, TableWriter};

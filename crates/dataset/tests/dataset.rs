@@ -104,7 +104,7 @@ impl TableVisitor for Reference {
 
 #[test]
 fn the_table_reference_is_fresh() {
-    let heading = "# Dataset tables\n\nGenerated from `crates/dataset/src/tables/` by `make generated`. \
+    let heading = "# Dataset tables\n\nGenerated from `crates/dataset/src/tables/` and `crates/metrics/` by `make generated`. \
         [The dataset page](dataset.md) gives the conventions.\nA `?` marks a column that can be null.\n";
     let mut reference = Reference(heading.into());
     visit_all(&mut reference).unwrap();

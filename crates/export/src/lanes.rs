@@ -3,7 +3,8 @@
 
 use anyhow::Result;
 
-use crate::timeline::{Arrow, Item, Items, Slice, Track, What};
+use crate::timeline::{Arrow, Item, Items, Slice, What};
+use crate::track::Track;
 
 /// In the last, slices are cut so that they fit.
 const MOST_LANES: usize = 64;

@@ -10,6 +10,7 @@ mod perfetto;
 mod records;
 mod series;
 mod timeline;
+mod track;
 
 use std::path::Path;
 

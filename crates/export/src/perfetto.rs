@@ -10,7 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cut::Cut;
 use crate::lanes::{self, Event, Visitor};
-use crate::timeline::{Arrow, GEOMETRY, KernelKind, Legend, Row, Slice, Timeline, Track, What};
+use crate::timeline::{Arrow, GEOMETRY, KernelKind, Legend, Slice, Timeline, What};
+use crate::track::{Row, Track};
 
 /// The numbers of the fields, by message.
 mod field {

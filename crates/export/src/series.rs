@@ -1,12 +1,13 @@
 //! The sampled metrics and the program's values, as counters for a viewer to plot.
 
 use anyhow::Result;
-use perfmpi_dataset::tables::{CounterAmounts, GpuMetric, GpuSample, ProcessSample, Value};
-use perfmpi_dataset::{Name, Span};
+use perfmpi_dataset::tables::{CounterAmounts, GpuMetric, GpuProcess, GpuSample, NodeSample, ProcessSample, Value};
+use perfmpi_dataset::{Name, Sample, Span};
+use perfmpi_metrics::Unit;
 use rustc_hash::FxHashMap;
 
 use crate::cut::Cut;
-use crate::timeline::{Row, Track};
+use crate::track::{Row, Track};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -24,96 +25,118 @@ pub struct Series {
     pub origin: Origin,
 }
 
-type Reading<R> = (&'static str, &'static str, fn(&R) -> Option<f64>);
-
-fn real(value: Option<u64>) -> Option<f64> {
-    value.map(|value| value as f64)
-}
-
-fn per_second(sample: &ProcessSample, amounts: [Option<u64>; 2]) -> Option<f64> {
-    Some((real(amounts[0])? + real(amounts[1])?) * 1e9 / (sample.end_ns - sample.start_ns).max(1) as f64)
-}
-
-const OF_PROCESSES: [Reading<ProcessSample>; 3] = [
-    ("CPU", "% of a core", |it| Some(per_second(it, [it.cpu_user_ns, it.cpu_system_ns])? / 1e7)),
-    ("Resident memory", "B", |it| real(it.resident_bytes)),
-    ("Read and written", "B/s", |it| per_second(it, [it.read_bytes, it.written_bytes])),
-];
-
-const OF_GPUS: [Reading<GpuSample>; 8] = [
-    ("GPU utilisation", "%", |it| Some(it.utilisation? * 100.0)),
-    ("GPU memory", "B", |it| real(it.memory_used_bytes)),
-    ("GPU power", "W", |it| it.power_w),
-    ("GPU temperature", "°C", |it| real(it.temperature_c)),
-    ("GPU clock", "MHz", |it| real(it.sm_clock_mhz)),
-    ("SM activity", "%", |it| Some(it.sm_activity? * 100.0)),
-    ("Tensor activity", "%", |it| Some(it.tensor_activity? * 100.0)),
-    ("DRAM activity", "%", |it| Some(it.dram_activity? * 100.0)),
-];
-
-/// A sample's level stands at the start of its interval, since viewers hold a value until the next.
-pub fn read(cut: &Cut, mut visit: impl FnMut(Track, i64, Series, f64)) -> Result<()> {
-    let sampled = |name, unit| Series { name: Name(name), unit, origin: Origin::Sample };
-    let main = |member| Track { member, row: Row::Thread(0) };
-    let while_alive = |process: u32, span: Span| {
-        let (member, (start_ns, end_ns)) = cut.place(process, span)?;
-        cut.life(member).filter(|life| life.0 < end_ns && start_ns <= life.1).map(|life| (member, start_ns.max(life.0)))
-    };
-    cut.scan(|sample: &ProcessSample| {
-        let Some((member, at_ns)) =
-            while_alive(sample.process, (sample.start_ns, sample.end_ns)).filter(|_| !sample.children)
-        else {
-            return;
-        };
-        for (name, unit, read) in OF_PROCESSES {
-            read(sample).inspect(|&value| visit(main(member), at_ns, sampled(name, unit), value));
-        }
-    })?;
-    if cut.has_gaps()? {
-        time_in_mpi(cut, |process, span, share| {
-            while_alive(process, span)
-                .inspect(|&(member, at_ns)| visit(main(member), at_ns, sampled("Time in MPI", "%"), share * 100.0));
-        })?;
+/// The name of a unit in an export, and what its values are multiplied by.
+fn exported_unit(unit: Unit) -> (&'static str, f64) {
+    match unit {
+        Unit::Share => ("%", 100.0),
+        Unit::Cores => ("% of a core", 100.0),
+        Unit::Ranks | Unit::Count => ("count", 1.0),
+        Unit::PerSecond => ("1/s", 1.0),
+        Unit::Seconds => ("ns", 1e9),
+        Unit::Bytes => ("B", 1.0),
+        Unit::BytesPerSecond => ("B/s", 1.0),
+        Unit::Watts => ("W", 1.0),
+        Unit::Celsius => ("°C", 1.0),
+        Unit::Megahertz => ("MHz", 1.0),
     }
-    cut.scan(|value: &Value| {
-        if let Some((member, _)) =
-            cut.place(value.process, (value.at_ns, value.at_ns)).filter(|_| value.value.is_finite())
-        {
-            let series = Series { name: value.name, unit: "", origin: Origin::Program };
-            visit(Track { member, row: Row::Thread(value.thread) }, value.at_ns, series, value.value);
+}
+
+/// Gets a track, a time, a series and its value.
+type Visit<'a> = &'a mut dyn FnMut(Track, i64, Series, f64);
+
+pub fn read(cut: &Cut, visit: Visit) -> Result<()> {
+    let own_track = |sample: &ProcessSample| cut.member(sample.process).filter(|_| !sample.children).map(Track::main);
+    read_samples(cut, own_track, visit)?;
+    if cut.has_gaps()? {
+        read_time_in_mpi(cut, visit)?;
+    }
+    read_values(cut, visit)?;
+
+    let gpus = GpuTracks::read(cut)?;
+    read_samples(cut, |sample: &GpuSample| gpus.track(sample.host, sample.gpu), visit)?;
+    cut.scan(|&GpuMetric { host, gpu, at_ns, name, value }: &GpuMetric| {
+        if let Some(track) = gpus.track(host, gpu).filter(|_| cut.clip((at_ns, at_ns)).is_some()) {
+            visit(track, at_ns, Series { name, unit: "", origin: Origin::Hardware }, value);
         }
     })?;
 
-    // A GPU's counters go with the first rank that uses it, or else with the first on its host.
-    let mut owners: FxHashMap<(Name, u32), Option<u32>> = FxHashMap::default();
-    cut.dataset.scan(|holder: &perfmpi_dataset::tables::GpuProcess| {
-        if let Some(process) = holder.process {
-            let owner = owners.entry((holder.host, holder.gpu)).or_default();
-            *owner = owner.iter().copied().chain(cut.member(process)).min();
+    // A host's counters go with its first rank.
+    read_samples(cut, |sample: &NodeSample| cut.hosts.get(&sample.host).copied().map(Track::main), visit)
+}
+
+/// A value stands at the start of its interval, since viewers hold it until the next. `None` outside the member's life.
+fn time_of_value(cut: &Cut, member: u32, span: Span) -> Option<i64> {
+    let (start_ns, end_ns) = cut.clip(span)?;
+    let (born_ns, ended_ns) = cut.life(member)?;
+    (born_ns < end_ns && start_ns <= ended_ns).then_some(start_ns.max(born_ns))
+}
+
+fn read_samples<S: Sample>(cut: &Cut, track_of: impl Fn(&S) -> Option<Track>, visit: Visit) -> Result<()> {
+    let exported: Vec<_> = S::series().into_iter().filter_map(|it| Some((it.chart.export_title?, it))).collect();
+    if exported.is_empty() {
+        return Ok(());
+    }
+    cut.scan(|sample: &S| {
+        let Some(track) = track_of(sample) else { return };
+        let Some(at_ns) = time_of_value(cut, track.member, sample.span()) else { return };
+        for (title, series) in &exported {
+            let Some(value) = series.value(sample) else { continue };
+            let (unit, scale) = exported_unit(series.unit);
+            visit(track, at_ns, Series { name: Name(title), unit, origin: Origin::Sample }, value * scale);
         }
-    })?;
-    let of_gpu = |host: Name, gpu: u32| {
-        let member = owners.get(&(host, gpu)).copied().unwrap_or_else(|| cut.hosts.get(&host).copied())?;
+    })
+}
+
+fn read_values(cut: &Cut, visit: Visit) -> Result<()> {
+    cut.scan(|&Value { process, thread, at_ns, name, value }: &Value| {
+        let Some((member, _)) = cut.place(process, (at_ns, at_ns)) else { return };
+        if value.is_finite() {
+            let series = Series { name, unit: "", origin: Origin::Program };
+            visit(Track { member, row: Row::Thread(thread) }, at_ns, series, value);
+        }
+    })
+}
+
+/// A GPU's counters go with the first rank that uses it, or else with the first on its host.
+struct GpuTracks<'a> {
+    cut: &'a Cut<'a>,
+    /// By host and GPU. `None` if only ranks outside the cut use it.
+    owners: FxHashMap<(Name, u32), Option<u32>>,
+}
+
+impl<'a> GpuTracks<'a> {
+    fn read(cut: &'a Cut<'a>) -> Result<Self> {
+        let mut owners: FxHashMap<_, Option<u32>> = FxHashMap::default();
+        cut.dataset.scan(|holder: &GpuProcess| {
+            if let Some(process) = holder.process {
+                let owner = owners.entry((holder.host, holder.gpu)).or_default();
+                *owner = owner.iter().copied().chain(cut.member(process)).min();
+            }
+        })?;
+        Ok(Self { cut, owners })
+    }
+
+    fn track(&self, host: Name, gpu: u32) -> Option<Track> {
+        let member = match self.owners.get(&(host, gpu)) {
+            Some(&owner) => owner?,
+            None => *self.cut.hosts.get(&host)?,
+        };
         Some(Track { member, row: Row::Metrics { gpu } })
-    };
-    cut.scan(|sample: &GpuSample| {
-        let found = of_gpu(sample.host, sample.gpu).and_then(|track| {
-            Some((track, while_alive(cut.members[track.member as usize].process, (sample.start_ns, sample.end_ns))?))
-        });
-        let Some((track, (_, at_ns))) = found else { return };
-        for (name, unit, read) in OF_GPUS {
-            read(sample).inspect(|&value| visit(track, at_ns, sampled(name, unit), value));
-        }
-    })?;
-    cut.scan(|&GpuMetric { host, gpu, at_ns, name, value }: &GpuMetric| {
-        if let Some(track) = of_gpu(host, gpu).filter(|_| cut.clip((at_ns, at_ns)).is_some()) {
-            visit(track, at_ns, Series { name, unit: "", origin: Origin::Hardware }, value);
+    }
+}
+
+fn read_time_in_mpi(cut: &Cut, visit: Visit) -> Result<()> {
+    let series = Series { name: Name("Time in MPI"), unit: "%", origin: Origin::Sample };
+    shares_in_mpi(cut, |process, span, share| {
+        let Some(member) = cut.member(process) else { return };
+        if let Some(at_ns) = time_of_value(cut, member, span) {
+            visit(Track::main(member), at_ns, series, share * 100.0);
         }
     })
 }
 
 /// From the counters, which also cover the time without single calls. A recording's rows of one interval lie together.
-fn time_in_mpi(cut: &Cut, mut visit: impl FnMut(u32, Span, f64)) -> Result<()> {
+fn shares_in_mpi(cut: &Cut, mut visit: impl FnMut(u32, Span, f64)) -> Result<()> {
     let mut open: FxHashMap<u32, (Span, u64)> = FxHashMap::default();
     let mut close = |process: u32, (span, time_ns): (Span, u64), next_ns: i64| {
         visit(process, span, (time_ns as f64 / (span.1 - span.0).max(1) as f64).min(1.0));

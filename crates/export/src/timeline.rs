@@ -10,32 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cut::Cut;
 use crate::series::{self, Series};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Row {
-    Thread(u32),
-    Stream { gpu: u32, stream: u64 },
-    Metrics { gpu: u32 },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Track {
-    /// A place among the cut's members.
-    pub member: u32,
-    pub row: Row,
-}
-
-impl Row {
-    /// `lane` is 0 unless slices overlap.
-    pub fn label(self, lane: usize) -> String {
-        let own = match self {
-            Self::Thread(thread) => format!("thread {thread}"),
-            Self::Stream { gpu, stream } => format!("GPU {gpu} stream {stream}"),
-            Self::Metrics { gpu } => format!("GPU {gpu}"),
-        };
-        if lane == 0 { own } else { format!("{own}, overlapping {lane}") }
-    }
-}
+use crate::track::{Row, Track};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct MpiCall {
@@ -211,7 +186,7 @@ impl Timeline {
             at_both_ends,
         };
         for member in 0..cut.members.len() as u32 {
-            reader.timeline.items.tracks.number(Track { member, row: Row::Thread(0) });
+            reader.timeline.items.tracks.number(Track::main(member));
             cut.life(member).inspect(|&life| reader.timeline.items.see(life));
         }
         reader.threads()?;
@@ -219,7 +194,7 @@ impl Timeline {
         reader.messages()?;
         reader.launches()?;
         let Self { mut items, mut legend } = reader.timeline;
-        series::read(cut, |track, at_ns, series, value| {
+        series::read(cut, &mut |track, at_ns, series, value| {
             items.push(track, at_ns, Item::Reading(legend.series.number(series), value))
         })?;
         (legend.tracks, legend.span) = (items.tracks.all.iter().copied().collect(), items.seen.unwrap_or_default());
@@ -297,7 +272,7 @@ impl Reader<'_> {
         cut.scan(|step: &tables::Step| {
             if let Some((member, _)) = cut.place(step.process, (step.end_ns, step.end_ns)) {
                 let item = Item::Step { number: step.step, length_ns: step.end_ns - step.start_ns };
-                self.timeline.items.push(Track { member, row: Row::Thread(0) }, step.end_ns, item);
+                self.timeline.items.push(Track::main(member), step.end_ns, item);
             }
         })
     }

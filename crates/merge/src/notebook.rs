@@ -8,7 +8,6 @@ use perfmpi_format::notebook::{Cell, LevelSample, Outcome};
 use perfmpi_format::records::Record;
 
 use crate::job::Process;
-use crate::samples::{KIB, MICROSECOND, over, times};
 
 /// Past those of the recorded regions.
 const REGIONS_PART: usize = 9999;
@@ -84,31 +83,12 @@ pub fn write_cells(processes: &[Process], draft: &Draft) -> Result<()> {
 
 /// `span` is the sample's, on the job's clock.
 pub fn level_rows(process: u32, span: (i64, i64), sample: &LevelSample) -> impl Iterator<Item = tables::LevelSample> {
-    let thousandths = |value| over(value, 1000.0);
     sample.levels.iter().map(move |(level, usage)| tables::LevelSample {
         process,
         level: Name(level.name()),
         cell: sample.cell,
         start_ns: span.0,
         end_ns: span.1,
-        cpu_ns: times(usage.cpu_us, MICROSECOND),
-        cores: thousandths(usage.millicores),
-        memory_bytes: times(usage.memory_kib, KIB),
-        peak_memory_bytes: times(usage.peak_memory_kib, KIB),
-        memory_limit_bytes: times(usage.memory_limit_kib, KIB),
-        read_bytes: usage.read_bytes,
-        written_bytes: usage.written_bytes,
-        read_calls: usage.read_calls,
-        write_calls: usage.write_calls,
-        disk_read_bytes: usage.disk_read_bytes,
-        disk_written_bytes: usage.disk_written_bytes,
-        processes: usage.processes,
-        gpus_held: usage.gpus_held,
-        gpu_utilisation: thousandths(usage.gpu_permille),
-        gpu_memory_utilisation: thousandths(usage.gpu_bandwidth_permille),
-        gpu_memory_bytes: usage.gpu_memory_bytes,
-        gpu_memory_limit_bytes: usage.gpu_memory_limit_bytes,
-        idlest_gpu_utilisation: thousandths(usage.idlest_gpu_permille),
-        idlest_gpu_memory_bytes: usage.idlest_gpu_bytes,
+        ..tables::LevelSample::of_recorded(usage)
     })
 }

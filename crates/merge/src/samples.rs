@@ -12,9 +12,7 @@ use crate::gpus::GpuView;
 use crate::job::{Job, Process};
 use crate::notebook::level_rows;
 
-pub const MICROSECOND: u64 = 1_000;
 const MILLISECOND: u64 = 1_000_000;
-pub const KIB: u64 = 1024;
 
 table_set!(pub SampleTables {
     processes: ProcessSample,
@@ -26,14 +24,6 @@ table_set!(pub SampleTables {
     calls: CallSample,
     levels: LevelSample,
 });
-
-pub fn times(value: Option<u64>, unit: u64) -> Option<u64> {
-    value.map(|value| value.saturating_mul(unit))
-}
-
-pub fn over(value: Option<u64>, divisor: f64) -> Option<f64> {
-    value.map(|value| value as f64 / divisor)
-}
 
 /// Takes the samples of one file.
 pub struct SampleReader<'a> {
@@ -79,14 +69,25 @@ impl<'a> SampleReader<'a> {
     pub fn finish(&mut self) -> Result<()> {
         let Some((span, own, children)) = self.usage.take() else { return Ok(()) };
         let ((start_ns, end_ns), out) = (self.process.clock.span(span), &mut self.tables.processes);
-        let row = |usage| tables::ProcessSample { process: self.process.id, start_ns, end_ns, ..process_sample(usage) };
+        let row = |usage| tables::ProcessSample {
+            process: self.process.id,
+            start_ns,
+            end_ns,
+            ..tables::ProcessSample::of_recorded(usage)
+        };
         out.push(tables::ProcessSample { affinity: self.affinity, ..row(&own) })?;
         children.iter().try_for_each(|usage| out.push(tables::ProcessSample { children: true, ..row(usage) }))
     }
 
     fn node(&mut self, span: Span, usage: &NodeUsage, cores: &[CoreUsage]) -> Result<()> {
         let (host, (start_ns, end_ns)) = (self.process.host, self.process.clock.span(span));
-        let sample = tables::NodeSample { host, start_ns, end_ns, cores: cores.len() as u32, ..node_sample(usage) };
+        let sample = tables::NodeSample {
+            host,
+            start_ns,
+            end_ns,
+            cores: cores.len() as u32,
+            ..tables::NodeSample::of_recorded(usage)
+        };
         self.tables.nodes.push(sample)?;
         cores.iter().try_for_each(|core| {
             let [busy_ns, steal_ns] = [core.busy_ms, core.steal_ms].map(|time| time.saturating_mul(MILLISECOND));
@@ -97,7 +98,13 @@ impl<'a> SampleReader<'a> {
     fn gpu(&mut self, span: Span, index: u32, usage: &GpuUsage, holders: &[GpuProcess]) -> Result<()> {
         let (host, (start_ns, at_ns)) = (self.process.host, self.process.clock.span(span));
         let Some(gpu) = self.job.gpus.number(host, self.gpus, index, span) else { return Ok(()) };
-        self.tables.gpus.push(tables::GpuSample { host, gpu, start_ns, end_ns: at_ns, ..gpu_sample(usage) })?;
+        self.tables.gpus.push(tables::GpuSample {
+            host,
+            gpu,
+            start_ns,
+            end_ns: at_ns,
+            ..tables::GpuSample::of_recorded(usage)
+        })?;
         holders.iter().try_for_each(|&GpuProcess { pid, memory_bytes }| {
             let ancestors = self.ancestors.get(&pid);
             let mut lineage = std::iter::once(&pid).chain(ancestors.into_iter().flatten());
@@ -138,90 +145,5 @@ fn call_sample(Process { id, ids, clock, world, .. }: &Process, sample: &CallSam
         tag: sample.tag,
         count: sample.count,
         probe_ns: sample.probe_ns,
-    }
-}
-
-fn process_sample(usage: &Usage) -> tables::ProcessSample {
-    tables::ProcessSample {
-        cpu_user_ns: times(usage.cpu_user_us, MICROSECOND),
-        cpu_system_ns: times(usage.cpu_system_us, MICROSECOND),
-        run_delay_ns: times(usage.run_delay_us, MICROSECOND),
-        other_threads_run_delay_ns: times(usage.other_threads_run_delay_us, MICROSECOND),
-        voluntary_switches: usage.voluntary_switches,
-        involuntary_switches: usage.involuntary_switches,
-        minor_faults: usage.minor_faults,
-        major_faults: usage.major_faults,
-        read_bytes: usage.read_bytes,
-        written_bytes: usage.written_bytes,
-        disk_read_bytes: usage.disk_read_bytes,
-        disk_written_bytes: usage.disk_written_bytes,
-        threads: usage.threads,
-        resident_bytes: times(usage.resident_kib, KIB),
-        peak_resident_bytes: times(usage.peak_resident_kib, KIB),
-        swapped_bytes: times(usage.swapped_kib, KIB),
-        processes: usage.processes,
-        cgroup_quota_cores: over(usage.cgroup_quota_millicores, 1000.0),
-        cgroup_throttled: over(usage.cgroup_throttled_percent, 100.0),
-        main_thread_cpu_ns: times(usage.main_thread_cpu_us, MICROSECOND),
-        lead_cpu_ns: times(usage.lead_cpu_us, MICROSECOND),
-        ..Default::default()
-    }
-}
-
-fn node_sample(usage: &NodeUsage) -> tables::NodeSample {
-    tables::NodeSample {
-        cpu_user_ns: times(usage.cpu_user_ms, MILLISECOND),
-        cpu_system_ns: times(usage.cpu_system_ms, MILLISECOND),
-        cpu_idle_ns: times(usage.cpu_idle_ms, MILLISECOND),
-        cpu_iowait_ns: times(usage.cpu_iowait_ms, MILLISECOND),
-        cpu_steal_ns: times(usage.cpu_steal_ms, MILLISECOND),
-        runnable_threads: usage.runnable_threads,
-        memory_total_bytes: times(usage.memory_total_kib, KIB),
-        memory_available_bytes: times(usage.memory_available_kib, KIB),
-        swap_total_bytes: times(usage.swap_total_kib, KIB),
-        swap_used_bytes: times(usage.swap_used_kib, KIB),
-        swapped_in_pages: usage.swapped_in_pages,
-        swapped_out_pages: usage.swapped_out_pages,
-        cpu_pressure_ns: times(usage.cpu_pressure_us, MICROSECOND),
-        memory_pressure_ns: times(usage.memory_pressure_us, MICROSECOND),
-        io_pressure_ns: times(usage.io_pressure_us, MICROSECOND),
-        network_received_bytes: usage.network_received_bytes,
-        network_sent_bytes: usage.network_sent_bytes,
-        cgroup_periods: usage.cgroup_periods,
-        cgroup_throttled_periods: usage.cgroup_throttled_periods,
-        cgroup_throttled_ns: times(usage.cgroup_throttled_us, MICROSECOND),
-        cgroup_quota_cores: over(usage.cgroup_quota_millicores, 1000.0),
-        ..Default::default()
-    }
-}
-
-fn gpu_sample(usage: &GpuUsage) -> tables::GpuSample {
-    tables::GpuSample {
-        utilisation: over(usage.utilisation_percent, 100.0),
-        memory_utilisation: over(usage.memory_utilisation_percent, 100.0),
-        memory_used_bytes: usage.memory_used_bytes,
-        memory_total_bytes: usage.memory_total_bytes,
-        power_w: over(usage.power_mw, 1000.0),
-        energy_j: over(usage.energy_mj, 1000.0),
-        temperature_c: usage.temperature_c,
-        sm_clock_mhz: usage.sm_clock_mhz,
-        memory_clock_mhz: usage.memory_clock_mhz,
-        throttle_reasons: usage.throttle_reasons,
-        memory_reserved_bytes: times(usage.memory_reserved_mib, KIB * KIB),
-        lost: usage.lost.map(|lost| lost != 0),
-        sm_activity: over(usage.sm_activity_permille, 1000.0),
-        sm_occupancy: over(usage.sm_occupancy_permille, 1000.0),
-        tensor_activity: over(usage.tensor_permille, 1000.0),
-        fp64_activity: over(usage.fp64_permille, 1000.0),
-        fp32_activity: over(usage.fp32_permille, 1000.0),
-        fp16_activity: over(usage.fp16_permille, 1000.0),
-        dram_activity: over(usage.dram_permille, 1000.0),
-        pcie_sent_bytes_per_s: times(usage.pcie_sent_kib_s, KIB),
-        pcie_received_bytes_per_s: times(usage.pcie_received_kib_s, KIB),
-        nvlink_sent_bytes_per_s: times(usage.nvlink_sent_kib_s, KIB),
-        nvlink_received_bytes_per_s: times(usage.nvlink_received_kib_s, KIB),
-        c2c_sent_bytes_per_s: times(usage.c2c_sent_kib_s, KIB),
-        c2c_received_bytes_per_s: times(usage.c2c_received_kib_s, KIB),
-        ..Default::default()
     }
 }

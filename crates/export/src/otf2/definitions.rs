@@ -8,7 +8,7 @@ use perfmpi_dataset::Numbering;
 use super::library::Handle;
 use super::paradigm::MPI;
 use super::{Archive, DOUBLE, Library, UNDEFINED};
-use crate::timeline::Row;
+use crate::track::Row;
 
 const PROCESS: u8 = 1;
 const ACCELERATOR: u8 = 2;

@@ -15,7 +15,8 @@ pub use self::library::Library;
 use self::library::{ALWAYS_FLUSH, Handle};
 use crate::cut::{Communicators, Cut};
 use crate::lanes::{self, Event, Visitor};
-use crate::timeline::{Arrow, Cargo, Legend, Slice, Timeline, Track, What};
+use crate::timeline::{Arrow, Cargo, Legend, Slice, Timeline, What};
+use crate::track::Track;
 
 pub const ARCHIVE: &str = "traces";
 

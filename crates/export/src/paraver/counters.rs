@@ -8,7 +8,7 @@ use perfmpi_paraver::numbers::own;
 use super::labels::Labels;
 use super::lines::{Event, Lines};
 use crate::cut::Cut;
-use crate::timeline::{Row, Track};
+use crate::track::Track;
 
 /// An interval that the cut divides gives its share.
 fn line(cut: &Cut, lines: &mut Lines, process: u32, span: Span, fixed: &[Option<Event>], amounts: &[(u32, u64)]) {
@@ -26,7 +26,7 @@ fn line(cut: &Cut, lines: &mut Lines, process: u32, span: Span, fixed: &[Option<
     };
     let amounts = amounts.iter().filter(|amount| amount.1 > 0).map(|&(kind, amount)| (kind, share(amount)));
     let events = [(own::INTERVAL, end_ns - start_ns)].into_iter().chain(fixed.iter().flatten().copied()).chain(amounts);
-    lines.events(Track { member, row: Row::Thread(0) }, end_ns, events);
+    lines.events(Track::main(member), end_ns, events);
 }
 
 pub fn write(cut: &Cut, labels: &mut Labels, lines: &mut Lines) -> Result<()> {

@@ -7,7 +7,7 @@ use perfmpi_dataset::Span;
 use perfmpi_sorter::Sorter;
 
 use super::objects::Objects;
-use crate::timeline::Track;
+use crate::track::Track;
 
 pub type Event = (u32, i64);
 

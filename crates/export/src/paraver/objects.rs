@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::one_line;
 use crate::cut::{Communicators, Cut};
-use crate::timeline::{Row, Track};
+use crate::track::{Row, Track};
 
 /// Each row has a CPU of its own, as in Extrae.
 pub struct Objects {

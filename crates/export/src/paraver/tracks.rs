@@ -10,7 +10,8 @@ use perfmpi_paraver::numbers::{self as n, own, state};
 use super::labels::Labels;
 use super::lines::{Event, Lines};
 use crate::cut::{Communicators, Cut};
-use crate::timeline::{Arrow, Cargo, Item, Items, KernelKind, Legend, MpiCall, Row, Slice, Track, What};
+use crate::timeline::{Arrow, Cargo, Item, Items, KernelKind, Legend, MpiCall, Slice, What};
+use crate::track::{Row, Track};
 
 pub struct TrackWriter<'a, 'b> {
     cut: &'a Cut<'a>,
