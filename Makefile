@@ -116,7 +116,7 @@ fuzz: setup-test build
 # The page's bundle is committed so that `cargo build` needs no Node.
 generated: setup-test
 	$(BUNDLE) dist
-	$(TEST_MODULE) support.function_table
+	cargo run --quiet --locked -p perfmpi-mpi --example function_table coverage > docs/coverage.md
 	@UPDATE_DOCS=1 cargo test $(CHECKED) the_table_reference_is_fresh
 
 # Builds only if there is nothing to install, since root often has no cargo.

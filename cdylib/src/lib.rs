@@ -2,12 +2,15 @@
 //! started or, under `perfmpi run`, the program annotates itself.
 
 mod annotations;
+mod errno;
 mod nvtx;
 mod pmpi;
 
 use std::ffi::{c_char, c_int};
 
 use perfmpi_arch::with_default_floats;
+
+use crate::errno::unnoticed;
 
 #[global_allocator]
 static ALLOCATOR: perfmpi_runtime::memory::Allocator = perfmpi_runtime::memory::Allocator;
@@ -25,35 +28,11 @@ unsafe extern "C" fn on_load(count: c_int, arguments: *mut *const c_char) {
     // SAFETY: the arguments are those of `main`. Only a launcher's are changed, and there this runs before `main`.
     let prepare = || unsafe {
         perfmpi_launch::startup::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
-        pmpi::catch_sessions();
+        pmpi::on_load();
     };
     unnoticed(|| with_default_floats(prepare));
 }
 
 extern "C" fn on_unload() {
     unnoticed(|| with_default_floats(pmpi::on_unload));
-}
-
-/// Runs bookkeeping so that neither a panic in it nor its `errno` reaches the program.
-/// Work that computes with floats needs `with_default_floats` as well; that of an ordinary call does not.
-#[inline]
-fn unnoticed<T>(work: impl FnOnce() -> T) -> Option<T> {
-    // SAFETY: glibc returns the address of this thread's own `errno`.
-    unsafe { unnoticed_at(libc::__errno_location(), work) }
-}
-
-/// # Safety
-/// `errno` is the address of this thread's own.
-#[inline(always)]
-unsafe fn unnoticed_at<T>(errno: *mut c_int, work: impl FnOnce() -> T) -> Option<T> {
-    // SAFETY: the caller's promise.
-    let before = unsafe { errno.read() };
-    let result = perfmpi_runtime::status::catch_panic(work);
-    // SAFETY: as above. A load is cheaper than a store.
-    unsafe {
-        if errno.read() != before {
-            errno.write(before);
-        }
-    }
-    result
 }

@@ -136,7 +136,7 @@ fn handle_of(text: &[u8]) -> Handle {
 
 unsafe extern "C" fn create_domain<const FORM: c_int>(text: *const c_void) -> Handle {
     // SAFETY: as above.
-    crate::unnoticed(|| handle_of(shortest_name(&unsafe { name(FORM, text) })))?
+    crate::errno::unnoticed(|| handle_of(shortest_name(&unsafe { name(FORM, text) })))?
 }
 
 unsafe extern "C" fn register<const FORM: c_int>(_: Handle, text: *const c_void) -> Handle {

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.commands import output_of
-from support.function_table import COVERAGE, LOCAL, coverage_page, functions
+from support.function_table import function_table, wrapped_symbols
 from support.paths import LIBRARY, ROOT
 
 TYPES = {
@@ -55,23 +55,23 @@ def test_constants_and_statuses_are_as_the_header_says(any_mpi, tmp_path):
 @pytest.mark.supports("ABI tables match the header")
 def test_each_function_is_wrapped_as_declared_or_known_to_be_local(any_mpi):
     declared, allowed = prototypes(any_mpi), {word: types for words, types in TYPES.items() for word in words.split()}
-    wrapped = {name: function for function in functions() for name in function.symbols}
-    assert [name for name, function in wrapped.items() if function.exports(name) and name not in declared] == []
+    wrapped = wrapped_symbols()
+    assert [name for name, symbol in wrapped.items() if symbol.is_exported and name not in declared] == []
     for name in wrapped.keys() & declared.keys() - {"Pcontrol"}:
         count = "MPI_Count" if name.endswith("_c") else "int"
         assert len(wrapped[name].parameters) == len(declared[name]), name
         for meaning, actual in zip(wrapped[name].parameters, declared[name]):
             assert meaning == "_" or actual in {kind.replace("count", count) for kind in allowed[meaning]}, name
-    is_local = re.compile("|".join(LOCAL.values())).fullmatch
+    is_local = re.compile(function_table("local").strip()).fullmatch
     assert [name for name in declared if name not in wrapped and not is_local(name.removesuffix("_c"))] == []
 
 
 def test_the_coverage_page_is_fresh():
-    assert COVERAGE.read_text() == coverage_page(), "run `make generated`"
+    assert (ROOT / "docs/coverage.md").read_text() == function_table("coverage"), "run `make generated`"
 
 
 def test_the_library_exports_what_it_means_to_and_needs_only_glibc_and_libgcc():
-    names = [name for function in functions() for name in function.symbols if function.exports(name)]
+    names = [name for name, symbol in wrapped_symbols().items() if symbol.is_exported]
     callers = (ROOT / "include/perfmpi.h").read_text() + (ROOT / "python/src/library.rs").read_text()
     annotations = re.findall(r"\bperfmpi_record_\w+", callers)
     exported = {line.split()[-1] for line in output_of("nm", "-D", "--defined-only", LIBRARY).splitlines()}

@@ -2,11 +2,11 @@
 //! no pair: what it writes counts as sent, and what it reads as received.
 
 use perfmpi_format::detail::peer;
+use perfmpi_mpi::spec::{Action, Param};
 use perfmpi_recorder::{Call, Route, Transfer};
 
 use super::arguments::Arguments;
 use super::point_to_point::carry_out;
-use super::spec::{Action, Param};
 
 pub fn account(call: &mut Call, arguments: Arguments, route: Route) {
     let target = arguments.int(Param::Dest).map(|rank| arguments.peer(route, rank));

@@ -8,12 +8,11 @@ use std::ffi::c_int;
 
 use perfmpi_format::detail::{ANY_TAG, peer};
 use perfmpi_mpi::abi::{Abi, Status};
+use perfmpi_mpi::spec::{Param, Spec};
 use perfmpi_recorder::{Arrival, Call, Route};
 
 use super::library::Mpi;
-use super::spec::{Param, Spec};
-use super::table::SPECS;
-use super::wrappers::ANY;
+use super::table::{ANY, SPECS};
 
 // Windows and files share the table of communicators, under keys that no communicator's handle has.
 const WINDOW_KEY: u64 = 1 << 63;

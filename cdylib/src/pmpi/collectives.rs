@@ -1,11 +1,11 @@
 //! How many bytes a collective sends and receives: those of the buffers that matter on this rank, in place or not.
 
 use perfmpi_format::detail::peer;
+use perfmpi_mpi::spec::{Param, Pattern};
 use perfmpi_recorder::{Call, Communicator, Transfer};
 
 use super::arguments::Arguments;
 use super::communicators::{Shape, neighbours, route_of};
-use super::spec::{Param, Pattern};
 
 /// The parameters that describe one of the two buffers. A function has either the single or the plural of each.
 struct Buffer {

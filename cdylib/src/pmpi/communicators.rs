@@ -4,12 +4,12 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfmpi_mpi::abi::Family;
+use perfmpi_mpi::spec::{Action, Param};
 use perfmpi_recorder::{Communicator, Lineage, Membership, Recorder, Route, recorder};
 use perfmpi_runtime::memory;
 
 use super::arguments::Arguments;
-use super::library::Mpi;
-use super::spec::{Action, Param};
+use super::library::{Mpi, ask};
 use super::world;
 
 #[inline]
@@ -41,13 +41,6 @@ impl Shape {
         let peers = if is_inter { ask(mpi.comm_remote_size, handle) as usize } else { local_size };
         Self { rank: ask(mpi.comm_rank, handle) as usize, local_size, peers, is_inter }
     }
-}
-
-pub fn ask<T: Default>(query: unsafe extern "C-unwind" fn(u64, &mut T) -> c_int, handle: u64) -> T {
-    let mut answer = T::default();
-    // SAFETY: the handle is valid, as this module's heading says.
-    unsafe { query(handle, &mut answer) };
-    answer
 }
 
 /// `None` past the limits, and while there is no telling who is who in the world.

@@ -7,8 +7,7 @@ use once_cell::race::OnceBox;
 use perfmpi_mpi::abi::{Abi, Identity};
 use perfmpi_runtime::loader::{Object, Pin, describe, global_definition, global_symbol, next_symbol, objects};
 
-use super::table::{FUNCTIONS, SPEC_COUNT, SPECS, UNEXPORTED};
-use super::wait_all;
+use super::table::{FUNCTIONS, SPEC_COUNT, SPECS};
 
 /// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
 pub const TELLTALE: &CStr = c"PMPI_Comm_rank";
@@ -55,7 +54,7 @@ pub fn symbol_name(entry: usize) -> CString {
 /// The function that the program would have reached without perfmpi: another tool's, or MPI's own.
 #[inline]
 pub fn next(entry: usize) -> Option<usize> {
-    found(entry).or_else(|| crate::unnoticed(|| find_next(entry))?)
+    found(entry).or_else(|| crate::errno::unnoticed(|| find_next(entry))?)
 }
 
 /// The same, if it has been looked up.
@@ -72,10 +71,12 @@ pub fn find_all() {
 #[cold]
 fn find_next(entry: usize) -> Option<usize> {
     let name = symbol_name(entry);
-    let address = match UNEXPORTED.binary_search_by_key(&entry, |&(entry, _)| entry) {
+    let address = if SPECS[entry / 2].is_exported {
+        next_symbol(&name).or_else(|| mpi_symbol(&name))?
+    } else {
         // A search of all libraries for something that none has is slow, and MPI 3 lacks hundreds of these.
-        Ok(_) => mpi_symbol(&name).map(|own| global_definition(&name).unwrap_or(own))?,
-        Err(_) => next_symbol(&name).or_else(|| mpi_symbol(&name))?,
+        let own = mpi_symbol(&name)?;
+        global_definition(&name).unwrap_or(own)
     };
     NEXT[entry].store(address, Relaxed);
     Some(address)
@@ -97,11 +98,16 @@ macro_rules! queries {
 
         impl Mpi {
             fn bind(abi: Abi) -> Option<Self> {
-                type Word = usize;
-                let is_from_mpi_4_1 = mpi_symbol(c"PMPI_Request_get_status_all").is_some();
-                // SAFETY: the signatures are the standard's, with each handle widened to a word.
-                Some(unsafe {
-                    Self { abi, is_from_mpi_4_1, finished_send: AtomicU64::new(0), group_from_set: mpi_symbol(c"PMPI_Group_from_session_pset"), $($field: std::mem::transmute::<Word, unsafe extern "C-unwind" fn($($parameter),*) -> c_int>(mpi_symbol($symbol)?),)* }
+                Some(Self {
+                    abi,
+                    finished_send: AtomicU64::new(0),
+                    group_from_set: mpi_symbol(c"PMPI_Group_from_session_pset"),
+                    is_from_mpi_4_1: mpi_symbol(c"PMPI_Request_get_status_all").is_some(),
+                    $($field: {
+                        type Query = unsafe extern "C-unwind" fn($($parameter),*) -> c_int;
+                        // SAFETY: the signatures are the standard's, with each handle widened to a word.
+                        unsafe { std::mem::transmute::<usize, Query>(mpi_symbol($symbol)?) }
+                    },)*
                 })
             }
         }
@@ -149,15 +155,14 @@ pub fn mpi() -> Option<&'static Mpi> {
 }
 
 /// Works out the ABI. Returns the library's name for itself, as an error if the ABI is unknown.
-pub fn identify() -> Result<String, String> {
+pub fn identify() -> Result<(String, &'static Mpi), String> {
     // An executable that names one of Open MPI's predefined handles has its own copy, which is then the one in use.
     let copy = |name: &CStr| name.to_bytes().starts_with(b"ompi_").then(|| global_symbol(name))?;
     // SAFETY: `mpi_symbol` pins the library.
     let Identity { name, abi } =
         unsafe { perfmpi_mpi::abi::identify(|name| mpi_symbol(name).map(|own| copy(name).unwrap_or(own))) };
     let Some(mpi) = abi.and_then(Mpi::bind) else { return Err(name) };
-    wait_all::open_mpi::install(MPI.get_or_init(|| Box::new(mpi)));
-    Ok(name)
+    Ok((name, MPI.get_or_init(|| Box::new(mpi))))
 }
 
 /// Whether an MPI library says that it was started. This runs at exit, when letting go of a library is not safe, and in
@@ -173,4 +178,12 @@ pub fn was_initialized() -> bool {
             answer != 0
         })
     })
+}
+
+/// Makes one of the queries of [`Mpi`], about a handle that MPI has just made or accepted.
+pub fn ask<T: Default>(query: unsafe extern "C-unwind" fn(u64, &mut T) -> c_int, handle: u64) -> T {
+    let mut answer = T::default();
+    // SAFETY: MPI has just made or accepted the handle.
+    unsafe { query(handle, &mut answer) };
+    answer
 }

@@ -1,10 +1,10 @@
 //! Accounts for sends, receives and probes that have succeeded.
 
 use perfmpi_format::detail::{ANY_TAG, peer};
+use perfmpi_mpi::spec::Param;
 use perfmpi_recorder::{Call, Route, Transfer};
 
 use super::arguments::{Arguments, arrival};
-use super::spec::Param;
 
 /// Blocking, nonblocking or persistent, as the function's parameters say.
 #[inline(always)]

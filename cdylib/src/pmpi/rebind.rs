@@ -10,12 +10,12 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use perfmpi_mpi::spec::Action;
 use perfmpi_runtime::got::{Replacement, Replacements, replace_all};
 use perfmpi_runtime::loader::{self, Object};
 
 use super::library;
-use super::spec::Action;
-use super::table::{SPECS, UNEXPORTED};
+use super::table::SPECS;
 
 /// About a tenth of a second.
 const TICKS_BETWEEN_CHECKS: u64 = 1 << 28;
@@ -34,15 +34,17 @@ struct State {
     tries_left: HashMap<usize, u32>,
 }
 
-/// A program that uses sessions may never call `MPI_Init`, so their start is bound as soon as the program is loaded.
-pub fn catch_sessions() {
+/// Each unexported entry, and its entry point.
+type Stubs = &'static [(usize, unsafe extern "C" fn())];
+
+pub fn bind_session_init(stubs: Stubs) {
     if loader::global_symbol(c"PMPI_Session_init").is_some() {
-        State::new(|action| matches!(action, Action::OpenSession)).scan();
+        State::new(stubs, |action| matches!(action, Action::OpenSession)).scan();
     }
 }
 
-pub fn start() {
-    let fresh = State::new(|_| true);
+pub fn start(stubs: Stubs) {
+    let fresh = State::new(stubs, |_| true);
     if let (false, Ok(mut state)) = (fresh.replacements.is_empty(), STATE.lock()) {
         state.insert(fresh).scan();
         NEXT_CHECK.store(0, Relaxed);
@@ -66,8 +68,8 @@ fn check(now: u64) {
 }
 
 impl State {
-    fn new(is_wanted: fn(Action) -> bool) -> Self {
-        let wanted = UNEXPORTED.iter().filter(|(entry, _)| is_wanted(SPECS[entry / 2].action));
+    fn new(stubs: Stubs, is_wanted: fn(Action) -> bool) -> Self {
+        let wanted = stubs.iter().filter(|(entry, _)| is_wanted(SPECS[entry / 2].action));
         let replacements = wanted.filter_map(|&(entry, stub)| {
             let replacement = Replacement { real: library::next(entry)?, stub: stub as usize };
             Some((library::symbol_name(entry).into_bytes(), replacement))

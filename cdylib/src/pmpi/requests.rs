@@ -2,12 +2,12 @@
 
 use std::ffi::c_int;
 
+use perfmpi_mpi::SUCCESS;
+use perfmpi_mpi::spec::Param;
 use perfmpi_recorder::{Call, Outcome, Tally, Thread};
 use perfmpi_runtime::memory;
 
 use super::arguments::{Arguments, arrival};
-use super::intercept::SUCCESS;
-use super::spec::Param;
 use super::wait_all::mpich;
 
 #[inline(always)]

@@ -3,13 +3,12 @@
 use std::ffi::{c_char, c_int};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use perfmpi_launch::job::launched_as;
-use perfmpi_recorder::{Lineage, Recorder};
+use perfmpi_launch::launchers::rank_and_size;
+use perfmpi_mpi::SUCCESS;
+use perfmpi_recorder::Recorder;
 use perfmpi_runtime::memory;
 
-use super::communicators::{Shape, add, ask};
-use super::intercept::SUCCESS;
-use super::library::Mpi;
+use super::library::{Mpi, ask};
 
 /// The ways to the world's group.
 struct Sources {
@@ -36,21 +35,10 @@ pub fn is_initialized(mpi: &Mpi) -> bool {
     initialized != 0 && finalized == 0
 }
 
-/// After `MPI_Init`, which ran from tick `start` to tick `end`. They are equal if it was not seen.
-pub fn join(recorder: &Recorder, mpi: &Mpi, start: u64, end: u64) {
-    sources().has_comm_world = true;
-    sources().saw_init = start != end;
-    recorder.set_finalized(None);
-    let mut parent = 0;
-    // SAFETY: MPI has been initialised.
-    unsafe { (mpi.comm_get_parent)(&mut parent) };
-    let spawned = parent != mpi.abi.comm_null;
-    add(recorder, mpi, mpi.abi.comm_world, Lineage::World);
-    for handle in [mpi.abi.comm_self].into_iter().chain(spawned.then_some(parent)) {
-        add(recorder, mpi, handle, Lineage::Unrelated { function: None });
-    }
-    let world = Shape::ask(mpi, mpi.abi.comm_world);
-    recorder.joined_world(world.rank as u32, world.local_size as u32, spawned, start, end);
+pub fn note_comm_world(saw_init: bool) {
+    let mut sources = sources();
+    sources.has_comm_world = true;
+    sources.saw_init = saw_init;
 }
 
 pub fn join_through_session(recorder: &Recorder, mpi: &Mpi, session: u64, now: u64) {
@@ -68,7 +56,7 @@ pub fn join_as_launched(recorder: &Recorder, now: u64) {
 }
 
 fn launched_place() -> (u32, u32) {
-    launched_as().unwrap_or((0, 1))
+    rank_and_size().unwrap_or((0, 1))
 }
 
 /// Before `MPI_Session_finalize`, or without a session, before `MPI_Finalize`.

@@ -1,13 +1,13 @@
-//! One wrapper for each number of arguments. They unwind, because a C++ error handler may throw through them.
+//! The entry point of each symbol, and the wrappers that those jump to: one for each number of arguments.
+//!
+//! The wrappers unwind, because a C++ error handler may throw through them.
+#![allow(non_snake_case)]
 
 use std::cell::Cell;
 use std::ffi::c_int;
 
 use super::intercept::{intercept, intercept_known};
-use super::table::SPECS;
-
-/// For `SPEC`: the wrapper serves many functions, and looks up what their parameters mean.
-pub const ANY: usize = usize::MAX;
+use super::table::{ANY, SPECS};
 
 macro_rules! word {
     ($argument:ident) => {
@@ -17,7 +17,7 @@ macro_rules! word {
 
 macro_rules! wrappers {
     ($($name:ident($($argument:ident)*))*) => {$(
-        pub unsafe extern "C-unwind" fn $name<const SPEC: usize>($($argument: usize,)* site: f64, entry: f64) -> c_int {
+        unsafe extern "C-unwind" fn $name<const SPEC: usize>($($argument: usize,)* site: f64, entry: f64) -> c_int {
             #[inline(always)]
             unsafe fn invoke(function: usize, words: &[Cell<usize>]) -> c_int {
                 let [$($argument),*] = words else { unreachable!("the wrapper passes its own arguments") };
@@ -55,3 +55,5 @@ wrappers! {
     with_12(a b c d e f g h i j k l)
     with_13(a b c d e f g h i j k l m)
 }
+
+include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));

@@ -3,7 +3,7 @@
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
 use perfmpi_format::records::{Gpu, Record};
 use perfmpi_launch::settings::Settings;
-use perfmpi_launch::{job, node_claim};
+use perfmpi_launch::{job_id, node_claim};
 use perfmpi_runtime::{clock, procfs};
 use perfmpi_sampler::gpu::GpuSampler;
 use perfmpi_sampler::node::NodeSampler;
@@ -37,7 +37,7 @@ pub fn node() -> NodeUsage {
 
 /// Whether the ranks of a node can agree on who samples it.
 pub fn claim() -> std::io::Result<()> {
-    node_claim::claim(&job::id_of_process(std::process::id()), "probe")
+    node_claim::claim(&job_id::id_of_process(std::process::id()), "probe")
         .map(|claim| claim.into_iter().for_each(|it| it.release()))
 }
 

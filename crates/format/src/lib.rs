@@ -34,14 +34,6 @@ pub const MAX_NAME: usize = 1024;
 /// Likewise for any other text: a command, a path, a list of cores, a note.
 pub const MAX_TEXT: usize = 128 << 10;
 
-/// The variables in which Open MPI, Hydra, Flux and Slurm give a process its rank and their number.
-pub const LAUNCHERS_VARIABLES: [(&str, &str); 4] = [
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-];
-
 /// The folder of recordings, given the value of `PERFMPI_DIR`.
 pub fn folder_from_setting(value: Option<std::ffi::OsString>) -> std::path::PathBuf {
     use std::os::unix::ffi::OsStrExt;

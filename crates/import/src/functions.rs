@@ -3,8 +3,7 @@
 use perfmpi_dataset::{Keyword, Name};
 use perfmpi_format::records::CallClass;
 use perfmpi_merge::ids::Function;
-
-const TABLE: &str = include_str!("../../mpi/mpi_functions.txt");
+use perfmpi_mpi::functions::FUNCTIONS;
 
 /// Takes the spellings of any language, and large-count forms.
 pub fn describe(traced: &str) -> Function {
@@ -12,25 +11,12 @@ pub fn describe(traced: &str) -> Function {
     let Some(name) = lower.trim_start_matches('p').strip_prefix("mpi_") else { return other(traced) };
     let name = name.trim_end_matches('_');
     let name = name.strip_suffix("_c").unwrap_or(name);
-    let mut class = CallClass::Other;
-    for line in TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        let [plain, _, forms, parameters @ ..] = &line.split_whitespace().collect::<Vec<_>>()[..] else {
-            let heading = line.trim_matches(['[', ']']);
-            let is_named = |class: &CallClass| class.word().replace('_', "").eq_ignore_ascii_case(heading);
-            class = CallClass::ALL.iter().copied().find(is_named).unwrap_or_default();
-            continue;
-        };
-        let waits = !parameters.iter().any(|it| matches!(*it, "request" | "flag")) && !plain.starts_with("Test");
-        let spellings = [
-            Some((plain.to_string(), waits)),
-            forms.contains('i').then(|| (format!("I{}", plain.to_lowercase()), false)),
-            forms.contains('p').then(|| (format!("{plain}_init"), false)),
-        ];
-        if let Some((known, blocking)) = spellings.into_iter().flatten().find(|it| it.0.eq_ignore_ascii_case(name)) {
-            return Function { name: Name::new(&format!("MPI_{known}")), class, blocking };
-        }
-    }
-    other(traced)
+    let Some(known) = FUNCTIONS.iter().find(|known| known.name.eq_ignore_ascii_case(name)) else {
+        return other(traced);
+    };
+    let is_its_class = |class: &CallClass| class.word().replace('_', "").eq_ignore_ascii_case(known.class);
+    let class = CallClass::ALL.iter().copied().find(is_its_class).unwrap_or_default();
+    Function { name: Name::new(&format!("MPI_{}", known.name)), class, blocking: known.is_blocking() }
 }
 
 fn other(name: &str) -> Function {

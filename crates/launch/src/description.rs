@@ -5,9 +5,9 @@ use perfmpi_format::{MAX_NAME, facts};
 use perfmpi_runtime::{clock, environment, procfs};
 
 use crate::identity::Identity;
-use crate::job;
 use crate::settings::Settings;
 use crate::task::Task;
+use crate::{job, job_id, launchers};
 
 const FROM_VARIABLES: [(&str, &str); 8] = [
     (facts::CLUSTER, "SLURM_CLUSTER_NAME"),
@@ -39,18 +39,18 @@ fn describe(settings: &Settings, role: (&'static str, String)) -> Process {
         Some((name, environment::get(variable)?.to_string_lossy().chars().take(MAX_NAME).collect()))
     });
     let within = crate::task::outer_job().map(|outer| (facts::WITHIN, outer));
-    let step = job::slurm_step().map(|step| (facts::STEP, step.to_string()));
+    let step = launchers::slurm_step().map(|step| (facts::STEP, step.to_string()));
     let first = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), role];
     let facts = first.into_iter().chain(settings.facts()).chain(given).chain(step).chain(within);
     Process {
         job: job::own_id().to_owned(),
-        world: job::world(),
+        world: job_id::world(),
         host: job::host(),
         pid: std::process::id(),
         clock_id: clock_id(),
         signature: process_signature(std::process::id()).unwrap_or_default(),
-        command: job::shortened(command.split_terminator('\0')),
-        launched_as: job::launched_as(),
+        command: masked_command(command.split_terminator('\0')),
+        launched_as: launchers::rank_and_size(),
         start_ns,
         start_unix_ns,
         facts: facts.map(|(name, value)| (name.to_owned(), value)).collect(),
@@ -61,5 +61,13 @@ fn describe(settings: &Settings, role: (&'static str, String)) -> Process {
 fn clock_id() -> String {
     let boot = procfs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(job::host);
     let offsets = procfs::read("/proc/self/timens_offsets").unwrap_or_default();
-    job::digest(&(boot + &offsets))
+    job_id::digest(&(boot + &offsets))
+}
+
+/// A command line as it is recorded: without secrets, and of bounded length.
+pub(crate) fn masked_command(command: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
+    // Masked before the cut, since half of a secret is harder to recognise. The wider cut bounds the time for that.
+    let words = command.take(64).map(|word| word.as_ref().chars().take(4096).collect::<String>());
+    let masked = perfmpi_format::secrets::mask_words(words);
+    masked.iter().map(|word| word.chars().take(256).collect()).collect()
 }

@@ -3,23 +3,11 @@
 use perfmpi_runtime::environment::{number, text};
 use perfmpi_runtime::procfs;
 
-use crate::job;
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-enum Launcher {
-    Torchrun,
-    OpenMpi,
-    /// Or any other that speaks PMI.
-    Hydra,
-    Flux,
-    Slurm,
-    Pals,
-    /// PyTorch's variables alone, as other launchers set them, but programs for themselves too.
-    Unknown,
-}
+use crate::job_id;
+use crate::launchers::{Kind, LAUNCHERS, Launcher};
 
 pub struct Identity {
-    launcher: Launcher,
+    launcher: Kind,
     pub rank: u32,
     /// PALS does not always say.
     pub size: Option<u32>,
@@ -28,24 +16,18 @@ pub struct Identity {
 impl Identity {
     /// The innermost launcher's.
     pub fn find() -> Option<Self> {
-        let is_under_mpirun = text(job::LAUNCH_VARIABLE).is_some();
-        let is_in_step = job::slurm_step().is_some() && !is_under_mpirun;
-        let sources = [
-            (Launcher::Torchrun, "RANK", "WORLD_SIZE", text("TORCHELASTIC_RUN_ID").is_some()),
-            (Launcher::OpenMpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", true),
-            (Launcher::Hydra, "PMI_RANK", "PMI_SIZE", true),
-            (Launcher::Flux, "FLUX_TASK_RANK", "FLUX_JOB_SIZE", !is_under_mpirun),
-            (Launcher::Slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", is_in_step),
-            (Launcher::Slurm, "SLURM_PROCID", "SLURM_NTASKS", is_in_step),
-            (Launcher::Pals, "PALS_RANKID", "PMI_SIZE", text("PALS_APID").is_some()),
-            (Launcher::Unknown, "RANK", "WORLD_SIZE", true),
-        ];
-        sources.into_iter().filter(|source| source.3).find_map(|(launcher, rank, size, _)| {
-            let found = Self { launcher, rank: number(rank)?, size: number(size) };
-            let is_complete = found.size.is_some() || launcher == Launcher::Pals;
-            let is_sound = found.rank < found.least_size() && found.least_size() <= perfmpi_format::MAX_RANKS;
-            (is_complete && is_sound).then_some(found)
-        })
+        LAUNCHERS.iter().filter(|launcher| (launcher.is_active)()).find_map(Self::given_by)
+    }
+
+    fn given_by(launcher: &Launcher) -> Option<Self> {
+        let rank = number(launcher.rank)?;
+        let with_size = |name: &&str| Self { launcher: launcher.kind, rank, size: number(name) };
+        launcher.size.iter().map(with_size).find(Self::is_valid)
+    }
+
+    fn is_valid(&self) -> bool {
+        let is_complete = self.size.is_some() || self.launcher == Kind::Pals;
+        is_complete && self.rank < self.least_size() && self.least_size() <= perfmpi_format::MAX_RANKS
     }
 
     fn least_size(&self) -> u32 {
@@ -53,11 +35,11 @@ impl Identity {
     }
 
     pub fn is_from_launcher(&self) -> bool {
-        self.launcher != Launcher::Unknown
+        self.launcher != Kind::Unknown
     }
 
     pub fn is_from_torchrun(&self) -> bool {
-        self.launcher == Launcher::Torchrun
+        self.launcher == Kind::Torchrun
     }
 
     pub fn place() -> (u32, u32) {
@@ -67,26 +49,29 @@ impl Identity {
 
 impl std::fmt::Display for Identity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let launch = job::digest(&format!("{:?}", (job::slurm_step_name(), job::flux_name(), text("PALS_APID"))));
+        let launch =
+            job_id::digest(&format!("{:?}", (job_id::slurm_step_name(), job_id::flux_name(), text("PALS_APID"))));
         write!(f, "{:?}:{}/{}@{launch}", self.launcher, self.rank, self.least_size())
     }
 }
 
 /// Where the launcher gives nothing unique, two runs can get the same. The merge tells those apart.
-pub fn job_id(identity: Option<&Identity>) -> String {
-    if let Some(id) = job::chosen_id() {
+pub(crate) fn task_job_id(identity: Option<&Identity>) -> String {
+    if let Some(id) = job_id::chosen_id() {
         return id;
     }
-    let own = || job::id_of_process(std::process::id());
+    let own = || job_id::id_of_process(std::process::id());
     let Some(&Identity { launcher, size, .. }) = identity else { return own() };
-    job::file_name(&match launcher {
-        Launcher::OpenMpi | Launcher::Hydra | Launcher::Flux | Launcher::Slurm | Launcher::Pals => job::id(),
-        Launcher::Unknown if size == Some(1) => own(),
-        _ if number("LOCAL_WORLD_SIZE") == size => format!("{}-torch", job::id_of_process(torch_agent())),
-        _ => job::flux_name().or_else(job::slurm_step_name).map(|launch| launch + "-torch").unwrap_or_else(|| {
-            let meeting = ["MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"].map(text);
-            format!("torch-{}", job::digest(&format!("{meeting:?}")))
-        }),
+    job_id::file_name(&match launcher {
+        Kind::OpenMpi | Kind::Hydra | Kind::Flux | Kind::Slurm | Kind::Pals => job_id::find(),
+        Kind::Unknown if size == Some(1) => own(),
+        _ if number("LOCAL_WORLD_SIZE") == size => format!("{}-torch", job_id::id_of_process(torch_agent())),
+        _ => {
+            job_id::flux_name().or_else(job_id::slurm_step_name).map(|launch| launch + "-torch").unwrap_or_else(|| {
+                let meeting = ["MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"].map(text);
+                format!("torch-{}", job_id::digest(&format!("{meeting:?}")))
+            })
+        }
     })
 }
 

@@ -5,10 +5,13 @@ pub mod description;
 pub mod forwarding;
 pub mod identity;
 pub mod job;
+pub mod job_id;
+pub mod launchers;
 pub mod node_claim;
 pub mod settings;
 pub mod startup;
 pub mod task;
+mod utc;
 pub mod warnings;
 
 /// The file that is preloaded.

@@ -25,7 +25,7 @@ pub struct Claim(Option<&'static Slot>);
 
 /// `Ok(None)` when another process holds the role.
 pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
-    let name = format!("perfmpi-{}", crate::job::digest(&format!("{job} {} {role}", crate::job::host())));
+    let name = format!("perfmpi-{}", crate::job_id::digest(&format!("{job} {} {role}", crate::job::host())));
     let socket = match UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(None),
         socket => socket?,

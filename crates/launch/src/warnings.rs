@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use perfmpi_runtime::{descriptors, threads};
 
-use crate::{job, node_claim};
+use crate::{job, launchers, node_claim};
 
 /// Longer than the ranks of a node are apart when they leave `MPI_Finalize`.
 const LINGER: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ pub fn warn(topic: &str, message: &str) -> bool {
 
 /// The same for what befalls every rank alike. It takes no descriptor, and the ranks need not be alive at once.
 pub fn warn_in_first_rank(message: &str) {
-    if job::is_first_on_node() {
+    if launchers::is_first_on_node() {
         say(message);
     }
 }

@@ -35,10 +35,8 @@ pub struct Task {
 impl Task {
     /// `None` if it is alone.
     pub fn launched() -> Option<Self> {
-        let number = |name| std::env::var(name).ok()?.trim().parse().ok();
-        let mut known = perfmpi_format::LAUNCHERS_VARIABLES.into_iter();
-        let task = known.find_map(|(rank, size)| Some(Self { rank: number(rank)?, size: number(size)? }))?;
-        (task.size > 1 && task.rank < task.size).then_some(task)
+        let (rank, size) = perfmpi_launch::launchers::rank_and_size()?;
+        (size > 1 && rank < size).then_some(Self { rank, size })
     }
 
     fn meeting_in(self, draft: &Path) -> PathBuf {

@@ -9,9 +9,9 @@ use std::time::Duration;
 use perfmpi_format::facts;
 use perfmpi_format::notebook::{Cell, Level, LevelSample, Outcome};
 use perfmpi_format::records::{EndedBy, Record, Span};
-use perfmpi_launch::job;
 use perfmpi_launch::settings::Settings;
 use perfmpi_launch::task::Task;
+use perfmpi_launch::{job, job_id};
 use perfmpi_recorder::schedule::{Schedule, until_next};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs;
@@ -53,7 +53,7 @@ impl Notebook {
         if settings.disabled {
             return Err(io::Error::other("PERFMPI_DISABLE is set, so nothing is recorded"));
         }
-        let folder = std::path::absolute(job::folder())?.join(job::id_of_process(kernel) + "-notebook");
+        let folder = std::path::absolute(job::folder())?.join(job_id::id_of_process(kernel) + "-notebook");
         std::fs::create_dir_all(&folder).map_err(|error| {
             io::Error::other(format!("cannot write to {folder:?}: {error}; PERFMPI_DIR chooses another folder"))
         })?;

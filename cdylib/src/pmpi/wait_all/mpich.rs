@@ -2,10 +2,10 @@
 //! it frees those requests if statuses are ignored (`src/binding/c/request_api.txt`).
 
 use perfmpi_mpi::abi::Family;
+use perfmpi_mpi::spec::Param;
 use perfmpi_recorder::{Call, Thread};
 
 use crate::pmpi::arguments::Arguments;
-use crate::pmpi::spec::Param;
 
 /// For any call that has ended in `MPI_ERR_IN_STATUS`. It frees only sends and receives that are known not to be
 /// persistent, since freeing any other request could be an error.

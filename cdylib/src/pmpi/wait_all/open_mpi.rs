@@ -12,9 +12,9 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicUsize, Ordering::Acquire, Ordering::Release};
 
+use perfmpi_mpi::SUCCESS;
 use perfmpi_recorder::Thread;
 
-use crate::pmpi::intercept::SUCCESS;
 use crate::pmpi::library::{self, Mpi};
 
 type WaitAll = unsafe extern "C-unwind" fn(count: usize, requests: usize, statuses: usize) -> c_int;

@@ -7,7 +7,7 @@ use perfmpi_runtime::environment;
 
 use super::options::own_options;
 use super::{ANY_ORDER, Launch, PRELOAD, SANITIZER, own_variables};
-use crate::job;
+use crate::{job, launchers};
 
 /// The defaults of srun's `--export`. `sbatch --export` sets the first.
 const SRUN_DEFAULTS: [&str; 2] = ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"];
@@ -61,7 +61,7 @@ impl Launch {
             self.set(SANITIZER, ANY_ORDER);
         }
         let settings = own_variables().filter_map(|(name, _)| name.to_str());
-        for name in [PRELOAD, SANITIZER, job::FOLDER_VARIABLE, job::LAUNCH_VARIABLE].into_iter().chain(settings) {
+        for name in [PRELOAD, SANITIZER, job::FOLDER_VARIABLE, launchers::LAUNCH_VARIABLE].into_iter().chain(settings) {
             let is_set = environment::get(name).is_some() || self.variables.iter().any(|(set, _)| set == name);
             if is_set && !is_listed(&items, name) {
                 items.push(name.to_owned());

@@ -13,10 +13,8 @@ use std::path::{Path, PathBuf};
 use perfmpi_runtime::{environment, procfs};
 
 use self::options::{Setting, settings};
-use crate::job;
 use crate::settings::{CARRIER_PREFIX, is_disabled};
-
-pub const LAUNCHERS: [&str; 6] = ["mpirun", "mpiexec", "orterun", "prterun", "prte", "srun"];
+use crate::{job, job_id, launchers};
 
 /// By these an MPI process that had no launcher starts one, to spawn others: in Open MPI 4 and 5, and MPICH.
 const SINGLETON_OPTIONS: [&str; 3] = ["--singleton-died-pipe", "--singleton", "-pmi_args"];
@@ -37,16 +35,11 @@ pub struct Launch {
     pub variables: Vec<(OsString, OsString)>,
 }
 
-/// A program's name, without a suffix such as that of `mpirun.openmpi`.
-pub fn stem(program: &Path) -> String {
-    program.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default().to_owned()
-}
-
 /// `None` if the program is no launcher.
 pub fn prepare(program: &Path, typed: &[&OsStr], own_path: fn() -> Option<PathBuf>) -> Option<Launch> {
-    let name = stem(program);
+    let name = launchers::program_name(program);
     let serves_parent = typed.iter().any(|word| SINGLETON_OPTIONS.iter().any(|option| word == option));
-    let is_launcher = LAUNCHERS.contains(&&*name) || (name == "orted" && serves_parent);
+    let is_launcher = launchers::is_launcher(&name) || (name == "orted" && serves_parent);
     if !is_launcher {
         return None;
     }
@@ -58,8 +51,8 @@ pub fn prepare(program: &Path, typed: &[&OsStr], own_path: fn() -> Option<PathBu
         return Some(launch);
     }
     launch.carry_settings(match serves_parent {
-        true => job::id_of_singleton(std::os::unix::process::parent_id()),
-        false => job::id_of_process(std::process::id()),
+        true => job_id::id_of_singleton(std::os::unix::process::parent_id()),
+        false => job_id::id_of_process(std::process::id()),
     });
     if let Some(library) = library {
         launch.carry_library(&library, program);
@@ -79,7 +72,7 @@ impl Launch {
             self.set(joined(&[CARRIER_PREFIX.as_ref(), &name]), &value);
             self.set(name, value);
         }
-        self.set(job::LAUNCH_VARIABLE, job_id);
+        self.set(launchers::LAUNCH_VARIABLE, job_id);
     }
 
     fn carry_library(&mut self, library: &Path, launcher: &Path) {

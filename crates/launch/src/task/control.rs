@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Task;
-use crate::job;
+use crate::{job, job_id};
 
 /// The watcher's last samples and its last write.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -57,7 +57,7 @@ pub struct Received {
 }
 
 pub fn address(task: &Task) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("perfmpi-task-{}", job::digest(&task.name())))
+    SocketAddr::from_abstract_name(format!("perfmpi-task-{}", job_id::digest(&task.name())))
 }
 
 pub fn open(task: &Task) -> io::Result<UnixListener> {

@@ -54,7 +54,8 @@ pub fn outer_job() -> Option<String> {
 impl Task {
     fn new(pid: u32) -> Self {
         let identity = Identity::find();
-        let folder = std::path::absolute(job::folder()).unwrap_or_default().join(identity::job_id(identity.as_ref()));
+        let folder =
+            std::path::absolute(job::folder()).unwrap_or_default().join(identity::task_job_id(identity.as_ref()));
         Self { pid, start_ns: clock::now_ns(), identity: identity.map(|it| it.to_string()).unwrap_or_default(), folder }
     }
 

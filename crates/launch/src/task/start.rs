@@ -8,22 +8,16 @@ use std::process::{Command, Stdio};
 
 use super::control::{self, Message};
 use super::{COMMAND_VARIABLE, CURRENT, OUTER_VARIABLE, SEPARATOR, Task, WATCHER_VARIABLE, exit_hook, keeper};
-use crate::forwarding::{self, stem};
+use crate::description::masked_command;
 use crate::identity::Identity;
-use crate::{job, settings};
-
-/// They may have a rank of the scheduler's, but only start those that matter.
-const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
+use crate::launchers::{is_daemon, is_launcher, program_name};
+use crate::settings;
 
 pub type Variables = Vec<(&'static str, OsString)>;
 
-fn is_launcher(stem: &str) -> bool {
-    forwarding::LAUNCHERS.contains(&stem)
-}
-
 /// For `perfmpi run`, whose process is about to become `command`. Returns what that needs in its environment.
 pub fn begin(watcher: &Path, command: &[&OsStr]) -> io::Result<Variables> {
-    let is_launcher = is_launcher(&stem(command[0].as_ref()));
+    let is_launcher = is_launcher(&program_name(command[0].as_ref()));
     let task = Task::new(if is_launcher { 0 } else { std::process::id() });
     if !is_launcher {
         start_watcher(&task, watcher.as_os_str(), command)?;
@@ -34,13 +28,12 @@ pub fn begin(watcher: &Path, command: &[&OsStr]) -> io::Result<Variables> {
 
 /// For a process that has the library, before its `main`. Returns what it needs in its environment.
 pub(crate) fn on_load(program: &Path, command: &[&OsStr]) -> Variables {
-    let (Some(watcher), name, pid) = (settings::variable(WATCHER_VARIABLE), stem(program), std::process::id()) else {
-        return Vec::new();
-    };
-    let (mut task, mut variables) = (Task::inherited(), Vec::new());
-    let is_new =
-        |found: &Identity| found.is_from_launcher() && task.as_ref().is_none_or(|it| it.identity != found.to_string());
-    let launched = Identity::find().filter(|found| is_new(found) && !DAEMONS.contains(&&*name) && name != "perfmpi");
+    let Some(watcher) = settings::variable(WATCHER_VARIABLE) else { return Vec::new() };
+    let name = program_name(program);
+    let pid = std::process::id();
+    let mut task = Task::inherited();
+    let mut variables = Vec::new();
+    let launched = new_identity(task.as_ref()).filter(|_| !is_daemon(&name) && name != "perfmpi");
     if let Some(outer) = task.as_ref().filter(|_| is_launcher(&name) || launched.is_some()) {
         let launcher = if is_launcher(&name) { pid } else { std::os::unix::process::parent_id() };
         let is_launched_by_it = launcher == outer.pid && launched.as_ref().is_none_or(Identity::is_from_torchrun);
@@ -62,12 +55,18 @@ pub(crate) fn on_load(program: &Path, command: &[&OsStr]) -> Variables {
     variables
 }
 
+/// The identity that a launcher has given this process, unless it is that of the task that it is in.
+fn new_identity(outer: Option<&Task>) -> Option<Identity> {
+    let found = Identity::find().filter(Identity::is_from_launcher)?;
+    outer.is_none_or(|outer| outer.identity != found.to_string()).then_some(found)
+}
+
 /// Returns once the watcher has let go of this process.
 fn start_watcher(task: &Task, watcher: &OsStr, command: &[&OsStr]) -> io::Result<()> {
     let words = command.iter().map(|word| word.to_string_lossy());
     let mut process = Command::new(watcher);
     process.arg("watch").env_remove("LD_PRELOAD").envs([task.variable()]).env(WATCHER_VARIABLE, watcher);
-    process.env(COMMAND_VARIABLE, job::shortened(words).join(SEPARATOR));
+    process.env(COMMAND_VARIABLE, masked_command(words).join(SEPARATOR));
     process.stdin(OwnedFd::from(control::open(task)?)).stdout(Stdio::null());
     if keeper::adopts_orphans() {
         return keeper::spawn(&mut process);

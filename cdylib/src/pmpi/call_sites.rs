@@ -4,11 +4,11 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
 use once_cell::race::OnceBox;
+use perfmpi_mpi::spec::Param;
 use perfmpi_recorder::{Caller, Thread};
 use perfmpi_runtime::loader::{self, Object};
 
 use super::arguments::Arguments;
-use super::spec::Param;
 
 const BINDINGS: [&str; 5] = ["libmpi_", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx"];
 

@@ -1,7 +1,5 @@
 //! The vocabulary of `mpi_functions.txt`: what a function does, and what each of its parameters means.
 
-use perfmpi_recorder::Tally;
-
 #[derive(Clone, Copy)]
 pub enum Action {
     Init,
@@ -33,13 +31,19 @@ pub enum Action {
     FreeDatatype,
     MakeDatatype,
     /// Makes a window or a file, which is tracked as a communicator with the members of `comm`.
-    Open(Tally),
-    Close(Tally),
+    Open(Object),
+    Close(Object),
     /// Reads or writes a window or a file.
     Access,
     /// Changes one element of a window, and fetches what it was.
     Atomic,
     Time,
+}
+
+#[derive(Clone, Copy)]
+pub enum Object {
+    Window,
+    File,
 }
 
 /// Which buffers of a collective matter on which rank.
@@ -114,6 +118,8 @@ pub struct Spec {
     pub persistent: bool,
     /// Whether every member of its communicator, window or file makes this call, in the same order.
     pub is_collective: bool,
+    /// If not, it is bound in its callers once the MPI is known to have it.
+    pub is_exported: bool,
     positions: [u8; Param::Unread as usize + 1],
 }
 
@@ -124,6 +130,7 @@ impl Spec {
         large: bool,
         persistent: bool,
         by_whole_group: bool,
+        is_exported: bool,
         parameters: &[Param],
     ) -> Self {
         let mut positions = [ABSENT; Param::Unread as usize + 1];
@@ -134,7 +141,7 @@ impl Spec {
         }
         let has_communicator = positions[Param::Comm as usize] != ABSENT;
         let is_collective = by_whole_group || (has_communicator && !matches!(action, Action::Transfer | Action::Probe));
-        Self { function, action, large, persistent, is_collective, positions }
+        Self { function, action, large, persistent, is_collective, is_exported, positions }
     }
 
     /// Past the end of any argument list if the function has no such parameter.
