@@ -114,3 +114,11 @@ def test_processes_with_one_host_name_and_pid_keep_a_file_each(tmp_path):
     )
     assert [row["pid"] for row in job.table("processes")] == [1, 1]
     assert job.pairs == {(0, 1): (10, 40), (1, 0): (10, 40)}
+
+
+def test_a_later_slurm_job_with_the_same_id_hides_no_failed_step(tmp_path):
+    for slurm_job, step, script in [(5, 0, "kill -TERM 0"), (5, 1, "true"), (6, 0, "true")]:
+        task = {"SLURM_JOB_ID": slurm_job, "SLURM_STEP_ID": step, "SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 1}
+        job = run_together(tmp_path, [task | {"PERFMPI_JOB": "mine"}], "sh", "-c", f"sleep 0.2; {script}")
+    judged = [tool("perfreport", job.recording, "--job", it, "--fail-on", "warning", check=False) for it in (5, 6)]
+    assert [it.returncode for it in judged] == [3, 0]

@@ -104,10 +104,11 @@ fn runs_of(id: &str, files: Vec<Identified>) -> Vec<Recording> {
         }
         recordings.push(recording);
     }
-    // With PERFMPI_JOB, one id may cover several steps.
+    // With PERFMPI_JOB, one id may cover several steps, and several Slurm jobs.
     let mut later_steps = HashSet::new();
     for recording in recordings.iter_mut().rev() {
-        recording.name.is_superseded = !later_steps.insert(recording.name.steps.clone());
+        let slurm_job = recording.name.allocation.as_ref().map(|it| (it.cluster.clone(), it.job));
+        recording.name.is_superseded = !later_steps.insert((slurm_job, recording.name.steps.clone()));
     }
     recordings
 }
