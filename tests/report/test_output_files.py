@@ -93,6 +93,27 @@ def test_a_report_may_go_beside_its_input_or_to_a_descriptor(runs):
         assert os.fstat(log.fileno()).st_size == (runs / "log").stat().st_size > 0
 
 
+@pytest.mark.parametrize("mode", ["a", "w"])
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "link"])
+def test_a_descriptor_keeps_what_is_written_before_and_after_the_report(runs, name, mode):
+    (runs / "link").symlink_to("/dev/stdout")
+    with open(runs / "log", mode + "b", buffering=0) as log:
+        log.write(b"before\n")
+        command = [RELEASE / "perfreport", "merged", "--format", "text", "-o", name]
+        subprocess.run(command, stdout=log, cwd=runs, check=True)
+        log.write(b"after\n")
+    text = tool("perfreport", "merged", "--format", "text", cwd=runs).stdout
+    assert (runs / "log").read_text() == f"before\n{text}after\n"
+
+
+def test_an_export_does_not_replace_a_link_to_a_descriptor(runs):
+    (runs / "link").symlink_to("/dev/stdout")
+    with open(runs / "log", "w") as log:
+        command = [RELEASE / "perfreport", "export", "merged", "--as", "perfetto", "-o", "link"]
+        result = subprocess.run(command, stdout=log, stderr=subprocess.PIPE, text=True, cwd=runs, check=False)
+    assert ("no plain file" in result.stderr, (runs / "link").is_symlink()) == (True, True)
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -51,8 +51,9 @@ impl Destination {
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         ensure!(folder.is_dir() || !folder.exists(), "{folder:?} is a file, and this export needs a folder there");
         for file in names.iter().map(|name| folder.join(name)) {
+            let is_plain = file.is_file() && perfmpi_files::descriptor_entry(&file).is_none();
             ensure!(
-                file.is_file() || file.ends_with(ARCHIVE) || !file.exists(),
+                is_plain || file.ends_with(ARCHIVE) || !file.exists(),
                 "{file:?} is no plain file, so it is left alone"
             );
         }

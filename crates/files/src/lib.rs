@@ -5,6 +5,6 @@ mod paths;
 mod permissions;
 mod writing;
 
-pub use paths::{is_same_file, resolve};
+pub use paths::{descriptor_entry, is_same_file, resolve};
 pub use permissions::{keep_permissions, private_folder};
 pub use writing::{close, replace, write};

@@ -23,6 +23,20 @@ pub fn resolve(path: &Path) -> PathBuf {
     path.ancestors().find_map(from_ancestor).unwrap_or(path)
 }
 
+/// The entry of `/proc/PID/fd` that a path such as `/dev/stdout` leads to.
+pub fn descriptor_entry(path: &Path) -> Option<PathBuf> {
+    let mut path = std::path::absolute(path).ok()?;
+    for _ in 0..MAX_LINKS {
+        let target = fs::read_link(&path).ok()?;
+        let folder = path.parent()?.canonicalize().ok()?;
+        if folder.starts_with("/proc") && folder.ends_with("fd") {
+            return Some(folder.join(path.file_name()?));
+        }
+        path = folder.join(target);
+    }
+    None
+}
+
 /// Also through symlinks and hard links.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));

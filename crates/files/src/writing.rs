@@ -2,11 +2,11 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::fd::IntoRawFd;
+use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::paths::resolve;
+use crate::paths::{descriptor_entry, resolve};
 use crate::permissions::keep_permissions;
 
 /// NFS reports a full disk or quota only here, and dropping a `File` would ignore that.
@@ -22,10 +22,25 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
     close(file)
 }
 
+/// Opening one of our own anew would lose the position and the mode that the shell gave it.
+fn open_descriptor(entry: &Path) -> io::Result<File> {
+    let is_own = entry.starts_with(Path::new("/proc/self").canonicalize()?);
+    match entry.file_name().and_then(|name| name.to_str()?.parse().ok()).filter(|_| is_own) {
+        // SAFETY: the descriptor has an entry, so it is open, and it is only duplicated.
+        Some(number) => Ok(unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned()?.into()),
+        None => File::options().append(true).open(entry),
+    }
+}
+
 /// A plain file is afterwards either the old one or the new, never half of one. A symlink to it stays.
+/// A descriptor, such as `/dev/stdout`, keeps what has been written to it.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let is_descriptor = path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc"));
-    if is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+    if let Some(entry) = descriptor_entry(path) {
+        let mut file = open_descriptor(&entry)?;
+        file.write_all(content)?;
+        return close(file);
+    }
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return write(path, content);
     }
     let target = if path.is_symlink() { resolve(path) } else { path.to_owned() };
