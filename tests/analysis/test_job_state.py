@@ -99,6 +99,63 @@ def test_a_killed_command_never_counts_as_finished_on_an_older_kernel(tmp_path, 
     assert job.report["job"]["state"] in ({state} if state != "unknown" else {"unknown", "killed"})
 
 
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["direct", "in a script"])
+def test_a_rank_that_exits_at_once_was_not_killed(tmp_path, wrapper):
+    job = MPICH.run(tmp_path, 1, [*wrapper, *MPICH.program("exits_at_once.c")], "0", **UNDER_RUN)
+    (finding,) = (it for it in job.report["findings"] if it["cause"] == "killed")
+    assert (finding["severity"], "ended without MPI_Finalize" in finding["headline"]) == ("note", True)
+    assert not any("Killed" in warning for warning in job.report["warnings"])
+
+
+def test_the_one_rank_that_exits_at_once_is_named(mpi, tmp_path):
+    with mpi.start(tmp_path, 3, "exits_at_once.c", "1", **UNDER_RUN) as job:
+        job.wait()
+    assert causes(job.report)[0] == ("rank_died", [1])
+    assert "Rank 1 exited without MPI_Finalize" in " ".join(job.text.split())
+
+
+def in_script(marks, hundredths, ending, then="true"):
+    return ["sh", "-c", f'"$@"; {then}', "sh", compiled("cc", "mpi/ends_as_told.c"), marks, hundredths, ending]
+
+
+@pytest.mark.parametrize(
+    ("marks", "number", "then"),
+    [("steps", signal.SIGKILL, "sleep 3"), ("steps", signal.SIGTERM, "true"), ("regions", signal.SIGKILL, "true")],
+)
+def test_a_program_that_is_killed_inside_a_script_kills_the_job(tmp_path, marks, number, then):
+    job = run(tmp_path, *in_script(marks, 250, number.value, then))
+    assert (job.process.returncode, job.report["job"]["state"], job.report["all_clear"]) == (0, "killed", None)
+    assert causes(job.report)[0] == ("killed", [0])
+    assert f"ended by {number.name}" in " ".join(job.text.split())
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        ("steps", 250, "_exit"),
+        ("steps", 250, "exec"),
+        ("regions", 250, signal.SIGTERM.value),
+        ("regions", 20, signal.SIGKILL.value, "sleep 2"),
+        ("steps", 150, signal.SIGTERM.value, "sleep 5"),
+    ],
+    ids=["_exit", "exec", "worker of a pool", "brief worker", "brief worker with steps"],
+)
+def test_a_healthy_script_is_finished_however_its_annotations_end(tmp_path, program):
+    job = run(tmp_path, *in_script(*program))
+    assert (job.report["job"]["state"], "killed" in dict(causes(job.report))) == ("finished", False)
+
+
+def test_a_program_that_is_stopped_inside_a_script_stalls_the_job(tmp_path):
+    with start(tmp_path, *in_script("steps", 150, signal.SIGSTOP.value)) as job:
+        try:
+            wait_until(lambda: len(job.files) == 2 and "stalled" in dict(causes(report(job.recording))))
+            result = report(job.recording)
+        finally:
+            os.killpg(job.process.pid, signal.SIGCONT)
+        job.wait()
+    assert (result["job"]["state"], result["all_clear"], job.report["job"]["state"]) == ("running", None, "finished")
+
+
 @contextlib.contextmanager
 def stopped(pids):
     try:

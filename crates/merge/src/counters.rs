@@ -27,6 +27,7 @@ pub struct Counted {
     pub calls: u64,
     /// Whether it has regions or steps.
     pub is_annotated: bool,
+    pub has_steps: bool,
     pub losses: Losses,
     pub damaged_bytes: u64,
     /// The start of the oldest call that was under way in the last interval.
@@ -147,6 +148,7 @@ impl CounterReader<'_> {
         let out = &mut *self.tables;
 
         self.counted.is_annotated |= !interval.regions.is_empty() || !interval.steps.is_empty();
+        self.counted.has_steps |= !interval.steps.is_empty();
         self.counted.unfinished_since_ns = interval.open_calls.iter().map(|call| before_end(call.elapsed_ns)).min();
         for call in &interval.open_calls {
             if ids.function(call.function).name.0 == "MPI_Finalize" {

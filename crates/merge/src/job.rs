@@ -18,6 +18,7 @@ use crate::gpus::{GpuTable, GpuView};
 use crate::ids::{Ids, JobIds, World};
 use crate::notebook::{self, Cells};
 use crate::survey::Survey;
+use crate::tasks::AnnotatorDeath;
 
 /// In all worlds together.
 const MOST_PROCESSES: u32 = 16 * perfmpi_format::MAX_RANKS;
@@ -42,6 +43,7 @@ pub struct Process {
     pub identity: records::Process,
     pub ending: Option<Ending>,
     pub death: Option<Death>,
+    pub annotator_death: Option<AnnotatorDeath>,
     pub liveness_file: RecordingFile,
     pub cells: Cells,
     pub detail: DetailIndex,
@@ -106,6 +108,7 @@ impl Job {
                 identity: survey.identity,
                 ending: survey.ending,
                 death: survey.death,
+                annotator_death: survey.annotator_death,
                 liveness_file: survey.liveness_file,
                 cells: survey.cells,
                 detail: survey.detail,

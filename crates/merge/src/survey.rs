@@ -15,6 +15,7 @@ use crate::crew::Crew;
 use crate::detail::index::{DetailIndex, Run};
 use crate::ids::Definitions;
 use crate::notebook::Cells;
+use crate::tasks::AnnotatorDeath;
 
 const MAX_NOTES: usize = 8;
 
@@ -24,6 +25,7 @@ pub struct Survey {
     pub world: Option<World>,
     pub ending: Option<Ending>,
     pub death: Option<Death>,
+    pub annotator_death: Option<AnnotatorDeath>,
     /// The file that shows whether the rank lives: its watcher's, or else its own.
     pub liveness_file: RecordingFile,
     pub definitions: Definitions,
@@ -121,6 +123,7 @@ fn survey(
         world,
         ending,
         death,
+        annotator_death: None,
         liveness_file,
         definitions,
         cells,

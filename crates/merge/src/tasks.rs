@@ -4,10 +4,45 @@
 
 use perfmpi_discovery::tasks::{is_of_task, is_of_watcher, task_of};
 use perfmpi_format::facts;
-use perfmpi_format::records::{EndedBy, Ending, Process, Span, World};
+use perfmpi_format::records::{Death, EndedBy, Ending, Process, Span, World};
 use rustc_hash::FxHashMap;
 
 use crate::survey::Survey;
+
+const SIGTERM: i32 = 15;
+
+/// The end of the process that speaks for a rank, where that is not the command itself and wrote no ending.
+#[derive(Clone, Copy)]
+pub struct AnnotatorDeath {
+    death: Death,
+    /// It lived for most of the command's time.
+    is_long_lived: bool,
+}
+
+impl AnnotatorDeath {
+    fn of(annotator: &Survey, watcher: &Survey) -> Option<Self> {
+        let is_command = annotator.identity.pid == watcher.identity.pid;
+        let death = annotator.death.filter(|_| annotator.ending.is_none() && !is_command)?;
+        let life_ns = death.at_ns.saturating_sub(annotator.identity.start_ns);
+        let command_ns = watcher.last_ns.saturating_sub(watcher.identity.start_ns);
+        Some(Self { death, is_long_lived: life_ns > command_ns / 2 })
+    }
+
+    /// `None` if it was only a worker. Healthy programs end those by a signal too, mostly SIGTERM.
+    pub fn of_main_program(self, has_steps: bool) -> Option<Death> {
+        let is_main = match self.death.how {
+            EndedBy::Signal { signal } if signal != SIGTERM => has_steps || self.is_long_lived,
+            _ => has_steps && self.is_long_lived,
+        };
+        is_main.then_some(self.death)
+    }
+}
+
+/// A process that calls `_exit`, or runs another program, writes no ending. Its watcher has seen it exit.
+fn ending_by_exit(survey: &Survey) -> Option<Ending> {
+    let death = survey.death.filter(|death| matches!(death.how, EndedBy::Command { status: Some(_) }))?;
+    Some(Ending { how: death.how, span: Span::between(survey.last_ns, survey.last_ns) })
+}
 
 fn is_beside(a: &Process, b: &Process) -> bool {
     (&a.host, &a.clock_id) == (&b.host, &b.clock_id)
@@ -30,7 +65,8 @@ pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
     annotators.sort_by_key(|survey| survey.last_ns.saturating_sub(survey.identity.start_ns));
     let mut by_task: FxHashMap<_, Vec<Survey>> = FxHashMap::default();
     for mut survey in annotators {
-        survey.ending = survey.ending.map(|ending| Ending { how: EndedBy::Command { status: None }, ..ending });
+        let ending = survey.ending.or_else(|| ending_by_exit(&survey));
+        survey.ending = ending.map(|ending| Ending { how: EndedBy::Command { status: None }, ..ending });
         by_task.entry(task_of(&survey.identity)).or_default().push(survey);
     }
     if ranks.is_empty() {
@@ -55,6 +91,7 @@ pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
 /// The last of `annotators` speaks for the rank.
 fn with_annotations(watcher: Survey, mut annotators: Vec<Survey>) -> Vec<Survey> {
     let Some(mut rank) = annotators.pop() else { return vec![watcher] };
+    rank.annotator_death = AnnotatorDeath::of(&rank, &watcher);
     (rank.identity, rank.world, rank.ending) = (watcher.identity.clone(), watcher.world, watcher.ending);
     (rank.last_ns, rank.death, rank.liveness_file) = (watcher.last_ns, watcher.death, watcher.file.clone());
     rank.damage.truncated |= watcher.damage.truncated;

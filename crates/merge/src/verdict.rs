@@ -40,6 +40,14 @@ struct Outcome<'a> {
     silent_ns: i64,
 }
 
+/// A command is stopped also if only the process that speaks for it is.
+fn presence_of(process: &Process) -> Option<Presence> {
+    let of_command = process.liveness_file.sighting?.presence?;
+    let of_annotator = process.file.sighting.and_then(|sighting| sighting.presence);
+    let is_stopped = of_command == Presence::Running && of_annotator == Some(Presence::Stopped);
+    Some(if is_stopped { Presence::Stopped } else { of_command })
+}
+
 impl<'a> Outcome<'a> {
     fn new(process: &'a Process, counted: &'a Counted, damaged_bytes: u64) -> Self {
         let (identity, file) = (&process.identity, &process.liveness_file);
@@ -47,7 +55,7 @@ impl<'a> Outcome<'a> {
             counted.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
         let mut last_unix_ns = (unix_ns as i64).saturating_add(process.end_ns().saturating_sub(at_ns));
         let read_unix_ns = file.sighting.map_or_else(unix_now_ns, |sighting| sighting.unix_ns);
-        let presence = file.sighting.and_then(|sighting| sighting.presence);
+        let presence = presence_of(process);
         let has_ended = process.ending.is_some() || process.death.is_some();
         let is_in_doubt = !has_ended
             && presence.is_none()
@@ -62,7 +70,25 @@ impl<'a> Outcome<'a> {
 
     /// What its watcher saw, unless the process ended its recording itself or its command exited.
     fn death(&self) -> Option<Death> {
-        self.process.death.filter(|_| self.process.ending.is_none() || self.signal_of_command().is_some())
+        let own = self.process.death.filter(|_| self.process.ending.is_none() || self.signal_of_command().is_some());
+        own.or(self.death_of_program().filter(|_| self.signal_of_program().is_some()))
+    }
+
+    /// Of the annotating program inside a command, such as a script. It counts once the command has ended too.
+    fn death_of_program(&self) -> Option<Death> {
+        self.process.annotator_death.filter(|_| !self.running)?.of_main_program(self.counted.has_steps)
+    }
+
+    /// `None` if the command has passed it on.
+    fn signal_of_program(&self) -> Option<i32> {
+        let EndedBy::Signal { signal } = self.death_of_program()?.how else { return None };
+        self.signal_of_command().is_none().then_some(signal)
+    }
+
+    /// A rank that calls `_exit` writes no ending. If its group was signalled, it has only obeyed that.
+    fn has_exited_at_once(&self) -> bool {
+        let is_exit = |death: Death| death.is_alone && matches!(death.how, EndedBy::Command { status: Some(_) });
+        self.uses_mpi() && self.process.ending.is_none() && self.process.death.is_some_and(is_exit)
     }
 
     /// A shell exits with 128 and the number of the signal that ended its last command.
@@ -78,7 +104,7 @@ impl<'a> Outcome<'a> {
     }
 
     fn ended_by(&self) -> Option<EndedBy> {
-        self.process.ending.map(|ending| ending.how)
+        self.process.ending.map(|ending| ending.how).or(self.has_exited_at_once().then_some(EndedBy::Exit))
     }
 
     fn status(&self) -> Option<i32> {
@@ -93,7 +119,8 @@ impl<'a> Outcome<'a> {
     fn has_unknown_status(&self) -> bool {
         let identity = &self.process.identity;
         let is_command = is_of_watcher(identity) && identity.fact(perfmpi_format::facts::NOTEBOOK).is_none();
-        is_command && self.ended_by() == Some(EndedBy::Command { status: None })
+        let endings = [self.ended_by(), self.death_of_program().map(|death| death.how)];
+        is_command && endings.contains(&Some(EndedBy::Command { status: None }))
     }
 
     fn uses_mpi(&self) -> bool {
@@ -101,7 +128,7 @@ impl<'a> Outcome<'a> {
     }
 
     fn is_silent(&self) -> bool {
-        self.process.ending.is_none() && !self.running
+        self.ended_by().is_none() && !self.running
     }
 }
 
@@ -195,8 +222,8 @@ fn row(job: &Job, outcome: &Outcome) -> tables::Process {
         status: outcome.status().or(outcome.signal()),
         signal: outcome.fatal_signal(),
         died_ns: outcome.death().map(|death| process.clock.at(death.at_ns)),
-        died_alone: outcome.death().map(|death| death.is_alone),
-        found: outcome.presence.filter(|_| process.ending.is_none()),
+        died_alone: outcome.death().filter(|_| !outcome.has_exited_at_once()).map(|death| death.is_alone),
+        found: outcome.presence.filter(|_| outcome.ended_by().is_none()),
         silent_ns: outcome.running.then_some(outcome.silent_ns),
         gpus_given: job.gpus.offered_to(&process.identity, views.chain([&process.gpus])),
     }
@@ -205,7 +232,7 @@ fn row(job: &Job, outcome: &Outcome) -> tables::Process {
 /// No rank gets through `MPI_Finalize` before all have called it, so one that did speaks for those whose files are cut.
 fn state(outcomes: &[Outcome]) -> JobState {
     let ended_badly = outcomes.iter().any(|outcome| match outcome.ended_by() {
-        Some(_) if outcome.signal_of_command().is_some() => true,
+        Some(_) if outcome.fatal_signal().is_some() => true,
         Some(how) => !matches!(how, EndedBy::Finalize | EndedBy::Command { .. }),
         None => !outcome.uses_mpi() || outcome.fatal_signal().is_some(),
     });
@@ -258,6 +285,7 @@ fn endings_of_tasks(outcomes: &[Outcome]) -> Vec<String> {
     failed
         .into_iter()
         .chain(by_number(&|outcome| outcome.signal(), "was ended by signal"))
+        .chain(by_number(&|outcome| outcome.signal_of_program(), "ran a program that was ended by signal"))
         .chain(silent)
         .chain(unexplained)
         .collect()
@@ -274,6 +302,10 @@ fn endings_of_ranks(outcomes: &[Outcome], state: JobState) -> Vec<String> {
     }
     let exited = ranks_where(outcomes, |outcome| outcome.ended_by() == Some(EndedBy::Exit));
     warnings.extend(exited.map(|ranks| format!("MPI_Finalize was never called: {ranks} exited without it.")));
+    let at_once = ranks_where(outcomes, |outcome| outcome.has_exited_at_once());
+    warnings.extend(
+        at_once.map(|ranks| format!("Up to two seconds before the exit of {ranks} are missing, as after any _exit.")),
+    );
     warnings.extend(ranks_where(outcomes, |outcome| outcome.is_silent()).map(|ranks| match state {
         JobState::Finished => format!("Truncated: the recording of {ranks} stops before the job did, so its totals are too low."),
         _ => format!("Killed, or cut off from the disk: {ranks} stopped writing before the end of MPI_Finalize. Up to two seconds before that are missing."),

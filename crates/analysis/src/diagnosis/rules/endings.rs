@@ -245,6 +245,12 @@ fn who_is_where(run: &Run, standstill: &Standstill, culprits: &[usize], groups: 
     sentences
 }
 
+/// The data of a rank that calls `_exit` ends earlier than the rank.
+fn quit_ns(run: &Run, row: usize) -> i64 {
+    let process = &run.scope.members[row].process;
+    process.died_ns.unwrap_or(process.end_ns)
+}
+
 /// Those that were seen to die on their own, and not by the launcher's clean-up after another.
 fn witnessed_rows(run: &Run) -> Vec<usize> {
     let process = |row: usize| &run.scope.members[row].process;
@@ -261,7 +267,7 @@ fn witnessed_rows(run: &Run) -> Vec<usize> {
     let has_any_quit_before = run.rows().any(|row| {
         run.scope.uses_mpi()
             && matches!(process(row).ending, Ending::Abort | Ending::Exit)
-            && process(row).end_ns < first_ns
+            && quit_ns(run, row) < first_ns
     });
     match () {
         () if was_job_signalled_before || has_any_quit_before => Vec::new(),
@@ -275,10 +281,10 @@ fn witnessed_rows(run: &Run) -> Vec<usize> {
 fn dead_rows(run: &Run, standstill: &Standstill) -> Vec<usize> {
     let (ranks, ending) = (&standstill.ranks, |row: usize| run.scope.members[row].process.ending);
     let quit = run.rows_where(|row| matches!(ending(row), Ending::Abort | Ending::Exit));
-    if let Some(first_ns) = quit.iter().map(|&row| ranks[row].end_ns).min() {
+    if let Some(first_ns) = quit.iter().map(|&row| quit_ns(run, row)).min() {
         // A program that never calls MPI_Finalize ends like this on every rank.
         let is_usual = quit.len() == ranks.len() && quit.iter().all(|&row| ending(row) == Ending::Exit);
-        return quit.into_iter().filter(|&row| !is_usual && ranks[row].end_ns <= first_ns + TOGETHER_NS / 25).collect();
+        return quit.into_iter().filter(|&row| !is_usual && quit_ns(run, row) <= first_ns + TOGETHER_NS / 25).collect();
     }
     let patience_s = ABANDONED_S.max(ABANDONED_STEPS * step_s(run));
     let waited_s = |rank: &LastSeen| rank.blocked.map_or(0.0, |call| in_seconds(rank.end_ns - call.since_ns));
