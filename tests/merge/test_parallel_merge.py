@@ -70,7 +70,7 @@ def test_a_trace_is_imported_once(tmp_path):
 def test_a_tasks_failure_is_told_once_and_leaves_nothing(job, tmp_path):
     recording = shutil.copytree(job[0] / "recording", tmp_path / "recording")
     with slurm_tasks(range(2), 3, recording, "-o", tmp_path / "out") as early:
-        wait_until(lambda: list(tmp_path.glob("out/*/crew*/task-1")))
+        wait_until(lambda: list(tmp_path.glob("out/*/rendezvous*/task-1")))
         sorted(recording.rglob("*.perfmpi"))[1].unlink()
         with slurm_tasks([2], 3, recording, "-o", tmp_path / "out") as late:
             (_, said, status), *others = results(early + late)
@@ -80,7 +80,7 @@ def test_a_tasks_failure_is_told_once_and_leaves_nothing(job, tmp_path):
 
 def test_whichever_task_is_interrupted_clears_up(job, tmp_path):
     with slurm_tasks(range(2), 3, job[0] / "recording", "-o", tmp_path) as (first, second):
-        wait_until(lambda: list(tmp_path.glob("*/crew*/task-1")))
+        wait_until(lambda: list(tmp_path.glob("*/rendezvous*/task-1")))
         first.send_signal(signal.SIGSTOP)
         second.send_signal(signal.SIGINT)
         assert (results([second]), os.listdir(tmp_path)) == ([("", "", -signal.SIGINT)], [])
@@ -94,8 +94,8 @@ def test_alone_waits_for_nobody(job, tmp_path):
 
 @pytest.mark.long
 def test_tasks_that_find_too_few_others_still_give_the_result(job, tmp_path):
-    (tmp_path / "lone/.perfmerge-draft-killed/crew-of-4").mkdir(parents=True)
-    (tmp_path / "lone/.perfmerge-draft-killed/crew-of-4/task-0").write_text("the last beat")
+    (tmp_path / "lone/.perfmerge-draft-killed/rendezvous-of-4").mkdir(parents=True)
+    (tmp_path / "lone/.perfmerge-draft-killed/rendezvous-of-4/task-0").write_text("the last heartbeat")
     with (
         slurm_tasks([0, 2], 4, job[0] / "recording", "-o", tmp_path / "some") as some,
         slurm_tasks([3], 4, job[0] / "recording", "-o", tmp_path / "lone") as lone,
@@ -110,7 +110,7 @@ def test_tasks_that_find_too_few_others_still_give_the_result(job, tmp_path):
 @pytest.mark.long
 def test_a_task_that_is_killed_ends_the_merge(job, tmp_path):
     with slurm_tasks(range(2), 3, job[0] / "recording", "-o", tmp_path) as (first, second):
-        wait_until(lambda: list(tmp_path.glob("*/crew*/task-1")))
+        wait_until(lambda: list(tmp_path.glob("*/rendezvous*/task-1")))
         second.send_signal(signal.SIGKILL)
         with slurm_tasks([2], 3, job[0] / "recording", "-o", tmp_path):
             ((_, said, status),) = results([first])

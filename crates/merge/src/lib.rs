@@ -1,27 +1,36 @@
-//! Merges the files of one recorded job into a dataset, in three passes that each stream and run in parallel:
-//! definitions (`survey`), counters and samples (`counters`), and single calls in order of time (`detail`).
-//! `pipeline` runs them, and several tasks can share them (`crew`).
+//! Merges the files of one recorded job into a dataset. `pipeline` runs these steps, in order:
+//!
+//! 1. `survey` reads each file's definitions, and `tasks` puts the files of one rank together.
+//! 2. `assemble` makes the `job` of them: it translates their `ids`, and gives each host a `clock` by `alignment`.
+//! 3. `counters` writes the counters and the samples.
+//! 4. `detail` writes the single calls, in `batches`, and has `matching` pair their messages and collectives.
+//! 5. `manifest` says how the job ended, and what is missing.
+//!
+//! Each pass streams and runs in parallel, and several `workers` can share it. `follow` merges excerpts of growing files.
 
-mod advances;
-mod clocks;
+mod alignment;
+mod assemble;
+mod batches;
+mod cells;
+mod clock;
 mod counters;
-mod crew;
-pub mod detail;
+mod detail;
+mod detail_choice;
+mod detail_index;
 mod follow;
-mod gpus;
 pub mod ids;
 pub mod job;
+mod manifest;
+pub mod matching;
 mod notebook;
 mod pipeline;
-mod python;
-mod samples;
-mod sites;
 mod survey;
+mod table_set;
 mod tasks;
-mod verdict;
+mod workers;
 
-pub use crew::Task;
-pub use detail::choice::DetailChoice;
+pub use detail_choice::DetailChoice;
 pub use follow::Follower;
 pub use notebook::level_rows;
 pub use pipeline::{Merge, Merged, merge_quietly};
+pub use workers::Task;

@@ -10,12 +10,12 @@ use perfmpi_discovery::Recording;
 use perfmpi_discovery::file::RecordingFile;
 use perfmpi_files::interrupt;
 
-use crate::counters::{self, Counted};
-use crate::crew::{Crew, Found, Task};
-use crate::detail::choice::DetailChoice;
-use crate::detail::{self, Detailed};
+use crate::counters::{self, CounterSummary};
+use crate::detail::{self, DetailSummary};
+use crate::detail_choice::DetailChoice;
 use crate::job::Job;
-use crate::{survey, tasks, verdict};
+use crate::workers::{Joined, Task, Workers};
+use crate::{assemble, manifest, survey, tasks};
 
 const REMEDY: &str = "Tasks meet in the output folder, and --alone does not wait for them";
 
@@ -24,7 +24,7 @@ pub struct Merge {
     pub draft: Draft,
     /// Shown if stderr is a terminal.
     pub progress: ProgressBar,
-    crew: Crew,
+    workers: Workers,
 }
 
 /// A recording whose tables have been written.
@@ -40,7 +40,7 @@ type Assignment = (Vec<(OsString, u64)>, DetailChoice);
 
 impl Merge {
     pub fn alone(out: &Path) -> Result<Self> {
-        Ok(Self { draft: new_draft(out)?, progress: progress_bar()?, crew: Crew::default() })
+        Ok(Self { draft: new_draft(out)?, progress: progress_bar()?, workers: Workers::default() })
     }
 
     /// Any task but the first does its share here, and gets `None`. `note` gets what the user should know.
@@ -48,13 +48,13 @@ impl Merge {
         if task.rank == 0 {
             return Self::lead(task, out, note).map(Some);
         }
-        match Crew::join(task, out)? {
-            Found::Seat(crew, draft) => {
-                help(&draft, &crew).or_else(|error| crew.hand_over(error))?;
+        match Workers::join(task, out)? {
+            Joined::Accepted(workers, draft) => {
+                help(&draft, &workers).or_else(|error| workers.report_failure(error))?;
                 Ok(None)
             }
-            Found::NotNeeded => Ok(None),
-            Found::Nobody => {
+            Joined::NotNeeded => Ok(None),
+            Joined::NoFirstTask => {
                 note(&format!("task {} did not find the first task, and merges alone. {REMEDY}", task.rank));
                 Self::alone(out).map(Some)
             }
@@ -63,19 +63,19 @@ impl Merge {
 
     fn lead(task: Task, out: &Path, note: fn(&str)) -> Result<Self> {
         let draft = new_draft(out)?;
-        let (crew, missing) = Crew::gather(task, &draft)?;
+        let (workers, missing) = Workers::gather(task, &draft)?;
         match missing {
-            0 => note(&format!("{} tasks share the merge", crew.size())),
+            0 => note(&format!("{} tasks share the merge", workers.size())),
             _ => note(&format!("{missing} of {} tasks did not come, so the rest do their work. {REMEDY}", task.size)),
         }
-        Ok(Self { draft, progress: progress_bar()?, crew })
+        Ok(Self { draft, progress: progress_bar()?, workers })
     }
 
     pub fn write_recording(&self, recording: &Recording, detail: DetailChoice) -> Result<Merged> {
         let files = recording.sighted_files();
         self.assign(&files, detail)?;
-        let (job, counted, detailed) = run_passes(&files, &self.draft, detail, &self.crew, &self.progress)?;
-        let manifest = verdict::conclude(recording, &job, &counted, &detailed, &self.draft)?;
+        let (job, counted, detailed) = run_passes(&files, &self.draft, detail, &self.workers, &self.progress)?;
+        let manifest = manifest::conclude(recording, &job, &counted, &detailed, &self.draft)?;
         let is_annotated = counted.iter().any(|counted| counted.is_annotated);
         Ok(Merged { manifest, job, is_annotated })
     }
@@ -90,7 +90,7 @@ impl Merge {
         for file in files {
             listed.push((std::path::absolute(&file.path)?.into_os_string(), file.len));
         }
-        self.crew.by_first::<Assignment>(|| Ok((listed.clone(), detail)))?;
+        self.workers.broadcast::<Assignment>(|| Ok((listed.clone(), detail)))?;
         Ok(())
     }
 
@@ -102,7 +102,7 @@ impl Merge {
 
 /// For a merge that is repeated, into an [`interrupt::scratch_folder`].
 pub fn merge_quietly(recording: &Recording, out: &Path, detail: DetailChoice) -> Result<PathBuf> {
-    let merge = Merge { draft: Draft::new(out)?, progress: ProgressBar::hidden(), crew: Crew::default() };
+    let merge = Merge { draft: Draft::new(out)?, progress: ProgressBar::hidden(), workers: Workers::default() };
     let merged = merge.write_recording(recording, detail)?;
     merge.publish(&merged.manifest)
 }
@@ -118,11 +118,11 @@ fn progress_bar() -> Result<ProgressBar> {
     Ok(ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
-fn help(draft: &Draft, crew: &Crew) -> Result<()> {
-    let (files, detail) = crew.by_first(|| Ok(Assignment::default()))?;
+fn help(draft: &Draft, workers: &Workers) -> Result<()> {
+    let (files, detail) = workers.broadcast(|| Ok(Assignment::default()))?;
     let files: Vec<_> = files.into_iter().map(|(path, len)| RecordingFile::new(path.into(), len)).collect();
     if !files.is_empty() {
-        run_passes(&files, draft, detail, crew, &ProgressBar::hidden())?;
+        run_passes(&files, draft, detail, workers, &ProgressBar::hidden())?;
     }
     Ok(())
 }
@@ -131,17 +131,17 @@ fn run_passes(
     files: &[RecordingFile],
     draft: &Draft,
     detail: DetailChoice,
-    crew: &Crew,
+    workers: &Workers,
     progress: &ProgressBar,
-) -> Result<(Job, Vec<Counted>, Detailed)> {
+) -> Result<(Job, Vec<CounterSummary>, DetailSummary)> {
     let total_bytes = files.iter().map(|file| file.len).sum();
     begin_pass(progress, "1/3 Reading", total_bytes);
-    let surveys = survey::survey_all(files, crew, progress)?;
-    let job = Job::assemble(tasks::arrange(surveys), detail, draft, crew)?;
+    let surveys = survey::survey_all(files, workers, progress)?;
+    let job = assemble::job(tasks::arrange(surveys), detail, draft, workers)?;
     begin_pass(progress, "2/3 Counters", total_bytes);
-    let counted = counters::write_all(&job, draft, crew, progress)?;
+    let counted = counters::write_all(&job, draft, workers, progress)?;
     begin_pass(progress, "3/3 Calls", 0);
-    let detailed = detail::write_all(&job, &counted, draft, crew, progress)?;
+    let detailed = detail::write_all(&job, &counted, draft, workers, progress)?;
     Ok((job, counted, detailed))
 }
 

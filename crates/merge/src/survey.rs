@@ -11,11 +11,11 @@ use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Death, Ending, Process, Record, World};
 use serde::{Deserialize, Serialize};
 
-use crate::crew::Crew;
-use crate::detail::index::{DetailIndex, Run};
+use crate::cells::Cells;
+use crate::detail_index::{DetailIndex, FrameRun};
 use crate::ids::Definitions;
-use crate::notebook::Cells;
 use crate::tasks::AnnotatorDeath;
+use crate::workers::Workers;
 
 const MAX_NOTES: usize = 8;
 
@@ -58,14 +58,14 @@ struct Scan {
     identity: Option<Process>,
     world: Option<World>,
     definitions: Vec<Record>,
-    runs: Vec<Run>,
+    runs: Vec<FrameRun>,
     damage: Damage,
     last_ns: u64,
 }
 
-pub fn survey_all(files: &[RecordingFile], crew: &Crew, progress: &ProgressBar) -> Result<Vec<Survey>> {
+pub fn survey_all(files: &[RecordingFile], workers: &Workers, progress: &ProgressBar) -> Result<Vec<Survey>> {
     let digest = |at: usize, scan| survey(&files[at], scan).inspect(|_| progress.inc(files[at].len));
-    crew.map_then(files.len(), |at| scan(&files[at]), digest)
+    workers.map_then(files.len(), |at| scan(&files[at]), digest)
 }
 
 fn scan(file: &RecordingFile) -> Result<Scan> {

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, VecDeque};
 use anyhow::Result;
 use perfmpi_dataset::{Draft, TableWriter, tables};
 use perfmpi_format::records::CallClass;
-use perfmpi_merge::detail::collectives::{CollectiveMatcher, Participation, Phase};
-use perfmpi_merge::detail::waits::{Blocked, Delay, Kind, Waits};
 use perfmpi_merge::ids::Function;
+use perfmpi_merge::matching::collectives::{CollectiveMatcher, Participation, Phase};
+use perfmpi_merge::matching::waits::{Blocked, Delay, Kind, Waits};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 

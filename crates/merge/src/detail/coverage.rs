@@ -3,7 +3,7 @@
 use perfmpi_dataset::tables::Gap;
 use rustc_hash::FxHashMap;
 
-use crate::counters::Counted;
+use crate::counters::CounterSummary;
 use crate::job::Process;
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Coverage {
     }
 
     /// The gap after the last event: calls that only the counters know of, or one that never returned.
-    pub fn last_gap(&self, process: &Process, counted: &Counted) -> Option<Gap> {
+    pub fn last_gap(&self, process: &Process, counted: &CounterSummary) -> Option<Gap> {
         let kept_until = self.threads.values().map(|&(_, end_ns)| end_ns).min().or(process.start_ns());
         let uncounted = kept_until.filter(|_| counted.calls > self.calls);
         let start_ns = uncounted.into_iter().chain(counted.unfinished_since_ns).min()?;

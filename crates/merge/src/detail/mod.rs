@@ -3,215 +3,34 @@
 //! In each batch the processes are translated in parallel, and then their halves of messages and collectives are
 //! matched in parallel shards. What is still unmatched waits for the next batch, up to a bound.
 
-pub mod batches;
-pub mod choice;
-pub mod collectives;
 mod coverage;
-mod held;
-pub mod index;
-mod messages;
+mod outbox;
+mod pass;
+mod pending_receives;
+mod shared;
 mod spill;
-mod stages;
 mod translate;
-pub mod waits;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use perfmpi_dataset::{Draft, TableWriter, tables};
-use rayon::prelude::*;
+use perfmpi_dataset::Draft;
 
-use self::batches::Batch;
-use self::collectives::{CollectiveMatcher, Participation};
-use self::messages::{Channel, Half, MessageMatcher, Received};
-use self::translate::{DetailTables, Translator};
-use self::waits::{Delay, Waits};
-use crate::counters::{Counted, table_set};
-use crate::crew::Crew;
+pub use self::pass::DetailSummary;
+use self::pass::Pass;
+use crate::counters::CounterSummary;
 use crate::job::Job;
-
-/// The numbers of groups and of shards follow from the amount of detail alone, so that the dataset does not depend on
-/// the number of cores and tasks. Each is a power of two, with up to so many decompressed bytes for each.
-const BYTES_PER_SHARD: u64 = 256 << 20;
-const FEWEST_SHARDS: u64 = 8;
-const MOST_SHARDS: u64 = 64;
-
-pub struct Detailed {
-    /// By process.
-    pub damaged_bytes: Vec<u64>,
-    /// Messages whose two ends had the same ticket, but not the same size or a possible order.
-    pub doubtful_messages: u64,
-}
-
-/// What some processes hand to the matchers, by shard.
-pub struct Outbox {
-    messages: Vec<Vec<Half>>,
-    collectives: Vec<Vec<Participation>>,
-    /// Those of one process, until they are in order.
-    receives: Vec<(Channel, u64, Received)>,
-}
-
-impl Outbox {
-    #[inline(always)]
-    fn shard_of(&self, hash: usize) -> usize {
-        hash & (self.messages.len() - 1)
-    }
-}
-
-/// Some of the processes, and the tables that they write to.
-struct Group<'a> {
-    first: usize,
-    translators: Vec<Translator<'a>>,
-    tables: DetailTables,
-    outbox: Outbox,
-}
-
-impl Group<'_> {
-    fn translate(&mut self, batch: &Batch) -> Result<()> {
-        self.outbox.messages.iter_mut().for_each(Vec::clear);
-        self.outbox.collectives.iter_mut().for_each(Vec::clear);
-        let own = self.first..self.first + self.translators.len();
-        for (at, runs) in batch.runs.iter().filter(|(at, _)| own.contains(at)) {
-            self.translators[at - self.first].translate(runs, &mut self.tables, &mut self.outbox)?;
-        }
-        Ok(())
-    }
-
-    fn finish(mut self, counted: &[Counted]) -> Result<Vec<u64>> {
-        let mut own = self.translators.iter_mut().zip(&counted[self.first..]);
-        own.try_for_each(|(translator, counted)| translator.finish(counted, &mut self.tables))?;
-        self.tables.finish()?;
-        Ok(self.translators.iter().map(|translator| translator.damaged_bytes).collect())
-    }
-}
-
-/// The messages and collectives that hash to one number.
-struct Shard {
-    messages: MessageMatcher,
-    collectives: CollectiveMatcher,
-    tables: MatchedTables,
-}
-
-table_set!(MatchedTables { messages: Message, collectives: Collective });
-
-impl Shard {
-    /// `shares` are what each group has for it in one batch. `is_whole` takes a process's place in the job.
-    fn absorb<'a>(
-        &mut self,
-        job: &Job,
-        shares: impl Iterator<Item = (&'a Vec<Half>, &'a Vec<Participation>)> + Clone,
-        horizon_ns: i64,
-        is_whole: impl Fn(usize) -> bool,
-    ) -> Result<Vec<Delay>> {
-        let (Self { messages, collectives, tables }, mut delays) = (self, Vec::new());
-        let (halves, calls) = (shares.clone().flat_map(|share| share.0), shares.flat_map(|share| share.1));
-        messages
-            .absorb(halves, horizon_ns, &|process| job.find(process).is_some_and(&is_whole), &mut delays)
-            .try_for_each(|row| tables.messages.push(row))?;
-        let settled = collectives.absorb(calls, horizon_ns, &job.members_in_world, &mut delays);
-        settled.into_iter().try_for_each(|row| tables.collectives.push(row)).map(|()| delays)
-    }
-
-    /// Returns the number of doubtful messages.
-    fn finish(self) -> Result<u64> {
-        self.tables.finish().map(|()| self.messages.settled.doubtful)
-    }
-}
-
-struct Pass<'a> {
-    job: &'a Job,
-    counted: &'a [Counted],
-    draft: &'a Draft,
-    batches: Vec<Batch>,
-    /// The number of shards, and the most groups.
-    width: usize,
-}
+use crate::workers::Workers;
 
 pub fn write_all(
     job: &Job,
-    counted: &[Counted],
+    counted: &[CounterSummary],
     draft: &Draft,
-    crew: &Crew,
+    workers: &Workers,
     progress: &ProgressBar,
-) -> Result<Detailed> {
-    let shards = batches::total_bytes(&job.processes).div_ceil(BYTES_PER_SHARD).clamp(FEWEST_SHARDS, MOST_SHARDS);
-    let pass = Pass {
-        job,
-        counted,
-        draft,
-        batches: batches::plan(&job.processes),
-        width: shards.next_power_of_two() as usize,
-    };
-    crew.folder().map_or_else(|| pass.in_step(progress), |folder| stages::run(&pass, crew, folder, progress))
-}
-
-impl<'a> Pass<'a> {
-    fn group_size(&self) -> usize {
-        self.job.processes.len().div_ceil(self.width)
+) -> Result<DetailSummary> {
+    let pass = Pass::new(job, counted, draft);
+    match workers.folder() {
+        Some(folder) => shared::run(&pass, workers, folder, progress),
+        None => pass.run_alone(progress),
     }
-
-    fn groups(&self) -> usize {
-        self.job.processes.len().div_ceil(self.group_size())
-    }
-
-    fn group(&self, number: usize) -> Group<'a> {
-        let (first, shards) = (number * self.group_size(), 0..self.width);
-        Group {
-            first,
-            translators: self.job.processes[first..].iter().take(self.group_size()).map(Translator::new).collect(),
-            tables: DetailTables::new(self.draft, number),
-            outbox: Outbox {
-                messages: shards.clone().map(|_| Vec::new()).collect(),
-                collectives: shards.map(|_| Vec::new()).collect(),
-                receives: Vec::new(),
-            },
-        }
-    }
-
-    fn shard(&self, number: usize) -> Shard {
-        let (messages, collectives) = Default::default();
-        Shard { messages, collectives, tables: MatchedTables::new(self.draft, number) }
-    }
-
-    /// In one process, where everything takes each batch together.
-    fn in_step(&self, progress: &ProgressBar) -> Result<Detailed> {
-        let mut groups: Vec<Group> = (0..self.groups()).map(|number| self.group(number)).collect();
-        let mut shards: Vec<Shard> = (0..self.width).map(|number| self.shard(number)).collect();
-        let (mut waits, mut delays, mut horizon_ns) = (Waits::new(self.draft), Vec::new(), i64::MIN);
-        progress.set_length(self.batches.len() as u64);
-        for batch in progress.wrap_iter(self.batches.iter()) {
-            let (translated, waited) = rayon::join(
-                || groups.par_iter_mut().try_for_each(|group| group.translate(batch)),
-                || waits.absorb(std::mem::take(&mut delays), horizon_ns),
-            );
-            translated.and(waited)?;
-            horizon_ns = batch.horizon_ns;
-
-            let translators: Vec<&[Translator]> = groups.iter().map(|group| &group.translators[..]).collect();
-            let outboxes: Vec<&Outbox> = groups.iter().map(|group| &group.outbox).collect();
-            let is_whole = |place: usize| translators[place / self.group_size()][place % self.group_size()].is_whole();
-            let match_shard = |(number, shard): (usize, &mut Shard)| {
-                let shares = outboxes.iter().map(|outbox| (&outbox.messages[number], &outbox.collectives[number]));
-                shard.absorb(self.job, shares, horizon_ns, is_whole)
-            };
-            delays = shards.par_iter_mut().enumerate().map(match_shard).collect::<Result<Vec<_>>>()?;
-        }
-        waits.absorb(delays, horizon_ns)?;
-        waits.finish()?;
-        let doubtful_messages = shards.into_par_iter().map(Shard::finish).sum::<Result<u64>>()?;
-        let damaged_bytes =
-            groups.into_par_iter().map(|group| group.finish(self.counted)).collect::<Result<Vec<_>>>()?;
-        Ok(Detailed { damaged_bytes: damaged_bytes.concat(), doubtful_messages })
-    }
-}
-
-/// When more than `limit` entries are open, the time before which they are given up on. After the last batch, all are.
-fn give_up_before(times: impl ExactSizeIterator<Item = i64>, limit: usize, horizon_ns: i64) -> Option<i64> {
-    if horizon_ns == i64::MAX {
-        return Some(horizon_ns);
-    }
-    (times.len() > limit).then(|| {
-        let mut times: Vec<i64> = times.collect();
-        let excess = times.len() - limit / 2;
-        horizon_ns.min(*times.select_nth_unstable(excess - 1).1)
-    })
 }

@@ -1,21 +1,22 @@
 //! Turns one process's events into rows, and into its halves of messages and collectives.
 
 use anyhow::Result;
-use perfmpi_dataset::{Draft, TableWriter, tables};
+use perfmpi_dataset::tables;
 use perfmpi_format::detail::{ANY_TAG, Event, Origin, Part, Role, UNNUMBERED, What, peer};
 use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
 
-use super::Outbox;
-use super::collectives::{Participation, Phase};
 use super::coverage::Coverage;
-use super::held::{Held, HeldCall};
-use super::index::Run;
-use super::messages::{Channel, Half, Moment, Received, Sent, Side, restore_posting_order};
-use super::waits::Blocked;
-use crate::counters::{Counted, table_set};
+use super::outbox::Outbox;
+use super::pending_receives::{PendingCall, PendingReceives};
+use crate::counters::CounterSummary;
+use crate::detail_index::FrameRun;
 use crate::ids::Function;
 use crate::job::Process;
+use crate::matching::collectives::{Participation, Phase};
+use crate::matching::messages::{Channel, Half, Moment, Received, Sent, Side, restore_posting_order};
+use crate::matching::waits::Blocked;
+use crate::table_set::table_set;
 
 /// Bounds what a process that leaks probes can make the merge hold.
 const MAX_PROBES: usize = 8192;
@@ -30,7 +31,7 @@ table_set!(pub DetailTables {
 pub struct Translator<'a> {
     process: &'a Process,
     coverage: Coverage,
-    held: Held,
+    pending: PendingReceives,
     /// The calls that found messages which have not been received yet.
     probes: FxHashMap<(Channel, u64), Blocked>,
     /// By thread: the start of the empty polls just before the next call, and the time inside them.
@@ -42,8 +43,17 @@ pub struct Translator<'a> {
 
 impl<'a> Translator<'a> {
     pub fn new(process: &'a Process) -> Self {
-        let (coverage, held, probes, polls) = Default::default();
-        Self { process, coverage, held, probes, polls, has_wildcards: false, has_unnumbered: false, damaged_bytes: 0 }
+        let (coverage, pending, probes, polls) = Default::default();
+        Self {
+            process,
+            coverage,
+            pending,
+            probes,
+            polls,
+            has_wildcards: false,
+            has_unnumbered: false,
+            damaged_bytes: 0,
+        }
     }
 
     /// Whether every message that it has sent and received so far has been seen, in a known order.
@@ -51,22 +61,22 @@ impl<'a> Translator<'a> {
         !self.coverage.has_gaps && !self.has_unnumbered
     }
 
-    pub fn translate(&mut self, runs: &[Run], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
+    pub fn translate(&mut self, runs: &[FrameRun], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
         let Process { detail, file, .. } = self.process;
         self.damaged_bytes += detail.read(file, runs, |event, parts| self.event(event, parts, out, outbox))?;
         if std::mem::take(&mut self.has_wildcards) {
             restore_posting_order(&mut outbox.receives);
         }
         let mut receives = std::mem::take(&mut outbox.receives);
-        for (channel, ticket, received) in receives.drain(..) {
-            post(outbox, Half { channel, ticket, side: Side::Received(received) });
+        for (channel, sequence, received) in receives.drain(..) {
+            outbox.post_message(Half { channel, sequence, side: Side::Received(received) });
         }
         outbox.receives = receives;
         Ok(())
     }
 
-    pub fn finish(&mut self, counted: &Counted, out: &mut DetailTables) -> Result<()> {
-        std::mem::take(&mut self.held).into_rows().try_for_each(|row| out.calls.push(unfinished(row)))?;
+    pub fn finish(&mut self, counted: &CounterSummary, out: &mut DetailTables) -> Result<()> {
+        std::mem::take(&mut self.pending).into_rows().try_for_each(|row| out.calls.push(unfinished(row)))?;
         self.coverage.last_gap(self.process, counted).map_or(Ok(()), |gap| out.gaps.push(gap))
     }
 
@@ -141,7 +151,7 @@ impl<'a> Translator<'a> {
                 }
                 Role::ReceiveBegun => receives_begun += 1,
                 Role::Received | Role::ReceivedWildcard | Role::ReceiveAbandoned => match part.origin {
-                    Some(origin) => self.complete_held(origin, part, out)?,
+                    Some(origin) => self.complete_pending(origin, part, out)?,
                     // Its beginning was forgotten, and the bytes are not the completing call's.
                     None if function.class == CallClass::Completion => {}
                     None => add_received(&mut row, part.bytes),
@@ -152,8 +162,7 @@ impl<'a> Translator<'a> {
             if let Some(phase) = Phase::of(part.role).filter(|_| part.number != 0) {
                 let (sequence, root) = (part.number, self.process.world.process(part.peer));
                 row.sequence = Some(sequence).filter(|_| parts.len() == 1);
-                let shard = outbox.shard_of((sequence as usize).wrapping_add(communicator as usize));
-                outbox.collectives[shard].push(Participation {
+                outbox.post_collective(Participation {
                     communicator,
                     sequence,
                     function,
@@ -170,8 +179,8 @@ impl<'a> Translator<'a> {
         if receives_begun == 0 {
             return out.calls.push(row);
         }
-        self.held.hold(HeldCall { row, receives_left: receives_begun });
-        self.held.excess().map_or(Ok(()), |oldest| out.calls.push(unfinished(oldest)))
+        self.pending.push(PendingCall { row, receives_left: receives_begun });
+        self.pending.excess().map_or(Ok(()), |oldest| out.calls.push(unfinished(oldest)))
     }
 
     /// Fills in the communicator, peer and tag, where all parts agree on them.
@@ -190,17 +199,17 @@ impl<'a> Translator<'a> {
     }
 
     /// The bytes, and what a wildcard turned out to be, belong to the call that began the receive.
-    fn complete_held(&mut self, origin: Origin, part: &Part, out: &mut DetailTables) -> Result<()> {
-        let Some(mut held) = self.held.take((origin.index, origin.thread)) else { return Ok(()) };
-        add_received(&mut held.row, part.bytes);
-        if part.role == Role::ReceivedWildcard && matches!(held.row.function.0, "MPI_Irecv" | "MPI_Start") {
-            self.describe(&mut held.row, &[*part]);
+    fn complete_pending(&mut self, origin: Origin, part: &Part, out: &mut DetailTables) -> Result<()> {
+        let Some(mut pending) = self.pending.take((origin.index, origin.thread)) else { return Ok(()) };
+        add_received(&mut pending.row, part.bytes);
+        if part.role == Role::ReceivedWildcard && matches!(pending.row.function.0, "MPI_Irecv" | "MPI_Start") {
+            self.describe(&mut pending.row, &[*part]);
         }
-        held.receives_left -= 1;
-        if held.receives_left == 0 {
-            return out.calls.push(held.row);
+        pending.receives_left -= 1;
+        if pending.receives_left == 0 {
+            return out.calls.push(pending.row);
         }
-        self.held.hold(held);
+        self.pending.push(pending);
         Ok(())
     }
 
@@ -214,29 +223,33 @@ impl<'a> Translator<'a> {
         outbox: &mut Outbox,
     ) {
         let (me, clock) = (self.process.id, &self.process.clock);
-        let (ticket, bytes) = (part.number, part.bytes);
+        let (sequence, bytes) = (part.number, part.bytes);
         let outgoing = Channel { src: me, dst: peer, communicator, tag: part.tag };
         let incoming = Channel { src: peer, dst: me, ..outgoing };
         match part.role {
             Role::Sent | Role::SendBegun => {
                 let done = (part.role == Role::Sent).then_some(blocked);
-                post(outbox, Half { channel: outgoing, ticket, side: Side::Sent(Sent { began: here, bytes }, done) });
+                outbox.post_message(Half {
+                    channel: outgoing,
+                    sequence,
+                    side: Side::Sent(Sent { began: here, bytes }, done),
+                });
             }
-            Role::SendDone => post(outbox, Half { channel: outgoing, ticket, side: Side::SendDone(blocked) }),
+            Role::SendDone => outbox.post_message(Half { channel: outgoing, sequence, side: Side::SendDone(blocked) }),
             Role::Probed => {
                 if self.probes.len() == MAX_PROBES {
                     self.probes.clear();
                 }
-                self.probes.entry((incoming, ticket)).or_insert(blocked);
+                self.probes.entry((incoming, sequence)).or_insert(blocked);
             }
-            Role::ReceiveAbandoned if ticket == UNNUMBERED => {}
+            Role::ReceiveAbandoned if sequence == UNNUMBERED => {}
             Role::Received | Role::ReceivedWildcard | Role::ReceiveAbandoned => {
                 let posted = |origin: Origin| Moment {
                     thread: origin.thread,
                     call: origin.index,
                     at_ns: clock.at(origin.start_ns),
                 };
-                let probe = if self.probes.is_empty() { None } else { self.probes.remove(&(incoming, ticket)) };
+                let probe = if self.probes.is_empty() { None } else { self.probes.remove(&(incoming, sequence)) };
                 let received = Received {
                     began: part.origin.map_or(here, posted),
                     bytes: (part.role != Role::ReceiveAbandoned).then_some(bytes),
@@ -245,19 +258,12 @@ impl<'a> Translator<'a> {
                     blocked: probe.unwrap_or(blocked),
                 };
                 self.has_wildcards |= part.role == Role::ReceivedWildcard;
-                self.has_unnumbered |= ticket == UNNUMBERED;
-                outbox.receives.push((incoming, ticket, received));
+                self.has_unnumbered |= sequence == UNNUMBERED;
+                outbox.receives.push((incoming, sequence, received));
             }
             _ => {}
         }
     }
-}
-
-#[inline(always)]
-fn post(outbox: &mut Outbox, half: Half) {
-    let Channel { src, dst, tag, .. } = half.channel;
-    let shard = outbox.shard_of(dst as usize + 3 * (src as usize + tag as u32 as usize));
-    outbox.messages[shard].push(half);
 }
 
 fn add_received(row: &mut tables::Call, bytes: u64) {

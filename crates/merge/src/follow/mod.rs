@@ -17,7 +17,7 @@ use perfmpi_discovery::{Recording, Wanted, find_recording};
 use rayon::prelude::*;
 
 use self::file::FollowedFile;
-use crate::detail::choice::DetailChoice;
+use crate::detail_choice::DetailChoice;
 use crate::pipeline::merge_quietly;
 
 const SECOND_NS: u64 = 1_000_000_000;

@@ -1,5 +1,9 @@
 //! Translates each process's own ids for functions, communicators, sites and names into the job's.
 
+pub mod gpus;
+mod python;
+mod sites;
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -9,9 +13,9 @@ use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KE
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::gpus::GpuDefinitions;
-use crate::python::{FrameTable, PythonDefinitions};
-use crate::sites::SiteTable;
+use self::gpus::GpuDefinitions;
+use self::python::{FrameTable, PythonDefinitions};
+use self::sites::SiteTable;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Function {

@@ -1,8 +1,11 @@
 //! The second pass: counters, and with them the samples, process by process.
 
+mod open_calls;
+mod samples;
+
 use anyhow::Result;
 use indicatif::ProgressBar;
-use perfmpi_dataset::{Draft, TableWriter, tables};
+use perfmpi_dataset::{Draft, tables};
 use perfmpi_discovery::file::RecordingFile;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::readings::Losses;
@@ -10,11 +13,12 @@ use perfmpi_format::records::{CallClass, FunctionCount, Interval, Landmark, Peer
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::advances::{Advances, Rows};
-use crate::crew::Crew;
-use crate::gpus::GpuView;
+use self::open_calls::{OpenCallTime, Rows};
+use self::samples::{SampleReader, SampleTables};
+use crate::ids::gpus::GpuView;
 use crate::job::{Job, Process};
-use crate::samples::{SampleReader, SampleTables};
+use crate::table_set::table_set;
+use crate::workers::Workers;
 
 /// The processes are shared out over parts by the size of their files, whatever the number of cores and tasks.
 const PART_BYTES: u64 = 256 << 20;
@@ -23,7 +27,7 @@ const MOST_PARTS: u64 = 1024;
 
 /// What the later steps need to know of one process's counters.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Counted {
+pub struct CounterSummary {
     pub calls: u64,
     /// Whether it has regions or steps.
     pub is_annotated: bool,
@@ -40,28 +44,6 @@ pub struct Counted {
     pub wall_clock: Option<(u64, i64)>,
 }
 
-macro_rules! table_set {
-    ($(#[$attribute:meta])* $visibility:vis $set:ident { $($field:ident: $row:ident),* $(,)? }) => {
-        $(#[$attribute])*
-        $visibility struct $set {
-            $($field: TableWriter<tables::$row>,)*
-        }
-
-        impl $set {
-            $visibility fn new(draft: &Draft, part: usize) -> Self {
-                Self { $($field: draft.writer(part),)* }
-            }
-
-            $visibility fn finish(self) -> Result<()> {
-                $(self.$field.finish()?;)*
-                Ok(())
-            }
-        }
-    };
-}
-
-pub(crate) use table_set;
-
 table_set!(CounterTables {
     counters: Counter,
     open_calls: OpenCall,
@@ -76,7 +58,7 @@ table_set!(CounterTables {
     sizes: Size,
 });
 
-pub fn write_all(job: &Job, draft: &Draft, crew: &Crew, progress: &ProgressBar) -> Result<Vec<Counted>> {
+pub fn write_all(job: &Job, draft: &Draft, workers: &Workers, progress: &ProgressBar) -> Result<Vec<CounterSummary>> {
     let bytes: u64 = job.processes.iter().map(|process| process.file.len).sum();
     let count = (bytes / PART_BYTES).clamp(FEWEST_PARTS, MOST_PARTS) as usize;
     let parts: Vec<&[Process]> = job.processes.chunks(job.processes.len().div_ceil(count)).collect();
@@ -84,14 +66,14 @@ pub fn write_all(job: &Job, draft: &Draft, crew: &Crew, progress: &ProgressBar) 
         let (mut tables, mut samples) = (CounterTables::new(draft, part), SampleTables::new(draft, part));
         let each = parts[part].iter().map(|process| {
             write_process(job, process, &mut tables, &mut samples)
-                .inspect(|_| progress.inc(process.file.len * crew.size() as u64))
+                .inspect(|_| progress.inc(process.file.len * workers.size() as u64))
         });
         let counted = each.collect::<Result<Vec<_>>>()?;
         tables.finish()?;
         samples.finish()?;
         Ok(counted)
     };
-    Ok(crew.map(parts.len(), write_part)?.into_iter().flatten().collect())
+    Ok(workers.map(parts.len(), write_part)?.into_iter().flatten().collect())
 }
 
 fn write_process(
@@ -99,9 +81,10 @@ fn write_process(
     process: &Process,
     tables: &mut CounterTables,
     samples: &mut SampleTables,
-) -> Result<Counted> {
-    let (counted, advances, peers) = Default::default();
-    let mut reader = CounterReader { process, tables, counted, last_end_ns: 0, advances, peers, is_past_hole: false };
+) -> Result<CounterSummary> {
+    let (counted, open_call_time, peers) = Default::default();
+    let mut reader =
+        CounterReader { process, tables, counted, last_end_ns: 0, open_call_time, peers, is_past_hole: false };
     let mut read = |file: &RecordingFile, gpus: &GpuView, gives_usage: bool| {
         let mut samples = SampleReader::new(job, process, gpus, samples);
         let damage = file.records(&[Kind::Counters, Kind::Node], |record| {
@@ -123,16 +106,16 @@ fn write_process(
     for watcher in &process.watchers {
         damaged_bytes += read(&watcher.file, &watcher.gpus, watcher.is_own)?;
     }
-    reader.advances.finish().try_for_each(|row| reader.tables.counters.push(row))?;
-    Ok(Counted { damaged_bytes, ..reader.counted })
+    reader.open_call_time.finish().try_for_each(|row| reader.tables.counters.push(row))?;
+    Ok(CounterSummary { damaged_bytes, ..reader.counted })
 }
 
 struct CounterReader<'a> {
     process: &'a Process,
     tables: &'a mut CounterTables,
-    counted: Counted,
+    counted: CounterSummary,
     last_end_ns: u64,
-    advances: Advances,
+    open_call_time: OpenCallTime,
     peers: FxHashMap<u32, PeerTotals>,
     /// In an excerpt. From there on, the first totals of a peer only say where they stood.
     is_past_hole: bool,
@@ -269,10 +252,10 @@ impl CounterReader<'_> {
             }
         }
         if after_lost_frame {
-            self.advances.restart(&rows, interval.span.length_ns);
+            self.open_call_time.restart(&rows, interval.span.length_ns);
         }
         self.counted.calls += rows.values().map(|(row, _)| row.calls).sum::<u64>();
-        self.advances.next(rows).try_for_each(|row| self.tables.counters.push(row))
+        self.open_call_time.next(rows).try_for_each(|row| self.tables.counters.push(row))
     }
 
     fn traffic(&mut self, traffic: &Traffic) -> Result<()> {

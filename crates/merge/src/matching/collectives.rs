@@ -6,7 +6,7 @@ use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::give_up_before;
+use super::eviction::give_up_before;
 use super::waits::{Blocked, Delay, Kind};
 use crate::ids::Function;
 

@@ -8,29 +8,29 @@ use perfmpi_dataset::tables::Call;
 const RECENT: usize = 32;
 
 /// Bounds what a process that leaks receives can make the merge hold.
-const MOST_HELD: usize = 8192;
+const MAX_PENDING: usize = 8192;
 
 /// A call's index and thread.
 type Key = (u64, u32);
 
-pub struct HeldCall {
+pub struct PendingCall {
     pub row: Call,
     pub receives_left: usize,
 }
 
 #[derive(Default)]
-pub struct Held {
-    recent: Vec<HeldCall>,
-    older: BTreeMap<Key, HeldCall>,
+pub struct PendingReceives {
+    recent: Vec<PendingCall>,
+    older: BTreeMap<Key, PendingCall>,
 }
 
-fn key_of(call: &HeldCall) -> Key {
+fn key_of(call: &PendingCall) -> Key {
     (call.row.call, call.row.thread)
 }
 
-impl Held {
+impl PendingReceives {
     #[inline]
-    pub fn hold(&mut self, call: HeldCall) {
+    pub fn push(&mut self, call: PendingCall) {
         if self.recent.len() == RECENT {
             self.older.extend(self.recent.drain(..).map(|call| (key_of(&call), call)));
         }
@@ -40,11 +40,11 @@ impl Held {
     /// One of the oldest rows, while there are too many.
     #[inline]
     pub fn excess(&mut self) -> Option<Call> {
-        (self.older.len() > MOST_HELD).then(|| self.older.pop_first())?.map(|(_, call)| call.row)
+        (self.older.len() > MAX_PENDING).then(|| self.older.pop_first())?.map(|(_, call)| call.row)
     }
 
     #[inline]
-    pub fn take(&mut self, key: Key) -> Option<HeldCall> {
+    pub fn take(&mut self, key: Key) -> Option<PendingCall> {
         match self.recent.iter().position(|call| key_of(call) == key) {
             Some(at) => Some(self.recent.swap_remove(at)),
             None => self.older.remove(&key),

@@ -1,4 +1,4 @@
-//! Pairs sends with receives by their tickets, and checks each pair by size and causality.
+//! Pairs sends with receives by their sequence numbers, and checks each pair by size and causality.
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
@@ -8,7 +8,7 @@ use perfmpi_format::detail::{TICKET_COUNT_BITS, TIME_UNIT_NS, UNNUMBERED};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::give_up_before;
+use super::eviction::give_up_before;
 use super::waits::{Blocked, Delay, Kind};
 
 /// Open messages per shard.
@@ -59,32 +59,32 @@ pub enum Side {
 #[derive(Serialize, Deserialize)]
 pub struct Half {
     pub channel: Channel,
-    pub ticket: u64,
+    pub sequence: u64,
     pub side: Side,
 }
 
-fn count_of(ticket: u64) -> u64 {
-    ticket & ((1 << TICKET_COUNT_BITS) - 1)
+fn count_of(sequence: u64) -> u64 {
+    sequence & ((1 << TICKET_COUNT_BITS) - 1)
 }
 
-/// Wildcard receives draw their tickets as they complete, but MPI matches them in the order that they were posted.
+/// Wildcard receives draw their sequence numbers as they complete, but MPI matches them in the order that they were posted.
 pub fn restore_posting_order(receives: &mut [(Channel, u64, Received)]) {
-    receives.sort_by_key(|&(channel, ticket, received)| {
-        (channel, ticket == UNNUMBERED, received.began.at_ns, received.began.call)
+    receives.sort_by_key(|&(channel, sequence, received)| {
+        (channel, sequence == UNNUMBERED, received.began.at_ns, received.began.call)
     });
     // A matched probe fixes the order by itself, before the receive is posted.
-    let is_in_turn = |(_, ticket, received): &(Channel, u64, Received)| {
-        *ticket != UNNUMBERED && received.blocked.end_ns == received.end_ns
+    let is_in_turn = |(_, sequence, received): &(Channel, u64, Received)| {
+        *sequence != UNNUMBERED && received.blocked.end_ns == received.end_ns
     };
     for channel in receives.chunk_by_mut(|a, b| a.0 == b.0) {
-        let mut tickets: Vec<u64> =
+        let mut sequences: Vec<u64> =
             channel.iter().filter(|receive| is_in_turn(receive)).map(|receive| receive.1).collect();
-        tickets.sort_by_key(|&ticket| count_of(ticket));
+        sequences.sort_by_key(|&sequence| count_of(sequence));
         channel
             .iter_mut()
             .filter(|receive| is_in_turn(receive))
-            .zip(tickets)
-            .for_each(|(receive, ticket)| receive.1 = ticket);
+            .zip(sequences)
+            .for_each(|(receive, sequence)| receive.1 = sequence);
     }
 }
 
@@ -148,8 +148,8 @@ impl MessageMatcher {
         is_whole: &dyn Fn(u32) -> bool,
         delays: &mut Vec<Delay>,
     ) -> std::vec::Drain<'_, Message> {
-        for &Half { channel, ticket, ref side } in halves {
-            let mut entry = match self.places.entry((channel, ticket)) {
+        for &Half { channel, sequence, ref side } in halves {
+            let mut entry = match self.places.entry((channel, sequence)) {
                 Entry::Occupied(entry) => entry,
                 Entry::Vacant(entry) => entry.insert_entry(self.vacant.pop().unwrap_or_else(|| {
                     self.open.push(Open::default());
@@ -175,7 +175,7 @@ impl MessageMatcher {
             if !matches!(side, Side::SendDone(_)) {
                 open.late_sender(channel).into_iter().for_each(|delay| delays.push(delay));
             }
-            if ticket == UNNUMBERED || (open.sent.is_some() && open.done.is_some() && open.received.is_some()) {
+            if sequence == UNNUMBERED || (open.sent.is_some() && open.done.is_some() && open.received.is_some()) {
                 self.settled.add(channel, open, delays);
                 *open = Open::default();
                 self.vacant.push(entry.remove());
@@ -188,17 +188,17 @@ impl MessageMatcher {
         self.settled.rows.drain(..)
     }
 
-    /// Tags that share a bucket and are received out of order spoil each other's tickets. Where nothing has been
+    /// Tags that share a bucket and are received out of order spoil each other's sequence numbers. Where nothing has been
     /// missed at either end, the order on each channel still pairs them.
     fn give_up(&mut self, cutoff_ns: i64, is_whole: &dyn Fn(u32) -> bool, delays: &mut Vec<Delay>) {
         let mut channels: BTreeMap<Channel, Vec<(u64, Open)>> = BTreeMap::new();
         let old: Vec<_> =
             self.places.extract_if(|_, place| self.open[*place as usize].latest_ns() <= cutoff_ns).collect();
-        for ((channel, ticket), place) in old {
+        for ((channel, sequence), place) in old {
             channels
                 .entry(channel)
                 .or_default()
-                .push((count_of(ticket), std::mem::take(&mut self.open[place as usize])));
+                .push((count_of(sequence), std::mem::take(&mut self.open[place as usize])));
             self.vacant.push(place);
         }
         for (channel, mut leftovers) in channels {
@@ -265,15 +265,15 @@ mod tests {
         (Moment { thread: 0, call, at_ns: start_ns }, blocked)
     }
 
-    fn send(ticket: u64, bytes: u64, start_ms: i64, end_ms: i64) -> Half {
+    fn send(sequence: u64, bytes: u64, start_ms: i64, end_ms: i64) -> Half {
         let (began, blocked) = call(0, start_ms, end_ms);
-        Half { channel: CHANNEL, ticket, side: Side::Sent(Sent { began, bytes }, Some(blocked)) }
+        Half { channel: CHANNEL, sequence, side: Side::Sent(Sent { began, bytes }, Some(blocked)) }
     }
 
-    fn receive(ticket: u64, bytes: u64, start_ms: i64, end_ms: i64) -> Half {
+    fn receive(sequence: u64, bytes: u64, start_ms: i64, end_ms: i64) -> Half {
         let (began, blocked) = call(1, start_ms, end_ms);
         let received = Received { began, bytes: Some(bytes), end_ns: blocked.end_ns, blocked };
-        Half { channel: CHANNEL, ticket, side: Side::Received(received) }
+        Half { channel: CHANNEL, sequence, side: Side::Received(received) }
     }
 
     /// The calls at the two ends of each row.
@@ -293,7 +293,7 @@ mod tests {
     }
 
     #[test]
-    fn spoilt_tickets_are_paired_by_order_only_when_nothing_was_missed() {
+    fn spoilt_sequences_are_paired_by_order_only_when_nothing_was_missed() {
         let halves = [send(1, 8, 1, 2), receive(2, 8, 3, 4)];
         assert_eq!(pairs(&halves, true), [(Some(1), Some(3))]);
         assert_eq!(pairs(&halves, false), [(Some(1), None), (None, Some(3))]);

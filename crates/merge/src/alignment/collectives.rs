@@ -6,16 +6,16 @@ use perfmpi_format::detail::{Event, Part, Role, What};
 use perfmpi_format::records::{CallClass, Span};
 use rustc_hash::FxHashMap;
 
-use super::STRETCH_BITS;
-use super::orders::Orders;
+use super::constraints::Constraints;
+use crate::clock::SEGMENT_BITS;
 use crate::job::Process;
 
-/// More add nothing to a stretch's median.
+/// More add nothing to a segment's median.
 const MOST_SAMPLES: usize = 32;
 
 /// One member's part in a collective in which every receiver depends on every sender.
 #[derive(Clone, Copy)]
-pub struct Attendance {
+pub struct CollectiveCall {
     collective: (u32, u64),
     clock: usize,
     span: Span,
@@ -27,18 +27,18 @@ pub struct Attendance {
 
 /// Follows one process's collectives from their beginning to their end.
 #[derive(Default)]
-pub struct Attendances {
-    begun: FxHashMap<(u32, u64), Attendance>,
-    pub ended: Vec<Attendance>,
+pub struct CollectiveCalls {
+    begun: FxHashMap<(u32, u64), CollectiveCall>,
+    pub ended: Vec<CollectiveCall>,
 }
 
-impl Attendances {
+impl CollectiveCalls {
     pub fn see(&mut self, process: &Process, event: &Event, part: &Part) -> Option<()> {
         let What::Call { function, .. } = event.what else { return None };
         let collective = (process.ids.intracommunicator(part.communicator)?, part.number);
         if part.role == Role::CollectiveDone {
             let begun = self.begun.remove(&collective)?;
-            self.ended.push(Attendance { span: Span::between(begun.span.start_ns(), event.end_ns), ..begun });
+            self.ended.push(CollectiveCall { span: Span::between(begun.span.start_ns(), event.end_ns), ..begun });
             return Some(());
         }
         let function = process.ids.function(function);
@@ -51,32 +51,32 @@ impl Attendances {
         let is_barrier = function.name.0.ends_with("arrier");
         let (sends, receives) = (is_barrier || part.bytes > 0, is_barrier || part.bytes_received > 0);
         let (clock, span) = (process.clock.number, Span::between(event.start_ns, event.end_ns));
-        let attendance = Attendance { collective, clock, span, sends, receives, is_symmetric };
+        let call = CollectiveCall { collective, clock, span, sends, receives, is_symmetric };
         match part.role {
-            Role::Collective => self.ended.push(attendance),
-            _ => drop(self.begun.insert(collective, attendance)),
+            Role::Collective => self.ended.push(call),
+            _ => drop(self.begun.insert(collective, call)),
         }
         Some(())
     }
 }
 
-/// By clock and stretch: collectives on the reference's clock and on that one.
-pub type Samples = BTreeMap<(usize, u64), Vec<(Span, Span)>>;
+/// By clock and segment: collectives on the reference's clock and on that one.
+pub type SyncSamples = BTreeMap<(usize, u64), Vec<(Span, Span)>>;
 
-/// Each member is held against one other only, the first, so that the orders grow with the hosts and not their square.
-pub fn compare(mut attendances: Vec<Attendance>, orders: &mut Orders, samples: &mut Samples) {
-    attendances.sort_unstable_by_key(|it| (it.collective, it.clock, it.span.end_ns));
-    for members in attendances.chunk_by(|a, b| a.collective == b.collective) {
+/// Each member is held against one other only, the first, so that the constraints grow with the hosts and not their square.
+pub fn compare(mut calls: Vec<CollectiveCall>, constraints: &mut Constraints, samples: &mut SyncSamples) {
+    calls.sort_unstable_by_key(|it| (it.collective, it.clock, it.span.end_ns));
+    for members in calls.chunk_by(|a, b| a.collective == b.collective) {
         let (sender, receiver) = (members.iter().find(|it| it.sends), members.iter().find(|it| it.receives));
         let from_first = members.iter().filter(|it| it.receives).filter_map(|it| Some((sender?, it)));
         let to_first = members.iter().filter(|it| it.sends).filter_map(|it| Some((it, receiver?)));
         for (from, to) in from_first.chain(to_first).filter(|(from, to)| from.clock != to.clock) {
-            orders.add((from.clock, from.span.start_ns()), (to.clock, to.span.end_ns));
+            constraints.add((from.clock, from.span.start_ns()), (to.clock, to.span.end_ns));
         }
         let mut together = members.iter().filter(|it| it.is_symmetric && it.sends && it.receives);
         let Some(reference) = together.next().filter(|it| it.clock == 0) else { continue };
         for other in together.filter(|it| it.clock != 0) {
-            let kept = samples.entry((other.clock, other.span.end_ns >> STRETCH_BITS)).or_default();
+            let kept = samples.entry((other.clock, other.span.end_ns >> SEGMENT_BITS)).or_default();
             kept.extend((kept.len() < MOST_SAMPLES).then_some((reference.span, other.span)));
         }
     }

@@ -9,6 +9,7 @@ use perfmpi_analysis::parse_time;
 use perfmpi_analysis::units::seconds;
 use serde::{Deserialize, Serialize};
 
+use crate::detail_index::{Overlap, TimeRanges};
 use crate::job::Process;
 
 /// What `auto` merges, decompressed: about a hundred million calls.
@@ -55,37 +56,6 @@ impl FromStr for DetailChoice {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overlap {
-    None,
-    Part,
-    Whole,
-}
-
-/// Stretches of time, in order and apart.
-#[derive(Debug, PartialEq)]
-pub struct Slices(Vec<(i64, i64)>);
-
-impl Slices {
-    fn new(mut slices: Vec<(i64, i64)>) -> Self {
-        slices.sort_unstable();
-        slices.dedup_by(|later, earlier| {
-            let touches = later.0 <= earlier.1;
-            earlier.1 = if touches { earlier.1.max(later.1) } else { earlier.1 };
-            touches
-        });
-        Self(slices)
-    }
-
-    pub fn overlap(&self, start_ns: i64, end_ns: i64) -> Overlap {
-        match self.0.get(self.0.partition_point(|&(_, to)| to < start_ns)) {
-            Some(&(from, to)) if from <= start_ns && end_ns <= to => Overlap::Whole,
-            Some(&(from, _)) if from <= end_ns => Overlap::Part,
-            _ => Overlap::None,
-        }
-    }
-}
-
 /// Refuses a range that would replace a dataset by one without calls.
 pub fn check(choice: DetailChoice, processes: &[Process], zero_ns: i64) -> Result<()> {
     let length_ns = processes.iter().map(Process::end_ns).max().map_or(0, |end_ns| end_ns.saturating_sub(zero_ns));
@@ -121,7 +91,7 @@ pub fn apply(choice: DetailChoice, processes: &mut [Process], zero_ns: i64) -> O
             (vec![(zero_ns.saturating_add(from), zero_ns.saturating_add(to))], merged)
         }
     };
-    let slices = Arc::new(Slices::new(slices));
+    let slices = Arc::new(TimeRanges::new(slices));
     spans().find(|&(start_ns, end_ns, _)| slices.overlap(start_ns, end_ns) != Overlap::Whole)?;
     for process in processes {
         let own = matches!(choice, DetailChoice::Around(..)).then(|| Arc::new(widened(slices.0[0], process)));
@@ -133,13 +103,13 @@ pub fn apply(choice: DetailChoice, processes: &mut [Process], zero_ns: i64) -> O
     ))
 }
 
-fn widened((from_ns, to_ns): (i64, i64), Process { clock, detail, .. }: &Process) -> Slices {
+fn widened((from_ns, to_ns): (i64, i64), Process { clock, detail, .. }: &Process) -> TimeRanges {
     let before = detail.runs.iter().map(|run| clock.at(run.start_ns)).filter(|&start_ns| start_ns < from_ns).max();
     let after = detail.runs.iter().map(|run| clock.at(run.end_ns)).filter(|&end_ns| end_ns > to_ns).min();
-    Slices(vec![(before.unwrap_or(from_ns), after.unwrap_or(to_ns))])
+    TimeRanges(vec![(before.unwrap_or(from_ns), after.unwrap_or(to_ns))])
 }
 
-/// Slices that hold about `most_bytes` of these spans, as evenly over time as the spans allow, and the share of all
+/// TimeRanges that hold about `most_bytes` of these spans, as evenly over time as the spans allow, and the share of all
 /// bytes that this is. `None` if there are no more than that.
 fn sample<I: Iterator<Item = (i64, i64, f64)>>(
     spans: impl Fn() -> I,
@@ -188,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_sample_has_the_size_asked_for_and_comes_from_every_hour() {
-        let slices = Slices::new(sample(day, 2e9).unwrap().0);
+        let slices = TimeRanges::new(sample(day, 2e9).unwrap().0);
         let taken = |(start, end, bytes): (i64, i64, f64)| {
             let inside: i64 = slices.0.iter().map(|&(from, to)| (end.min(to) - start.max(from)).max(0)).sum();
             bytes * inside as f64 / SECOND as f64
@@ -200,7 +170,7 @@ mod tests {
 
     #[test]
     fn thin_strata_are_taken_whole_and_a_small_run_is_not_sampled() {
-        let slices = Slices::new(sample(day, 8e9).unwrap().0);
+        let slices = TimeRanges::new(sample(day, 8e9).unwrap().0);
         assert_eq!(slices.0.len(), 2);
         assert_eq!(slices.overlap(400 * SECOND, 86_399 * SECOND), Overlap::Whole);
         assert_eq!(slices.overlap(0, 180 * SECOND), Overlap::Part);

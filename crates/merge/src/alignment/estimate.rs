@@ -1,5 +1,5 @@
 //! A first estimate of a host's offset. No member can leave a synchronising collective before every other has entered,
-//! and all leave at nearly the same moment. The recorded landmarks show that all through the run, so drift is followed.
+//! and all leave at nearly the same moment. The recorded sync points show that all through the run, so drift is followed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,28 +7,28 @@ use anyhow::Result;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Record, Span};
 
-use super::STRETCH_BITS;
+use crate::clock::SEGMENT_BITS;
 use crate::survey::Survey;
 
 const SYNCHRONISING: [&str; 4] = ["MPI_Reduce_scatter_block", "MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall"];
 
-pub struct Guess {
+pub struct Estimate {
     /// Local times, and what to add at each.
     offsets: Vec<(u64, i64)>,
     /// The collectives that the host shares with the reference, on the reference's clock and on its own.
     pub collectives: Vec<(Span, Span)>,
-    pub has_landmarks: bool,
+    pub has_sync_points: bool,
 }
 
-impl Guess {
+impl Estimate {
     pub fn none() -> Self {
-        Self { offsets: vec![(0, 0)], collectives: Vec::new(), has_landmarks: false }
+        Self { offsets: vec![(0, 0)], collectives: Vec::new(), has_sync_points: false }
     }
 
     /// `None` without any.
     pub fn from_collectives(mut collectives: Vec<(Span, Span)>) -> Option<Self> {
-        let offsets = offsets_by_stretch(&mut collectives);
-        (!offsets.is_empty()).then_some(Self { offsets, collectives, has_landmarks: true })
+        let offsets = offsets_by_segment(&mut collectives);
+        (!offsets.is_empty()).then_some(Self { offsets, collectives, has_sync_points: true })
     }
 
     pub fn offset_at(&self, local_ns: u64) -> i64 {
@@ -43,10 +43,10 @@ impl Guess {
         before.wrapping_add(drift as i64)
     }
 
-    /// For `other`'s host, against that of `reference`, whose [`landmarks`] are given.
-    pub fn between(reference: &Survey, known: &Landmarks, other: &Survey) -> Result<Self> {
+    /// For `other`'s host, against that of `reference`, whose [`sync_points`] are given.
+    pub fn between(reference: &Survey, known: &SyncPoints, other: &Survey) -> Result<Self> {
         let same_world = reference.identity.world == other.identity.world;
-        let shared = landmarks(other)?.into_iter().filter(|_| same_world);
+        let shared = sync_points(other)?.into_iter().filter(|_| same_world);
         let collectives: Vec<_> = shared.filter_map(|(key, span)| Some((*known.get(&key)?, span))).collect();
         let wall_clock = |survey: &Survey| difference(survey.identity.start_unix_ns, survey.identity.start_ns);
         let by_wall_clocks = wall_clock(other).wrapping_sub(wall_clock(reference));
@@ -54,26 +54,26 @@ impl Guess {
         let init = |survey: &Survey| Some(survey.world?.init).filter(|init| init.length_ns > 0 && same_world);
         let init = init(reference).zip(init(other));
         let without = || Self { offsets: vec![(0, from_start(by_wall_clocks, init))], ..Self::none() };
-        let mut guess = Self::from_collectives(collectives).unwrap_or_else(without);
-        guess.collectives.extend(init);
-        Ok(guess)
+        let mut estimate = Self::from_collectives(collectives).unwrap_or_else(without);
+        estimate.collectives.extend(init);
+        Ok(estimate)
     }
 }
 
-fn offsets_by_stretch(pairs: &mut [(Span, Span)]) -> Vec<(u64, i64)> {
+fn offsets_by_segment(pairs: &mut [(Span, Span)]) -> Vec<(u64, i64)> {
     pairs.sort_by_key(|(_, local)| local.end_ns);
-    let estimate = |stretch: &[(Span, Span)]| {
-        let lowest = stretch.iter().map(|&pair| bounds(pair).0).max()?;
-        let highest = stretch.iter().map(|&pair| bounds(pair).1).min()?;
+    let estimate = |segment: &[(Span, Span)]| {
+        let lowest = segment.iter().map(|&pair| bounds(pair).0).max()?;
+        let highest = segment.iter().map(|&pair| bounds(pair).1).min()?;
         let mut exits: Vec<i64> =
-            stretch.iter().map(|(reference, local)| difference(reference.end_ns, local.end_ns)).collect();
+            segment.iter().map(|(reference, local)| difference(reference.end_ns, local.end_ns)).collect();
         exits.sort_unstable();
-        // Drift within the stretch can make the bounds cross.
+        // Drift within the segment can make the bounds cross.
         let offset =
             if lowest <= highest { exits[exits.len() / 2].clamp(lowest, highest) } else { exits[exits.len() / 2] };
-        Some((stretch[stretch.len() / 2].1.end_ns, offset))
+        Some((segment[segment.len() / 2].1.end_ns, offset))
     };
-    pairs.chunk_by(|(_, a), (_, b)| a.end_ns >> STRETCH_BITS == b.end_ns >> STRETCH_BITS).filter_map(estimate).collect()
+    pairs.chunk_by(|(_, a), (_, b)| a.end_ns >> SEGMENT_BITS == b.end_ns >> SEGMENT_BITS).filter_map(estimate).collect()
 }
 
 /// Without collectives: the wall clocks, unless `MPI_Init`, which all ranks leave together, proves them wrong.
@@ -91,34 +91,34 @@ fn bounds((reference, local): (Span, Span)) -> (i64, i64) {
 }
 
 /// Synchronising collectives, by communicator key and sequence number.
-pub type Landmarks = BTreeMap<(u64, u64), Span>;
+pub type SyncPoints = BTreeMap<(u64, u64), Span>;
 
-pub fn landmarks(survey: &Survey) -> Result<Landmarks> {
+pub fn sync_points(survey: &Survey) -> Result<SyncPoints> {
     let (mut found, definitions) = (Vec::new(), &survey.definitions);
-    // A collective of nothing may return at once, and a landmark does not say its size.
+    // A collective of nothing may return at once, and a sync point does not say its size.
     let mut was_empty = BTreeSet::new();
     survey.file.records(&[Kind::Counters], |record| {
         match record {
             Record::Traffic(traffic) => {
                 was_empty.extend(traffic.sizes.iter().filter(|size| size.class == 0).map(|size| size.function))
             }
-            Record::Interval(interval) => found.extend(interval.landmarks.iter().filter_map(|mark| {
+            Record::Interval(interval) => found.extend(interval.landmarks.iter().filter_map(|point| {
                 Some((
-                    *mark,
-                    Span { end_ns: interval.span.end_ns.checked_sub(mark.ago_ns)?, length_ns: mark.length_ns },
+                    *point,
+                    Span { end_ns: interval.span.end_ns.checked_sub(point.ago_ns)?, length_ns: point.length_ns },
                 ))
             })),
             _ => {}
         }
         Ok(())
     })?;
-    let keyed = found.into_iter().filter_map(|(mark, span)| {
-        let name = definitions.functions.get(&mark.function)?.name.0;
+    let keyed = found.into_iter().filter_map(|(point, span)| {
+        let name = definitions.functions.get(&point.function)?.name.0;
         let synchronises =
-            name == "MPI_Barrier" || (SYNCHRONISING.contains(&name) && !was_empty.contains(&mark.function));
+            name == "MPI_Barrier" || (SYNCHRONISING.contains(&name) && !was_empty.contains(&point.function));
         // On an intercommunicator, a member waits for the other side only.
-        let communicator = definitions.communicators.get(&mark.communicator).filter(|it| it.remote_group.is_none())?;
-        synchronises.then_some(((communicator.key, mark.sequence), span))
+        let communicator = definitions.communicators.get(&point.communicator).filter(|it| it.remote_group.is_none())?;
+        synchronises.then_some(((communicator.key, point.sequence), span))
     });
     Ok(keyed.collect())
 }
@@ -136,9 +136,9 @@ mod tests {
         let collective =
             |end: u64| (Span::between(end - 20_000, end), Span::between(local(end - 10_000_000), local(end)));
         let collectives = (1..3600).map(|second| collective(second * SECOND)).collect();
-        let guess = Guess::from_collectives(collectives).unwrap();
+        let estimate = Estimate::from_collectives(collectives).unwrap();
         for true_ns in (0..3600).map(|second| second * SECOND + 123_456) {
-            let error = (local(true_ns) as i64 + guess.offset_at(local(true_ns)) - true_ns as i64).abs();
+            let error = (local(true_ns) as i64 + estimate.offset_at(local(true_ns)) - true_ns as i64).abs();
             assert!(error <= 200_000, "{error} ns at {true_ns}");
         }
     }

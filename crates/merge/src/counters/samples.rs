@@ -1,16 +1,16 @@
 //! Turns sampled metrics into rows, in the dataset's units.
 
 use anyhow::Result;
-use perfmpi_dataset::{Draft, Name, TableWriter, tables};
+use perfmpi_dataset::{Name, tables};
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
 use perfmpi_format::records::{CoreUsage, GpuProcess, Record, Span};
 use perfmpi_format::stacks::{CallSample, StackSample};
 use rustc_hash::FxHashMap;
 
-use crate::counters::table_set;
-use crate::gpus::GpuView;
+use crate::ids::gpus::GpuView;
 use crate::job::{Job, Process};
 use crate::notebook::level_rows;
+use crate::table_set::table_set;
 
 const MILLISECOND: u64 = 1_000_000;
 
@@ -32,7 +32,7 @@ pub struct SampleReader<'a> {
     gpus: &'a GpuView,
     tables: &'a mut SampleTables,
     affinity: Option<Name>,
-    /// Held back, since a change of affinity follows the sample that found it.
+    /// PendingReceives back, since a change of affinity follows the sample that found it.
     usage: Option<(Span, Box<Usage>, Option<Box<Usage>>)>,
     /// By pid, for the next sample of a GPU.
     ancestors: FxHashMap<u32, Vec<u32>>,

@@ -8,13 +8,13 @@ use perfmpi_dataset::tables::Counter;
 pub type Rows = BTreeMap<u16, (Counter, u64)>;
 
 #[derive(Default)]
-pub struct Advances {
+pub struct OpenCallTime {
     /// By function: time that earlier intervals have been given for calls that had not returned yet.
     given: BTreeMap<u16, u64>,
     held: Rows,
 }
 
-impl Advances {
+impl OpenCallTime {
     /// After a lost frame, what does not fit in this interval is taken to have lain in the lost ones.
     pub fn restart(&mut self, rows: &Rows, length_ns: u64) {
         let beyond = |(&function, (row, open_ns)): (&u16, &(Counter, u64))| {
@@ -49,11 +49,11 @@ mod tests {
 
     /// Each interval has the calls that returned, their time, and that of an open one.
     fn times(intervals: &[(u64, u64, u64)]) -> Vec<u64> {
-        let (mut advances, mut rows) = (Advances::default(), Vec::new());
+        let (mut open_call_time, mut rows) = (OpenCallTime::default(), Vec::new());
         for &(calls, time_ns, open_ns) in intervals {
-            rows.extend(advances.next([(7, (Counter { calls, time_ns, ..Counter::default() }, open_ns))].into()));
+            rows.extend(open_call_time.next([(7, (Counter { calls, time_ns, ..Counter::default() }, open_ns))].into()));
         }
-        rows.extend(advances.finish());
+        rows.extend(open_call_time.finish());
         rows.iter().map(|row| row.time_ns).collect()
     }
 

@@ -10,12 +10,11 @@ use perfmpi_format::frame::Kind;
 use perfmpi_format::reader::{Frame, Item};
 use serde::{Deserialize, Serialize};
 
-use super::choice::{Overlap, Slices};
-use crate::clocks::Clock;
+use crate::clock::Clock;
 
 /// Consecutive detail frames, with frames of other kinds between them. Times are on the process's own clock.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Run {
+pub struct FrameRun {
     first_offset: u64,
     last_offset: u64,
     pub raw_bytes: u64,
@@ -23,15 +22,46 @@ pub struct Run {
     pub end_ns: u64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    None,
+    Part,
+    Whole,
+}
+
+/// Ranges of time, in order and apart.
+#[derive(Debug, PartialEq)]
+pub struct TimeRanges(pub Vec<(i64, i64)>);
+
+impl TimeRanges {
+    pub fn new(mut slices: Vec<(i64, i64)>) -> Self {
+        slices.sort_unstable();
+        slices.dedup_by(|later, earlier| {
+            let touches = later.0 <= earlier.1;
+            earlier.1 = if touches { earlier.1.max(later.1) } else { earlier.1 };
+            touches
+        });
+        Self(slices)
+    }
+
+    pub fn overlap(&self, start_ns: i64, end_ns: i64) -> Overlap {
+        match self.0.get(self.0.partition_point(|&(_, to)| to < start_ns)) {
+            Some(&(from, to)) if from <= start_ns && end_ns <= to => Overlap::Whole,
+            Some(&(from, _)) if from <= end_ns => Overlap::Part,
+            _ => Overlap::None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct DetailIndex {
-    pub runs: Vec<Run>,
+    pub runs: Vec<FrameRun>,
     /// The times that are merged, if not all are, and the clock that they were chosen by.
-    chosen: Option<(Arc<Slices>, Arc<Clock>)>,
+    chosen: Option<(Arc<TimeRanges>, Arc<Clock>)>,
 }
 
 impl DetailIndex {
-    pub fn of(runs: Vec<Run>) -> Self {
+    pub fn of(runs: Vec<FrameRun>) -> Self {
         Self { runs, chosen: None }
     }
 
@@ -42,12 +72,12 @@ impl DetailIndex {
                 (run.last_offset, run.raw_bytes) = (offset, run.raw_bytes + raw_bytes);
                 (run.start_ns, run.end_ns) = (run.start_ns.min(start_ns), run.end_ns.max(end_ns));
             }
-            None => self.runs.push(Run { first_offset: offset, last_offset: offset, raw_bytes, start_ns, end_ns }),
+            None => self.runs.push(FrameRun { first_offset: offset, last_offset: offset, raw_bytes, start_ns, end_ns }),
         }
     }
 
     /// The clock is kept so that every pass sees the same events, though the process's clock is corrected between them.
-    pub fn narrow(&mut self, slices: &Arc<Slices>, clock: &Arc<Clock>) {
+    pub fn narrow(&mut self, slices: &Arc<TimeRanges>, clock: &Arc<Clock>) {
         self.runs.retain(|run| slices.overlap(clock.at(run.start_ns), clock.at(run.end_ns)) != Overlap::None);
         self.runs.shrink_to_fit();
         self.chosen = Some((Arc::clone(slices), Arc::clone(clock)));
@@ -63,7 +93,7 @@ impl DetailIndex {
     pub fn read(
         &self,
         file: &RecordingFile,
-        runs: &[Run],
+        runs: &[FrameRun],
         mut visit: impl FnMut(&Event, &[Part]) -> Result<()>,
     ) -> Result<u64> {
         let (mut reader, mut events, mut damaged_bytes) = (file.open()?, DetailReader::default(), 0);

@@ -1,24 +1,24 @@
-//! Corrects the clocks until every order holds.
+//! Corrects the clocks until every constraint holds.
 //!
-//! Each order is a linear inequality in four offsets: those around its two times. A broken one is mended by the smallest
+//! Each constraint is a linear inequality in four offsets: those around its two times. A broken one is repaired by the smallest
 //! change that does it, and that is repeated (the relaxation method). It goes through the run in order of time, each
-//! stretch starting from the drift seen so far, so that little is ever left to mend.
+//! segment starting from the drift seen so far, so that little is ever left to repair.
 
-use super::orders::Order;
-use super::{Clock, STRETCH_BITS};
+use super::constraints::Constraint;
+use crate::clock::{Clock, SEGMENT_BITS};
 
 /// Covers the rounding of offsets and times.
 const MARGIN_NS: f64 = 4.0;
 
-/// A greater error than this is not the drift of one stretch, and shifts the stretch as a whole.
+/// A greater error than this is not the drift of one segment, and shifts the segment as a whole.
 const SHIFT_NS: f64 = 5e6;
-/// Where no earlier stretch adjoins, shifting comes first for nearly every error.
+/// Where no earlier segment adjoins, shifting comes first for nearly every error.
 const SHIFT_AFTER_PAUSE_NS: f64 = 1e4;
 
-/// The rate of drift is believed once it has been seen over this many stretches.
-const STRETCHES_FOR_RATE: usize = 4;
+/// The rate of drift is believed once it has been seen over this many segments.
+const SEGMENTS_FOR_RATE: usize = 4;
 
-/// Where orders contradict each other, the sweeps end after this many and a share of the work limit.
+/// Where constraints contradict each other, the sweeps end after this many and a share of the work limit.
 const FEWEST_SWEEPS: usize = 200;
 const WORK_LIMIT: usize = 50_000_000;
 
@@ -26,7 +26,7 @@ const WORK_LIMIT: usize = 50_000_000;
 const OVERSHOOT: f64 = 1.9;
 const SWEEPS_WITHOUT_OVERSHOOT: usize = 4;
 
-/// An order's slack before any correction, and the clock, stretch and share of the stretch at either end.
+/// A constraint's slack before any correction, and the clock, segment and share of the segment at either end.
 struct Inequality {
     at_ns: i64,
     slack_ns: f64,
@@ -34,37 +34,37 @@ struct Inequality {
     after: (usize, usize, f64),
 }
 
-/// By clock and offset. `None` where no order has a say.
+/// By clock and offset. `None` where no constraint has a say.
 struct Corrections(Vec<Vec<Option<f64>>>);
 
-pub fn satisfy(clocks: &mut [Clock], orders: &[Order]) {
+pub fn satisfy(clocks: &mut [Clock], constraints: &[Constraint]) {
     let place = |(clock, local_ns): (usize, u64)| {
-        let (stretch, share) = clocks[clock].place(local_ns);
-        (clock, stretch, share)
+        let (segment, share) = clocks[clock].place(local_ns);
+        (clock, segment, share)
     };
-    let inequality = |order: &Order| Inequality {
-        at_ns: clocks[order.before.0].at(order.before.1),
-        slack_ns: order.slack_ns(clocks) as f64,
-        before: place(order.before),
-        after: place(order.after),
+    let inequality = |constraint: &Constraint| Inequality {
+        at_ns: clocks[constraint.before.0].at(constraint.before.1),
+        slack_ns: constraint.slack_ns(clocks) as f64,
+        before: place(constraint.before),
+        after: place(constraint.after),
     };
-    let mut all: Vec<Inequality> = orders.iter().map(inequality).collect();
+    let mut all: Vec<Inequality> = constraints.iter().map(inequality).collect();
     all.sort_by_key(|it| it.at_ns);
     let sweeps = FEWEST_SWEEPS + WORK_LIMIT / all.len().max(1);
 
     let mut corrections = Corrections(clocks.iter().map(|clock| vec![None; clock.offsets.len()]).collect());
     let (mut corrected, mut end) = (vec![None; clocks.len()], 0);
-    for fresh in all.chunk_by(|a, b| a.at_ns >> STRETCH_BITS == b.at_ns >> STRETCH_BITS) {
-        for (clock, stretch, _) in fresh.iter().flat_map(|it| [it.before, it.after]) {
-            let (first, last) = corrected[clock].get_or_insert((stretch, stretch));
-            corrections.extend(clock, (*first, *last), stretch);
-            *last = (*last).max(stretch + 1);
+    for fresh in all.chunk_by(|a, b| a.at_ns >> SEGMENT_BITS == b.at_ns >> SEGMENT_BITS) {
+        for (clock, segment, _) in fresh.iter().flat_map(|it| [it.before, it.after]) {
+            let (first, last) = corrected[clock].get_or_insert((segment, segment));
+            corrections.extend(clock, (*first, *last), segment);
+            *last = (*last).max(segment + 1);
         }
-        let follows_pause = end == 0 || fresh[0].at_ns.abs_diff(all[end - 1].at_ns) > 1 << STRETCH_BITS;
+        let follows_pause = end == 0 || fresh[0].at_ns.abs_diff(all[end - 1].at_ns) > 1 << SEGMENT_BITS;
         corrections.relax(fresh, FEWEST_SWEEPS, Some(if follows_pause { SHIFT_AFTER_PAUSE_NS } else { SHIFT_NS }));
         end += fresh.len();
-        // An offset reaches a stretch to either side, so earlier orders may have been broken again.
-        let start = all.partition_point(|it| it.at_ns < fresh[0].at_ns.saturating_sub(2 << STRETCH_BITS));
+        // An offset reaches a segment to either side, so earlier constraints may have been broken again.
+        let start = all.partition_point(|it| it.at_ns < fresh[0].at_ns.saturating_sub(2 << SEGMENT_BITS));
         corrections.relax(&all[start..end], sweeps, None);
     }
     corrections.relax(&all, sweeps, None);
@@ -72,22 +72,22 @@ pub fn satisfy(clocks: &mut [Clock], orders: &[Order]) {
 }
 
 impl Corrections {
-    fn at(&self, (clock, stretch, share): (usize, usize, f64)) -> f64 {
+    fn at(&self, (clock, segment, share): (usize, usize, f64)) -> f64 {
         let at = |knot: usize| self.0[clock][knot].unwrap_or_default();
-        at(stretch) * (1.0 - share) + at(stretch + 1) * share
+        at(segment) * (1.0 - share) + at(segment + 1) * share
     }
 
-    /// Gives a stretch the corrections that follow from those between offsets `first` and `last`, unless it has its own.
-    fn extend(&mut self, clock: usize, (first, last): (usize, usize), stretch: usize) {
+    /// Gives a segment the corrections that follow from those between offsets `first` and `last`, unless it has its own.
+    fn extend(&mut self, clock: usize, (first, last): (usize, usize), segment: usize) {
         let own = &mut self.0[clock];
         let (earliest, latest) = (own[first].unwrap_or_default(), own[last].unwrap_or_default());
-        let rate = if last - first < STRETCHES_FOR_RATE { 0.0 } else { (latest - earliest) / (last - first) as f64 };
-        for knot in [stretch, stretch + 1] {
+        let rate = if last - first < SEGMENTS_FOR_RATE { 0.0 } else { (latest - earliest) / (last - first) as f64 };
+        for knot in [segment, segment + 1] {
             own[knot].get_or_insert(latest + rate * (knot as f64 - last as f64));
         }
     }
 
-    /// With `shift_above_ns`, mends only errors above that, and moves both ends of a stretch alike.
+    /// With `shift_above_ns`, repairs only errors above that, and moves both ends of a segment alike.
     fn relax(&mut self, inequalities: &[Inequality], sweeps: usize, shift_above_ns: Option<f64>) {
         let (tolerance_ns, only_shift) = (shift_above_ns.unwrap_or(-MARGIN_NS), shift_above_ns.is_some());
         // The reference does not move.
@@ -130,8 +130,8 @@ fn apply(clock: &mut Clock, corrections: &[Option<f64>]) {
             }
             (before, after) => before.or(after).map_or(0.0, |(_, correction)| correction),
         };
-        // Whatever the orders say, time goes forward.
+        // Whatever the constraints say, time goes forward.
         *offset = offset.wrapping_add(correction as i64).max(lowest);
-        lowest = offset.saturating_sub(1 << (clock.stretch_bits - 1));
+        lowest = offset.saturating_sub(1 << (clock.segment_bits - 1));
     }
 }

@@ -2,7 +2,7 @@
 
 use perfmpi_format::detail::target_payload;
 
-use super::index::Run;
+use crate::detail_index::FrameRun;
 use crate::job::Process;
 
 /// Decompressed bytes in a batch, at least: about 50,000 calls, which stay in the processor's cache.
@@ -17,7 +17,7 @@ const MOST_LAG_BYTES: u64 = 24 << 20;
 
 pub struct Batch {
     /// Indices of processes, in order, each with its runs.
-    pub runs: Vec<(usize, Vec<Run>)>,
+    pub runs: Vec<(usize, Vec<FrameRun>)>,
     /// No event of a later batch starts before this, unless it is very long.
     pub horizon_ns: i64,
 }
@@ -28,12 +28,12 @@ pub fn total_bytes(processes: &[Process]) -> u64 {
 }
 
 pub fn plan(processes: &[Process]) -> Vec<Batch> {
-    let runs: Vec<&[Run]> = processes.iter().map(|process| &process.detail.runs[..]).collect();
+    let runs: Vec<&[FrameRun]> = processes.iter().map(|process| &process.detail.runs[..]).collect();
     let round_bytes = processes.iter().map(|process| target_payload(process.world.size)).sum();
     cut(&runs, round_bytes, |at, local_ns| processes[at].clock.at(local_ns))
 }
 
-fn cut(by_process: &[&[Run]], round_bytes: usize, time_on: impl Fn(usize, u64) -> i64) -> Vec<Batch> {
+fn cut(by_process: &[&[FrameRun]], round_bytes: usize, time_on: impl Fn(usize, u64) -> i64) -> Vec<Batch> {
     let mut runs = Vec::new();
     for (at, own) in by_process.iter().enumerate() {
         // A run stands where it starts, or where the one before ends if it holds something that began earlier.
@@ -76,9 +76,9 @@ mod tests {
     use perfmpi_format::reader::Frame;
 
     use super::*;
-    use crate::detail::index::DetailIndex;
+    use crate::detail_index::DetailIndex;
 
-    fn runs(spans: impl Iterator<Item = (u64, u64)>) -> Vec<Run> {
+    fn runs(spans: impl Iterator<Item = (u64, u64)>) -> Vec<FrameRun> {
         let mut index = DetailIndex::default();
         spans.for_each(|span| index.add(&Frame { offset: 0, header: Header::new(Kind::Detail, span, 32_000, &[]) }, 2));
         index.runs

@@ -1,0 +1,107 @@
+//! Gives each surveyed process its place in the job.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use perfmpi_dataset::{Draft, Name};
+use perfmpi_discovery::tasks::is_of_task;
+use rustc_hash::FxHashMap;
+
+use crate::alignment::Alignment;
+use crate::clock::Clock;
+use crate::detail_choice::{self, DetailChoice};
+use crate::ids::gpus::GpuTable;
+use crate::ids::{JobIds, World};
+use crate::job::{Job, Process, Watcher};
+use crate::notebook;
+use crate::survey::Survey;
+use crate::workers::Workers;
+
+/// In all worlds together.
+const MOST_PROCESSES: u32 = 16 * perfmpi_format::MAX_RANKS;
+
+/// Also writes the tables of definitions.
+pub fn job(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft, workers: &Workers) -> Result<Job> {
+    let placed = sort_into_worlds(surveys)?;
+    let surveys: Vec<&Survey> = placed.iter().map(|(_, survey)| survey).collect();
+    let (alignment, clocks) = Alignment::estimate(&surveys, workers)?;
+    let mut job_ids = JobIds::default();
+    let mut gpus = GpuTable::default();
+    let mut processes = Vec::new();
+    for ((world, survey), clock) in placed.into_iter().zip(clocks) {
+        processes.push(process(survey, world, clock, &mut job_ids, &mut gpus));
+    }
+    let zero_ns = processes.iter().filter_map(Process::start_ns).min().unwrap_or(0);
+    detail_choice::check(detail, &processes, zero_ns)?;
+    let detail_left_out = detail_choice::apply(detail, &mut processes, zero_ns);
+    alignment.finish(&mut processes, workers)?;
+    if workers.is_first() {
+        job_ids.write(draft)?;
+        draft.write(0, gpus.rows())?;
+        notebook::write_cells(&processes, draft)?;
+    }
+    // What a process that was set apart does on a GPU is its rank's doing.
+    let ranks = processes.iter().filter(|process| process.world.id == 0 || !is_of_task(&process.identity));
+    let by_pid = ranks.map(|process| ((process.host, process.identity.pid), process.id)).collect();
+    Ok(Job { processes, members_in_world: job_ids.members_in_world, gpus, by_pid, detail_left_out })
+}
+
+fn process(mut survey: Survey, world: World, clock: Arc<Clock>, job_ids: &mut JobIds, gpus: &mut GpuTable) -> Process {
+    survey.definitions.python.rename_files(&survey.cells.file_names());
+    let host = Name::new(&survey.identity.host);
+    let mut watchers = Vec::new();
+    for (watcher, is_own) in &survey.watchers {
+        let gpus = gpus.adopt(host, &watcher.definitions.gpus, watcher.last_ns);
+        watchers.push(Watcher { file: watcher.file.clone(), gpus, is_own: *is_own });
+    }
+    Process {
+        watchers,
+        gpus: gpus.adopt(host, &survey.definitions.gpus, survey.last_ns),
+        id: world.first + survey.place().0,
+        world,
+        host,
+        ids: job_ids.adopt(survey.definitions, world),
+        joined_local_ns: survey.world.map(|world| world.init.end_ns),
+        last_local_ns: survey.last_ns,
+        clock,
+        file: survey.file,
+        identity: survey.identity,
+        ending: survey.ending,
+        death: survey.death,
+        annotator_death: survey.annotator_death,
+        liveness_file: survey.liveness_file,
+        cells: survey.cells,
+        detail: survey.detail,
+        damage: survey.damage,
+        notes: survey.notes,
+    }
+}
+
+/// Two processes that claim one rank are in different worlds, whatever the launcher said.
+fn sort_into_worlds(mut surveys: Vec<Survey>) -> Result<Vec<(World, Survey)>> {
+    surveys.sort_by_key(|survey| survey.identity.start_unix_ns);
+    let mut claims: FxHashMap<(String, (u32, u32)), u32> = FxHashMap::default();
+    let mut worlds: BTreeMap<(String, u32, u32), Vec<Survey>> = BTreeMap::new();
+    for survey in surveys {
+        let earlier_claims = claims.entry((survey.identity.world.clone(), survey.place())).or_default();
+        worlds.entry((survey.identity.world.clone(), survey.place().1, *earlier_claims)).or_default().push(survey);
+        *earlier_claims += 1;
+    }
+    let mut worlds: Vec<Vec<Survey>> = worlds.into_values().collect();
+    let is_spawned = |survey: &Survey| survey.world.is_some_and(|world| world.spawned);
+    worlds.sort_by_key(|members| (members.iter().any(is_spawned), members[0].identity.start_unix_ns));
+
+    let (mut placed, mut first) = (Vec::new(), 0);
+    for (id, mut members) in (0..).zip(worlds) {
+        let world = World { id, first, size: members[0].place().1 };
+        members.sort_by_key(Survey::place);
+        placed.extend(members.into_iter().map(|survey| (world, survey)));
+        first += world.size;
+        ensure!(
+            first <= MOST_PROCESSES,
+            "the job's worlds have more than the {MOST_PROCESSES} ranks that can be merged"
+        );
+    }
+    Ok(placed)
+}

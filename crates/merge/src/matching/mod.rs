@@ -1,0 +1,6 @@
+//! Pairs the ends of messages, gathers the members of collectives, and finds who waited for whom.
+
+pub mod collectives;
+mod eviction;
+pub(crate) mod messages;
+pub mod waits;
