@@ -43,7 +43,7 @@ pub fn claim() -> std::io::Result<()> {
 
 /// Each GPU with its readings, and whether it lists its processes. It may never return.
 pub fn gpus() -> Result<Vec<(Gpu, GpuUsage, bool)>, String> {
-    let mut sampler = GpuSampler::open().map_err(|error| error.to_string())?;
+    let mut sampler = GpuSampler::open().map_err(|error| error.detail)?;
     // Activity is a mean over some time.
     std::thread::sleep(std::time::Duration::from_millis(150));
     let gpus =

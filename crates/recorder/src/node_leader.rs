@@ -45,8 +45,9 @@ pub struct NodeDuty {
     schedule: Schedule,
     next_try_ns: u64,
     node: Option<Claim>,
-    /// With the name of that role, which is one for each set of GPUs that processes of the node see.
-    gpus: (Option<Claim>, String),
+    gpus: Option<Claim>,
+    /// There is one such role for each set of GPUs that processes of the node see.
+    gpu_role: String,
     samplers: Vec<Running>,
     pub latest_gpus: Option<LatestGpus>,
     /// The driver's libraries read the environment as they load, and `MPI_Init` keeps changing it.
@@ -59,7 +60,8 @@ impl NodeDuty {
             schedule,
             next_try_ns: 0,
             node: None,
-            gpus: (None, format!("gpus {}", gpu::view())),
+            gpus: None,
+            gpu_role: format!("gpus {}", gpu::visible_devices()),
             samplers: Vec::new(),
             latest_gpus: None,
             may_load_driver: true,
@@ -73,16 +75,13 @@ impl NodeDuty {
         if self.may_load_driver {
             self.next_try_ns = now_ns() + RETRY_NS;
         }
-        let takes = |held: &mut Option<Claim>, role: &str| {
-            held.is_none() && node_claim::claim(job::own_id(), role).ok().flatten().map(|it| held.insert(it)).is_some()
-        };
-        if takes(&mut self.node, "sampler") {
+        if newly_claims(&mut self.node, "sampler") {
             let work = self.enlist("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
             threads::spawn("perfmpi-node", work)?;
         }
-        if self.may_load_driver && takes(&mut self.gpus.0, &self.gpus.1) {
-            let shown_in = self.latest_gpus.clone();
-            let work = self.enlist("gpu", GPU_STUCK, output, || GpuSampler::new(shown_in))?;
+        if self.may_load_driver && newly_claims(&mut self.gpus, &self.gpu_role) {
+            let latest = self.latest_gpus.clone();
+            let work = self.enlist("gpu", GPU_STUCK, output, || GpuSampler::start(latest))?;
             // NVML keeps its descriptors for all threads, and the program may use it too.
             threads::with_programs_descriptors(|| threads::spawn("perfmpi-gpu", work)).transpose()?;
         }
@@ -133,9 +132,18 @@ impl NodeDuty {
         for sampler in &self.samplers {
             let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_PATIENCE);
         }
-        self.node.take().into_iter().chain(self.gpus.0.take()).for_each(Claim::release);
+        self.node.take().into_iter().chain(self.gpus.take()).for_each(Claim::release);
         self.newly_stuck(LAST_SAMPLE_PATIENCE.as_nanos() as u64 / 2)
     }
+}
+
+/// Whether this process has taken the role just now.
+fn newly_claims(held: &mut Option<Claim>, role: &str) -> bool {
+    if held.is_some() {
+        return false;
+    }
+    *held = node_claim::claim(job::own_id(), role).ok().flatten();
+    held.is_some()
 }
 
 /// A sampler thread's own end.

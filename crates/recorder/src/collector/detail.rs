@@ -7,10 +7,10 @@ use perfmpi_format::detail::{DetailWriter, Event, What};
 use perfmpi_format::records::Span;
 use perfmpi_launch::settings::{DetailMode, Settings};
 
-use super::Context;
+use super::context::Context;
 use crate::budget::{Budget, Pace, Spending};
 use crate::hot::ring::{EventKind, RawEvent, Unpacker, WORDS};
-use crate::hot::thread::ThreadState;
+use crate::hot::state::{ThreadState, all_threads};
 use crate::schedule::{SECOND_NS, Schedule, until_multiple};
 use crate::shared::gate::Plan;
 
@@ -24,8 +24,9 @@ struct Progress {
     unpacker: Unpacker,
     /// Events before this index have been written or passed over.
     next_index: u64,
-    /// How many events it had at the last look, and since when.
-    events: (u64, u64),
+    /// How many events it had at the last check, and since when.
+    events: u64,
+    unchanged_since_ns: u64,
 }
 
 pub struct DetailCollector {
@@ -59,7 +60,7 @@ impl DetailCollector {
     }
 
     pub fn drain(&mut self, context: &mut Context) -> io::Result<()> {
-        let threads = context.recorder.threads.all();
+        let threads = all_threads();
         self.threads.resize_with(threads.len(), Progress::default);
         let heads: Vec<u64> = threads.iter().map(|thread| thread.kept.head()).collect();
         context.ticks.advance();
@@ -128,11 +129,12 @@ impl DetailCollector {
     }
 
     pub fn keep_calls_before_stalls(&mut self, context: &mut Context, now: u64) -> io::Result<()> {
-        for thread in context.recorder.threads.all().into_iter().take(self.threads.len()) {
+        for thread in all_threads().into_iter().take(self.threads.len()) {
             let (events, progress) = (thread.events.load(Relaxed), &mut self.threads[thread.id as usize]);
-            if progress.events.0 != events {
-                progress.events = (events, now);
-            } else if now - progress.events.1 >= self.stall_ns
+            if progress.events != events {
+                progress.events = events;
+                progress.unchanged_since_ns = now;
+            } else if now - progress.unchanged_since_ns >= self.stall_ns
                 && progress.next_index < events
                 && self.budget.as_ref().is_some_and(Budget::has_credit)
             {
@@ -144,7 +146,7 @@ impl DetailCollector {
     }
 
     pub fn keep_last_calls(&mut self, context: &mut Context) -> io::Result<()> {
-        context.recorder.threads.all().into_iter().try_for_each(|thread| self.keep_recent(context, thread))
+        all_threads().into_iter().try_for_each(|thread| self.keep_recent(context, thread))
     }
 
     fn keep_recent(&mut self, context: &mut Context, thread: &ThreadState) -> io::Result<()> {

@@ -8,10 +8,10 @@ use perfmpi_format::records::{FunctionCount, Interval, Landmark, OpenCall, Regio
 use perfmpi_lockfree::least;
 use perfmpi_runtime::threads::lock;
 
-use super::Context;
+use super::context::Context;
 use crate::budget::Pace;
 use crate::hot::counters::Tally;
-use crate::hot::thread::ThreadState;
+use crate::hot::state::{ThreadState, all_threads};
 use crate::shared::sync_points::Mark;
 
 /// Steps are kept one by one until there have been this many.
@@ -32,7 +32,7 @@ impl Intervals {
 
     pub fn collect(&mut self, context: &mut Context) -> (Interval, Pace) {
         let recorder = context.recorder;
-        let threads = recorder.threads.all();
+        let threads = all_threads();
         let landmarks = recorder.landmarks.take(context.schedule.landmarks(self.last_ns));
         let steps = recorder.steps.take(if self.steps_kept < WHOLE_STEPS { 1024 } else { 1 }, self.last_step);
         self.steps_kept += steps.len();
@@ -73,13 +73,12 @@ impl Intervals {
             interval.collectives.push(count);
         }
         for thread in &threads {
-            let annotated = std::mem::take(&mut *lock(&thread.annotated));
-            interval.values.extend(annotated.values.into_values());
-            interval.regions.extend(annotated.regions.into_iter().map(|(name, (count, ticks))| RegionCount {
-                name: name.into(),
-                count,
-                time_ns: context.ticks.length_ns(ticks),
-            }));
+            let annotations = std::mem::take(&mut *lock(&thread.annotations));
+            interval.values.extend(annotations.values.into_values());
+            for (name, total) in annotations.regions {
+                let time_ns = context.ticks.length_ns(total.ticks);
+                interval.regions.push(RegionCount { name: name.into(), count: total.count, time_ns });
+            }
         }
         let events = threads.iter().map(|thread| thread.events.load(std::sync::atomic::Ordering::Relaxed)).sum();
         pace.events = events - std::mem::replace(&mut self.events, events);

@@ -1,5 +1,6 @@
 //! The thread that turns counters, events and samples into frames.
 
+mod context;
 mod detail;
 mod intervals;
 mod sites;
@@ -20,68 +21,18 @@ use perfmpi_runtime::status::has_failed;
 use perfmpi_runtime::threads::lock;
 use perfmpi_sampler::process::ProcessSampler;
 
+use self::context::Context;
 use self::detail::DetailCollector;
 use self::intervals::Intervals;
-use self::sites::Sites;
 use self::stacks::StackSampler;
 use self::traffic::TrafficCollector;
 use crate::hot::counters::Tally;
-use crate::lifecycle::{News, Recorder};
 use crate::node_leader::{NodeDuty, STUCK_AFTER_NS};
 use crate::schedule::{CLOCK_EVERY_NS, SECOND_NS, Schedule, until_next};
+use crate::shared::{News, Recorder};
 use crate::writer::Output;
 
 const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
-
-/// What the collector's parts share.
-struct Context {
-    recorder: &'static Recorder,
-    schedule: Schedule,
-    ticks: TickMap,
-    sites: Sites,
-    output: Output,
-    definitions: Vec<Record>,
-    defined_functions: Vec<bool>,
-}
-
-impl Context {
-    /// Makes sure that the recording says what this id means.
-    #[inline(always)]
-    fn function(&mut self, id: u16) -> u16 {
-        if !self.defined_functions[usize::from(id)] {
-            self.define_function(id);
-        }
-        id
-    }
-
-    #[cold]
-    fn define_function(&mut self, id: u16) {
-        let crate::Function { name, class, blocking } = self.recorder.functions[usize::from(id)];
-        self.definitions.push(Record::Function { id, name: name.into(), class, blocking });
-        self.defined_functions[usize::from(id)] = true;
-    }
-
-    #[inline]
-    fn site(&mut self, address: u64) -> u32 {
-        self.sites.id(address, &mut self.definitions)
-    }
-
-    /// Comes before any frame that may use the new ids.
-    fn write_definitions(&mut self) -> io::Result<usize> {
-        self.definitions.extend(self.recorder.communicators.take_definitions());
-        self.definitions.extend(self.recorder.names.take_definitions());
-        let now = clock::now_ns();
-        self.output.add(Kind::Definitions, Span::between(now, now), &std::mem::take(&mut self.definitions))
-    }
-
-    fn tallied(&self, tally: Tally) -> u64 {
-        self.recorder.threads.all().iter().map(|thread| thread.counters.tallied(tally)).sum::<i64>().max(0) as u64
-    }
-
-    fn span(&self, start: u64, end: u64) -> Span {
-        Span::between(self.ticks.time_ns(start), self.ticks.time_ns(end))
-    }
-}
 
 pub struct Collector {
     context: Context,
@@ -113,15 +64,7 @@ impl Collector {
         let ranks = process.launched_as.map_or(1, |(_, size)| size);
         Self {
             uses_mpi: process.fact(perfmpi_format::facts::MPI).is_some(),
-            context: Context {
-                recorder,
-                schedule: schedule.clone(),
-                ticks,
-                sites: Sites::default(),
-                output,
-                definitions: vec![Record::Process(Box::new(process))],
-                defined_functions: vec![false; recorder.functions.len()],
-            },
+            context: Context::new(recorder, schedule.clone(), ticks, output, process),
             intervals: Intervals::new(start_ns),
             traffic: TrafficCollector::new(start_ns),
             detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
@@ -250,19 +193,8 @@ impl Collector {
             self.records.extend(self.traffic.collect(context, now));
         }
         self.detail.seal(context)?;
-        let nonzero = |count: u64| Some(count).filter(|&count| count > 0);
-        let (forgotten, missed) = {
-            let spilled = context.recorder.requests.overflow();
-            (spilled.forgotten, spilled.missed)
-        };
-        let losses = Losses {
-            dropped_events: nonzero(context.tallied(Tally::DroppedEvents) + self.detail.dropped()),
-            forgotten_requests: nonzero(forgotten),
-            unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
-            dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
-            requests_without_detail: nonzero(missed),
-            incomplete_stacks: nonzero(self.stacks.incomplete_stacks()),
-        };
+        let losses = self.count_losses();
+        let context = &mut self.context;
         if std::mem::replace(&mut self.losses, losses) != losses {
             self.records.push(Record::Losses(losses));
         }
@@ -271,6 +203,20 @@ impl Collector {
         context.schedule.counter_budget.charge(bytes);
         self.records.clear();
         Ok(())
+    }
+
+    fn count_losses(&self) -> Losses {
+        let context = &self.context;
+        let nonzero = |count: u64| Some(count).filter(|&count| count > 0);
+        let requests = context.recorder.requests.overflow().losses;
+        Losses {
+            dropped_events: nonzero(context.tallied(Tally::DroppedEvents) + self.detail.dropped()),
+            forgotten_requests: nonzero(requests.forgotten),
+            unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
+            dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
+            requests_without_detail: nonzero(requests.without_detail),
+            incomplete_stacks: nonzero(self.stacks.incomplete_stacks()),
+        }
     }
 
     fn finish(mut self, ending: Ending) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Samples where the program's threads are, at random moments, and takes in the calls that they have looked at.
+//! Samples where the program's threads are, at random moments, and takes in the call sites that they have sampled.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,9 +12,9 @@ use perfmpi_sampler::python::Interpreter;
 use perfmpi_sampler::python::frames::Frames;
 use perfmpi_sampler::thread_state;
 
-use super::Context;
-use crate::hot::call_sites::{Caller, Look};
-use crate::hot::thread::ThreadState;
+use super::context::Context;
+use crate::hot::call_site_sample::{Caller, Look};
+use crate::hot::state::{ThreadState, all_threads};
 
 const MOST_FRAMES: usize = 128;
 
@@ -29,11 +29,13 @@ const MILLISECOND_NS: u64 = 1_000_000;
 #[derive(Default)]
 pub struct StackSampler {
     frames: Frames,
-    random: (RandomState, u64),
+    /// Hashing a count with it gives random numbers.
+    random_state: RandomState,
+    random_count: u64,
     due_ns: u64,
     /// The mean wait for the sample that is due, which is the time that it stands for.
     period_ns: u64,
-    next_lots_ns: u64,
+    next_countdown_ns: u64,
     turn: usize,
 }
 
@@ -47,14 +49,14 @@ impl StackSampler {
     }
 
     fn random(&mut self) -> u64 {
-        self.random.1 += 1;
-        self.random.0.hash_one(self.random.1)
+        self.random_count += 1;
+        self.random_state.hash_one(self.random_count)
     }
 
     /// The thread that started MPI is in every sample, and the others take turns. Asking the kernel what a thread does
     /// costs more than all the rest, so it is not asked about a main thread that `never_sleeps`.
     pub fn sample(&mut self, context: &mut Context, never_sleeps: bool, records: &mut Vec<Record>) {
-        let threads = context.recorder.threads.all();
+        let threads = all_threads();
         let others: Vec<_> = threads.iter().skip(1).filter(|thread| thread.kernel_id.load(Relaxed) != 0).collect();
         self.turn += 1;
         let other = others.get(self.turn % others.len().max(1)).map(|thread| (*thread, others.len() as u64));
@@ -107,36 +109,36 @@ impl StackSampler {
     /// Comes before the counters are taken, since the calls that those hold say how many to expect.
     pub fn take_looks(&mut self, context: &mut Context, records: &mut Vec<Record>) {
         let now = now_ns();
-        let is_time_for_lots = now >= self.next_lots_ns && context.recorder.settings.stacks;
-        if is_time_for_lots {
-            self.next_lots_ns = now + context.schedule.lots_period_ns(now);
+        let restarts_countdowns = now >= self.next_countdown_ns && context.recorder.settings.stacks;
+        if restarts_countdowns {
+            self.next_countdown_ns = now + context.schedule.lots_period_ns(now);
         }
-        for thread in context.recorder.threads.all() {
-            let looks = std::mem::take(&mut *lock(&thread.looks));
-            records.extend(looks.iter().map(|look| Record::CallSample(self.of_look(context, thread.id, look))));
-            for (_, counters) in thread.counters.functions.used().filter(|_| is_time_for_lots) {
-                counters.lot.draw(counters.calls.total(), counters.calls.untaken(), self.random());
+        for thread in all_threads() {
+            let samples = std::mem::take(&mut *lock(&thread.looks));
+            records.extend(samples.iter().map(|sample| Record::CallSample(self.of_look(context, thread.id, sample))));
+            for (_, counters) in thread.counters.functions.used().filter(|_| restarts_countdowns) {
+                counters.lot.restart(counters.calls.total(), counters.calls.untaken(), self.random());
             }
         }
     }
 
-    fn of_look(&mut self, context: &mut Context, thread: u32, look: &Look) -> CallSample {
-        let Caller { function, site, past_binding, peer, tag, count } = look.caller;
+    fn of_look(&mut self, context: &mut Context, thread: u32, sample: &Look) -> CallSample {
+        let Caller { function, site, past_binding, peer, tag, count } = sample.caller;
         let python = context.recorder.python.as_ref().and_then(Interpreter::reader);
-        let frame = python.and_then(|python| self.frames.id(&python, &look.stack, &mut context.definitions));
+        let frame = python.and_then(|python| self.frames.id(&python, &sample.stack, &mut context.definitions));
         CallSample {
-            at_ms: context.ticks.time_ns(look.at) / MILLISECOND_NS,
-            calls: look.calls,
+            at_ms: context.ticks.time_ns(sample.at) / MILLISECOND_NS,
+            calls: sample.calls,
             thread,
             function: context.function(function),
             site: context.site(site),
             past_binding: past_binding.map(|site| context.site(site)),
-            previous_site: context.site(look.previous_site),
+            previous_site: context.site(sample.previous_site),
             frame: frame.unwrap_or(NO_FRAME),
             peer: peer.and_then(peer::rank),
             tag,
             count,
-            probe_ns: context.ticks.length_ns(look.probe),
+            probe_ns: context.ticks.length_ns(sample.probe),
         }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use perfmpi_format::records::{PeerTotals, Record, SizeCount, Span, Traffic};
 use perfmpi_lockfree::least;
 
-use super::Context;
+use super::context::Context;
+use crate::hot::state::all_threads;
 
 /// Keeps a record small however many peers there are.
 const PEERS_PER_RECORD: usize = 256;
@@ -37,7 +38,7 @@ impl TrafficCollector {
 
 fn changed_peers(context: &Context) -> Vec<PeerTotals> {
     let mut peers: BTreeMap<u32, (PeerTotals, bool)> = BTreeMap::new();
-    for thread in context.recorder.threads.all() {
+    for thread in all_threads() {
         for (peer, counters) in thread.counters.peers.get().into_iter().flat_map(|peers| peers.used()) {
             let (totals, changed) = peers.entry(peer as u32).or_default();
             let fields = [
@@ -65,7 +66,7 @@ fn changed_peers(context: &Context) -> Vec<PeerTotals> {
 
 fn sizes(context: &mut Context) -> Vec<SizeCount> {
     let mut sizes: BTreeMap<(u16, u8), SizeCount> = BTreeMap::new();
-    for thread in context.recorder.threads.all() {
+    for thread in all_threads() {
         for (function, counters) in thread.counters.functions.used() {
             for (class, counters) in (0..).zip(&counters.sizes) {
                 let (calls, messages) = (counters.calls.take(), counters.messages.take());

@@ -8,21 +8,13 @@ use super::counters::{FunctionCounters, OpenCall, PeerCounters, Tally};
 use super::ring::{EventKind, MOST_SLOTS, RawEvent, Slot};
 use super::thread::{Begun, Thread};
 use crate::objects::communicators::{Communicator, Route};
-use crate::objects::requests::{Pending, Transfer};
+use crate::objects::requests::{Arrival, Pending, Transfer};
 use crate::shared::gate::Destination;
 use crate::shared::sequence_numbers::{Direction, Series};
 use crate::shared::sync_points::Mark;
 
 /// Each start of a persistent collective gets a sequence number of its own, outside the ordinary range.
 const PERSISTENT_SEQUENCE: u64 = 1 << 62;
-
-/// What a status says of a message. `source` is a rank in the communicator.
-#[derive(Clone, Copy)]
-pub struct Arrival {
-    pub source: i32,
-    pub tag: i32,
-    pub bytes: u64,
-}
 
 /// How a request ended.
 #[derive(Clone, Copy)]

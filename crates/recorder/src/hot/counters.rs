@@ -4,7 +4,7 @@ use once_cell::race::OnceBox;
 use perfmpi_format::records::log_class;
 use perfmpi_lockfree::{Count, Least, Notice, Paged};
 
-use super::call_sites::Lot;
+use super::call_site_sample::Countdown;
 
 /// The last class takes every size from 64 TiB up.
 const SIZE_CLASSES: usize = 48;
@@ -66,7 +66,7 @@ impl Counters {
 pub struct FunctionCounters {
     /// Without the empty polls.
     pub calls: Count,
-    pub lot: Lot,
+    pub lot: Countdown,
     pub empty_polls: Count,
     pub ticks: Count,
     pub shortest: Least,
@@ -77,9 +77,16 @@ pub struct FunctionCounters {
 
 impl Default for FunctionCounters {
     fn default() -> Self {
-        let ([calls, empty_polls, ticks, bytes_sent, bytes_received], shortest, lot) = Default::default();
-        let sizes = std::array::from_fn(|_| SizeCounters::default());
-        Self { calls, lot, empty_polls, ticks, shortest, bytes_sent, bytes_received, sizes }
+        Self {
+            calls: Count::default(),
+            lot: Countdown::default(),
+            empty_polls: Count::default(),
+            ticks: Count::default(),
+            shortest: Least::default(),
+            bytes_sent: Count::default(),
+            bytes_received: Count::default(),
+            sizes: std::array::from_fn(|_| SizeCounters::default()),
+        }
     }
 }
 

@@ -8,20 +8,12 @@ use std::ffi::c_int;
 use perfmpi_runtime::checked_read::Memory;
 use perfmpi_runtime::clock::ticks;
 
-use super::thread::{Begun, Thread, ThreadState, held};
+use super::state::{Interrupted, ThreadState, held};
+use super::thread::{Begun, Thread};
 
 /// So large that any deeper call of the program's writes to some of it, once the handler's frames are gone.
 type Canary = [u8; 4096];
 const INTACT: Canary = [0xA5; 4096];
-
-/// A call whose error handler has begun, and has not returned.
-#[derive(Clone, Copy)]
-pub(super) struct Interrupted {
-    call: Begun,
-    at: u64,
-    /// The address of a [`Canary`] on the stack, just above the handler's frames.
-    canary: usize,
-}
 
 /// Resumes the interrupted call when its handler returns or throws.
 struct Resume {
@@ -33,7 +25,7 @@ impl Drop for Resume {
     fn drop(&mut self) {
         self.state.raised.set(self.code);
         match self.state.interrupted.take() {
-            Some(interrupted) => self.state.counters.open_call.set(&interrupted.call.0),
+            Some(interrupted) => self.state.counters.open_call.set(&interrupted.call),
             // A call on another stack took the thread over meanwhile, and the handles are no longer this call's.
             // SAFETY: only this thread uses the cell, and it holds no reference into it while MPI runs.
             None => unsafe { (*self.state.own.get()).scratch.handles.clear() },
@@ -52,7 +44,7 @@ impl Thread {
         let mut canary = INTACT;
         let address = std::hint::black_box(&raw mut canary) as usize;
         state.counters.open_call.clear();
-        state.interrupted.set(Some(Interrupted { call: Begun(call), at: ticks(), canary: address }));
+        state.interrupted.set(Some(Interrupted { call, at: ticks(), canary: address }));
         let _resume = Resume { state, code };
         handler();
         std::hint::black_box(&canary);
@@ -71,7 +63,7 @@ impl Thread {
         state.interrupted.set(None);
         state.inside_call.set(false);
         let mut thread = Self::with(state)?;
-        thread.finish(call, at, None).commit(true);
+        thread.finish(Begun(call), at, None).commit(true);
         Some(thread)
     }
 }

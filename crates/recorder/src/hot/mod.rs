@@ -1,11 +1,14 @@
 //! What runs on the program's own threads. The usual call takes no lock, allocates nothing and makes no system call.
 
-pub mod annotations;
+mod annotations;
 pub mod call;
-pub mod call_sites;
+pub mod call_site_sample;
+mod call_sites;
 pub mod counters;
 mod error_handlers;
 mod polls;
 pub mod ranges;
+pub mod regions;
 pub mod ring;
+pub mod state;
 pub mod thread;

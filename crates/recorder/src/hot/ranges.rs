@@ -1,11 +1,9 @@
 //! NVTX's ranges, as regions and steps.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use perfmpi_format::range_names::{StepRange, is_step, without_number, without_particulars};
+use perfmpi_format::range_names::{MAX_NAME_BYTES, StepRange, is_step, without_number, without_particulars};
 use perfmpi_runtime::clock::ticks;
 
-use super::annotations::{MAX_DEPTH, MAX_NAME_BYTES, NO_MARKER_YET};
+use super::regions::MAX_DEPTH;
 use super::thread::Thread;
 
 /// The id of a range that may end on any thread holds its name, and this many bits of its start.
@@ -16,28 +14,22 @@ pub type Domain = &'static [u8];
 
 /// Without what differs each time that the same range comes.
 pub fn shortest_name(name: &[u8]) -> &[u8] {
-    let step = crate::recorder().map_or(&StepRange::Auto, |recorder| &recorder.settings.step);
+    let step = crate::shared::recorder().map_or(&StepRange::Auto, |recorder| &recorder.settings.step);
     without_number(without_particulars(name), step)
 }
 
 impl Thread {
     fn range_id(&mut self, domain: Domain, name: &[u8]) -> Option<u16> {
-        let (name, mut joined) = (shortest_name(name), [0; 2 * MAX_NAME_BYTES + 2]);
-        let parts = [domain, if domain.is_empty() { b"" } else { b": " }, name];
-        let length = joined.iter_mut().zip(parts.into_iter().flatten()).map(|(to, from)| *to = *from).count();
-        let (id, is_new) = self.name_id_if_new(&joined[..length])?;
-        let (steps, step) = (&self.recorder.steps, &self.recorder.settings.step);
+        let name = shortest_name(name);
+        let mut buffer = [0; 2 * MAX_NAME_BYTES + 2];
+        let qualified = qualify(domain, name, &mut buffer);
+        let (id, is_new) = self.name_id_and_newness(qualified)?;
+        let step = &self.recorder.settings.step;
         // The first is the outermost, and so not an optimiser's step inside it.
-        if is_new && (is_step(name, step) || is_step(&joined[..length], step)) {
-            let _ = steps.marker.compare_exchange(NO_MARKER_YET, id.into(), Relaxed, Relaxed);
+        if is_new && (is_step(name, step) || is_step(qualified, step)) {
+            self.recorder.steps.propose_range(id);
         }
         Some(id)
-    }
-
-    fn end_step(&self, id: u16) {
-        if self.recorder.steps.marker.load(Relaxed) == u32::from(id) {
-            self.recorder.steps.mark();
-        }
     }
 
     pub fn push_range(&mut self, domain: Domain, name: &[u8]) {
@@ -46,7 +38,9 @@ impl Thread {
     }
 
     pub fn pop_range(&mut self, domain: Domain) {
-        self.close_region(stack_of(domain)).inspect(|&id| self.end_step(id));
+        if let Some(id) = self.close_region(stack_of(domain)) {
+            self.recorder.steps.on_range_end(id);
+        }
     }
 
     /// A range of no length.
@@ -65,9 +59,22 @@ impl Thread {
     pub fn end_range(&mut self, range: u64) {
         let Some(id) = ((range >> START_BITS) as u16).checked_sub(1) else { return };
         let end = ticks();
-        self.add_region(id, (end.saturating_sub(end.wrapping_sub(range) % (1 << START_BITS)), end), MAX_DEPTH);
-        self.end_step(id);
+        let length = end.wrapping_sub(range) % (1 << START_BITS);
+        self.add_region(id, end.saturating_sub(length), end, MAX_DEPTH);
+        self.recorder.steps.on_range_end(id);
     }
+}
+
+/// `domain: name`, as far as it fits the buffer.
+fn qualify<'a>(domain: Domain, name: &[u8], buffer: &'a mut [u8]) -> &'a [u8] {
+    let separator: &[u8] = if domain.is_empty() { b"" } else { b": " };
+    let mut length = 0;
+    for part in [domain, separator, name] {
+        let copied = part.len().min(buffer.len() - length);
+        buffer[length..length + copied].copy_from_slice(&part[..copied]);
+        length += copied;
+    }
+    &buffer[..length]
 }
 
 fn stack_of(domain: Domain) -> usize {

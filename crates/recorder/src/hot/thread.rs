@@ -1,176 +1,59 @@
-//! A thread's state, and the guard that it holds for the length of one outermost call.
+//! The guard that a thread holds for the length of one outermost call.
 
-use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::marker::PhantomData;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use perfmpi_format::detail::peer;
 use perfmpi_launch::settings::DetailMode;
 use perfmpi_runtime::clock::ticks;
-use perfmpi_runtime::status::is_recording;
-use perfmpi_runtime::threads::lock;
+use perfmpi_runtime::status::{catch_panic, is_recording};
 
-use super::annotations::{Annotated, Annotator};
-use super::call_sites::Look;
-use super::counters::{Counters, OpenCall, Tally};
-use super::error_handlers::Interrupted;
-use super::polls::Polls;
-use super::ring::{MOST_SLOTS, RawEvent, Ring, Slot};
-use crate::lifecycle::{Recorder, recorder};
-use crate::objects::cache::HandleCache;
+use super::counters::{OpenCall, Tally};
+use super::ring::{MOST_SLOTS, RawEvent, Slot};
+use super::state::{self, Own, Scratch, ThreadState, held};
 use crate::objects::communicators::Communicator;
 use crate::shared::gate::Destination;
-
-/// The thread that starts MPI usually makes most of the calls.
-const FIRST_RING_SLOTS: u64 = 1 << 15;
-const LATER_RING_SLOTS: u64 = 1 << 13;
-const RECENT_SLOTS: u64 = 512;
+use crate::shared::{Recorder, recorder};
 
 /// The collector is woken each time that this share of a ring has been filled.
 const WAKE_EVERY: u64 = 4;
 
-/// The state that this thread holds, if any.
-#[inline(always)]
-pub(super) fn held() -> Option<&'static ThreadState> {
-    // SAFETY: only `hold` sets the word, and states are never freed.
-    unsafe { (perfmpi_arch::thread_word() as *const ThreadState).as_ref() }
-}
+/// Its destructor runs as each thread exits.
+static EXIT_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
-fn hold(state: Option<&'static ThreadState>) {
-    perfmpi_arch::set_thread_word(state.map_or(0, |state| std::ptr::from_ref(state) as usize));
-}
-
-/// The states of all threads. One that exits leaves its state to the next, so short-lived threads cost no memory.
-pub struct Threads {
-    all: Mutex<Vec<&'static ThreadState>>,
-    idle: Mutex<Vec<&'static ThreadState>>,
-    exit_key: libc::pthread_key_t,
-}
-
-pub struct ThreadState {
-    pub id: u32,
-    pub counters: Counters,
-    pub kept: Ring,
-    pub recent: Ring,
-    /// How many events the thread has had, kept or not.
-    pub events: AtomicU64,
-    pub annotated: Mutex<Annotated>,
-    pub looks: Mutex<Vec<Look>>,
-    /// 0 while no thread holds this state.
-    pub kernel_id: AtomicU32,
-    python_thread: AtomicU64,
-    recorder: &'static Recorder,
-    errno: Cell<*mut c_int>,
-    pub(super) inside_call: Cell<bool>,
-    /// The code that an error handler was called for in the current call, or 0.
-    pub(super) raised: Cell<c_int>,
-    pub(super) interrupted: Cell<Option<Interrupted>>,
-    pub(super) own: UnsafeCell<Own>,
-}
-
-// SAFETY: the cells are private, and used only by the one thread that holds the state.
-unsafe impl Sync for ThreadState {}
-
-impl ThreadState {
-    /// The address of Python's state for this thread, as it was last found.
-    pub fn python_thread(&self) -> Option<u64> {
-        Some(self.python_thread.load(Relaxed)).filter(|&address| address != 0)
+/// Comes before any thread enters.
+pub(crate) fn watch_exits() -> io::Result<()> {
+    let mut key = 0;
+    // SAFETY: the pointer is to a live local, and the destructor stays loaded.
+    let error = unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) };
+    if error != 0 {
+        return Err(io::Error::from_raw_os_error(error));
     }
-
-    /// Only the thread itself can ask.
-    pub(super) fn find_python_thread(&self) -> Option<u64> {
-        self.python_thread.store(self.recorder.python.as_ref()?.this_thread(), Relaxed);
-        self.python_thread()
-    }
+    EXIT_KEY.get_or_init(|| key);
+    Ok(())
 }
 
-#[derive(Default)]
-pub(crate) struct Own {
-    communicators: HandleCache<Option<Communicator>, 16>,
-    datatypes: HandleCache<u64, 32>,
-    pub polls: Polls,
-    /// Ticks spent in empty polls since the last other call, if there were any.
-    polled: Option<u64>,
-    /// Up to this position, the kept ring has room and the collector need not be woken.
-    unchecked_until: u64,
-    woken_at: u64,
-    /// After the first: the peers that the current call received from, and those it sent to.
-    pub more_awaited: [Vec<u32>; 2],
-    pub annotator: Annotator,
-    pub scratch: Scratch,
-}
-
-/// Buffers that a wrapper reuses from call to call.
-#[derive(Default)]
-pub struct Scratch {
-    pub handles: Vec<u64>,
-    pub statuses: Vec<u64>,
-}
-
-impl Threads {
-    pub fn new() -> io::Result<Self> {
-        let mut exit_key = 0;
-        // SAFETY: the pointer is to a live local, and the destructor stays loaded.
-        match unsafe { libc::pthread_key_create(&mut exit_key, Some(on_thread_exit)) } {
-            0 => Ok(Self { all: Mutex::default(), idle: Mutex::default(), exit_key }),
-            error => Err(io::Error::from_raw_os_error(error)),
-        }
-    }
-
-    pub fn all(&self) -> Vec<&'static ThreadState> {
-        lock(&self.all).clone()
-    }
-
-    #[cold]
-    fn adopt(&self, recorder: &'static Recorder) -> &'static ThreadState {
-        let idle = lock(&self.idle).pop();
-        let state = idle.unwrap_or_else(|| {
-            let mut all = lock(&self.all);
-            let state = &*Box::leak(Box::new(ThreadState {
-                id: all.len() as u32,
-                counters: Counters::new(recorder.functions.len()),
-                kept: Ring::new(if all.is_empty() { FIRST_RING_SLOTS } else { LATER_RING_SLOTS }),
-                recent: Ring::new(RECENT_SLOTS),
-                events: AtomicU64::new(0),
-                annotated: Mutex::default(),
-                looks: Mutex::default(),
-                kernel_id: AtomicU32::new(0),
-                python_thread: AtomicU64::new(0),
-                recorder,
-                errno: Cell::new(std::ptr::null_mut()),
-                inside_call: Cell::new(false),
-                raised: Cell::new(0),
-                interrupted: Cell::new(None),
-                own: UnsafeCell::default(),
-            }));
-            all.push(state);
-            state
-        });
-        hold(Some(state));
-        state.kernel_id.store(perfmpi_runtime::procfs::thread_id(), Relaxed);
-        state.find_python_thread();
-        // SAFETY: glibc returns the address of this thread's own `errno`.
-        state.errno.set(unsafe { libc::__errno_location() });
+#[cold]
+fn adopt_thread(recorder: &'static Recorder) -> &'static ThreadState {
+    let state = state::acquire(recorder);
+    if let Some(&key) = EXIT_KEY.get() {
         // SAFETY: the key is valid. Its value only has to be non-null for the destructor to run.
-        unsafe { libc::pthread_setspecific(self.exit_key, std::ptr::from_ref(state).cast()) };
-        state
+        unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(state).cast()) };
     }
+    state
 }
 
 extern "C" fn on_thread_exit(_: *mut c_void) {
-    perfmpi_runtime::status::catch_panic(|| {
+    catch_panic(|| {
         if let Some(mut thread) = Thread::enter() {
             thread.close_poll_runs(ticks());
-            thread.own().annotator.abandon_regions();
-            thread.state.kernel_id.store(0, Relaxed);
-            let threads = &thread.recorder.threads;
+            thread.own().regions.clear();
             drop(thread);
-            lock(&threads.idle).extend(held());
-            hold(None);
+            state::release();
         }
     });
 }
@@ -209,7 +92,7 @@ impl Thread {
     #[inline]
     pub fn enter() -> Option<Thread> {
         let recorder = recorder()?;
-        let state = held().unwrap_or_else(|| recorder.threads.adopt(recorder));
+        let state = held().unwrap_or_else(|| adopt_thread(recorder));
         Self::with(state).or_else(|| Self::after_longjmp(state))
     }
 

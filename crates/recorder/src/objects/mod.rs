@@ -5,6 +5,5 @@ pub mod collectives;
 pub mod communicators;
 pub mod datatypes;
 pub mod groups;
+pub mod overflow;
 pub mod requests;
-mod shelves;
-mod spilled;

@@ -1,13 +1,16 @@
 //! What each outstanding request is for. Any thread may complete a request that another began.
 
 use perfmpi_format::detail::{ANY_TAG, Origin, Part, Role, peer};
-use perfmpi_lockfree::HandleTable;
 
 use super::communicators::Route;
-use super::spilled::Spilled;
-use crate::hot::call::Arrival;
 
-pub type Requests = HandleTable<Pending, Spilled>;
+/// What a status says of a message. `source` is a rank in the communicator.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub source: i32,
+    pub tag: i32,
+    pub bytes: u64,
+}
 
 /// A send, a receive or a collective.
 #[derive(Clone, Copy)]
@@ -95,36 +98,5 @@ impl Pending {
     #[inline(always)]
     pub fn new(transfer: Transfer, number: u64, origin: Origin, function: u16) -> Self {
         Self { transfer, number, origin, function, persistent: false, active: true, reduced: false }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn receive(number: u64) -> Pending {
-        Pending::new(Transfer::receive(Route::UNKNOWN, 0, 0), number, Origin::default(), 0)
-    }
-
-    fn take(requests: &Requests, handle: u64, before: u64) -> Option<u64> {
-        requests.take(handle, before).map(|pending| pending.number)
-    }
-
-    #[test]
-    fn threads_that_overflow_the_table_lose_nothing() {
-        let requests = Requests::new(2);
-        std::thread::scope(|scope| {
-            for thread in 1..=4u64 {
-                let (requests, handles) = (&requests, thread * 100..thread * 100 + 20);
-                scope.spawn(move || {
-                    for round in 0..300 {
-                        handles.clone().for_each(|handle| requests.insert(handle, round, receive(handle + round)));
-                        handles
-                            .clone()
-                            .for_each(|handle| assert_eq!(take(requests, handle, round), Some(handle + round)));
-                    }
-                });
-            }
-        });
     }
 }

@@ -1,24 +1,21 @@
-//! NVIDIA GPUs, through NVML. It is loaded at run time, and CUDA is never started.
+//! Samples a node's GPUs. Only `nvml` knows a vendor; the rest sees each GPU as a [`Device`].
 
-mod activity;
-mod holders;
-mod processes;
-mod unit;
+mod device;
+mod nvml;
+mod owners;
 pub mod warnings;
 
-use std::ffi::CString;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use nvml_wrapper::Nvml;
-use nvml_wrapper::error::NvmlError;
 use perfmpi_format::records::{Record, Span};
 use perfmpi_launch::job;
 use perfmpi_runtime::clock::now_ns;
+use perfmpi_runtime::status::is_recording;
 use perfmpi_runtime::threads::lock;
-use perfmpi_runtime::{environment, procfs};
 
-use self::holders::Holders;
-use self::unit::Unit;
+pub use self::device::{Device, Devices, OpenError};
+pub use self::nvml::visible_devices;
+use self::owners::Holders;
 use crate::Sampler;
 
 /// Listing processes takes milliseconds under the driver's lock, and reading PCIe's counters blocks. So each is done once
@@ -40,81 +37,124 @@ impl LatestGpus {
 }
 
 pub struct GpuSampler {
-    units: Vec<Unit>,
-    /// Of the GPUs that were lost before the start.
-    unreachable: Vec<u32>,
-    holders: Holders,
+    devices: Devices,
+    owners: Holders,
     last_ns: u64,
     samples: u64,
-    /// For a notebook, whose levels need to know the holders at each sample.
-    shown_in: Option<LatestGpus>,
-}
-
-/// The same for processes that see the same GPUs. A scheduler may show each task only its own.
-pub fn view() -> String {
-    let paths_in = |folder| procfs::names_in(folder).into_iter().map(move |name| format!("{folder}/{name}"));
-    let may_open = |path: &String| {
-        // SAFETY: the path is a C string. Opening a device would wake it, and this heeds its cgroup too.
-        CString::new(&**path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK) } == 0)
-    };
-    let paths = ["/dev", "/dev/nvidia-caps"].into_iter().flat_map(paths_in).filter(|path| !path.ends_with('.'));
-    let mut devices: Vec<String> = paths.filter(|path| path.contains("/nvidia")).filter(may_open).collect();
-    devices.sort();
-    format!("{devices:?} {:?}", environment::text("NVIDIA_VISIBLE_DEVICES"))
+    /// For a notebook, whose levels need to know the processes at each sample.
+    latest: Option<LatestGpus>,
 }
 
 impl GpuSampler {
-    /// `None` on a node without NVML or without GPUs.
-    pub fn new(shown_in: Option<LatestGpus>) -> Option<Self> {
-        let why = match Self::open() {
-            Ok(it) if !it.units.is_empty() || !it.unreachable.is_empty() => return Some(Self { shown_in, ..it }),
-            Ok(_) => "NVML shows none".into(),
-            Err(NvmlError::LibloadingError(_)) => "libnvidia-ml.so.1 is not on the loader's path".into(),
-            Err(error) => format!("NVML says: {error}"),
+    /// `None` on a node without a driver or without GPUs.
+    pub fn start(latest: Option<LatestGpus>) -> Option<Self> {
+        let reason = match Self::open() {
+            Ok(sampler) if sampler.has_devices() => return Some(Self { latest, ..sampler }),
+            Ok(_) => nvml::NO_DEVICES.into(),
+            Err(error) => error.reason,
         };
-        warnings::note_no_gpu(why, perfmpi_runtime::status::is_recording());
+        warnings::note_no_gpu(reason, is_recording());
         None
     }
 
-    pub fn open() -> Result<Self, NvmlError> {
-        environment::load_shielded(c"libnvidia-ml.so.1");
-        // Never shut down: the program may be using the same library.
-        let nvml = &*Box::leak(Box::new(Nvml::init()?));
-        let (count, mut units, mut parts, mut unreachable) = (nvml.device_count()?, Vec::new(), Vec::new(), Vec::new());
-        for index in 0..count {
-            match nvml.device_by_index(index) {
-                Ok(device) => units.push(Unit::with_parts(index, device, count, &mut parts)),
-                Err(NvmlError::GpuLost) => unreachable.push(index),
-                Err(_) => {}
-            }
-        }
-        units.append(&mut parts);
-        Ok(Self { units, unreachable, holders: Holders::default(), last_ns: now_ns(), samples: 0, shown_in: None })
+    pub fn open() -> Result<Self, OpenError> {
+        nvml::open().map(Self::new)
+    }
+
+    fn new(devices: Devices) -> Self {
+        Self { devices, owners: Holders::default(), last_ns: now_ns(), samples: 0, latest: None }
+    }
+
+    fn has_devices(&self) -> bool {
+        !self.devices.working.is_empty() || !self.devices.lost.is_empty()
     }
 }
 
 impl Sampler for GpuSampler {
     fn definitions(&self) -> Vec<Record> {
-        let lost = |index| Record::Note(format!("GPU {index} of {} was lost before the job began.", job::host()));
-        self.units.iter().flat_map(Unit::definitions).chain(self.unreachable.iter().map(lost)).collect()
+        let mut records = Vec::new();
+        for device in &self.devices.working {
+            records.push(Record::Gpu(device.describe()));
+            records.extend(device.part_of().map(|of| Record::GpuPart { index: device.index(), of }));
+        }
+        for index in &self.devices.lost {
+            records.push(Record::Note(format!("GPU {index} of {} was lost before the job began.", job::host())));
+        }
+        records
     }
 
     fn sample(&mut self) -> Vec<Record> {
-        let (span, mut records) = (Span::between(self.last_ns, now_ns()), Vec::new());
-        let lists_processes = self.shown_in.is_some() || self.samples.is_multiple_of(SLOW_QUERIES_EVERY);
-        for (at, unit) in (0..).zip(&mut self.units) {
-            // The GPUs take turns, so that no sample is held up for long.
-            let usage = Box::new(unit.sample((self.samples + at).is_multiple_of(SLOW_QUERIES_EVERY)));
-            let processes = lists_processes.then(|| unit.processes()).flatten();
-            records
-                .extend(processes.iter().flatten().filter_map(|holder| self.holders.ancestry(unit.index, holder.pid)));
-            records.push(Record::GpuSample { span, index: unit.index, usage, processes });
+        let span = Span::between(self.last_ns, now_ns());
+        let lists_processes = self.latest.is_some() || self.samples.is_multiple_of(SLOW_QUERIES_EVERY);
+        let mut records = Vec::new();
+        // The GPUs take turns to block, so that no sample is held up for long.
+        for (turn, device) in (self.samples..).zip(&mut self.devices.working) {
+            let index = device.index();
+            let usage = Box::new(device.sample(turn.is_multiple_of(SLOW_QUERIES_EVERY)));
+            let processes = if lists_processes { device.processes() } else { None };
+            for process in processes.iter().flatten() {
+                records.extend(self.owners.ancestry(index, process.pid));
+            }
+            records.push(Record::GpuSample { span, index, usage, processes });
         }
         if lists_processes {
-            self.holders.end_listing();
+            self.owners.end_listing();
         }
-        (self.last_ns, self.samples) = (span.end_ns, self.samples + 1);
-        self.shown_in.iter().for_each(|latest| latest.set(&records));
+        self.last_ns = span.end_ns;
+        self.samples += 1;
+        if let Some(latest) = &self.latest {
+            latest.set(&records);
+        }
         records
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_format::readings::GpuUsage;
+    use perfmpi_format::records::{Gpu, GpuProcess};
+
+    use super::*;
+
+    /// Gives a PCIe rate only when it may block.
+    struct FakeDevice(u32);
+
+    impl Device for FakeDevice {
+        fn index(&self) -> u32 {
+            self.0
+        }
+
+        fn part_of(&self) -> Option<u32> {
+            None
+        }
+
+        fn describe(&self) -> Gpu {
+            Gpu { index: self.0, uuid: None, name: None }
+        }
+
+        fn sample(&mut self, may_block: bool) -> GpuUsage {
+            GpuUsage { pcie_sent_kib_s: may_block.then_some(1), ..GpuUsage::default() }
+        }
+
+        fn processes(&self) -> Option<Vec<GpuProcess>> {
+            Some(Vec::new())
+        }
+    }
+
+    #[test]
+    fn slow_queries_are_rare_and_the_gpus_take_turns_to_block() {
+        let working: Vec<Box<dyn Device>> = vec![Box::new(FakeDevice(0)), Box::new(FakeDevice(1))];
+        let mut sampler = GpuSampler::new(Devices { working, lost: Vec::new() });
+        let mut blocked = Vec::new();
+        let mut listed = Vec::new();
+        for sample in 0..9 {
+            for record in sampler.sample() {
+                let Record::GpuSample { index, usage, processes, .. } = record else { panic!("expected a sample") };
+                blocked.extend(usage.pcie_sent_kib_s.map(|_| (sample, index)));
+                listed.extend(processes.map(|_| (sample, index)));
+            }
+        }
+        assert_eq!(blocked, [(0, 0), (7, 1), (8, 0)]);
+        assert_eq!(listed, [(0, 0), (0, 1), (8, 0), (8, 1)]);
     }
 }

@@ -5,14 +5,13 @@ use nvml_wrapper::enum_wrappers::device::{Clock, PcieUtilCounter, TemperatureSen
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper_sys::bindings::{nvmlMemory_t, nvmlReturn_enum_NVML_SUCCESS};
 use perfmpi_format::readings::GpuUsage;
-use perfmpi_format::records::{Gpu, GpuProcess, Record};
+use perfmpi_format::records::{Gpu, GpuProcess};
 
 use super::activity::Activity;
 use super::processes;
 
-pub struct Unit {
-    /// NVML's. Parts are numbered on from the last whole GPU.
-    pub index: u32,
+pub struct NvmlDevice {
+    index: u32,
     part_of: Option<u32>,
     is_split: bool,
     device: Device<'static>,
@@ -20,26 +19,39 @@ pub struct Unit {
     last: GpuUsage,
 }
 
-impl Unit {
-    /// Adds any parts of the GPU to `parts`, which are numbered from `first_part`.
-    pub fn with_parts(index: u32, device: Device<'static>, first_part: u32, parts: &mut Vec<Self>) -> Self {
+impl NvmlDevice {
+    pub fn whole(index: u32, device: Device<'static>) -> Self {
         let is_split = device.mig_mode().is_ok_and(|mode| mode.current == 1);
-        let slots = if is_split { device.mig_device_count().unwrap_or(0) } else { 0 };
-        for part in (0..slots).filter_map(|slot| device.mig_device_by_index(slot).ok()) {
-            let (index, part_of) = (first_part + parts.len() as u32, Some(index));
-            let (activity, last) = (Activity::of_part(&device, &part), GpuUsage::default());
-            parts.push(Self { index, part_of, is_split: false, device: part, activity, last });
-        }
-        let (activity, last) = ((!is_split).then(|| Activity::of_whole(&device)).flatten(), read(&device));
-        Self { index, part_of: None, is_split, device, activity, last }
+        let activity = if is_split { None } else { Activity::of_whole(&device) };
+        Self { index, part_of: None, is_split, activity, last: read(&device), device }
     }
 
-    pub fn definitions(&self) -> impl Iterator<Item = Record> {
-        let gpu = Gpu { index: self.index, uuid: self.device.uuid().ok(), name: self.device.name().ok() };
-        std::iter::once(Record::Gpu(gpu)).chain(self.part_of.map(|of| Record::GpuPart { index: self.index, of }))
+    pub fn parts(&self, first_index: u32) -> Vec<Self> {
+        let slots = if self.is_split { self.device.mig_device_count().unwrap_or(0) } else { 0 };
+        let parts = (0..slots).filter_map(|slot| self.device.mig_device_by_index(slot).ok());
+        (first_index..).zip(parts).map(|(index, part)| self.part(index, part)).collect()
     }
 
-    pub fn sample(&mut self, may_block: bool) -> GpuUsage {
+    fn part(&self, index: u32, device: Device<'static>) -> Self {
+        let activity = Activity::of_part(&self.device, &device);
+        Self { index, part_of: Some(self.index), is_split: false, device, activity, last: GpuUsage::default() }
+    }
+}
+
+impl crate::gpu::device::Device for NvmlDevice {
+    fn index(&self) -> u32 {
+        self.index
+    }
+
+    fn part_of(&self) -> Option<u32> {
+        self.part_of
+    }
+
+    fn describe(&self) -> Gpu {
+        Gpu { index: self.index, uuid: self.device.uuid().ok(), name: self.device.name().ok() }
+    }
+
+    fn sample(&mut self, may_block: bool) -> GpuUsage {
         // Power, heat and clocks are the whole GPU's, and would count twice.
         let now = if self.part_of.is_some() { memory(&self.device) } else { read(&self.device) };
         let mut usage = now.since(&std::mem::replace(&mut self.last, now));
@@ -56,7 +68,7 @@ impl Unit {
     }
 
     /// Those of a GPU that is split are listed by its parts.
-    pub fn processes(&self) -> Option<Vec<GpuProcess>> {
+    fn processes(&self) -> Option<Vec<GpuProcess>> {
         if self.is_split { None } else { processes::list(&self.device) }
     }
 }
