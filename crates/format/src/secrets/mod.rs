@@ -1,14 +1,18 @@
 //! Masks keys and passwords in commands and in a notebook's code.
 //!
-//! A secret is known by the name that it is given to (`names`), or by its own form (`shapes`). Masking twice changes
-//! nothing more, so text is masked both when it is written and when it is read.
+//! A secret is known by the name that it is given to (`names`), or by its own form (`shapes`). In Python, the
+//! name may be further away (`python`). Masking twice changes nothing more,
+//! so text is masked both when it is written and when it is read.
 
 mod names;
+mod python;
 mod scanner;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod values;
+
+use std::ops::Range;
 
 use self::scanner::{Language, WORD_BREAK, find_secrets};
 use crate::records::Record;
@@ -33,7 +37,8 @@ pub fn mask_command(command: &str) -> String {
 /// Masks a notebook's cell. Every line keeps its number.
 pub fn mask_code(code: &str) -> String {
     const NOT_PYTHON: [&str; 6] = ["%%bash", "%%sh", "%%script", "%%sx", "%%writefile", "%%file"];
-    let is_python = !NOT_PYTHON.iter().any(|magic| code.trim_start().starts_with(magic));
+    let first_line = code.trim_start().lines().next().unwrap_or_default().trim_end();
+    let is_python = first_line.ends_with(".py") || !NOT_PYTHON.iter().any(|magic| first_line.starts_with(magic));
     mask(code, if is_python { Language::Python } else { Language::Shell })
 }
 
@@ -46,10 +51,28 @@ pub(crate) fn mask_record(record: &mut Record) {
     }
 }
 
+/// In order, and without overlaps.
+fn all_secrets(text: &str, language: Language) -> Vec<Range<usize>> {
+    let mut secrets = find_secrets(text, language);
+    secrets.extend(match language {
+        Language::Python => python::find_in_cell(text),
+        Language::Shell => python::find_in_command(text),
+    });
+    secrets.sort_by_key(|secret| secret.start);
+    secrets.dedup_by(|next, earlier| {
+        let overlaps = next.start <= earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(next.end);
+        }
+        overlaps
+    });
+    secrets
+}
+
 fn mask(text: &str, language: Language) -> String {
     let mut masked = String::with_capacity(text.len());
     let mut copied = 0;
-    for secret in find_secrets(text, language) {
+    for secret in all_secrets(text, language) {
         masked.push_str(&text[copied..secret.start]);
         masked.push_str(MASK);
         masked.extend(text[secret.clone()].matches('\n'));

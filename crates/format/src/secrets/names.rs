@@ -2,13 +2,13 @@
 
 use super::shapes::looks_random;
 
-const PASSWORD_ENDINGS: [&str; 9] =
-    ["password", "passwd", "passphrase", "secret", "apikey", "secretkey", "accesskey", "authorization", "cookie"];
+const PASSWORD_ENDINGS: &str =
+    "password passwords passwd passphrase passcode secret apikey secretkey accesskey authorization cookie";
 
 /// These name a secret only in some company: compare `--api-key` with `--sort-key`.
-const AMBIGUOUS: [&str; 5] = ["key", "pass", "auth", "credential", "credentials"];
+const AMBIGUOUS: &str = "key pass auth credential credentials creds";
 
-const WEAK_HINTS: [&str; 8] = ["token", "tokens", "keys", "secrets", "passwords", "login", "bearer", "pat"];
+const WEAK_HINTS: &str = "tokens keys secrets login bearer pat";
 
 /// What a secret is for.
 const SECRET_QUALIFIERS: &str = "access account admin anthropic api app auth aws azure clearml client comet db \
@@ -21,9 +21,18 @@ const HARMLESS_QUALIFIERS: &str = "blank bos cache checkpoint class cls column d
     output pad partition per placeholder pooling primary prompt public sep sort special split start stop target text unk";
 
 /// A name that begins so is a switch, and the word after it is not its value.
-const SWITCHES: [&str; 8] = ["no", "use", "ask", "with", "without", "skip", "is", "has"];
+const SWITCHES: &str = "no ask without skip is has";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A name that begins so may be a switch, or take the secret.
+const SWITCHES_OR_OPTIONS: &str = "use with";
+
+/// After a secret's word, these name something about the secret: `--password-file`, `--api-key-env`.
+const PROPERTIES: &str = "bits cmd col column command count dim dir endpoint env expiry fd field file format header \
+    jar json len length limit max method min mode name path pem policy prompt required size stdin timeout ttl txt type \
+    uri url var yaml yml";
+
+/// From the strongest to the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Suspicion {
     /// `--password`
     Certain,
@@ -41,30 +50,36 @@ impl Suspicion {
     /// `None` for a name that has nothing to do with secrets.
     pub fn of(name: &str) -> Option<Self> {
         let words = words_of(name);
-        let (last, qualifiers) = words.split_last()?;
-        let last = last.as_str();
-        let is_password = |word: &str| PASSWORD_ENDINGS.iter().any(|ending| word.ends_with(ending));
-        let is_qualified_by = |list: &str| list.split(' ').any(|known| qualifiers.iter().any(|word| word == known));
-        let is_hint = |word: &str| is_password(word) || AMBIGUOUS.contains(&word) || WEAK_HINTS.contains(&word);
-        let is_switch = qualifiers.first().is_some_and(|first| SWITCHES.contains(&first.as_str()));
-        let is_likely = last.ends_with("token") || last == "pwd" || last == "pw";
-        let is_variable = !name.contains(|c: char| c.is_ascii_lowercase());
+        let at = words.iter().rposition(|word| is_secret_word(word))?;
+        let (word, after) = (words[at].as_str(), &words[at + 1..]);
+        let has_any_of = |list: &str| words.iter().any(|it| it != word && is_in(list, it));
+        let is_password = is_password(word) || has_any_of("secret password passwd");
+        let is_switch = at > 0 && is_in(SWITCHES, &words[0]);
 
-        if is_switch || !(is_password(last) || is_likely || AMBIGUOUS.contains(&last)) {
-            return words.iter().any(|word| is_hint(word)).then_some(Self::Unlikely);
-        }
-        Some(if is_password(last) || is_qualified_by("secret") {
-            Self::Certain
-        } else if is_qualified_by(SECRET_QUALIFIERS) {
+        Some(if is_switch || after.iter().any(|word| is_in(PROPERTIES, word)) {
+            Self::Unlikely
+        } else if at > 0 && is_in(SWITCHES_OR_OPTIONS, &words[0]) {
+            if is_password { Self::Likely } else { Self::Possible }
+        } else if is_password {
+            if after.is_empty() { Self::Certain } else { Self::UnlessFile }
+        } else if !after.is_empty() || is_in(WEAK_HINTS, word) {
+            let is_qualified = has_any_of(SECRET_QUALIFIERS) && !has_any_of(HARMLESS_QUALIFIERS);
+            if is_qualified { Self::Likely } else { Self::Unlikely }
+        } else if has_any_of(SECRET_QUALIFIERS) {
             Self::UnlessFile
-        } else if is_qualified_by(HARMLESS_QUALIFIERS) || name == "key" {
+        } else if has_any_of(HARMLESS_QUALIFIERS) || name == "key" {
             // A bare `key` is mostly a dictionary's, or that of `sorted`.
             Self::Unlikely
-        } else if is_likely || is_variable || (qualifiers.is_empty() && matches!(last, "key" | "pass")) {
+        } else if is_token(word) || is_variable(name) || (at == 0 && matches!(word, "key" | "pass")) {
             Self::Likely
         } else {
             Self::Possible
         })
+    }
+
+    /// Whether the name leaves no doubt that it is a secret's.
+    pub fn is_strong(self) -> bool {
+        matches!(self, Self::Certain | Self::UnlessFile)
     }
 
     pub fn is_secret(self, value: &str) -> bool {
@@ -87,16 +102,37 @@ impl Suspicion {
     }
 }
 
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
+}
+
+fn is_password(word: &str) -> bool {
+    PASSWORD_ENDINGS.split(' ').any(|ending| word.ends_with(ending))
+}
+
+fn is_token(word: &str) -> bool {
+    word.ends_with("token") || word == "pwd" || word == "pw"
+}
+
+fn is_secret_word(word: &str) -> bool {
+    is_password(word) || is_token(word) || is_in(AMBIGUOUS, word) || is_in(WEAK_HINTS, word)
+}
+
+/// Written as the variables of the environment are.
+pub fn is_variable(name: &str) -> bool {
+    !name.contains(|c: char| c.is_ascii_lowercase())
+}
+
 /// Nothing, a switch's setting, or a variable that stands for the secret.
 pub fn is_placeholder(value: &str) -> bool {
     let is_switch = ["", "true", "false", "none", "null"].iter().any(|word| value.eq_ignore_ascii_case(word));
     let is_upper_case = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    let is_variable = value.strip_prefix('$').is_some_and(|name| name.starts_with(['{', '(']) || is_upper_case(name));
+    let is_expansion = value.strip_prefix('$').is_some_and(|name| name.starts_with(['{', '(']) || is_upper_case(name));
     let is_format_field = value.starts_with('{') && value.ends_with('}') && !value.contains('"');
-    is_switch || is_variable || is_format_field
+    is_switch || is_expansion || is_format_field
 }
 
-/// Splits at signs and in `camelCase`, and drops the number of `API_KEY_2`.
+/// Splits at signs, in `camelCase` and in `dbpass`, and drops the number of `API_KEY_2`.
 fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
@@ -107,5 +143,15 @@ fn words_of(name: &str) -> Vec<String> {
         spaced.push(if letter.is_ascii_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
         previous = letter;
     }
-    spaced.split_ascii_whitespace().map(str::to_owned).collect()
+    spaced.split_ascii_whitespace().flat_map(split_joined).map(str::to_owned).collect()
+}
+
+/// `wandbkey` is two words, and `monkey` is one.
+fn split_joined(word: &str) -> Vec<&str> {
+    let endings = ["key", "keys", "pass", "pw", "pwd", "token", "creds"];
+    let mut beginnings = endings.into_iter().filter_map(|ending| word.strip_suffix(ending));
+    match beginnings.find(|beginning| is_in(SECRET_QUALIFIERS, beginning) && !is_password(word)) {
+        Some(beginning) => vec![beginning, &word[beginning.len()..]],
+        None => vec![word],
+    }
 }

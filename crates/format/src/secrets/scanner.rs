@@ -31,7 +31,7 @@ pub fn opening_quote(text: &str) -> Option<&'static str> {
 
 /// In order, and without overlaps.
 pub fn find_secrets(text: &str, language: Language) -> Vec<Range<usize>> {
-    let mut scanner = Scanner { text, language, quote: None, is_shell_line: false, has_short_password_option: false };
+    let mut scanner = Scanner { text, language, quote: None, line: Line::default() };
     let mut secrets: Vec<Range<usize>> = Vec::new();
     let mut at = 0;
     while let Some(next) = text[at..].chars().next() {
@@ -53,25 +53,52 @@ struct Scanner<'a> {
     language: Language,
     /// The quote of the string that is open.
     quote: Option<&'static str>,
-    /// In Python: the line is a shell escape, a magic or a comment.
-    is_shell_line: bool,
-    /// The line runs a program whose `-p` takes a password.
-    has_short_password_option: bool,
+    line: Line,
+}
+
+/// What has been seen on the line so far.
+#[derive(Clone, Copy, Default)]
+pub struct Line {
+    /// In Python: it is a shell escape, a magic or a comment.
+    is_shell: bool,
+    pub is_comment: bool,
+    /// It runs a command such as `wandb login`, which may take a key as any argument.
+    pub is_login: bool,
+    /// It runs a program that takes a password by this short option.
+    pub password_option: Option<&'static str>,
+}
+
+impl Line {
+    fn note(&mut self, name: &str, before: &str) {
+        const LOGINS_WITH_PASSWORD: [&str; 7] = ["docker", "podman", "buildah", "skopeo", "registry", "oc", "az"];
+        match name {
+            "sshpass" | "mysql" | "mysqldump" => self.password_option = Some("-p"),
+            "redis-cli" => self.password_option = Some("-a"),
+            "login" if LOGINS_WITH_PASSWORD.contains(&last_word(before)) => self.password_option = Some("-p"),
+            "login" => self.is_login |= before.ends_with(is_blank),
+            _ => {}
+        }
+    }
+}
+
+/// Without the folder, if it is a path.
+pub fn last_word(text: &str) -> &str {
+    text.trim_end_matches(is_blank).rsplit(|c| !is_in_name(c)).next().unwrap_or_default()
 }
 
 impl Scanner<'_> {
     fn secret_of(&mut self, name: Range<usize>) -> Option<Range<usize>> {
-        if matches!(&self.text[name.clone()], "sshpass" | "mysql" | "mysqldump") {
-            self.has_short_password_option = true;
-        }
+        self.line.note(&self.text[name.clone()], &self.text[..name.start]);
         let place = Place {
             text: self.text,
             name: name.clone(),
             quote: self.quote,
-            is_python: self.language == Language::Python && !self.is_shell_line,
-            has_short_password_option: self.has_short_password_option,
+            is_python: self.language == Language::Python && !self.line.is_shell,
+            line: self.line,
         };
-        shapes::find(self.text, name).or_else(|| values::find(&place))
+        let is_code = place.is_python && self.quote.is_none();
+        let address = || shapes::address_password(self.text, name.clone()).filter(|_| !is_code);
+        shapes::find(self.text, name.clone()).or_else(|| values::find(&place)).or_else(address)
     }
 
     /// Returns how many bytes it has passed.
@@ -82,8 +109,7 @@ impl Scanner<'_> {
             ('\\', _) if rest[1..].starts_with(['\\', '"', '\'', '\n']) => return 2,
             ('\n', _) => {
                 self.quote = self.quote.filter(|quote| quote.len() > 1);
-                self.is_shell_line = false;
-                self.has_short_password_option = false;
+                self.line = Line::default();
             }
             (_, Some(quote)) if rest.starts_with(quote) => {
                 self.quote = None;
@@ -94,8 +120,12 @@ impl Scanner<'_> {
                 self.quote = opening_quote(rest);
                 return self.quote.map_or(1, str::len);
             }
-            ('#', None) => self.is_shell_line = true,
-            ('!' | '%', None) if rest[1..].starts_with(is_in_name) => self.is_shell_line = true,
+            ('#', None) => {
+                self.line.is_shell = true;
+                self.line.is_comment |= before.is_empty() || before.ends_with(|c: char| c.is_ascii_whitespace());
+            }
+            ('!', None) if !rest.starts_with("!=") => self.line.is_shell = true,
+            ('%', None) if rest[1..].starts_with(is_in_name) => self.line.is_shell = true,
             _ => {}
         }
         sign.len_utf8()

@@ -87,6 +87,21 @@ fn url_password(text: &str, scheme: Range<usize>) -> Option<Range<usize>> {
     (!is_placeholder(password)).then_some(start + colon + 1..start + end)
 }
 
+/// `user:password@host`, with no scheme.
+pub fn address_password(text: &str, user: Range<usize>) -> Option<Range<usize>> {
+    let is_in_path = text[..user.start].ends_with('/');
+    if is_in_path || !text[user.end..].starts_with(':') || &text[user.clone()] == "mailto" {
+        return None;
+    }
+    let start = user.end + 1;
+    let (password, host) = url_from(text, start).rsplit_once('@')?;
+    // Unlike an image's digest, or the 5 of `val:accuracy@5`.
+    let is_named = host.starts_with(|c: char| c.is_ascii_alphabetic()) && !host.starts_with("sha256:");
+    let is_host = is_named || host.matches('.').count() == 3;
+    let is_password = !is_placeholder(password) && !password.starts_with('/') && !password.contains("://");
+    (is_host && is_password).then_some(start..start + password.len())
+}
+
 fn webhook(text: &str, at: usize) -> Option<Range<usize>> {
     let start = at + WEBHOOKS.iter().find(|address| text[at..].starts_with(**address))?.len();
     let path = url_from(text, start);

@@ -45,6 +45,17 @@ const COMMANDS: &[&str] = &[
     "mysql -p«secret» results",
     "wandb login «0123456789abcdef0123456789abcdef01234567»",
     "srun --export=ALL,HF_TOKEN=«abc» train",
+    "mpiexec -genv HF_TOKEN «abc» -env SOME_KEY «abc» -genv OMP_NUM_THREADS 4 train",
+    "train --set password «abc» --opts MODEL.DEPTH 1 WANDB.API_KEY «abc» db_password «abc» TOKEN «Abc1»",
+    "env PASSWORD_DB=«abc» SECRET_KEY_BASE=«abc» train --password-db «abc» --api-key-openai «abc» --token-hf «abc»",
+    "train --with-password «abc» --use_auth_token «Abc1» --use-token=«Abc1» --api-keys «a,b»",
+    "train --wandbkey=«abc» --authkey «abc» --privatekey «abc» --dbpass «abc» --adminpass «abc» --passcode «1234»",
+    "wandb login --relogin «0123456789abcdef0123456789abcdef01234567»",
+    "curl -uada:«abc» -H authorization: bearer «abc123» https://example.org",
+    "docker login -u ada -p «abc» registry.example.org",
+    "mysql -p«a!b@c» results",
+    "redis-cli -a «abc» ping",
+    "train --proxy user:«abc»@proxy:8080 --db=ada:«a@b»@10.0.0.1/db",
 ];
 
 const HARMLESS_COMMANDS: &[&str] = &[
@@ -59,6 +70,10 @@ const HARMLESS_COMMANDS: &[&str] = &[
     "train tcp://host:29500 tcp://[::1]:80/a@b http://host:80/a@b ssh://git@host:22/repo s3://bucket/a:b@c",
     "run docker://ubuntu:22.04@sha256:0123 sk-learn-baseline-2024 -p 8080 -u 1000:1000",
     "train --revision 0123456789abcdef0123456789abcdef01234567 --key-dir cache/0123456789abcdef0123",
+    "mpirun -x HF_TOKEN python train.py --token-budget 100000 --token-mixer MLP --openai-max-tokens 100000",
+    "train --api-key-env OPENAI --password-min-length 8 --hotkey F1 --metric val:accuracy@5 --use-key 1",
+    "srun -w login -p gpu run ubuntu:22.04@sha256:0123 host:/data/a@b secret.txt out.txt",
+    "echo the password is wrong && unset API_KEY && train",
 ];
 
 #[test]
@@ -68,6 +83,7 @@ fn a_command_is_masked_as_words_as_one_line_and_inside_a_script() {
         check(commands, mask_command);
         check(commands, |command| mask_words(["sh", "-c", command]).remove(2));
         check(commands, |command| mask_code(&format!("!{command}"))[1..].to_owned());
+        check(commands, |command| mask_code(&format!("! {command}"))[2..].to_owned());
     }
 }
 
@@ -78,6 +94,7 @@ fn words_with_spaces_and_quotes_are_masked() {
         "curl|-H|Authorization: Bearer «abc»|-H|X-Api-Key: «abc»|-H|Authorization: Basic «abc=»",
         "bash|-lc|export API_TOKEN=«abc»; train --password '«a b»' --secret=\"«c\\\"d»\" && NO_TOKEN= true",
         "python|-c|import wandb; wandb.login(key='«0123456789abcdef0123»'); connect(password=\"«abc»\", port=1)",
+        "python3|-u|-c|key = 1; option('password', '«abc»')|next",
         "train|--config|{\"password\": \"«abc»\", \"max_tokens\": 3}",
         "sh|-c|train --config \"{\\\"api_key\\\": \\\"«abc»\\\"}\"",
     ];
@@ -130,6 +147,24 @@ fn a_cell_loses_its_secrets_and_keeps_its_code() {
 }
 
 #[test]
+fn every_string_that_python_gives_to_a_secret_is_masked() {
+    let cells = [
+        "user, password = '«ada»', '«abc»'\nname = 'ada'",
+        "parser.add_argument('-p', \"--password\", default=\"«abc»\", help='Of the database')",
+        "api_key = SecretStr('«abc»')\n# option('password', '«abc»')\nclient(api_key=str('«abc»'), model='large')",
+        "password = os.getenv('PW') or '«abc»'\npw = os.environ.get('DB_PASSWORD', '«abc»')",
+        "password: str='«abc»'\ndef connect(password: str='«abc»', host='north'): pass",
+        "password = \\\n  '«abc»'\nsecret = ('«abc»'\n  '«def»')\nconfig = {'password':\n  '«abc»', 'host': 'north'}",
+        "reader.option('password', '«abc»').option('user', 'ada')\nconf.set('fs.s3a.secret.key', '«abc»')",
+        "API_KEYS = [\n  '«abc»',  # the first\n  '«def»',\n]\nftp.login('«ada»', '«abc»')",
+        "%%writefile train.py\nfor token in tokens: password = str('«abc»')",
+        "password = os.environ['PW']\ntoken = open('token.txt').read().strip()",
+        "parser.add_argument('--max-tokens', default='512')\nif token: kind = 'word'\n# Set API_KEY before this.",
+    ];
+    check(&cells, mask_code);
+}
+
+#[test]
 fn a_secret_of_several_lines_keeps_them() {
     assert_eq!(mask_code("secret = '''a\nb\nc'''\nrun()"), "secret = '''***\n\n'''\nrun()");
     let pem =
@@ -144,7 +179,7 @@ proptest! {
     fn any_text_keeps_its_lines_and_its_words(
         pieces in proptest::collection::vec(proptest::sample::select(vec![
             "--password", "token", "-p", "-u", "curl", "login", "Bearer", "=", ":", ",", " ", "\n", "'", "\"", "'''",
-            "\\", "(", "]", "a://", "@", "/", "?", "é", "x", "#", "|", "|", "-----BEGIN PRIVATE", " KEY-----",
+            "\\", "(", ")", "!", "python|-c|", "]", "a://", "@", "/", "?", "é", "x", "#", "|", "|", "-----BEGIN PRIVATE", " KEY-----",
         ]), 0..24),
     ) {
         let text = pieces.concat();

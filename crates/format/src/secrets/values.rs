@@ -2,8 +2,15 @@
 
 use std::ops::Range;
 
-use super::names::Suspicion;
-use super::scanner::{WORD_BREAK, is_blank, is_in_name, opening_quote};
+use super::names::{Suspicion, is_variable};
+use super::scanner::{Line, WORD_BREAK, is_blank, last_word, opening_quote};
+use super::shapes::looks_random;
+
+/// The name after one of these is followed by its value.
+const SETTERS: [&str; 5] = ["set_env", "setenv", "-genv", "-env", "--genv"];
+
+/// The name after one of these has no value: `mpirun -x API_KEY train`.
+const FORWARDERS: [&str; 9] = ["-x", "-e", "-u", "--env", "--export", "-genvlist", "-envlist", "export", "unset"];
 
 /// A name in its text.
 pub struct Place<'a> {
@@ -12,20 +19,29 @@ pub struct Place<'a> {
     /// The quote of the string that it stands in.
     pub quote: Option<&'static str>,
     pub is_python: bool,
-    pub has_short_password_option: bool,
+    pub line: Line,
 }
 
 /// The value of the name, if that is a secret.
 pub fn find(place: &Place) -> Option<Range<usize>> {
     match place.name() {
-        "-u" | "--user" => place.password_of_user(),
-        "-p" if place.has_short_password_option => place.secret_value(Suspicion::Likely),
-        name if name.starts_with("-p") && place.has_short_password_option => Some(place.name.start + 2..place.name.end),
-        "Bearer" => place.secret_value(Suspicion::Possible),
+        "-u" | "-U" | "--user" | "--proxy-user" => place.password_of_user(place.value()?),
+        name if name.starts_with("-u") && place.after().starts_with(':') => {
+            place.password_of_user(place.bare_word_at(place.after(), place.quote))
+        }
+        name if place.line.password_option == Some(name) => place.secret_value(Suspicion::Likely),
+        name if place.line.password_option.is_some_and(|option| name.starts_with(option)) => {
+            Some(place.bare_word_at(&place.text[place.name.start + 2..], place.quote))
+        }
+        name if place.line.is_login && place.is_whole_word() && looks_random(name) => Some(place.name.clone()),
+        "Bearer" | "bearer" => place.secret_value(Suspicion::Possible),
         "key" | "sig" | "signature" | "Signature" | "X-Amz-Signature" | "X-Goog-Signature" if place.is_in_query() => {
             place.secret_value(Suspicion::Likely)
         }
-        name => place.secret_value(Suspicion::of(name)?),
+        name => {
+            let suspicion = Suspicion::of(name)?;
+            place.secret_value(suspicion).or_else(|| place.secret_of_pair(suspicion))
+        }
     }
 }
 
@@ -40,6 +56,14 @@ impl<'a> Place<'a> {
 
     fn before(&self) -> &'a str {
         &self.text[..self.name.start]
+    }
+
+    fn after(&self) -> &'a str {
+        &self.text[self.name.end..]
+    }
+
+    fn is_whole_word(&self) -> bool {
+        self.before().ends_with(is_blank) && self.after().chars().next().is_none_or(is_blank)
     }
 
     fn is_option(&self) -> bool {
@@ -60,9 +84,26 @@ impl<'a> Place<'a> {
         self.value().filter(|value| suspicion.is_secret(&self.text[value.clone()]))
     }
 
+    /// `NAME value`, as in a list of settings. In prose, the next word is a plain one.
+    fn secret_of_pair(&self, suspicion: Suspicion) -> Option<Range<usize>> {
+        let previous = last_word(self.before());
+        if self.is_python || self.line.is_comment || !self.is_whole_word() || FORWARDERS.contains(&previous) {
+            return None;
+        }
+        let is_setting = is_variable(self.name()) || self.name().contains(['_', '.']) || previous.starts_with('-');
+        let suspicion = match suspicion {
+            _ if is_setting && suspicion.is_strong() => suspicion,
+            _ if suspicion.is_strong() || is_variable(self.name()) => suspicion.max(Suspicion::Possible),
+            _ => Suspicion::Unlikely,
+        };
+        let value = self.next_word(self.after(), self.quote)?;
+        let word = &self.text[value.clone()];
+        let is_operator = word.starts_with(['=', '&', '|', '<', '>']);
+        (!is_operator && suspicion.is_secret(word)).then_some(value)
+    }
+
     /// curl's `-u user:password`. Other programs mean something else by `-u`.
-    fn password_of_user(&self) -> Option<Range<usize>> {
-        let value = self.value()?;
+    fn password_of_user(&self, value: Range<usize>) -> Option<Range<usize>> {
         let (_, password) = self.text[value.clone()].split_once(':')?;
         let is_secret = !password.starts_with('/') && Suspicion::Likely.is_secret(password);
         let is_curl = self.before().contains("curl");
@@ -72,9 +113,7 @@ impl<'a> Place<'a> {
     fn value(&self) -> Option<Range<usize>> {
         let (rest, quote) = self.after_name();
         let sign = rest.trim_start_matches(' ');
-        if let Some(word) = rest.strip_prefix(WORD_BREAK) {
-            (self.takes_next_word() && !is_option(word)).then(|| self.rest_of_word(word))
-        } else if let Some(value) = rest.strip_prefix('=').filter(|_| self.is_whole_argument()) {
+        if let Some(value) = rest.strip_prefix('=').filter(|_| self.is_whole_argument()) {
             Some(self.rest_of_word(value))
         } else if let Some(value) = rest.strip_prefix('=').filter(|value| !value.starts_with(['=', ' '])) {
             self.value_at(value, quote)
@@ -84,13 +123,19 @@ impl<'a> Place<'a> {
             self.value_at(value.trim_start_matches(' '), quote).filter(|_| !is_empty)
         } else if let Some(value) = sign.strip_prefix(',').filter(|_| self.takes_next_item()) {
             self.string_at(value.trim_ascii_start(), quote).filter(|it| !is_option(&self.text[it.clone()]))
-        } else if rest.starts_with([' ', '\t']) && self.takes_next_word() {
-            let value = rest.trim_start_matches([' ', '\t']);
-            let value = value.strip_prefix("\\\n").map_or(value, str::trim_ascii_start);
-            self.value_at(value, quote).filter(|_| !is_option(value))
         } else {
-            None
+            self.next_word(rest, quote).filter(|_| self.takes_next_word())
         }
+    }
+
+    /// `None` if that is an option, or on another line.
+    fn next_word(&self, rest: &str, quote: Option<&str>) -> Option<Range<usize>> {
+        if let Some(word) = rest.strip_prefix(WORD_BREAK) {
+            return (!is_option(word)).then(|| self.rest_of_word(word));
+        }
+        let value = rest.strip_prefix([' ', '\t'])?.trim_start_matches([' ', '\t']);
+        let value = value.strip_prefix("\\\n").map_or(value, str::trim_ascii_start);
+        self.value_at(value, quote).filter(|_| !is_option(value))
     }
 
     /// What follows the name with its quote and bracket, as in `environ["NAME"]`, and the string that is open there.
@@ -104,14 +149,14 @@ impl<'a> Place<'a> {
     }
 
     fn takes_next_word(&self) -> bool {
-        let is_set_by_command = ["%env ", "%set_env ", "setenv "].iter().any(|it| self.before().ends_with(it));
-        self.is_option() || is_set_by_command || matches!(self.name(), "Bearer" | "login")
+        let is_set_by_command = self.before().ends_with("%env ") || SETTERS.contains(&last_word(self.before()));
+        self.is_option() || is_set_by_command || matches!(self.name(), "Bearer" | "bearer" | "login")
     }
 
     /// `["--password", "value"]` or `setdefault("API_KEY", "value")`, but no list of columns.
     fn takes_next_item(&self) -> bool {
         let is_first_argument = self.before().trim_end_matches(['"', '\'']).ends_with('(');
-        self.is_option() || (is_first_argument && !self.name().contains(|c: char| c.is_ascii_lowercase()))
+        self.is_option() || (is_first_argument && is_variable(self.name()))
     }
 
     /// Whether the name begins one of a program's arguments, and that is no script.
@@ -128,23 +173,11 @@ impl<'a> Place<'a> {
 
     fn value_at(&self, rest: &str, quote: Option<&str>) -> Option<Range<usize>> {
         if self.is_python && quote.is_none() {
-            // Anything but a string is code that gets the secret from elsewhere.
-            return self.python_string_at(rest);
+            // Anything but a string is code, which `python` looks into.
+            return self.string_at(rest, None);
         }
-        let rest =
-            ["Bearer ", "Basic ", "Token ", "token "].iter().find_map(|it| rest.strip_prefix(it)).unwrap_or(rest);
+        let rest = without_scheme(rest);
         self.string_at(rest, quote).or_else(|| Some(self.bare_word_at(rest, quote)))
-    }
-
-    /// The string may follow an annotation, or be in brackets. Of a pair, it is the second: `auth=("user", "value")`.
-    fn python_string_at(&self, rest: &str) -> Option<Range<usize>> {
-        let after_type = rest.trim_start_matches(|c| is_in_name(c) || matches!(c, '[' | ']' | '|' | ' '));
-        let is_annotated = self.text[self.name.end..].starts_with(':');
-        let rest = after_type.strip_prefix("= ").filter(|_| is_annotated).unwrap_or(rest);
-        let Some(inside) = rest.strip_prefix('(') else { return self.string_at(rest, None) };
-        let first = self.string_at(inside.trim_ascii_start(), None)?;
-        let second = self.text[first.end..].trim_start_matches(['"', '\'']).strip_prefix(',');
-        second.and_then(|second| self.string_at(second.trim_ascii_start(), None)).or(Some(first))
     }
 
     /// What is between the quotes. A string that was cut ends with its line.
@@ -172,13 +205,19 @@ impl<'a> Place<'a> {
     }
 }
 
+/// Of an `Authorization` header.
+fn without_scheme(value: &str) -> &str {
+    let is_scheme = |word: &str| ["bearer", "basic", "token"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    value.split_once(' ').filter(|(first, _)| is_scheme(first)).map_or(value, |(_, rest)| rest)
+}
+
 fn is_option(word: &str) -> bool {
     let is_short = word.starts_with('-') && word.chars().nth(2).is_none_or(is_blank);
     word.starts_with("--") || is_short
 }
 
 /// Up to the first end that has no backslash before it, and at most to the end of the argument.
-fn length_until(text: &str, is_end: impl Fn(&str) -> bool) -> usize {
+pub fn length_until(text: &str, is_end: impl Fn(&str) -> bool) -> usize {
     let mut is_escaped = false;
     for (at, next) in text.char_indices() {
         if next == WORD_BREAK || (!is_escaped && is_end(&text[at..])) {
