@@ -6,6 +6,7 @@ import collections
 import contextlib
 import functools
 import inspect
+import itertools
 import sys
 import types
 import weakref
@@ -168,12 +169,28 @@ def _hook_optimizer(optimizer: torch.optim.Optimizer, hooks: _Hooks, *, ends_ste
     hooks.leave_out_of_copies(optimizer)
 
 
+_WRAPPER_NUMBERS = itertools.count()
+
+
+def _keep_signature(wrapper: Callable[..., Any], original: Callable[..., Any]) -> None:
+    """Binding the wrapper takes away its first parameter, which `original` has lost already."""
+    with contextlib.suppress(TypeError, ValueError):
+        signature = inspect.signature(original)
+        first = inspect.Parameter("stepped", inspect.Parameter.POSITIONAL_ONLY)
+        vars(wrapper)["__signature__"] = signature.replace(parameters=[first, *signature.parameters.values()])
+
+
 def _wrap_step(optimizer: Any, hooks: _Hooks, *, ends_step: bool) -> None:
     """The wrapper stays when the hooks are closed, and does nothing then, since a scheduler may have wrapped it in turn."""
     original, is_open = optimizer.step, True
+    # A deep copy gets the wrapper too. This attribute is copied along, and so holds the copy's own step.
+    attribute = f"unhooked_step_{next(_WRAPPER_NUMBERS)}"
+    setattr(optimizer, attribute, original)
 
     @functools.wraps(original)
-    def timed_step(_optimizer: Any, *arguments: Any, **options: Any) -> Any:
+    def timed_step(stepped: Any, /, *arguments: Any, **options: Any) -> Any:
+        if stepped is not optimizer:
+            return getattr(stepped, attribute)(*arguments, **options)
         if not is_open or _is_compiling():
             return original(*arguments, **options)
         with OPTIMIZER:
@@ -186,6 +203,7 @@ def _wrap_step(optimizer: Any, hooks: _Hooks, *, ends_step: bool) -> None:
         nonlocal is_open
         is_open = False
 
+    _keep_signature(timed_step, original)
     timed_step.perfmpi_hooks = hooks  # type: ignore[attr-defined]
     # Schedulers expect a method, and take it apart.
     optimizer.step = types.MethodType(timed_step, optimizer)
@@ -212,6 +230,10 @@ class _Backward:
                 return self.original(*arguments, **options)
         finally:
             self.is_running = False
+
+    def __reduce__(self) -> str:
+        """It is pickled and copied as a function is: by its name."""
+        return self.original.__name__
 
     def release(self) -> None:
         self.hooks -= 1

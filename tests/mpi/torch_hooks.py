@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import gc
+import inspect
 import io
 import pickle
 import sys
@@ -30,6 +31,14 @@ class Wrapped:
 
     def step(self):
         self.inner.step()
+
+
+class Forwarding:
+    """Its step is a method of another object."""
+
+    def __init__(self, inner):
+        self.inner = inner
+        self.step = inner.step
 
 
 def train(model, *optimizers):
@@ -84,6 +93,21 @@ def copies():
     del model, optimizer
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+def copied_optimizers():
+    for wrap in (Wrapped, Forwarding, lambda optimizer: optimizer):
+        model = torch.nn.Linear(4, 1)
+        optimizer = wrap(sgd(*model.parameters()))
+        signature = inspect.signature(optimizer.step)
+        with perfmpi.hook_torch(model, optimizer), perfmpi.hook_torch(model, optimizer):
+            assert inspect.signature(optimizer.step) == signature
+            assert pickle.loads(pickle.dumps(torch.autograd.backward)) is torch.autograd.backward
+            train(model, optimizer)
+            bias = model.bias.item()
+            twin, twins_optimizer = copy.deepcopy((model, optimizer))
+            train(twin, twins_optimizer)
+            assert (model.bias.item(), twin.bias.item() < bias) == (bias, True)
 
 
 def unusual_objects():

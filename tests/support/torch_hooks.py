@@ -4,7 +4,13 @@ from support.paths import PROGRAMS
 from support.perfmpi_run import run, unexpected
 
 # For each use in the program: how often each of forward, backward and optimizer is counted, and the steps.
-COUNTS = {"training": (4, 3, 6, 3), "copies": (2, 1, 1, 1), "unusual_objects": (1, 2, 2, 2), "compiling": (1, 1, 1, 1)}
+COUNTS = {
+    "training": (4, 3, 6, 3),
+    "copies": (2, 1, 1, 1),
+    "copied_optimizers": (3, 6, 3, 3),
+    "unusual_objects": (1, 2, 2, 2),
+    "compiling": (1, 1, 1, 1),
+}
 
 
 def check_the_hooks(folder, python, use, **settings):
