@@ -145,6 +145,15 @@ def test_a_healthy_script_is_finished_however_its_annotations_end(tmp_path, prog
     assert (job.report["job"]["state"], "killed" in dict(causes(job.report))) == ("finished", False)
 
 
+def test_an_exit_inside_a_script_is_told_from_a_signal_on_an_older_kernel(tmp_path):
+    old_kernel = [compiled("cc", "support/stubs/old_kernel.c"), "pidfd_open"]
+    states = []
+    for ending in ("_exit", signal.SIGKILL.value):
+        (folder := tmp_path / str(ending)).mkdir()
+        states.append(run(folder, *in_script("steps", 250, ending), before=old_kernel).report["job"]["state"])
+    assert states in (["finished", "unknown"], ["finished", "killed"])
+
+
 def test_a_program_that_is_stopped_inside_a_script_stalls_the_job(tmp_path):
     with start(tmp_path, *in_script("steps", 150, signal.SIGSTOP.value)) as job:
         try:

@@ -7,7 +7,7 @@ use std::{io, panic};
 use perfmpi_format::records::Process;
 use perfmpi_launch::identity::Identity;
 use perfmpi_launch::settings::{self, Settings};
-use perfmpi_launch::task::Task;
+use perfmpi_launch::task::{Task, exit_hook};
 use perfmpi_launch::warnings::{self, warn, warn_in_first_rank};
 use perfmpi_launch::{description, job, node_claim};
 use perfmpi_runtime::clock::{self, TickMap};
@@ -83,6 +83,7 @@ fn start_as(functions: &'static [Function], settings: Settings, describe: impl F
         warn(complaint, complaint);
     }
     clock::choose();
+    exit_hook::arrange_for_recording();
     if let Some(place) = settings::variable("PERFMPI_PANIC_IN") {
         fault_injection::arm(&place.to_string_lossy());
     }

@@ -112,7 +112,7 @@ impl Watcher {
             let has_message = process_exit::wait_for_any(&processes, self.listener.as_raw_fd(), LONGEST_POLL);
             // What a process said comes before its end.
             match has_message.then(|| control::receive(&self.listener)).flatten() {
-                Some(Received { message: Message::Exiting(status), stream, .. }) => {
+                Some(Received { message: Message::Exiting(status), stream, sender }) if sender == self.task.pid => {
                     self.finish(process_exit::announced_death(status));
                     return Some(stream);
                 }
@@ -136,7 +136,11 @@ impl Watcher {
             Message::GoWithFolder => self.stop_sampling(true),
             Message::Recording => self.ranks.extend(WatchedRank::new(received)),
             Message::Recorded => self.ranks.retain(|rank| rank.process.pid != received.sender),
-            Message::Exiting(_) => {}
+            Message::Exiting(status) => {
+                if let Some(at) = self.ranks.iter().position(|rank| rank.process.pid == received.sender) {
+                    record_death(self.ranks.remove(at), process_exit::announced_death(status));
+                }
+            }
         }
     }
 
@@ -166,9 +170,13 @@ impl Watcher {
                     continue;
                 }
             };
-            let (written, on_written) = channel();
-            let _ = threads::spawn("perfmpi-write", move || _ = written.send(rank.record(death)));
-            let _ = on_written.recv_timeout(BRIEF_WRITE_TIMEOUT);
+            record_death(rank, death);
         }
     }
+}
+
+fn record_death(rank: WatchedRank, death: Death) {
+    let (written, on_written) = channel();
+    let _ = threads::spawn("perfmpi-write", move || _ = written.send(rank.record(death)));
+    let _ = on_written.recv_timeout(BRIEF_WRITE_TIMEOUT);
 }

@@ -26,13 +26,23 @@ unsafe extern "C" {
 }
 
 /// For the task's first process, as it is loaded.
-pub fn arrange(task: &Task) {
-    let Ok(watcher) = control::address(task) else { return };
-    PREPARED.get_or_init(|| Box::new(Prepared { pid: task.pid, watcher }));
+pub(super) fn arrange(task: &Task) {
     // SAFETY: the function stays loaded, since the library cannot be unloaded.
     unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+    hook_immediate_exit(task);
+}
 
-    // `_exit` runs no handler, and shells and `os._exit` end by it.
+/// For any process of a task, as it starts to record. After `exit`, its own file says how it ended.
+pub fn arrange_for_recording() {
+    if let Some(task) = Task::current().filter(|_| PREPARED.get().is_none()) {
+        hook_immediate_exit(task);
+    }
+}
+
+/// `_exit` runs no handler, and shells and `os._exit` end by it.
+fn hook_immediate_exit(task: &Task) {
+    let Ok(watcher) = control::address(task) else { return };
+    PREPARED.get_or_init(|| Box::new(Prepared { pid: std::process::id(), watcher }));
     let stub = exit_at_once as *const () as usize;
     let replacement = |name: &std::ffi::CStr| {
         let real = loader::global_symbol(name)?;
@@ -42,7 +52,7 @@ pub fn arrange(task: &Task) {
     let is_program =
         |object: &&loader::Object| object.name.is_empty() || object.name.to_string_lossy().contains("/libpython");
     for object in loader::objects().iter().filter(is_program) {
-        // SAFETY: what a program starts with is never unloaded, and the stub has the signature of both functions.
+        // SAFETY: a program and its interpreter stay loaded, and the stub has the signature of both functions.
         unsafe { replace_all(object, &replacements) };
     }
 }

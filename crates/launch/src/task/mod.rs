@@ -5,7 +5,7 @@
 //! watcher removes its file, and stays only as the `witness` of that rank's death.
 
 pub mod control;
-mod exit_hook;
+pub mod exit_hook;
 mod keeper;
 pub mod start;
 
