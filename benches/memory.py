@@ -7,7 +7,7 @@ from .jobs import BARE, EVERY_CALL, EZTRACE, PERFMPI, Tool
 from .results import Options, heading, interleave, show
 
 RANKS = 2
-MOST_MB = 4
+MAX_MB = 4
 
 
 def resident_bytes(output: str) -> list[list[int]]:
@@ -28,7 +28,7 @@ def compare(options: Options, tools: list[Tool], *arguments: int) -> None:
     rounds = interleave(min(options.rounds, 3), [BARE, *tools], measure)
     for tool in tools:
         most = [max(added_mb(sizes[tool.name], sizes["bare"])) for sizes in rounds]
-        show(tool.name, most, "MB", at_most=MOST_MB if tool.name.startswith("perfmpi") else None)
+        show(tool.name, most, "MB", at_most=MAX_MB if tool.name.startswith("perfmpi") else None)
 
 
 def run(options: Options) -> None:

@@ -11,7 +11,7 @@ DAY_MB, CREDIT_MB = 32, 16
 ABOUT_TEN = 12
 
 
-def merge_simulated(ranks: int, hours: float, most_seconds: int | None = None, detail: str = "auto") -> jobs.Cost:
+def merge_simulated(ranks: int, hours: float, max_seconds: int | None = None, detail: str = "auto") -> jobs.Cost:
     heading(f"{ranks:,} ranks × {hours:g} hours, simulated, merged with --detail {detail}")
     with jobs.scratch() as folder:
         size = ["--ranks", str(ranks), "--hours", str(hours)]
@@ -20,7 +20,7 @@ def merge_simulated(ranks: int, hours: float, most_seconds: int | None = None, d
         cost = jobs.cost(jobs.RELEASE / "perfmerge", folder, "--detail", detail)
     show("the recording", [sum(files)], "MB")
     show("its largest file", [max(files)], "MB", at_most=CREDIT_MB + DAY_MB * hours / 24)
-    show("time to the first report", [cost.seconds], "s", at_most=most_seconds)
+    show("time to the first report", [cost.seconds], "s", at_most=max_seconds)
     show("memory", [cost.peak_bytes / 1e6], "MB", at_most=2000)
     return cost
 
@@ -32,7 +32,7 @@ def compare(title: str, small: jobs.Cost, large: jobs.Cost) -> None:
 
 
 def run(_: Options) -> None:
-    compare("Ten times the length", merge_simulated(86, 2.4), merge_simulated(86, 24, most_seconds=120))
+    compare("Ten times the length", merge_simulated(86, 2.4), merge_simulated(86, 24, max_seconds=120))
     compare("Ten times the ranks", merge_simulated(410, 1), merge_simulated(4096, 1))
 
 

@@ -71,7 +71,7 @@ def run(_: Options) -> None:
             at_least=0.95,
         )
         added = memory.added_mb(recorded, bare)
-        show("memory added, at most", [max(added)], "MB", at_most=memory.MOST_MB)
+        show("memory added, at most", [max(added)], "MB", at_most=memory.MAX_MB)
         show("its rise over the second half", [added[-1] - added[4]], "MB", at_most=0.1)
         print("  minute by minute:", " ".join(f"{size:.2f}" for size in added))
         show("recording of a rank", [jobs.bytes_in(folder) / RANKS / 1e6], "MB")

@@ -51,6 +51,6 @@ def run(options: Options) -> None:
             subprocess.run([jobs.RELEASE / "perfmpi-simulate", folder, *size], stdout=subprocess.DEVNULL, check=True)
             jobs.cost(jobs.RELEASE / "perfmerge", folder, "-o", folder / "merged")
             measure_page(folder / "merged/report.html", options.rounds)
-            looks = [jobs.cost(jobs.RELEASE / "perfmpi", "top", folder, "--once") for _ in range(options.rounds)]
-        show("perfmpi top --once", [look.seconds for look in looks], "s")
-        show("its memory", [look.peak_bytes / 1e6 for look in looks], "MB")
+            costs = [jobs.cost(jobs.RELEASE / "perfmpi", "top", folder, "--once") for _ in range(options.rounds)]
+        show("perfmpi top --once", [cost.seconds for cost in costs], "s")
+        show("its memory", [cost.peak_bytes / 1e6 for cost in costs], "MB")

@@ -4,8 +4,10 @@ use std::ffi::{CStr, c_char};
 
 use perfmpi_recorder::Thread;
 
+use crate::errno::preserve_errno;
+
 pub fn annotate<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-    crate::errno::unnoticed(|| {
+    preserve_errno(|| {
         perfmpi_recorder::start_without_mpi(&crate::pmpi::FUNCTIONS);
         Thread::enter().as_mut().map(action)
     })?
@@ -51,12 +53,12 @@ unsafe extern "C" fn perfmpi_record_region_end_named(name: *const c_char) {
 unsafe extern "C" fn perfmpi_record_attach(task: *const c_char) -> bool {
     // SAFETY: the Python package passes a C string.
     let task = unsafe { bytes(task) };
-    crate::errno::unnoticed(|| perfmpi_recorder::start_in_notebook(&crate::pmpi::FUNCTIONS, task)).unwrap_or(false)
+    preserve_errno(|| perfmpi_recorder::start_in_notebook(&crate::pmpi::FUNCTIONS, task)).unwrap_or(false)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn perfmpi_record_flush() {
-    crate::errno::unnoticed(|| perfmpi_recorder::recorder().map(perfmpi_recorder::Recorder::flush));
+    preserve_errno(|| perfmpi_recorder::recorder().map(perfmpi_recorder::Recorder::flush));
 }
 
 #[unsafe(no_mangle)]

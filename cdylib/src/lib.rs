@@ -9,11 +9,13 @@ mod pmpi;
 use std::ffi::{c_char, c_int};
 
 use perfmpi_arch::with_default_floats;
+use perfmpi_launch::startup;
+use perfmpi_runtime::memory;
 
-use crate::errno::unnoticed;
+use crate::errno::preserve_errno;
 
 #[global_allocator]
-static ALLOCATOR: perfmpi_runtime::memory::Allocator = perfmpi_runtime::memory::Allocator;
+static ALLOCATOR: memory::Allocator = memory::Allocator;
 
 /// glibc passes constructors the command line.
 #[used]
@@ -27,12 +29,12 @@ static DESTRUCTOR: extern "C" fn() = on_unload;
 unsafe extern "C" fn on_load(count: c_int, arguments: *mut *const c_char) {
     // SAFETY: the arguments are those of `main`. Only a launcher's are changed, and there this runs before `main`.
     let prepare = || unsafe {
-        perfmpi_launch::startup::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
+        startup::on_load(std::slice::from_raw_parts_mut(arguments, count as usize));
         pmpi::on_load();
     };
-    unnoticed(|| with_default_floats(prepare));
+    preserve_errno(|| with_default_floats(prepare));
 }
 
 extern "C" fn on_unload() {
-    unnoticed(|| with_default_floats(pmpi::on_unload));
+    preserve_errno(|| with_default_floats(pmpi::on_unload));
 }

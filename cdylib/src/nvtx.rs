@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use perfmpi_recorder::{Domain, shortest_name};
 
 use crate::annotations::{annotate, bytes};
+use crate::errno::preserve_errno;
 
 const CALLBACKS: u32 = 1;
 const CORE: c_int = 1;
@@ -16,8 +17,8 @@ const DOMAINS: c_int = 5;
 /// What a push or pop returns when the tool keeps no depth, as it does without a tool.
 const NO_DEPTH: c_int = -2;
 
-const MOST_TEXTS: usize = 4096;
-const LONGEST_WIDE_TEXT: usize = 256;
+const MAX_TEXTS: usize = 4096;
+const MAX_WIDE_TEXT: usize = 256;
 
 /// A domain or a registered string. Null is the default domain, or the empty string.
 type Handle = Option<&'static Domain>;
@@ -52,8 +53,7 @@ unsafe fn name<'a>(form: c_int, message: *const c_void) -> Cow<'a, [u8]> {
             _ if message.is_null() => Cow::default(),
             NARROW => bytes(message.cast()).into(),
             WIDE => {
-                let units =
-                    (0..LONGEST_WIDE_TEXT).map(|at| *message.cast::<u32>().add(at)).take_while(|&unit| unit != 0);
+                let units = (0..MAX_WIDE_TEXT).map(|at| *message.cast::<u32>().add(at)).take_while(|&unit| unit != 0);
                 units.map(|unit| char::from_u32(unit).unwrap_or('\u{fffd}')).collect::<String>().into_bytes().into()
             }
             REGISTERED => Cow::Borrowed(*message.cast::<Domain>()),
@@ -127,7 +127,7 @@ fn handle_of(text: &[u8]) -> Handle {
     static HANDLES: Mutex<BTreeMap<Domain, &'static Domain>> = Mutex::new(BTreeMap::new());
     // After a fork, the lock's holder may be gone for good.
     let mut handles = (0..1000).find_map(|_| HANDLES.try_lock().map_err(|_| std::thread::yield_now()).ok())?;
-    if !handles.contains_key(text) && !text.is_empty() && handles.len() < MOST_TEXTS {
+    if !handles.contains_key(text) && !text.is_empty() && handles.len() < MAX_TEXTS {
         let text: Domain = text.to_vec().leak();
         handles.insert(text, Box::leak(Box::new(text)));
     }
@@ -136,7 +136,7 @@ fn handle_of(text: &[u8]) -> Handle {
 
 unsafe extern "C" fn create_domain<const FORM: c_int>(text: *const c_void) -> Handle {
     // SAFETY: as above.
-    crate::errno::unnoticed(|| handle_of(shortest_name(&unsafe { name(FORM, text) })))?
+    preserve_errno(|| handle_of(shortest_name(&unsafe { name(FORM, text) })))?
 }
 
 unsafe extern "C" fn register<const FORM: c_int>(_: Handle, text: *const c_void) -> Handle {
@@ -178,9 +178,13 @@ unsafe extern "C" fn InitializeInjectionNvtx2(export: unsafe extern "C" fn(u32) 
             return 0;
         };
         for (module, slot, function) in slots {
-            let (mut table, mut count) = (std::ptr::null(), 0);
-            if (callbacks.table_of)(module, &mut table, &mut count) != 0 && slot < count as usize {
-                (*table.add(slot)).as_mut().into_iter().for_each(|slot| *slot = function);
+            let mut table = std::ptr::null();
+            let mut count = 0;
+            if (callbacks.table_of)(module, &mut table, &mut count) != 0
+                && slot < count as usize
+                && let Some(slot) = (*table.add(slot)).as_mut()
+            {
+                *slot = function;
             }
         }
     }

@@ -20,7 +20,8 @@ pub struct Counters<'a> {
 impl Counters<'_> {
     /// For an interval that ends at the true time `now_ns`, and has at most so many `landmarks`.
     pub fn interval(&self, span: Span, now_ns: u64, steps: Range<u64>, landmarks: u64) -> Interval {
-        let (Self { program, rank }, calls) = (*self, steps.end - steps.start);
+        let Self { program, rank } = *self;
+        let calls = steps.end - steps.start;
         let mut interval = Interval { span, ..Interval::default() };
         if calls == 0 {
             return interval;
@@ -28,9 +29,12 @@ impl Counters<'_> {
         let timed: Vec<_> = steps.clone().take(TIMED_STEPS as usize).map(|step| program.times(rank, step)).collect();
         for call in 0..FUNCTIONS.len() {
             let lengths = || timed.iter().map(|times| times[call].1 - times[call].0);
-            let (function, (sent, received)) = (call as u16, program.bytes(rank, call));
-            let (time_ns, shortest_ns) = (lengths().sum::<u64>() * calls / timed.len() as u64, lengths().min());
-            let (bytes_sent, bytes_received) = (calls * sent, calls * received);
+            let function = call as u16;
+            let (sent, received) = program.bytes(rank, call);
+            let time_ns = lengths().sum::<u64>() * calls / timed.len() as u64;
+            let shortest_ns = lengths().min();
+            let bytes_sent = calls * sent;
+            let bytes_received = calls * received;
             let count =
                 FunctionCount { function, calls, empty_polls: 0, time_ns, shortest_ns, bytes_sent, bytes_received };
             interval.functions.push(count);
@@ -39,8 +43,8 @@ impl Counters<'_> {
                 for (at, length) in (0..).zip(lengths()) {
                     *durations.entry(log_class(length / 1000)).or_default() += (calls + at) / timed.len() as u64;
                 }
-                let (last_sequence, durations) =
-                    (program.sequence(steps.end - 1, call), durations.into_iter().collect());
+                let last_sequence = program.sequence(steps.end - 1, call);
+                let durations = durations.into_iter().collect();
                 let count =
                     CollectiveCount { communicator: WORLD, function, last_sequence, time_ns, shortest_ns, durations };
                 interval.collectives.push(count);
@@ -48,13 +52,16 @@ impl Counters<'_> {
         }
         let stride = calls.div_ceil(landmarks).next_power_of_two();
         for step in (steps.start.next_multiple_of(stride)..steps.end).step_by(stride as usize) {
-            let ((start, end), sequence) = (program.times(rank, step)[ALLREDUCE], program.sequence(step, ALLREDUCE));
-            let (function, ago_ns, length_ns) = (ALLREDUCE as u16, now_ns - end, end - start);
+            let (start, end) = program.times(rank, step)[ALLREDUCE];
+            let sequence = program.sequence(step, ALLREDUCE);
+            let function = ALLREDUCE as u16;
+            let ago_ns = now_ns - end;
+            let length_ns = end - start;
             interval.landmarks.push(Landmark { communicator: WORLD, function, sequence, ago_ns, length_ns });
         }
-        let under_way =
+        let in_progress =
             (0..).zip(program.times(rank, steps.end)).find(|(_, (start, end))| (*start..*end).contains(&now_ns));
-        interval.open_calls.extend(under_way.map(|(function, (start, _))| OpenCall {
+        interval.open_calls.extend(in_progress.map(|(function, (start, _))| OpenCall {
             thread: 0,
             function,
             site: u32::from(function) + 1,
@@ -71,7 +78,8 @@ impl Counters<'_> {
         let mut peers: BTreeMap<u32, PeerTotals> = BTreeMap::new();
         let mut exchange = |distance, messages: u64, bytes: u64| {
             let to = peers.entry(program.ahead(rank, distance)).or_default();
-            (to.messages_sent, to.bytes_sent) = (to.messages_sent + messages, to.bytes_sent + messages * bytes);
+            to.messages_sent += messages;
+            to.bytes_sent += messages * bytes;
             let from = peers.entry(program.behind(rank, distance)).or_default();
             from.messages_received += messages;
             from.bytes_received += messages * bytes;
@@ -87,7 +95,8 @@ impl Counters<'_> {
         }
         let is_network_slow = program.fault == Fault::Network && program.is_slowed(steps.start);
         let size = |(call, (start, end)): (usize, (u64, u64))| {
-            let ((sent, received), calls) = (program.bytes(rank, call), steps.end - steps.start);
+            let (sent, received) = program.bytes(rank, call);
+            let calls = steps.end - steps.start;
             let bytes = [0, sent, 2 * HALO_BYTES, sent + received].get(call).copied().unwrap_or(SMALL_BYTES);
             let messages = if sent > 0 && call < ALLREDUCE { calls } else { 0 };
             let unhindered_ns = if call == WAITALL { 10_000 } else { 3000 };

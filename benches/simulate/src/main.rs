@@ -43,7 +43,8 @@ struct Options {
 fn main() -> Result<()> {
     let Options { folder, ranks, hours, peers, fault, ranks_per_host, only } = Options::parse();
     ensure!((0.0001..=10_000.0).contains(&hours), "--hours must be from 0.0001 to 10000");
-    let (program, job) = (Program::new(ranks, peers, (hours * 3600e9) as u64, fault), folder.join(JOB));
+    let program = Program::new(ranks, peers, (hours * 3600e9) as u64, fault);
+    let job = folder.join(JOB);
     let create = std::fs::create_dir_all(&folder).and_then(|()| std::fs::create_dir(&job));
     create.with_context(|| format!("cannot make {job:?}"))?;
     (0..ranks.min(only.unwrap_or(ranks)))

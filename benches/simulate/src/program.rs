@@ -110,19 +110,21 @@ impl Program {
 
     /// The start and end of each call.
     pub fn times(&self, rank: u32, step: u64) -> [(u64, u64); FUNCTIONS.len()] {
-        let (computed, exchanged, end) =
-            (self.computed(rank, step), self.exchanged(rank, step), self.start_of(step + 1));
+        let computed = self.computed(rank, step);
+        let exchanged = self.exchanged(rank, step);
+        let end = self.start_of(step + 1);
         let jitter = |purpose, limit| noise(rank, step, purpose, limit);
         let passed = exchanged.max(self.exchanged(self.behind(rank, 1), step)) + 3000 + jitter(2, 1000);
-        let (posted, reduced) = (computed + 300 + jitter(3, 200), end - 20_000 + jitter(4, 2000));
+        let posted = computed + 300 + jitter(3, 200);
+        let lost_detail = end - 20_000 + jitter(4, 2000);
         let sent = posted + 1500 + jitter(5, 600);
         [
             (computed, posted),
             (posted + 60, sent),
             (sent + 60, exchanged),
             (exchanged + 900, passed),
-            (passed + 100, reduced),
-            (reduced + 100, end - 10_000 + jitter(6, 2000)),
+            (passed + 100, lost_detail),
+            (lost_detail + 100, end - 10_000 + jitter(6, 2000)),
         ]
     }
 
@@ -138,7 +140,8 @@ impl Program {
             let number = self.sequence(step, call);
             [Some(Part { peer, bytes, bytes_received, number, ..Part::new(Role::Collective, WORLD) }), None]
         };
-        let (to, from) = (self.ahead(rank, self.distance(step)), self.behind(rank, self.distance(step)));
+        let to = self.ahead(rank, self.distance(step));
+        let from = self.behind(rank, self.distance(step));
         match call {
             0 => [Some(Part { number: 0, ..halo(Role::ReceiveBegun, from, 0) }), None],
             1 => [Some(halo(Role::SendBegun, to, HALO_BYTES)), None],

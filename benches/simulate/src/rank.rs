@@ -13,7 +13,7 @@ use perfmpi_format::records::{
     Communicator, EndedBy, Ending, Module, Process, RankRun, Record, Span, WORLD_KEY, World,
 };
 use perfmpi_launch::settings::DEFAULT_BUDGET;
-use perfmpi_recorder::budget::{Budget, Pace, Spending};
+use perfmpi_recorder::budget::{Budget, Spending, Workload};
 use perfmpi_recorder::schedule::{CLOCK_EVERY_NS, Schedule};
 use perfmpi_recorder::{Plan, WINDOW_COLLECTIVES};
 
@@ -61,8 +61,10 @@ struct Recorder<'a> {
 }
 
 pub fn record(program: &Program, rank: u32, ranks_per_host: u32, folder: &Path) -> Result<()> {
-    let (host, pid) = (rank / ranks_per_host, 1000 + rank % ranks_per_host);
-    let (clock, path) = (Clock::of(host), folder.join(format!("node{host}.{pid}.{}", perfmpi_format::EXTENSION)));
+    let host = rank / ranks_per_host;
+    let pid = 1000 + rank % ranks_per_host;
+    let clock = Clock::of(host);
+    let path = folder.join(format!("node{host}.{pid}.{}", perfmpi_format::EXTENSION));
     let schedule = Schedule::new(clock.at(0), None);
     let mut recorder = Recorder {
         program,
@@ -88,7 +90,9 @@ impl Recorder<'_> {
     }
 
     fn define(&mut self, host: u32, pid: u32) -> io::Result<()> {
-        let (rank, size, init) = (self.rank, self.program.ranks, Span { end_ns: self.clock.at(0), length_ns: INIT_NS });
+        let rank = self.rank;
+        let size = self.program.ranks;
+        let init = Span { end_ns: self.clock.at(0), length_ns: INIT_NS };
         let process = Process {
             job: JOB.into(),
             host: format!("node{host}"),
@@ -127,20 +131,29 @@ impl Recorder<'_> {
     fn run(mut self, mut file: File, cores: Option<u32>) -> io::Result<()> {
         let Self { program, rank, clock, .. } = self;
         let schedule = self.schedule.clone();
-        let (counters, end_ns) = (Counters { program, rank }, program.start_of(program.steps));
-        let (mut now, mut flushed, mut sampled, mut traffic, mut peers, mut clocked) = (0, 0, 0, 0, 0, 0);
-        let (mut records, mut stacked) = (Vec::new(), 0);
+        let counters = Counters { program, rank };
+        let end_ns = program.start_of(program.steps);
+        let mut now = 0;
+        let mut flushed = 0;
+        let mut sampled = 0;
+        let mut traffic = 0;
+        let mut peers = 0;
+        let mut clocked = 0;
+        let mut records = Vec::new();
+        let mut stacked = 0;
         while now < end_ns {
-            let (last, period) = (now, schedule.counter_period_ns(clock.at(now)));
+            let last = now;
+            let period = schedule.counter_period_ns(clock.at(now));
             // The collector wakes a little late.
             now = ((last / period + 1) * period + noise(rank, last, 32, 200_000)).min(end_ns);
-            let (span, steps) = (clock.span(last, now), program.steps_by(last)..program.steps_by(now));
+            let span = clock.span(last, now);
+            let steps = program.steps_by(last)..program.steps_by(now);
             self.keep(steps.clone())?;
             let count = steps.end - steps.start;
             let collectives = BTreeMap::from([(program.ranks, count * COLLECTIVES_PER_STEP)]);
-            self.budget.observe(span, &Pace { events: count * CALLS_PER_STEP, collectives });
+            self.budget.observe(span, &Workload { events: count * CALLS_PER_STEP, collectives });
 
-            let landmarks = schedule.landmarks(span.start_ns()) as u64;
+            let landmarks = schedule.sync_points(span.start_ns()) as u64;
             records.push(Record::Interval(Box::new(counters.interval(span, now, steps.clone(), landmarks))));
             if now + period / 2 >= sampled + schedule.sample_period_ns(span.end_ns) {
                 let span = clock.span(std::mem::replace(&mut sampled, now), now);
@@ -158,7 +171,8 @@ impl Recorder<'_> {
             if now == end_ns || schedule.is_flush_due(span.end_ns, clock.at(flushed)) {
                 if now == end_ns || schedule.is_traffic_due(span.end_ns, clock.at(traffic), peers) {
                     let new = counters.traffic(clock.span(traffic, now), program.steps_by(traffic)..steps.end);
-                    (traffic, peers) = (now, new.peers.len() as u64);
+                    traffic = now;
+                    peers = new.peers.len() as u64;
                     records.push(Record::Traffic(new));
                 }
                 self.seal()?;
@@ -211,7 +225,8 @@ impl Recorder<'_> {
     }
 
     fn seal(&mut self) -> io::Result<()> {
-        let (before, events) = (self.unwritten.len(), self.detail.events());
+        let before = self.unwritten.len();
+        let events = self.detail.events();
         if events > 0 {
             self.detail.seal(&mut self.frames, &mut self.unwritten)?;
             self.budget.charge(self.unwritten.len() - before, events);

@@ -8,11 +8,12 @@ use crate::program::{Fault, Program, noise};
 
 /// `step` is the one that is under way.
 pub fn process(program: &Program, rank: u32, step: u64, span: Span) -> Record {
-    let (us, about) = (span.length_ns / 1000, |purpose, limit| Some(noise(rank, span.end_ns, purpose, limit)));
+    let us = span.length_ns / 1000;
+    let about = |purpose, limit| Some(noise(rank, span.end_ns, purpose, limit));
     let late_us = us * program.late_ns(rank, step) / (program.start_of(step + 1) - program.start_of(step));
     let late_if = |faults: &[Fault]| if faults.contains(&program.fault) { late_us } else { 0 };
-    let (off_core_us, throttled_us) =
-        (late_if(&[Fault::OffCpu, Fault::CpuQuota, Fault::MemoryPressure]), late_if(&[Fault::CpuQuota]));
+    let off_core_us = late_if(&[Fault::OffCpu, Fault::CpuQuota, Fault::MemoryPressure]);
+    let throttled_us = late_if(&[Fault::CpuQuota]);
     let cpu_us = about(10, us / 50).map(|other| us - other - off_core_us);
     let own = Usage {
         cpu_user_us: cpu_us,
@@ -41,7 +42,8 @@ pub fn process(program: &Program, rank: u32, step: u64, span: Span) -> Record {
 
 /// At a random moment of `step`. Line 1 is the usual work, 2 the fault's, and 3 calls MPI.
 pub fn stack(program: &Program, rank: u32, step: u64, span: Span) -> Record {
-    let (start_ns, times) = (program.start_of(step), program.times(rank, step));
+    let start_ns = program.start_of(step);
+    let times = program.times(rank, step);
     let at_ns = start_ns + noise(rank, span.end_ns, 25, program.start_of(step + 1) - start_ns);
     let call = times.iter().rposition(|&(begun_ns, _)| begun_ns <= at_ns);
     let is_late = call.is_none() && at_ns + program.late_ns(rank, step) >= times[0].0;
@@ -58,7 +60,8 @@ pub fn stack(program: &Program, rank: u32, step: u64, span: Span) -> Record {
 }
 
 pub fn node(rank: u32, span: Span, cores: u32) -> Record {
-    let (ms, about) = (span.length_ns / 1_000_000, |purpose, limit| Some(noise(rank, span.end_ns, purpose, limit)));
+    let ms = span.length_ns / 1_000_000;
+    let about = |purpose, limit| Some(noise(rank, span.end_ns, purpose, limit));
     let core = |core| CoreUsage { core, busy_ms: ms.saturating_sub(10 * noise(core, span.end_ns, 20, 3)), steal_ms: 0 };
     let cores: Vec<CoreUsage> = (0..cores).map(core).collect();
     let busy_ms: u64 = cores.iter().map(|core| core.busy_ms).sum();

@@ -6,12 +6,12 @@ use perfmpi_mpi::spec::{Action, Param};
 use perfmpi_recorder::{Call, Route, Transfer};
 
 use super::arguments::Arguments;
-use super::point_to_point::carry_out;
+use super::point_to_point::account_transfer;
 
 pub fn account(call: &mut Call, arguments: Arguments, route: Route) {
     let target = arguments.int(Param::Dest).map(|rank| arguments.peer(route, rank));
     let (sent, received) = if target == Some(peer::NONE) { (0, 0) } else { bytes(call, arguments) };
-    carry_out(call, arguments, &Transfer::collective(route, target.unwrap_or(peer::NONE), sent, received));
+    account_transfer(call, arguments, &Transfer::collective(route, target.unwrap_or(peer::NONE), sent, received));
 }
 
 fn bytes(call: &mut Call, arguments: Arguments) -> (u64, u64) {

@@ -5,19 +5,21 @@ use std::ffi::c_int;
 use perfmpi_format::detail::{ANY_TAG, peer};
 use perfmpi_mpi::SUCCESS;
 use perfmpi_mpi::spec::{Action, Object, Param};
-use perfmpi_recorder::{Begun, Cached, Call, Communicator, Route, Tally, Thread, Transfer, recorder};
+use perfmpi_recorder::{
+    CachedCommunicator, Call, Communicator, Route, StartedCall, Statistic, Thread, Transfer, recorder,
+};
 use perfmpi_runtime::fault_injection::panic_if_asked;
 
 use super::arguments::{Arguments, arrival};
 use super::communicators::{self, route_of};
 use super::{access, call_sites, collectives, lifecycle, point_to_point, rebind, requests, world};
-use crate::errno::quietly;
+use crate::errno::preserve_thread_errno;
 
 /// What is known of a call before MPI sees it.
 #[derive(Clone, Copy)]
 pub struct Before {
-    pub begun: Begun,
-    pub communicator: Option<Cached>,
+    pub started: StartedCall,
+    pub communicator: Option<CachedCommunicator>,
     /// MPI overwrites the handle of a matched message.
     pub message: Option<u64>,
     /// Likewise that of a window or file that it frees.
@@ -26,7 +28,7 @@ pub struct Before {
 
 /// Done before the call, after which another thread may be given the same handle, and done for nested calls too.
 #[inline]
-pub fn let_go_of_handle(arguments: Arguments) {
+pub fn forget_freed_handle(arguments: Arguments) {
     let freed = || recorder().zip(arguments.handle_at(Param::Handle, 0));
     match arguments.spec.action {
         Action::FreeDatatype => {
@@ -75,21 +77,27 @@ pub fn prepare(thread: &mut Thread, arguments: Arguments, site: u64, status: &mu
     let sequence = communicator.filter(|_| spec.is_collective).map_or(0, |communicator| communicator.next_sequence());
     let peer = arguments.int(Param::Source).or(arguments.int(Param::Dest)).map(|rank| arguments.peer(route, rank));
     // A poll is too cheap to carry the test.
-    if !spec.has(Param::Flag) && thread.is_look_due(spec.function) {
-        call_sites::look(thread, arguments, site, peer);
+    if !spec.has(Param::Flag) && thread.is_call_site_due(spec.function) {
+        call_sites::sample_call_site(thread, arguments, site, peer);
     }
-    Before { begun: thread.begin(spec.function, site, route.id, peer, sequence), communicator: cached, message, scope }
+    Before {
+        started: thread.begin(spec.function, site, route.id, peer, sequence),
+        communicator: cached,
+        message,
+        scope,
+    }
 }
 
 #[inline(always)]
 pub fn account(thread: &mut Thread, arguments: Arguments, before: Before, result: c_int, end: u64) {
-    let (spec, succeeded) = (arguments.spec, result == SUCCESS);
+    let spec = arguments.spec;
+    let succeeded = result == SUCCESS;
     let known = before.communicator.and_then(|cached| thread.communicator(cached));
     // MPI is asked about a communicator only once it has accepted it, lest the question raise an error.
     let communicator =
         known.or_else(|| (succeeded && before.scope.is_some()).then(|| communicators::discover(arguments))?);
     let route = route_of(communicator);
-    let mut call = thread.finish(before.begun, end, known.as_ref().filter(|_| succeeded));
+    let mut call = thread.finish(before.started, end, known.as_ref().filter(|_| succeeded));
     match spec.action {
         Action::Complete | Action::FreeRequest => requests::complete(&mut call, arguments, result),
         _ if !succeeded => account_failure(&mut call, arguments, route, result),
@@ -99,7 +107,7 @@ pub fn account(thread: &mut Thread, arguments: Arguments, before: Before, result
         Action::Start => requests::start(&mut call, arguments),
         Action::Collective(pattern) => {
             let transfer = collectives::transfer(&mut call, arguments, pattern, communicator);
-            point_to_point::carry_out(&mut call, arguments, &transfer);
+            point_to_point::account_transfer(&mut call, arguments, &transfer);
         }
         Action::Access | Action::Atomic => access::account(&mut call, arguments, route),
         _ => account_rare(&mut call, arguments, communicator, before.scope),
@@ -107,14 +115,14 @@ pub fn account(thread: &mut Thread, arguments: Arguments, before: Before, result
     if succeeded
         && arguments.handle_at(Param::Request, 0).is_some_and(|request| request != arguments.abi().request_null)
     {
-        call.thread.tally(Tally::Requests, 1);
+        call.thread.add_to(Statistic::Requests, 1);
     }
     call.commit(!succeeded);
-    rebind::keep_up(end);
+    rebind::rescan_if_due(end);
     match spec.action {
-        Action::Init if succeeded => lifecycle::join_world(thread.recorder, arguments.mpi, before.begun.start(), end),
+        Action::Init if succeeded => lifecycle::join_world(thread.recorder, arguments.mpi, before.started.start(), end),
         Action::OpenSession if succeeded => lifecycle::open_session(thread, arguments, end),
-        Action::Finalize | Action::CloseSession => lifecycle::close(thread, arguments, before.begun, end),
+        Action::Finalize | Action::CloseSession => lifecycle::close(thread, arguments, before.started, end),
         _ => {}
     }
 }
@@ -136,32 +144,34 @@ fn account_failure(call: &mut Call, arguments: Arguments, route: Route, result: 
 #[cold]
 fn account_rare(call: &mut Call, arguments: Arguments, communicator: Option<Communicator>, scope: Option<u64>) {
     panic_if_asked("after-call");
-    let (recorder, sequence) = (call.thread.recorder, call.sequence());
+    let recorder = call.thread.recorder;
+    let sequence = call.sequence();
     if sequence != 0 {
-        point_to_point::carry_out(call, arguments, &Transfer::collective(route_of(communicator), peer::NONE, 0, 0));
+        let transfer = Transfer::collective(route_of(communicator), peer::NONE, 0, 0);
+        point_to_point::account_transfer(call, arguments, &transfer);
     }
     match arguments.spec.action {
         Action::Duplicate | Action::Derive | Action::Assemble => {
             let made = communicators::add_new(arguments, communicator.filter(|_| sequence != 0), sequence);
-            call.thread.tally(Tally::Communicators, made.into());
+            call.thread.add_to(Statistic::Communicators, made.into());
         }
-        Action::FreeCommunicator => call.thread.tally(Tally::Communicators, -1),
+        Action::FreeCommunicator => call.thread.add_to(Statistic::Communicators, -1),
         Action::CommitDatatype => {
             if let Some(datatype) = arguments.handle_at(Param::Handle, 0) {
                 recorder.update_datatype(datatype, Some(arguments.ask_size(datatype)));
             }
         }
-        Action::FreeDatatype => call.thread.tally(Tally::Datatypes, -1),
-        Action::MakeDatatype => call.thread.tally(Tally::Datatypes, 1),
+        Action::FreeDatatype => call.thread.add_to(Statistic::Datatypes, -1),
+        Action::MakeDatatype => call.thread.add_to(Statistic::Datatypes, 1),
         Action::Open(object) => {
             communicators::add_new(arguments, communicator.filter(|_| sequence != 0), sequence);
-            call.thread.tally(tally_of(object), 1);
+            call.thread.add_to(statistic_of(object), 1);
         }
         Action::Close(object) => {
             if let Some((handle, freed)) = scope.zip(communicator) {
                 recorder.forget_freed(handle, &freed);
             }
-            call.thread.tally(tally_of(object), -1);
+            call.thread.add_to(statistic_of(object), -1);
         }
         // Level 2 asks for a flush, and the standard leaves higher ones to the tool.
         Action::Control => match arguments.int(Param::Code) {
@@ -174,21 +184,21 @@ fn account_rare(call: &mut Call, arguments: Arguments, communicator: Option<Comm
 }
 
 #[inline(never)]
-pub fn account_poll(thread: &mut Thread, begun: Begun, end: u64) {
-    quietly(thread, |thread| {
-        thread.timed_poll(begun, end);
-        rebind::keep_up(end);
+pub fn account_poll(thread: &mut Thread, started: StartedCall, end: u64) {
+    preserve_thread_errno(thread, |thread| {
+        thread.timed_poll(started, end);
+        rebind::rescan_if_due(end);
     });
 }
 
 #[inline(never)]
 pub fn account_any(thread: &mut Thread, arguments: Arguments, before: Before, result: c_int, end: u64) {
-    quietly(thread, |thread| account(thread, arguments, before, result, end));
+    preserve_thread_errno(thread, |thread| account(thread, arguments, before, result, end));
 }
 
-fn tally_of(object: Object) -> Tally {
+fn statistic_of(object: Object) -> Statistic {
     match object {
-        Object::Window => Tally::Windows,
-        Object::File => Tally::Files,
+        Object::Window => Statistic::Windows,
+        Object::File => Statistic::Files,
     }
 }

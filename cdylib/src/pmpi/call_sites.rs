@@ -1,4 +1,4 @@
-//! Finds who makes a call that has been chosen for a look, past MPI's own Fortran and C++ bindings.
+//! Finds who makes a call that has been sampled, past MPI's own Fortran and C++ bindings.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -13,7 +13,7 @@ use super::arguments::Arguments;
 const BINDINGS: [&str; 5] = ["libmpi_", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx"];
 
 /// Our own frames and a binding's are fewer.
-const MOST_FRAMES: u32 = 24;
+const MAX_FRAMES: u32 = 24;
 
 static BINDING_CODE: OnceBox<Vec<Range<u64>>> = OnceBox::new();
 
@@ -28,8 +28,9 @@ pub fn find_bindings() {
         BINDINGS.iter().any(|start| path.rsplit('/').next().is_some_and(|name| name.starts_with(start)))
     };
     let code = |object: &Object| {
+        let base = object.base as u64;
         // SAFETY: the headers stay mapped while the object is loaded, and MPI's bindings stay while it starts.
-        let (base, headers) = (object.base as u64, unsafe { &*object.headers });
+        let headers = unsafe { &*object.headers };
         let code = headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0);
         code.map(move |header| base + header.p_vaddr..base + header.p_vaddr + header.p_memsz)
     };
@@ -42,7 +43,7 @@ fn is_in_binding(address: u64) -> bool {
 
 /// Reads the arguments in line: handing them on would keep those of every call out of registers.
 #[inline(always)]
-pub fn look(thread: &mut Thread, arguments: Arguments, site: u64, peer: Option<u32>) {
+pub fn sample_call_site(thread: &mut Thread, arguments: Arguments, site: u64, peer: Option<u32>) {
     let caller = Caller {
         function: arguments.spec.function,
         site,
@@ -51,13 +52,13 @@ pub fn look(thread: &mut Thread, arguments: Arguments, site: u64, peer: Option<u
         tag: arguments.int(Param::Stag).or(arguments.int(Param::Rtag)).filter(|&tag| tag >= 0),
         count: arguments.count(Param::Scount).or(arguments.count(Param::Rcount)),
     };
-    thread.aside(move |thread| look_past_binding(thread, caller));
+    thread.cold_path(move |thread| sample_past_binding(thread, caller));
 }
 
 #[cold]
 #[inline(never)]
-fn look_past_binding(thread: &mut Thread, caller: Caller) {
-    thread.look(Caller { past_binding: is_in_binding(caller.site).then(past_binding).flatten(), ..caller });
+fn sample_past_binding(thread: &mut Thread, caller: Caller) {
+    thread.sample_call_site(Caller { past_binding: is_in_binding(caller.site).then(past_binding).flatten(), ..caller });
 }
 
 /// Stops at the program's first frame, so only this library's and MPI's own unwinding tables are relied on.
@@ -74,7 +75,7 @@ fn past_binding() -> Option<u64> {
         let was_in_binding = std::mem::replace(&mut walk.was_in_binding, is_in_binding(address));
         walk.found = (was_in_binding && !walk.was_in_binding).then_some(address);
         walk.frames += 1;
-        c_int::from(walk.found.is_some() || walk.frames == MOST_FRAMES)
+        c_int::from(walk.found.is_some() || walk.frames == MAX_FRAMES)
     }
     let mut walk = Walk::default();
     // SAFETY: `walk` outlives the call.

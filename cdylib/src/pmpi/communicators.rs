@@ -30,7 +30,8 @@ pub struct Shape {
 impl Shape {
     #[inline]
     pub fn of(communicator: &Communicator) -> Self {
-        let (local_size, peers) = (communicator.local_size() as usize, communicator.peer_count() as usize);
+        let local_size = communicator.local_size() as usize;
+        let peers = communicator.peer_count() as usize;
         Self { rank: communicator.rank as usize, local_size, peers, is_inter: communicator.is_inter }
     }
 
@@ -46,7 +47,7 @@ impl Shape {
 /// `None` past the limits, and while there is no telling who is who in the world.
 pub fn add(recorder: &Recorder, mpi: &Mpi, handle: u64, lineage: Lineage) -> Option<Communicator> {
     let shape = Shape::ask(mpi, handle);
-    learn_finished_send(mpi, handle);
+    find_finished_send_handle(mpi, handle);
     let local = match lineage {
         Lineage::World => memory::collect(0..shape.local_size as c_int),
         _ => world::ranks_of(mpi, ask(mpi.comm_group, handle), shape.local_size)?,
@@ -60,7 +61,7 @@ pub fn add(recorder: &Recorder, mpi: &Mpi, handle: u64, lineage: Lineage) -> Opt
 }
 
 /// Under the standard ABI, sends to the null process show whether finished sends share a handle. They move nothing.
-fn learn_finished_send(mpi: &Mpi, communicator: u64) {
+fn find_finished_send_handle(mpi: &Mpi, communicator: u64) {
     static LEARNT: AtomicBool = AtomicBool::new(false);
     let (abi, mut requests) = (&mpi.abi, [mpi.abi.request_null; 2]);
     if abi.family != Family::Standard || LEARNT.swap(true, Relaxed) {
@@ -92,7 +93,8 @@ pub fn add_new(arguments: Arguments, parent: Option<Communicator>, sequence: u64
     let made = arguments.handle_at(Param::Newcomm, 0).filter(|&handle| handle != arguments.abi().comm_null);
     let made = made.or_else(|| arguments.scope_at(Param::Newwin, Param::Newfile));
     let Some((recorder, handle)) = recorder().zip(made) else { return false };
-    let (function, action) = (arguments.spec.function, arguments.spec.action);
+    let function = arguments.spec.function;
+    let action = arguments.spec.action;
     let child = |parent: Communicator| Lineage::Child { function, parent_key: parent.key, sequence };
     match (action, parent) {
         (Action::Duplicate | Action::Open(_), Some(parent)) => {
@@ -110,7 +112,8 @@ pub fn add_new(arguments: Arguments, parent: Option<Communicator>, sequence: u64
 /// Which blocks of a neighbourhood collective's buffers are received and sent: those of real neighbours.
 pub fn neighbours(mpi: &Mpi, handle: u64, rank: usize) -> (Vec<usize>, Vec<usize>) {
     let topology = ask(mpi.topo_test, handle);
-    let (mut sources, mut destinations) = (0, 0);
+    let mut sources = 0;
+    let mut destinations = 0;
     if topology == mpi.abi.topology_cart {
         let shift = |dimension| {
             // SAFETY: the communicator is Cartesian and has this dimension.

@@ -12,11 +12,11 @@ use perfmpi_recorder::{Thread, recorder};
 use perfmpi_runtime::clock::ticks;
 use perfmpi_runtime::status::catch_panic;
 
-use super::accounting::{Before, account, account_any, account_poll, let_go_of_handle, prepare};
+use super::accounting::{Before, account, account_any, account_poll, forget_freed_handle, prepare};
 use super::arguments::Arguments;
 use super::table::{ANY, SPECS};
 use super::{error_handlers, library, lifecycle, startup, stub_mpi};
-use crate::errno::{quietly, unnoticed};
+use crate::errno::{preserve_errno, preserve_thread_errno};
 
 /// An error in every ABI.
 const SOME_ERROR: c_int = 16;
@@ -24,22 +24,23 @@ const SOME_ERROR: c_int = 16;
 pub type Invoke = unsafe fn(function: usize, words: &[Cell<usize>]) -> c_int;
 
 /// A call that MPI is carrying out. If an error handler throws out of it, it counts as failed.
-struct UnderWay<'a> {
+struct CallInProgress<'a> {
     thread: &'a mut Thread,
     arguments: Arguments<'a>,
 }
 
-impl Drop for UnderWay<'_> {
+impl Drop for CallInProgress<'_> {
     /// Works out again what it needs, so that the usual call need not store it.
     fn drop(&mut self) {
         self.thread.take_raised_error();
-        let Some(begun) = self.thread.under_way() else { return };
+        let Some(started) = self.thread.in_progress() else { return };
         self.thread.returned();
-        let (end, arguments) = (ticks(), self.arguments);
-        quietly(self.thread, |thread| {
+        let end = ticks();
+        let arguments = self.arguments;
+        preserve_thread_errno(self.thread, |thread| {
             let scope = arguments.scope();
             let communicator = scope.and_then(|handle| thread.find_communicator(handle));
-            account_any(thread, arguments, Before { begun, communicator, message: None, scope }, SOME_ERROR, end);
+            account_any(thread, arguments, Before { started, communicator, message: None, scope }, SOME_ERROR, end);
         });
     }
 }
@@ -49,33 +50,34 @@ impl Drop for UnderWay<'_> {
 #[inline(never)]
 pub unsafe fn intercept(entry: usize, site: u64, words: &[Cell<usize>], invoke: Invoke) -> c_int {
     let spec = &SPECS[entry / 2];
-    let imitated = match spec.action {
-        Action::Init | Action::Finalize => unnoticed(|| stub_mpi::of_caller(entry, site)).flatten(),
+    let stub_function = match spec.action {
+        Action::Init | Action::Finalize => preserve_errno(|| stub_mpi::of_caller(entry, site)).flatten(),
         _ => None,
     };
     if startup::is_unstarted() && matches!(spec.action, Action::Init) {
-        unnoticed(|| library::choose_by_caller(site));
+        preserve_errno(|| library::choose_by_caller(site));
     }
-    let Some(next) = library::next(entry).filter(|_| imitated.is_none()) else {
+    let Some(next) = library::next(entry).filter(|_| stub_function.is_none()) else {
+        let Some(function) = preserve_errno(|| without_mpi(entry, site, stub_function)).flatten() else {
+            return SOME_ERROR;
+        };
         // SAFETY: the caller's promise.
-        return unnoticed(|| without_mpi(entry, site, imitated))
-            .flatten()
-            .map_or(SOME_ERROR, |it| unsafe { invoke(it, words) });
+        return unsafe { invoke(function, words) };
     };
-    // SAFETY: the caller's promise. The call is never inside `unnoticed`: an exception from it is the program's.
+    // SAFETY: the caller's promise. The call is never inside `preserve_errno`: an exception from it is the program's.
     let pass_on = || unsafe { invoke(next, words) };
     if startup::is_unstarted() {
-        unnoticed(|| startup::start(spec));
+        preserve_errno(|| startup::start(spec));
     }
     if let Some(handler) = words.get(spec.position(Param::Handler)).filter(|_| recorder().is_some()) {
         handler.set(error_handlers::substitute(handler.get()));
     }
     let is_counted = !matches!(spec.action, Action::Notice | Action::CreateHandler);
-    let (Some(mpi), Some(_), true) = (library::mpi(), recorder(), is_counted) else { return pass_on() };
+    let Some(mpi) = library::mpi().filter(|_| is_counted && recorder().is_some()) else { return pass_on() };
     // SAFETY: the caller's promise.
     let arguments = unsafe { Arguments::new(spec, mpi, words) };
-    let entered = unnoticed(|| {
-        let_go_of_handle(arguments);
+    let entered = preserve_errno(|| {
+        forget_freed_handle(arguments);
         Thread::enter()
     });
     let Some(Some(thread)) = entered else { return pass_on() };
@@ -101,7 +103,9 @@ pub unsafe fn intercept_known<const SPEC: usize>(
         return unsafe { intercept(entry, site, words, invoke) };
     };
     // SAFETY: the caller's promise.
-    let (arguments, pass_on) = unsafe { (Arguments::new(spec, mpi, words), || invoke(next, words)) };
+    let arguments = unsafe { Arguments::new(spec, mpi, words) };
+    // SAFETY: the caller's promise.
+    let pass_on = || unsafe { invoke(next, words) };
     record::<SPEC>(thread, arguments, site, pass_on)
 }
 
@@ -114,7 +118,7 @@ fn record<const SPEC: usize>(
     pass_on: impl FnOnce() -> c_int,
 ) -> c_int {
     let mut status = [0; 4];
-    let Some(before) = quietly(
+    let Some(before) = preserve_thread_errno(
         &mut thread,
         #[inline(always)]
         |thread| prepare(thread, arguments.known::<SPEC>(), site, &mut status),
@@ -122,12 +126,12 @@ fn record<const SPEC: usize>(
         return pass_on();
     };
     if matches!(arguments.spec.action, Action::Abort) {
-        unnoticed(|| lifecycle::abort(&mut thread, arguments, before.begun));
+        preserve_errno(|| lifecycle::abort(&mut thread, arguments, before.started));
         return pass_on();
     }
-    let under_way = UnderWay { thread: &mut thread, arguments };
+    let in_progress = CallInProgress { thread: &mut thread, arguments };
     let returned = pass_on();
-    std::mem::forget(under_way);
+    std::mem::forget(in_progress);
     thread.returned();
     // After a handler of the program's, MPICH 5 returns success.
     let result = thread.take_raised_error().filter(|_| returned == SUCCESS).unwrap_or(returned);
@@ -135,32 +139,32 @@ fn record<const SPEC: usize>(
     if result == SUCCESS && (found_nothing(Param::Flag) || found_nothing(Param::Outcount)) {
         if catch_panic(
             #[inline(always)]
-            || thread.untimed_poll(before.begun),
+            || thread.untimed_poll(before.started),
         ) == Some(false)
         {
-            let begun = before.begun;
-            thread.aside(move |thread| account_poll(thread, begun, ticks()));
+            let started = before.started;
+            thread.cold_path(move |thread| account_poll(thread, started, ticks()));
         }
     } else {
         let end = ticks();
         if SPEC != ANY && result == SUCCESS && before.scope.is_some() == before.communicator.is_some() {
-            quietly(
+            preserve_thread_errno(
                 &mut thread,
                 #[inline(always)]
                 |thread| account(thread, arguments.known::<SPEC>(), before, SUCCESS, end),
             );
         } else {
-            thread.aside(move |thread| account_any(thread, arguments, before, result, end));
+            thread.cold_path(move |thread| account_any(thread, arguments, before, result, end));
         }
     }
     returned
 }
 
-/// The imitation that takes a call for which there is no real MPI.
+/// The stub MPI's function that takes a call for which there is no real MPI.
 #[cold]
-fn without_mpi(entry: usize, site: u64, imitated: Option<usize>) -> Option<usize> {
+fn without_mpi(entry: usize, site: u64, stub_function: Option<usize>) -> Option<usize> {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    let function = imitated.or_else(|| stub_mpi::of_caller(entry, site)).or_else(|| stub_mpi::any(entry));
+    let function = stub_function.or_else(|| stub_mpi::of_caller(entry, site)).or_else(|| stub_mpi::any(entry));
     if startup::is_unstarted() && !HAS_WARNED.swap(true, Relaxed) && !is_disabled() {
         warn_in_first_rank(match function {
             Some(_) => {

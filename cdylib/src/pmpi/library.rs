@@ -5,21 +5,24 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use perfmpi_mpi::abi::{Abi, Identity};
-use perfmpi_runtime::loader::{Object, Pin, describe, global_definition, global_symbol, next_symbol, objects};
+use perfmpi_runtime::loader::{
+    LibraryHandle, Object, describe, global_definition, global_symbol, next_symbol, objects,
+};
 
 use super::table::{FUNCTIONS, SPEC_COUNT, SPECS};
+use crate::errno::preserve_errno;
 
 /// Every MPI has it and perfmpi does not, so whatever defines it is the MPI library, whatever its file is called.
-pub const TELLTALE: &CStr = c"PMPI_Comm_rank";
+pub const MARKER_SYMBOL: &CStr = c"PMPI_Comm_rank";
 
-static LIBRARY: OnceBox<Pin> = OnceBox::new();
+static LIBRARY: OnceBox<LibraryHandle> = OnceBox::new();
 static NEXT: [AtomicUsize; 2 * SPEC_COUNT] = [const { AtomicUsize::new(0) }; 2 * SPEC_COUNT];
 static MPI: OnceBox<Mpi> = OnceBox::new();
 
 /// A symbol of the MPI library itself.
 fn mpi_symbol(name: &CStr) -> Option<usize> {
     if LIBRARY.get().is_none() {
-        choose_library_of(objects().iter().find_map(|object| telltale_in(&object.name))?)?;
+        choose_library_of(objects().iter().find_map(|object| marker_in(&object.name))?)?;
     }
     LIBRARY.get()?.symbol(name)
 }
@@ -27,34 +30,35 @@ fn mpi_symbol(name: &CStr) -> Option<usize> {
 /// Where several MPIs are loaded privately, takes the one that the code at `site` would have reached without perfmpi.
 #[cold]
 pub fn choose_by_caller(site: u64) -> Option<()> {
-    if LIBRARY.get().is_some() || global_symbol(TELLTALE).is_some() {
+    if LIBRARY.get().is_some() || global_symbol(MARKER_SYMBOL).is_some() {
         return None;
     }
     // SAFETY: the file's name is a C string, and the caller is loaded while it calls.
-    choose_library_of(telltale_in(unsafe { CStr::from_ptr(describe(site as usize)?.dli_fname) })?)
+    choose_library_of(marker_in(unsafe { CStr::from_ptr(describe(site as usize)?.dli_fname) })?)
 }
 
-fn telltale_in(object: &CStr) -> Option<usize> {
-    Pin::new(object)?.symbol(TELLTALE)
+fn marker_in(object: &CStr) -> Option<usize> {
+    LibraryHandle::new(object)?.symbol(MARKER_SYMBOL)
 }
 
 fn choose_library_of(address: usize) -> Option<()> {
     // SAFETY: the file's name is a C string that lives as long as the library.
-    let library = Pin::new(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })?;
+    let library = LibraryHandle::new(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })?;
     LIBRARY.get_or_init(|| Box::new(library));
     Some(())
 }
 
 pub fn symbol_name(entry: usize) -> CString {
     let spec = &SPECS[entry / 2];
-    let (prefix, suffix) = (if entry % 2 == 1 { "P" } else { "" }, if spec.large { "_c" } else { "" });
+    let prefix = if entry % 2 == 1 { "P" } else { "" };
+    let suffix = if spec.large { "_c" } else { "" };
     CString::new(format!("{prefix}{}{suffix}", FUNCTIONS[usize::from(spec.function)].name)).unwrap_or_default()
 }
 
 /// The function that the program would have reached without perfmpi: another tool's, or MPI's own.
 #[inline]
 pub fn next(entry: usize) -> Option<usize> {
-    found(entry).or_else(|| crate::errno::unnoticed(|| find_next(entry))?)
+    found(entry).or_else(|| preserve_errno(|| find_next(entry))?)
 }
 
 /// The same, if it has been looked up.
@@ -170,7 +174,7 @@ pub fn identify() -> Result<(String, &'static Mpi), String> {
 pub fn was_initialized() -> bool {
     let is_named_mpi = |object: &&Object| object.name.to_string_lossy().contains("libmpi");
     objects().iter().filter(is_named_mpi).any(|object| {
-        let pin = Pin::new(&object.name).map(std::mem::ManuallyDrop::new);
+        let pin = LibraryHandle::new(&object.name).map(std::mem::ManuallyDrop::new);
         pin.and_then(|pin| pin.symbol(c"PMPI_Initialized")).is_some_and(|function| {
             let mut answer = 0;
             // SAFETY: the standard's signature, and a call that is allowed at any time.

@@ -2,7 +2,7 @@
 
 use perfmpi_format::records::EndedBy;
 use perfmpi_mpi::spec::{Action, Param};
-use perfmpi_recorder::{Begun, Lineage, Recorder, Thread};
+use perfmpi_recorder::{Lineage, Recorder, StartedCall, Thread};
 
 use super::arguments::Arguments;
 use super::communicators::{Shape, add};
@@ -33,7 +33,7 @@ pub fn open_session(thread: &Thread, arguments: Arguments, end: u64) {
 }
 
 /// After `MPI_Finalize` or `MPI_Session_finalize`.
-pub fn close(thread: &Thread, arguments: Arguments, call: Begun, end: u64) {
+pub fn close(thread: &Thread, arguments: Arguments, call: StartedCall, end: u64) {
     match arguments.spec.action {
         _ if world::is_open(arguments.mpi) => {}
         Action::Finalize => thread.recorder.stop(EndedBy::Finalize, call.start(), end),
@@ -42,7 +42,7 @@ pub fn close(thread: &Thread, arguments: Arguments, call: Begun, end: u64) {
 }
 
 /// The call never returns, so it is accounted for, and the recording closed, before it is made.
-pub fn abort(thread: &mut Thread, arguments: Arguments, call: Begun) {
+pub fn abort(thread: &mut Thread, arguments: Arguments, call: StartedCall) {
     thread.finish(call, call.start(), None).commit(false);
     let code = arguments.int(Param::Code).unwrap_or_default();
     thread.recorder.stop(EndedBy::Abort { code }, call.start(), call.start());

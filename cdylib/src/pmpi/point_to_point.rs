@@ -8,11 +8,15 @@ use super::arguments::{Arguments, arrival};
 
 /// Blocking, nonblocking or persistent, as the function's parameters say.
 #[inline(always)]
-pub fn carry_out(call: &mut Call, arguments: Arguments, transfer: &Transfer) {
+pub fn account_transfer(call: &mut Call, arguments: Arguments, transfer: &Transfer) {
     match (arguments.spec.has(Param::Request), arguments.spec.persistent) {
         (false, _) => call.transfer(transfer),
         (true, false) => call.begin(transfer, arguments.new_request()),
-        (true, true) => arguments.new_request().into_iter().for_each(|request| call.prepare(transfer, request)),
+        (true, true) => {
+            if let Some(request) = arguments.new_request() {
+                call.prepare(transfer, request);
+            }
+        }
     }
 }
 
@@ -33,9 +37,9 @@ pub fn transfer(call: &mut Call, arguments: Arguments, route: Route) {
                 let count =
                     arguments.count(Param::Rcount).or(arguments.count(Param::Scount)).or(arguments.partitioned_count());
                 let datatype = arguments.handle(Param::Rtype).or(arguments.handle(Param::Stype));
-                receive = receive.blind(arguments.bytes(call, count, datatype));
+                receive = receive.without_status(arguments.bytes(call, count, datatype));
             }
-            carry_out(call, arguments, &receive);
+            account_transfer(call, arguments, &receive);
         }
     }
 }
@@ -52,7 +56,7 @@ pub fn send(call: &mut Call, arguments: Arguments, route: Route) {
         // One request serves both halves, and it is the receive that has more to tell on completion.
         call.begin(&message, None);
     } else {
-        carry_out(call, arguments, &message);
+        account_transfer(call, arguments, &message);
     }
 }
 

@@ -21,15 +21,22 @@ use super::table::SPECS;
 const TICKS_BETWEEN_CHECKS: u64 = 1 << 28;
 
 /// How often an object is looked at while some of its slots hold neither MPI's address nor ours.
-const MOST_TRIES: u32 = 100;
+const MAX_TRIES: u32 = 100;
 
 static NEXT_CHECK: AtomicU64 = AtomicU64::new(u64::MAX);
 static STATE: Mutex<Option<State>> = Mutex::new(None);
 
+/// The loader's counts of objects.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Loads {
+    added: u64,
+    removed: u64,
+}
+
 struct State {
     replacements: Replacements,
-    /// The loader's counts of objects added and removed, at the last scan.
-    loads: (u64, u64),
+    /// At the last scan.
+    loads: Loads,
     /// By the address of each object.
     tries_left: HashMap<usize, u32>,
 }
@@ -53,7 +60,7 @@ pub fn start(stubs: Stubs) {
 
 /// Now and then, looks for libraries that have been loaded since the last time.
 #[inline]
-pub fn keep_up(now: u64) {
+pub fn rescan_if_due(now: u64) {
     if now >= NEXT_CHECK.load(Relaxed) {
         check(now);
     }
@@ -74,20 +81,22 @@ impl State {
             let replacement = Replacement { real: library::next(entry)?, stub: stub as usize };
             Some((library::symbol_name(entry).into_bytes(), replacement))
         });
-        Self { replacements: replacements.collect(), loads: (0, 0), tries_left: HashMap::new() }
+        Self { replacements: replacements.collect(), loads: Loads::default(), tries_left: HashMap::new() }
     }
 
     fn scan(&mut self) {
-        let (seen, is_settled) = (self.loads, self.tries_left.values().all(|&tries| tries == 0));
+        let seen = self.loads;
+        let is_done = self.tries_left.values().all(|&tries| tries == 0);
         loader::visit_objects(|info| {
-            let loads = (info.dlpi_adds, info.dlpi_subs);
-            if loads == seen && is_settled {
+            let loads = Loads { added: info.dlpi_adds, removed: info.dlpi_subs };
+            if loads == seen && is_done {
                 return false;
-            } else if std::mem::replace(&mut self.loads, loads).1 != loads.1 {
+            }
+            if std::mem::replace(&mut self.loads, loads).removed != loads.removed {
                 // A new library may lie where an unloaded one lay.
                 self.tries_left.clear();
             }
-            let tries_left = self.tries_left.entry(info.dlpi_addr as usize).or_insert(MOST_TRIES);
+            let tries_left = self.tries_left.entry(info.dlpi_addr as usize).or_insert(MAX_TRIES);
             if *tries_left > 0 {
                 // SAFETY: no object is unmapped during a visit.
                 let left = unsafe { replace_all(&Object::of(info), &self.replacements) };

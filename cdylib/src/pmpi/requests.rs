@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use perfmpi_mpi::SUCCESS;
 use perfmpi_mpi::spec::Param;
-use perfmpi_recorder::{Call, Outcome, Tally, Thread};
+use perfmpi_recorder::{Call, Outcome, Statistic, Thread};
 use perfmpi_runtime::memory;
 
 use super::arguments::{Arguments, arrival};
@@ -79,7 +79,7 @@ fn complete_one(call: &mut Call, arguments: Arguments, result: c_int, index: usi
     if request == abi.request_null || (status.is_none() && !released && result != SUCCESS) {
         return;
     }
-    call.thread.tally(Tally::Requests, -i64::from(released));
+    call.thread.add_to(Statistic::Requests, -i64::from(released));
     if !arguments.mpi.is_shared_request(request) {
         let outcome = || match status {
             Some(status) if status.cancelled != 0 => Outcome::Cancelled,

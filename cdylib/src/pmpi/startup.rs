@@ -7,6 +7,7 @@ use perfmpi_launch::warnings::{warn_in_first_rank, warn_of_failure};
 use perfmpi_mpi::spec::{Action, Param, Spec};
 use perfmpi_recorder::recorder;
 use perfmpi_runtime::clock::ticks;
+use perfmpi_runtime::environment;
 
 use super::wrappers::UNEXPORTED;
 use super::{call_sites, library, lifecycle, rebind, table, wait_all, world};
@@ -46,7 +47,7 @@ pub fn start(call: &Spec) {
         return;
     }
     // A script may have changed the settings since the library was loaded.
-    perfmpi_runtime::environment::capture();
+    environment::capture();
     library::find_all();
     call_sites::find_bindings();
     perfmpi_arch::with_default_floats(|| match (!is_disabled()).then(library::identify) {

@@ -27,7 +27,9 @@ macro_rules! wrappers {
                     function($($argument.get()),*)
                 }
             }
-            let (entry, site, words) = (entry.to_bits() as usize, site.to_bits(), [$(Cell::new($argument)),*]);
+            let entry = entry.to_bits() as usize;
+            let site = site.to_bits();
+            let words = [$(Cell::new($argument)),*];
             // SAFETY: only an entry stub jumps here, with the arguments of the function that `entry` stands for.
             unsafe {
                 match const { &if SPEC == ANY { None } else { Some(SPECS[SPEC]) } } {

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use mpi::print_identity;
 
 /// A driver, a launcher or a disk that takes longer is taken to hang.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 const WIDTH: usize = 100;
 
@@ -23,7 +23,7 @@ struct Check {
     remedy: Option<String>,
 }
 
-fn fine(found: impl Into<String>) -> Check {
+fn ok(found: impl Into<String>) -> Check {
     Check { found: found.into(), remedy: None }
 }
 
@@ -41,7 +41,8 @@ pub fn examine(library: Result<PathBuf, String>, program: Option<&Path>) -> Exit
         ("Counters", &machine::counters),
         ("Recording", &setup::recording),
     ];
-    let (mut out, mut gaps) = (std::io::stdout(), 0);
+    let mut out = std::io::stdout();
+    let mut gaps = 0;
     for (topic, checks) in topics {
         let mut text = format!("{topic}\n");
         for Check { found, remedy } in checks() {
@@ -63,17 +64,17 @@ fn paragraph(label: &str, text: &str) -> String {
 }
 
 /// `None` if it hangs.
-fn within_patience<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+fn with_timeout<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (sender, answer) = std::sync::mpsc::channel();
     std::thread::spawn(move || sender.send(work()));
-    answer.recv_timeout(PATIENCE).ok()
+    answer.recv_timeout(TIMEOUT).ok()
 }
 
 /// `None` if it cannot be started, or hangs.
 fn output_of(command: &mut Command) -> Option<Output> {
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().ok()?;
     let pid = child.id();
-    let output = within_patience(|| child.wait_with_output());
+    let output = with_timeout(|| child.wait_with_output());
     if output.is_none() {
         // SAFETY: the child has not been waited for, so the pid is still its own.
         unsafe { libc::kill(pid as libc::pid_t, libc::SIGKILL) };

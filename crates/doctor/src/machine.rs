@@ -3,13 +3,13 @@
 use perfmpi_format::readings::GpuUsage;
 use perfmpi_format::records::Gpu;
 
-use crate::{Check, fine, gap, probe, within_patience};
+use crate::{Check, gap, ok, probe, with_timeout};
 
 /// A clock that takes longer to read is a system call, and shows in the cost of every MPI call.
 const SLOW_READ_NS: f64 = 200.0;
 
 pub fn gpus() -> Vec<Check> {
-    let gpus = match within_patience(probe::gpus) {
+    let gpus = match with_timeout(probe::gpus) {
         Some(Ok(gpus)) if !gpus.is_empty() => gpus,
         Some(Ok(_)) => {
             return vec![gap("NVML shows no GPU.", "Ask the scheduler or the container for one, as with --gpus.")];
@@ -43,7 +43,7 @@ pub fn gpus() -> Vec<Check> {
         let missing: Vec<&str> = metrics.iter().filter(|(_, value)| value.is_none()).map(|&(name, _)| name).collect();
         let name = format!("GPU {} ({})", gpu.index, gpu.name.as_deref().unwrap_or("unnamed"));
         match missing.is_empty() {
-            true => fine(format!("{name} gives every metric.")),
+            true => ok(format!("{name} gives every metric.")),
             false => gap(
                 format!("{name} gives no {}.", missing.join(", ")),
                 "Reports leave those out. Activity needs a Hopper or later GPU. MIG and virtual GPUs withhold some of the rest.",
@@ -61,12 +61,13 @@ pub fn clock() -> Vec<Check> {
         format!("Calls are timed with {which}, at {:.0} ns a reading. The kernel's source is {source}.", clock.read_ns);
     let remedy =
         "Each MPI call reads it twice. Ask for a faster source in /sys/devices/system/clocksource, such as tsc.";
-    vec![if clock.read_ns < SLOW_READ_NS { fine(found) } else { gap(found, remedy) }]
+    vec![if clock.read_ns < SLOW_READ_NS { ok(found) } else { gap(found, remedy) }]
 }
 
 pub fn counters() -> Vec<Check> {
     const MOUNT_PROC: &str = "Mount /proc in the container.";
-    let (process, node) = (probe::process(), probe::node());
+    let process = probe::process();
+    let node = probe::node();
     let counters = [
         ("Memory and threads of a rank", process.resident_kib, MOUNT_PROC),
         ("Time spent waiting for a core", process.run_delay_us, "It needs a kernel with CONFIG_SCHED_INFO."),
@@ -81,7 +82,7 @@ pub fn counters() -> Vec<Check> {
         ),
     ];
     let check = |(name, value, remedy): (&str, Option<u64>, &str)| match value {
-        Some(_) => fine(format!("{name}.")),
+        Some(_) => ok(format!("{name}.")),
         None => gap(format!("{name}: not available."), remedy),
     };
     let unclaimable = probe::claim().err().map(|error| {

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 
 use perfmpi_mpi::abi::Identity;
 
-use crate::{Check, fine, gap, output_of, text};
+use crate::{Check, gap, ok, output_of, text};
 
 const LIBRARY_NAMES: [&str; 6] =
     ["libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi_abi.so.1", "libmpi.so"];
@@ -55,9 +55,9 @@ fn identify(library: impl AsRef<Path>) -> Option<Library> {
     Some(Library { path: lines.next()?, name: lines.next()?, abi: lines.next()? })
 }
 
-fn judge(Library { path, name, abi }: &Library, subject: &str) -> Check {
+fn check_abi(Library { path, name, abi }: &Library, subject: &str) -> Check {
     match abi.is_empty() {
-        false => fine(format!("{subject}{name}, with {abi}: {path}")),
+        false => ok(format!("{subject}{name}, with {abi}: {path}")),
         true => gap(
             format!("{subject}{name}, with an ABI that perfmpi does not know: {path}"),
             "Its jobs run unrecorded. Use Open MPI, MPICH or a derivative, or a library with the standard ABI.",
@@ -99,7 +99,7 @@ pub fn checks(program: Option<&Path>) -> Vec<Check> {
     let words = version.lines().take(if version.starts_with("HYDRA") { 2 } else { 1 }).flat_map(str::split_whitespace);
     let version = words.collect::<Vec<_>>().join(" ").replace("build details: Version: ", "");
     let mut checks = vec![match &path {
-        Some(path) => fine(format!("Launcher {}: {version}", path.display())),
+        Some(path) => ok(format!("Launcher {}: {version}", path.display())),
         None => {
             gap("No mpirun, mpiexec or srun is on the PATH.", "Load your MPI's module, or activate its environment.")
         }
@@ -110,7 +110,7 @@ pub fn checks(program: Option<&Path>) -> Vec<Check> {
     let beside = folders.flat_map(|folder| LIBRARY_NAMES.map(|name| folder.join(name))).filter(|path| path.exists());
     let found = beside.chain(LIBRARY_NAMES.map(PathBuf::from)).filter_map(identify);
     let libraries: BTreeMap<String, Library> = found.map(|library| (library.path.clone(), library)).collect();
-    checks.extend(libraries.values().map(|library| judge(library, "")));
+    checks.extend(libraries.values().map(|library| check_abi(library, "")));
     if libraries.is_empty() {
         checks.push(gap(
             "No MPI library is beside the launcher or on the loader's path.",
@@ -125,15 +125,17 @@ pub fn checks(program: Option<&Path>) -> Vec<Check> {
 fn mpi4py(launcher: Launcher) -> Vec<Check> {
     let Some(python) = on_path("python3".as_ref()) else { return Vec::new() };
     let Some(output) = output_of(Command::new(&python).args(["-c", ASK_MPI4PY])) else { return Vec::new() };
-    let (python, answer, error) = (python.display(), text(&output.stdout), text(&output.stderr));
+    let python = python.display();
+    let answer = text(&output.stdout);
+    let error = text(&output.stderr);
     match answer.split_once(' ').filter(|_| output.status.success()) {
         Some((version, library)) => {
             let library = library.replace(" Version:", "").replace('\0', "");
-            let found = fine(format!("mpi4py {version} of {python} uses {library}"));
+            let found = ok(format!("mpi4py {version} of {python} uses {library}"));
             [found].into_iter().chain(launcher.mismatch("mpi4py", &library)).collect()
         }
         None if error.contains("No module named 'mpi4py'") => {
-            vec![fine(format!("{python} has no mpi4py, which only Python jobs need."))]
+            vec![ok(format!("{python} has no mpi4py, which only Python jobs need."))]
         }
         None => {
             let reason = error.lines().find(|line| line.contains("Error:")).unwrap_or("it ends without a message");
@@ -168,7 +170,7 @@ fn linked(program: &Path, launcher: Launcher) -> Vec<Check> {
         absent = absent.or(Some(name).filter(|_| place == "not found"));
         if let Some(library) = place.rsplit_once(" (").and_then(|(path, _)| identify(path)) {
             let mismatch = launcher.mismatch(&shown, &library.name);
-            return [judge(&library, &format!("{shown} uses "))].into_iter().chain(mismatch).collect();
+            return [check_abi(&library, &format!("{shown} uses "))].into_iter().chain(mismatch).collect();
         }
     }
     vec![match absent {

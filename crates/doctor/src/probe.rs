@@ -18,7 +18,8 @@ pub struct Clock {
 
 pub fn clock() -> Clock {
     const READS: u32 = 20_000;
-    let (uses_cycle_counter, start_ns) = (clock::choose(), clock::now_ns());
+    let uses_cycle_counter = clock::choose();
+    let start_ns = clock::now_ns();
     (0..READS).for_each(|_| _ = std::hint::black_box(clock::ticks()));
     let read_ns = (clock::now_ns() - start_ns) as f64 / f64::from(READS);
     Clock { source: clock::source(), uses_cycle_counter, read_ns }
@@ -37,8 +38,10 @@ pub fn node() -> NodeUsage {
 
 /// Whether the ranks of a node can agree on who samples it.
 pub fn claim() -> std::io::Result<()> {
-    node_claim::claim(&job_id::id_of_process(std::process::id()), "probe")
-        .map(|claim| claim.into_iter().for_each(|it| it.release()))
+    if let Some(claim) = node_claim::claim(&job_id::id_of_process(std::process::id()), "probe")? {
+        claim.release();
+    }
+    Ok(())
 }
 
 /// Each GPU with its readings, and whether it lists its processes. It may never return.
@@ -56,6 +59,6 @@ pub fn gpus() -> Result<Vec<(Gpu, GpuUsage, bool)>, String> {
 }
 
 /// What is wrong with the `PERFMPI_*` variables.
-pub fn complaints() -> Vec<String> {
-    Settings::from_environment().complaints
+pub fn problems() -> Vec<String> {
+    Settings::from_environment().problems
 }

@@ -1,5 +1,8 @@
 //! A real file, cut at every byte and with every byte changed.
 
+// A test does not run inside a job.
+#![allow(clippy::disallowed_methods)]
+
 use std::io::Cursor;
 
 use perfmpi_format::frame::Kind;

@@ -6,7 +6,7 @@ use perfmpi_runtime::{clock, environment, procfs};
 
 use crate::identity::Identity;
 use crate::settings::Settings;
-use crate::task::Task;
+use crate::task::{self, Task};
 use crate::{job, job_id, launchers};
 
 const FROM_VARIABLES: [(&str, &str); 8] = [
@@ -38,7 +38,7 @@ fn describe(settings: &Settings, role: (&'static str, String)) -> Process {
     let given = FROM_VARIABLES.into_iter().filter_map(|(name, variable)| {
         Some((name, environment::get(variable)?.to_string_lossy().chars().take(MAX_NAME).collect()))
     });
-    let within = crate::task::outer_job().map(|outer| (facts::WITHIN, outer));
+    let within = task::outer_job().map(|outer| (facts::WITHIN, outer));
     let step = launchers::slurm_step().map(|step| (facts::STEP, step.to_string()));
     let first = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), role];
     let facts = first.into_iter().chain(settings.facts()).chain(given).chain(step).chain(within);

@@ -27,10 +27,10 @@ impl Identity {
 
     fn is_valid(&self) -> bool {
         let is_complete = self.size.is_some() || self.launcher == Kind::Pals;
-        is_complete && self.rank < self.least_size() && self.least_size() <= perfmpi_format::MAX_RANKS
+        is_complete && self.rank < self.min_size() && self.min_size() <= perfmpi_format::MAX_RANKS
     }
 
-    fn least_size(&self) -> u32 {
+    fn min_size(&self) -> u32 {
         self.size.unwrap_or(self.rank.saturating_add(1))
     }
 
@@ -43,7 +43,7 @@ impl Identity {
     }
 
     pub fn place() -> (u32, u32) {
-        Self::find().map_or((0, 1), |identity| (identity.rank, identity.least_size()))
+        Self::find().map_or((0, 1), |identity| (identity.rank, identity.min_size()))
     }
 }
 
@@ -51,7 +51,7 @@ impl std::fmt::Display for Identity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let launch =
             job_id::digest(&format!("{:?}", (job_id::slurm_step_name(), job_id::flux_name(), text("PALS_APID"))));
-        write!(f, "{:?}:{}/{}@{launch}", self.launcher, self.rank, self.least_size())
+        write!(f, "{:?}:{}/{}@{launch}", self.launcher, self.rank, self.min_size())
     }
 }
 
@@ -68,8 +68,8 @@ pub(crate) fn task_job_id(identity: Option<&Identity>) -> String {
         _ if number("LOCAL_WORLD_SIZE") == size => format!("{}-torch", job_id::id_of_process(torch_agent())),
         _ => {
             job_id::flux_name().or_else(job_id::slurm_step_name).map(|launch| launch + "-torch").unwrap_or_else(|| {
-                let meeting = ["MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"].map(text);
-                format!("torch-{}", job_id::digest(&format!("{meeting:?}")))
+                let rendezvous = ["MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"].map(text);
+                format!("torch-{}", job_id::digest(&format!("{rendezvous:?}")))
             })
         }
     })

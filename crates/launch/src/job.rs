@@ -53,18 +53,18 @@ pub fn own_folder() -> &'static Path {
 }
 
 /// Without its extension, like the next.
-pub fn ranks_file(pid: u32) -> String {
+pub fn rank_file(pid: u32) -> String {
     format!("{}.{pid}", file_name(&host()))
 }
 
-pub fn watchers_file(pid: u32) -> String {
-    ranks_file(pid) + ".task"
+pub fn watcher_file(pid: u32) -> String {
+    rank_file(pid) + ".task"
 }
 
 /// Whether a process of this host is one of the job's ranks.
 pub fn has_file(pid: u32) -> bool {
     let exists = |stem: String| own_folder().join(format!("{stem}.{}", perfmpi_format::EXTENSION)).exists();
-    exists(watchers_file(pid)) || exists(ranks_file(pid))
+    exists(watcher_file(pid)) || exists(rank_file(pid))
 }
 
 pub fn host() -> String {

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use perfmpi_format::records::process_signature;
 use perfmpi_runtime::environment::{number, text};
-use perfmpi_runtime::procfs;
+use perfmpi_runtime::{clock, procfs};
 
 use crate::launchers::{HYDRA, LAUNCH_VARIABLE, OPEN_MPI, SLURM, slurm_step};
 use crate::settings;
@@ -116,7 +116,7 @@ pub fn id_of_process(pid: u32) -> String {
     let booted_s = procfs::read("/proc/stat").and_then(|stat| procfs::number(&stat, "btime"));
     let since_boot_us = procfs::Stat::of(pid).and_then(|stat| stat.field(22)).map(procfs::jiffies_to_us);
     let started_s = booted_s.zip(since_boot_us).map(|(booted_s, since_boot_us)| booted_s + since_boot_us / 1_000_000);
-    let started = UtcTime::from_unix(started_s.unwrap_or(perfmpi_runtime::clock::unix_ns() / 1_000_000_000));
+    let started = UtcTime::from_unix(started_s.unwrap_or(clock::unix_ns() / 1_000_000_000));
     let UtcTime { year, month, day, hour, minute, second } = started;
     let suffix = &digest(&format!("{pid} {:?}", process_signature(pid)))[..6];
     format!("{year}{month:02}{day:02}-{hour:02}{minute:02}{second:02}-{suffix}")

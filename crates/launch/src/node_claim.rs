@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
 
 use perfmpi_runtime::descriptors::FileId;
 
+use crate::{job, job_id};
+
 const VACANT: i32 = -1;
 
 static HELD: [Slot; 16] = [const { Slot { socket: AtomicI32::new(VACANT), inode: AtomicU64::new(0) } }; 16];
@@ -25,7 +27,7 @@ pub struct Claim(Option<&'static Slot>);
 
 /// `Ok(None)` when another process holds the role.
 pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
-    let name = format!("perfmpi-{}", crate::job_id::digest(&format!("{job} {} {role}", crate::job::host())));
+    let name = format!("perfmpi-{}", job_id::digest(&format!("{job} {} {role}", job::host())));
     let socket = match UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(None),
         socket => socket?,
@@ -41,7 +43,9 @@ pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
 
 impl Claim {
     pub fn release(self) {
-        self.0.into_iter().for_each(close);
+        if let Some(slot) = self.0 {
+            close(slot);
+        }
     }
 }
 

@@ -11,8 +11,8 @@ pub const CARRIER_PREFIX: &str = "OMPI_";
 
 pub const DEFAULT_BUDGET: u64 = 16_000_000;
 
-const SHORTEST_INTERVAL_S: f64 = 0.01;
-const LONGEST_INTERVAL_S: f64 = 3600.0;
+const MIN_INTERVAL_S: f64 = 0.01;
+const MAX_INTERVAL_S: f64 = 3600.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DetailMode {
@@ -33,8 +33,8 @@ pub struct Settings {
     pub step: StepRange,
     pub disabled: bool,
     /// Of regions and values.
-    pub most_names: usize,
-    pub complaints: Vec<String>,
+    pub max_names: usize,
+    pub problems: Vec<String>,
 }
 
 pub fn variable(name: &str) -> Option<OsString> {
@@ -55,21 +55,21 @@ impl Settings {
     pub fn for_notebook() -> Self {
         let usual = Self::from_environment();
         let detail = if variable("PERFMPI_DETAIL").is_some() { usual.detail } else { DetailMode::All };
-        Self { detail, most_names: 16 * usual.most_names, complaints: Vec::new(), ..usual }
+        Self { detail, max_names: 16 * usual.max_names, problems: Vec::new(), ..usual }
     }
 
     fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
-        let mut source = Source { lookup, complaints: Vec::new() };
+        let mut parser = Parser { lookup, problems: Vec::new() };
         Self {
-            interval: source.get("PERFMPI_INTERVAL", interval, "auto", "auto, or 10ms to 1h, such as 250ms or 2s"),
-            detail: source.get("PERFMPI_DETAIL", detail, "auto", "auto, all or off"),
-            budget: source.get("PERFMPI_BUDGET", size, "16mb", "a size with its unit, such as 16MB or 1.5GB"),
-            stacks: source.get("PERFMPI_STACKS", switch, "on", "on or off"),
-            nvtx: source.get("PERFMPI_NVTX", switch, "on", "on or off"),
-            step: source.get("PERFMPI_STEP", StepRange::parse, "auto", "auto, off, or the name of an NVTX range"),
-            disabled: source.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
-            most_names: 1024,
-            complaints: source.complaints,
+            interval: parser.get("PERFMPI_INTERVAL", interval, "auto", "auto, or 10ms to 1h, such as 250ms or 2s"),
+            detail: parser.get("PERFMPI_DETAIL", detail, "auto", "auto, all or off"),
+            budget: parser.get("PERFMPI_BUDGET", size, "16mb", "a size with its unit, such as 16MB or 1.5GB"),
+            stacks: parser.get("PERFMPI_STACKS", switch, "on", "on or off"),
+            nvtx: parser.get("PERFMPI_NVTX", switch, "on", "on or off"),
+            step: parser.get("PERFMPI_STEP", StepRange::parse, "auto", "auto, off, or the name of an NVTX range"),
+            disabled: parser.get("PERFMPI_DISABLE", switch, "0", "1 or 0"),
+            max_names: 1024,
+            problems: parser.problems,
         }
     }
 
@@ -82,19 +82,19 @@ impl Settings {
     }
 }
 
-struct Source<F> {
+struct Parser<F> {
     lookup: F,
-    complaints: Vec<String>,
+    problems: Vec<String>,
 }
 
-impl<F: Fn(&str) -> Option<String>> Source<F> {
+impl<F: Fn(&str) -> Option<String>> Parser<F> {
     fn get<T>(&mut self, name: &str, parse: fn(&str) -> Option<T>, default: &str, expected: &str) -> T {
         let typed = (self.lookup)(name).unwrap_or_default();
         let text = typed.split_whitespace().collect::<String>().to_lowercase();
         parse(&text).unwrap_or_else(|| {
             if !text.is_empty() {
                 let default = default.replace("mb", "MB");
-                self.complaints.push(format!("{name}={typed:?} is not {expected}; using {default}"));
+                self.problems.push(format!("{name}={typed:?} is not {expected}; using {default}"));
             }
             parse(default).expect("a default is a valid value")
         })
@@ -117,7 +117,7 @@ fn interval(text: &str) -> Option<Option<Duration>> {
         (number, "h" | "hour") => number * 3600.0,
         _ => return None,
     };
-    (SHORTEST_INTERVAL_S..=LONGEST_INTERVAL_S).contains(&seconds).then(|| Some(Duration::from_secs_f64(seconds)))
+    (MIN_INTERVAL_S..=MAX_INTERVAL_S).contains(&seconds).then(|| Some(Duration::from_secs_f64(seconds)))
 }
 
 fn detail(text: &str) -> Option<DetailMode> {
@@ -182,8 +182,8 @@ mod tests {
             nvtx: true,
             step: StepRange::Auto,
             disabled: false,
-            most_names: 1024,
-            complaints: vec![],
+            max_names: 1024,
+            problems: vec![],
         };
         assert_eq!(with("PERFMPI_BUDGET", " "), expected);
     }
@@ -203,7 +203,7 @@ mod tests {
         ];
         for (name, value) in bad {
             let mut settings = with(name, value);
-            assert!(settings.complaints.remove(0).starts_with(&format!("{name}=\"{value}\"")));
+            assert!(settings.problems.remove(0).starts_with(&format!("{name}=\"{value}\"")));
             assert_eq!(settings, with("", ""));
         }
     }

@@ -4,17 +4,17 @@ use std::ffi::{CStr, CString, OsStr, OsString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use perfmpi_runtime::{descriptors, environment, memory};
+use perfmpi_runtime::{descriptors, environment, loader, memory};
 
 use crate::settings::Settings;
-use crate::{forwarding, job, task};
+use crate::{forwarding, job, task, warnings};
 
 /// Sets up NVTX and the task. In a launcher it may also replace words of the command line.
 ///
 /// # Safety
 /// `arguments` are the program's own C strings. If it is a launcher, no other thread is using them.
 pub unsafe fn on_load(arguments: &mut [*const c_char]) {
-    crate::warnings::report_failures();
+    warnings::report_failures();
     environment::capture();
     memory::guard_forks();
     descriptors::is_stderr_unchanged();
@@ -37,15 +37,18 @@ pub unsafe fn on_load(arguments: &mut [*const c_char]) {
 /// NVTX is compiled into its users, and calls only the tool that this names. Another tool's comes first.
 fn nvtx_injection() -> Option<(&'static str, OsString)> {
     const NAME: &str = "NVTX_INJECTION64_PATH";
-    let is_wanted = environment::get(NAME).is_none() && {
-        let settings = Settings::from_environment();
-        settings.nvtx && !settings.disabled
-    };
-    Some((NAME, is_wanted.then(own_path)??.into()))
+    if environment::get(NAME).is_some() {
+        return None;
+    }
+    let settings = Settings::from_environment();
+    if !settings.nvtx || settings.disabled {
+        return None;
+    }
+    Some((NAME, own_path()?.into()))
 }
 
 fn own_path() -> Option<PathBuf> {
-    let library = perfmpi_runtime::loader::describe(own_path as *const () as usize)?;
+    let library = loader::describe(own_path as *const () as usize)?;
     // SAFETY: the file's name is a C string that lives as long as the library.
     let path = unsafe { CStr::from_ptr(library.dli_fname) };
     std::path::absolute(OsStr::from_bytes(path.to_bytes())).ok()

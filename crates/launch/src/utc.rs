@@ -13,7 +13,9 @@ pub struct UtcTime {
 
 impl UtcTime {
     pub fn from_unix(seconds: u64) -> Self {
-        let (mut year, mut month, mut days_left) = (1970, 1, seconds / 86_400);
+        let mut year = 1970;
+        let mut month = 1;
+        let mut days_left = seconds / 86_400;
         while days_left >= days_in(year, month) {
             days_left -= days_in(year, month);
             (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };

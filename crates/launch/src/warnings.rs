@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use perfmpi_runtime::{descriptors, threads};
+use perfmpi_runtime::{descriptors, status, threads};
 
 use crate::{job, launchers, node_claim};
 
 /// Longer than the ranks of a node are apart when they leave `MPI_Finalize`.
-const LINGER: Duration = Duration::from_secs(1);
+const EXIT_DELAY: Duration = Duration::from_secs(1);
 
 static HAS_TOLD_OF_FAILURE: AtomicBool = AtomicBool::new(false);
 
@@ -18,9 +18,9 @@ pub fn warn(topic: &str, message: &str) -> bool {
     let topic = topic.to_owned();
     // The claim must outlast our threads, and their descriptors go with them.
     let claim = move || !matches!(node_claim::claim(job::own_id(), &topic), Ok(None));
-    let is_first = threads::with_programs_descriptors(claim).unwrap_or(true);
+    let is_first = threads::with_program_descriptors(claim).unwrap_or(true);
     if is_first {
-        say(message);
+        print_warning(message);
     }
     is_first
 }
@@ -28,7 +28,7 @@ pub fn warn(topic: &str, message: &str) -> bool {
 /// The same for what befalls every rank alike. It takes no descriptor, and the ranks need not be alive at once.
 pub fn warn_in_first_rank(message: &str) {
     if launchers::is_first_on_node() {
-        say(message);
+        print_warning(message);
     }
 }
 
@@ -38,9 +38,9 @@ pub fn warn_of_failure(message: &str) {
 }
 
 /// A claim ends with its process, and the other ranks may meet the same failure only in their last write.
-pub fn outlast_the_other_ranks() {
+pub fn wait_for_other_ranks() {
     if HAS_TOLD_OF_FAILURE.load(Relaxed) {
-        std::thread::sleep(LINGER);
+        std::thread::sleep(EXIT_DELAY);
     }
 }
 
@@ -49,9 +49,9 @@ pub fn forget_in_child() {
 }
 
 /// Says nothing once the program has put another file in the place of its stderr, since that may hold its results.
-pub fn say(message: &str) {
+pub fn print_warning(message: &str) {
     let line = format!("perfmpi: {message}\n");
-    threads::with_programs_descriptors(move || {
+    threads::with_program_descriptors(move || {
         if descriptors::is_stderr_unchanged() {
             let _ = io::stderr().write_all(line.as_bytes());
         }
@@ -60,5 +60,5 @@ pub fn say(message: &str) {
 
 /// Has this process's failures told once for each node.
 pub fn report_failures() {
-    perfmpi_runtime::status::set_failure_reporter(warn_of_failure);
+    status::set_failure_reporter(warn_of_failure);
 }

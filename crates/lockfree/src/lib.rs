@@ -2,13 +2,13 @@
 //!
 //! This crate's own tests build it on `loom`, which tries every order and every reordering that the memory model allows.
 
-mod cells;
-mod notice;
+mod counters;
 mod ring;
+mod seqlock;
 mod sync;
 mod table;
 
-pub use cells::{Count, Least, Paged, least};
-pub use notice::Notice;
+pub use counters::{Count, Minimum, Paged, min_of};
 pub use ring::Ring;
+pub use seqlock::SeqLock;
 pub use table::{HandleTable, Overflow, slot_of};

@@ -37,9 +37,10 @@ struct Set<T, const WAYS: usize>([Slot<T>; WAYS]);
 
 impl<T, const WAYS: usize> Default for Set<T, WAYS> {
     fn default() -> Self {
-        Self(std::array::from_fn(|_| {
-            let (handle, stored_at, entry) = Default::default();
-            Slot { handle, stored_at, entry }
+        Self(std::array::from_fn(|_| Slot {
+            handle: AtomicU64::new(EMPTY),
+            stored_at: AtomicU64::new(0),
+            entry: UnsafeCell::default(),
         }))
     }
 }
@@ -50,7 +51,8 @@ impl<T> Slot<T> {
     #[inline(always)]
     fn change<R>(
         &self,
-        (expected, before): (u64, u64),
+        expected: u64,
+        before: u64,
         change: impl FnOnce(&mut u64, &mut Option<T>) -> (u64, R),
     ) -> Option<R> {
         // Release, so that whoever finds the slot busy also finds the overflow flagged.
@@ -79,7 +81,7 @@ impl<T> Slot<T> {
     }
 }
 
-/// A lock-free table for the usual few entries. The oldest spill into a locked one.
+/// A lock-free table for the usual few entries. The oldest overflow into a locked one.
 pub struct HandleTable<T, O, const WAYS: usize = 4> {
     sets: Paged<Set<T, WAYS>, 8>,
     set_count: usize,
@@ -90,8 +92,12 @@ pub struct HandleTable<T, O, const WAYS: usize = 4> {
 impl<T: Copy + Send, O: Overflow<T>, const WAYS: usize> HandleTable<T, O, WAYS> {
     /// `set_count` is a power of two.
     pub fn new(set_count: usize) -> Self {
-        let (overflow, has_overflow) = Default::default();
-        Self { sets: Paged::new(set_count), set_count, overflow, has_overflow }
+        Self {
+            sets: Paged::new(set_count),
+            set_count,
+            overflow: Mutex::default(),
+            has_overflow: AtomicBool::new(false),
+        }
     }
 
     pub fn overflow(&self) -> impl DerefMut<Target = O> {
@@ -104,18 +110,19 @@ impl<T: Copy + Send, O: Overflow<T>, const WAYS: usize> HandleTable<T, O, WAYS> 
         let Set(set) = self.sets.get(slot_of(handle, self.set_count));
         for slot in set {
             let fill = |stored_at: &mut u64, held: &mut Option<T>| {
-                (*stored_at, *held) = (at, Some(entry));
+                *stored_at = at;
+                *held = Some(entry);
                 (handle, ())
             };
-            if slot.handle.load(Relaxed) == EMPTY && slot.change((EMPTY, u64::MAX), fill).is_some() {
+            if slot.handle.load(Relaxed) == EMPTY && slot.change(EMPTY, u64::MAX, fill).is_some() {
                 return;
             }
         }
-        self.spill(set, handle, at, &{ entry });
+        self.evict_into_overflow(set, handle, at, &{ entry });
     }
 
     #[cold]
-    fn spill(&self, set: &[Slot<T>; WAYS], handle: u64, at: u64, &entry: &T) {
+    fn evict_into_overflow(&self, set: &[Slot<T>; WAYS], handle: u64, at: u64, &entry: &T) {
         // Locked and flagged first, so that a thread that misses the evicted entry waits for it here.
         let mut overflow = self.overflow();
         self.has_overflow.store(true, SeqCst);
@@ -124,7 +131,7 @@ impl<T: Copy + Send, O: Overflow<T>, const WAYS: usize> HandleTable<T, O, WAYS> 
         let swap = |stored_at: &mut u64, held: &mut Option<T>| {
             (handle, (victim, std::mem::replace(stored_at, at), held.replace(entry)))
         };
-        let evicted = (victim != BUSY).then(|| oldest.change((victim, u64::MAX), swap)).flatten();
+        let evicted = (victim != BUSY).then(|| oldest.change(victim, u64::MAX, swap)).flatten();
         if let (handle, at, Some(entry)) = evicted.unwrap_or((handle, at, Some(entry))) {
             overflow.put(handle, at, entry);
         }
@@ -146,7 +153,7 @@ impl<T: Copy + Send, O: Overflow<T>, const WAYS: usize> HandleTable<T, O, WAYS> 
                 return self.has_overflow.load(SeqCst).then(|| self.take_from_overflow(handle, before))?;
             };
             // This fails if another thread has just changed the slot, or is checking it.
-            if let Some(entry) = slot.change((handle, before), |_, held| (EMPTY, held.take())) {
+            if let Some(entry) = slot.change(handle, before, |_, held| (EMPTY, held.take())) {
                 return entry;
             }
         }

@@ -15,7 +15,7 @@ const MAX_CREDIT: f64 = 14e6;
 const JOB_CREDIT: f64 = 1e9;
 
 /// Counters may borrow this share of the daily budget.
-const MOST_LENT: f64 = 0.75;
+const MAX_LENT_FRACTION: f64 = 0.75;
 
 /// The cost of a window beyond its events: a frame header, and columns that start from nothing.
 const WINDOW_OVERHEAD_BYTES: f64 = 150.0;
@@ -29,7 +29,7 @@ const USUAL_S: f64 = 300.0;
 
 /// What the program did in one interval.
 #[derive(Default)]
-pub struct Pace {
+pub struct Workload {
     pub events: u64,
     /// Collectives by the size of their communicator.
     pub collectives: BTreeMap<u32, u64>,
@@ -52,12 +52,21 @@ struct Rate {
 impl Rate {
     fn add(&mut self, count: u64, seconds: f64, time_constant: f64) {
         let decay = time_constant / (time_constant + seconds);
-        (self.count, self.seconds) = (self.count * decay + count as f64, self.seconds * decay + seconds);
+        self.count = self.count * decay + count as f64;
+        self.seconds = self.seconds * decay + seconds;
     }
 
     fn per_second(&self) -> f64 {
         self.count / self.seconds.max(1e-3)
     }
+}
+
+/// The largest communicator in use, at whose collectives windows open.
+struct Pacing {
+    size: u32,
+    rate: Rate,
+    /// The run's age at its last collective.
+    used_s: f64,
 }
 
 pub struct Budget {
@@ -74,8 +83,7 @@ pub struct Budget {
     usual: Rate,
     /// Bytes that the counters borrow.
     lent: Rate,
-    /// The largest communicator in use, the rate of its collectives, and the age at which it was last used.
-    pacing: Option<(u32, Rate, f64)>,
+    pacing: Option<Pacing>,
 }
 
 impl Budget {
@@ -116,37 +124,41 @@ impl Budget {
         self.bytes_per_event += weight * (bytes as f64 / events as f64 - self.bytes_per_event);
     }
 
-    pub fn observe(&mut self, interval: Span, pace: &Pace) {
+    pub fn observe(&mut self, interval: Span, workload: &Workload) {
         let seconds = interval.length_ns as f64 / 1e9;
         let age_ns = self.schedule.age_ns(interval.end_ns);
         self.age_s = age_ns as f64 / 1e9;
         let mut refill = self.per_day / DAY_S * seconds;
         self.schedule.counter_budget.borrow(age_ns, |wanted| {
-            let lent = wanted.min((refill * MOST_LENT) as u64);
+            let lent = wanted.min((refill * MAX_LENT_FRACTION) as u64);
             self.lent.add(lent, seconds, USUAL_S);
             refill -= lent as f64;
             lent
         });
         self.credit = (self.credit + refill).min(self.full_credit.max(self.per_day));
-        self.recent.add(pace.events, seconds, RECENT_S);
-        self.usual.add(pace.events, seconds, USUAL_S);
-
-        self.pacing.take_if(|(_, _, used_s)| self.age_s - *used_s > PACING_MEMORY_S);
-        // A rank's collectives with itself alone say nothing of where the others are.
-        if let Some((&size, _)) = pace.collectives.last_key_value()
-            && size > self.pacing.as_ref().map_or(1, |pacing| pacing.0)
-        {
-            self.pacing = Some((size, Rate::default(), self.age_s));
-        }
-        if let Some((size, rate, used_s)) = &mut self.pacing {
-            let calls = pace.collectives.get(size).copied();
-            rate.add(calls.unwrap_or(0), seconds, RECENT_S);
-            *used_s = if calls.is_some() { self.age_s } else { *used_s };
-        }
+        self.recent.add(workload.events, seconds, RECENT_S);
+        self.usual.add(workload.events, seconds, USUAL_S);
+        self.update_pacing(&workload.collectives, seconds);
         if !self.starting {
             // A program that is slow enough keeps everything, but a burst must not get far.
             let affordable = self.recent.per_second() * self.bytes_per_event <= self.allowed_rate();
             self.whole_above = if affordable { (self.credit - 8.0 * self.allowed_rate()).max(0.0) } else { f64::MAX };
+        }
+    }
+
+    fn update_pacing(&mut self, collectives: &BTreeMap<u32, u64>, seconds: f64) {
+        self.pacing.take_if(|pacing| self.age_s - pacing.used_s > PACING_MEMORY_S);
+        // A rank's collectives with itself alone say nothing of where the others are.
+        if let Some((&size, _)) = collectives.last_key_value()
+            && size > self.pacing.as_ref().map_or(1, |pacing| pacing.size)
+        {
+            self.pacing = Some(Pacing { size, rate: Rate::default(), used_s: self.age_s });
+        }
+        let Some(pacing) = &mut self.pacing else { return };
+        let calls = collectives.get(&pacing.size).copied();
+        pacing.rate.add(calls.unwrap_or(0), seconds, RECENT_S);
+        if calls.is_some() {
+            pacing.used_s = self.age_s;
         }
     }
 
@@ -179,7 +191,7 @@ impl Budget {
         };
         let power_of_two = |value: f64| (value.clamp(1.0, 1e15) as u64).next_power_of_two();
         match &self.pacing {
-            Some((size, rate, _)) => {
+            Some(Pacing { size, rate, .. }) => {
                 let collectives = rate.per_second().max(1e-6);
                 let events = (WINDOW_COLLECTIVES + 1) as f64 * self.recent.per_second() / collectives;
                 let stride = power_of_two(collectives * seconds_per_window(events));
@@ -201,7 +213,8 @@ mod tests {
         let mut budget = Budget::new(16_000_000, 4, Schedule::new(0, None));
         let mut sequence = 0;
         let second = |second: u64| {
-            let (events, mut spent) = (events_in(second), 0);
+            let events = events_in(second);
+            let mut spent = 0;
             // Frames are sealed, and the plan renewed, every 10,000 events.
             for chunk in (0..events).step_by(10_000).map(|done| (events - done).min(10_000)) {
                 let kept = match budget.spending() {
@@ -217,8 +230,8 @@ mod tests {
                     spent += kept * BYTES_PER_EVENT;
                 }
             }
-            let pace = Pace { events, collectives: BTreeMap::from([(4, events / 10)]) };
-            budget.observe(Span::between(second * 1_000_000_000, (second + 1) * 1_000_000_000), &pace);
+            let workload = Workload { events, collectives: BTreeMap::from([(4, events / 10)]) };
+            budget.observe(Span::between(second * 1_000_000_000, (second + 1) * 1_000_000_000), &workload);
             spent
         };
         (0..seconds).map(second).collect()
@@ -247,10 +260,11 @@ mod tests {
     #[test]
     fn what_counters_overdraw_comes_out_of_detail() {
         let schedule = Schedule::new(0, None);
-        let (mut budget, mut written) = (Budget::new(16_000_000, 4, schedule.clone()), 0);
+        let mut budget = Budget::new(16_000_000, 4, schedule.clone());
+        let mut written = 0;
         for second in 0..86_400 {
             schedule.counter_budget.charge(300);
-            budget.observe(Span::between(second * 1_000_000_000, (second + 1) * 1_000_000_000), &Pace::default());
+            budget.observe(Span::between(second * 1_000_000_000, (second + 1) * 1_000_000_000), &Workload::default());
             let detail = budget.credit as usize;
             budget.charge(detail, 1000);
             written += 300 + detail;
@@ -262,7 +276,7 @@ mod tests {
     fn without_collectives_windows_follow_the_wall_clock() {
         let mut budget = Budget::new(16_000_000, 4, Schedule::new(0, None));
         budget.charge(9_000_000, 2_000_000);
-        budget.observe(Span::between(0, 1_000_000_000), &Pace { events: 2_000_000, ..Pace::default() });
+        budget.observe(Span::between(0, 1_000_000_000), &Workload { events: 2_000_000, ..Workload::default() });
         assert_eq!(budget.spending(), Spending::EveryNs(1_000_000_000));
     }
 }

@@ -15,10 +15,10 @@ pub mod writer;
 
 pub use hot::call::{Call, Outcome};
 pub use hot::call_site_sample::Caller;
-pub use hot::counters::Tally;
+pub use hot::counters::Statistic;
 pub use hot::ranges::{Domain, shortest_name};
 pub use hot::state::Scratch;
-pub use hot::thread::{Begun, Cached, Thread};
+pub use hot::thread::{CachedCommunicator, StartedCall, Thread};
 pub use lifecycle::{start, start_in_notebook, start_without_mpi};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::{Arrival, Transfer};

@@ -18,7 +18,7 @@ use perfmpi_runtime::{descriptors, environment, fault_injection};
 use crate::collector::Collector;
 use crate::hot::thread::{self, Thread};
 use crate::schedule::Schedule;
-use crate::shared::{Function, News, RECORDER, Recorder, recorder};
+use crate::shared::{Function, Notification, RECORDER, Recorder, recorder};
 use crate::writer;
 
 /// Held while recording starts. It says whether that has been tried without MPI.
@@ -29,7 +29,7 @@ pub fn start(functions: &'static [Function], mpi_library: &str) {
     let _starting = lock(&STARTING);
     match RECORDER.get() {
         Some(recorder) => {
-            recorder.tell(News::StartedMpi(Box::new(description::of_rank(&recorder.settings, mpi_library))))
+            recorder.notify(Notification::StartedMpi(Box::new(description::of_rank(&recorder.settings, mpi_library))))
         }
         None => {
             start_as(functions, Settings::from_environment(), |settings| description::of_rank(settings, mpi_library))
@@ -63,7 +63,7 @@ fn join(functions: &'static [Function], settings: Settings, task: &Task, (rank, 
     start_as(functions, settings, |it| Process { launched_as: Some((rank, size)), ..description::of_task(it, task) });
     if let Some(recorder) = recorder() {
         recorder.steps.begin_at(clock::ticks());
-        recorder.tell(News::JoinedTask { rank, size, start_ns: task.start_ns });
+        recorder.notify(Notification::JoinedTask { rank, size, start_ns: task.start_ns });
     }
 }
 
@@ -72,18 +72,18 @@ fn start_as(functions: &'static [Function], settings: Settings, describe: impl F
     if settings.disabled {
         return;
     }
-    if let Some(limit) = descriptors::scarce_descriptors() {
+    if let Some(limit) = descriptors::low_descriptor_limit() {
         return warn_in_first_rank(&format!(
             "the limit of {limit} open files leaves none to spare; raise it with `ulimit -n`. The job goes on unrecorded."
         ));
     }
     // This hook belongs to the library's own copy of std. `catch_panic` reports a panic in one line instead.
     panic::set_hook(Box::new(|_| ()));
-    for complaint in &settings.complaints {
-        warn(complaint, complaint);
+    for problem in &settings.problems {
+        warn(problem, problem);
     }
     clock::choose();
-    exit_hook::arrange_for_recording();
+    exit_hook::install_for_recording();
     if let Some(place) = settings::variable("PERFMPI_PANIC_IN") {
         fault_injection::arm(&place.to_string_lossy());
     }
@@ -105,10 +105,10 @@ fn start_threads(functions: &'static [Function], process: Process, settings: Set
     status::start_recording();
     let (finished, written) = channel();
     *lock(&recorder.written) = Some(written);
-    threads::spawn_apart("perfmpi-collect", move || {
-        // News may have come already.
+    threads::spawn_isolated("perfmpi-collect", move || {
+        // Notifications may have come already.
         recorder.collector.get_or_init(|| Box::new(std::thread::current())).unpark();
-        let output = writer::spawn(job::own_folder().to_owned(), job::ranks_file(process.pid), finished);
+        let output = writer::spawn(job::own_folder().to_owned(), job::rank_file(process.pid), finished);
         if let Err(error) = output.and_then(|output| Collector::new(recorder, schedule, ticks, output, process).run()) {
             fail(&error.to_string());
         }
@@ -133,5 +133,5 @@ extern "C" fn at_exit() {
         let (how, start, end) = recorder.exit();
         recorder.stop(how, start, end);
     });
-    warnings::outlast_the_other_ranks();
+    warnings::wait_for_other_ranks();
 }

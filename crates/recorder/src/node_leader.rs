@@ -12,7 +12,7 @@ use perfmpi_launch::job;
 use perfmpi_launch::node_claim::{self, Claim};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::status::fail;
-use perfmpi_runtime::threads;
+use perfmpi_runtime::{fault_injection, threads};
 use perfmpi_sampler::Sampler;
 use perfmpi_sampler::gpu::{self, GpuSampler, LatestGpus};
 use perfmpi_sampler::node::NodeSampler;
@@ -24,10 +24,10 @@ const RETRY_NS: u64 = 1_900_000_000;
 pub const STUCK_AFTER_NS: u64 = 20_000_000_000;
 
 /// How long the end of a job waits for a sampler that may be stuck in a driver.
-const LAST_SAMPLE_PATIENCE: Duration = Duration::from_millis(500);
+const LAST_SAMPLE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Dropping `stop` ends the thread, which then drops the other end of `stopped`.
-struct Running {
+struct SamplerHandle {
     stop: Option<Sender<()>>,
     stopped: Receiver<()>,
     /// When it asked the kernel or the driver a question that is still open; `IDLE` if there is none.
@@ -41,20 +41,20 @@ const IDLE: u64 = u64::MAX;
 const NODE_STUCK: &str = "Reading the node's counters hung, so its samples have a gap.";
 const GPU_STUCK: &str = "A call to NVML hung, so the GPU samples of this node have a gap or are missing.";
 
-pub struct NodeDuty {
+pub struct NodeLeader {
     schedule: Schedule,
     next_try_ns: u64,
     node: Option<Claim>,
     gpus: Option<Claim>,
     /// There is one such role for each set of GPUs that processes of the node see.
     gpu_role: String,
-    samplers: Vec<Running>,
+    samplers: Vec<SamplerHandle>,
     pub latest_gpus: Option<LatestGpus>,
     /// The driver's libraries read the environment as they load, and `MPI_Init` keeps changing it.
     pub may_load_driver: bool,
 }
 
-impl NodeDuty {
+impl NodeLeader {
     pub fn new(schedule: Schedule) -> Self {
         Self {
             schedule,
@@ -68,7 +68,7 @@ impl NodeDuty {
         }
     }
 
-    pub fn try_to_take(&mut self, output: &Output) -> io::Result<()> {
+    pub fn try_to_lead(&mut self, output: &Output) -> io::Result<()> {
         if now_ns() < self.next_try_ns {
             return Ok(());
         }
@@ -76,38 +76,39 @@ impl NodeDuty {
             self.next_try_ns = now_ns() + RETRY_NS;
         }
         if newly_claims(&mut self.node, "sampler") {
-            let work = self.enlist("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
+            let work = self.add_sampler("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
             threads::spawn("perfmpi-node", work)?;
         }
         if self.may_load_driver && newly_claims(&mut self.gpus, &self.gpu_role) {
             let latest = self.latest_gpus.clone();
-            let work = self.enlist("gpu", GPU_STUCK, output, || GpuSampler::start(latest))?;
+            let work = self.add_sampler("gpu", GPU_STUCK, output, || GpuSampler::start(latest))?;
             // NVML keeps its descriptors for all threads, and the program may use it too.
-            threads::with_programs_descriptors(|| threads::spawn("perfmpi-gpu", work)).transpose()?;
+            threads::with_program_descriptors(|| threads::spawn("perfmpi-gpu", work)).transpose()?;
         }
         Ok(())
     }
 
     /// Returns the work of the sampler's thread.
-    fn enlist<S: Sampler + 'static, M: FnOnce() -> Option<S> + Send + 'static>(
+    fn add_sampler<S: Sampler + 'static, M: FnOnce() -> Option<S> + Send + 'static>(
         &mut self,
         name: &'static str,
         note: &'static str,
         output: &Output,
         make: M,
     ) -> io::Result<impl FnOnce() + Send + use<S, M>> {
-        let ((stop, on_stop), (running, stopped)) = (channel(), channel::<()>());
+        let (stop, on_stop) = channel();
+        let (running, stopped) = channel::<()>();
         let busy_since_ns = Arc::new(AtomicU64::new(IDLE));
-        let duty = Duty {
+        let thread = SamplerThread {
             name,
             schedule: self.schedule.clone(),
             output: output.another()?,
             on_stop,
             busy_since_ns: busy_since_ns.clone(),
         };
-        self.samplers.push(Running { stop: Some(stop), stopped, busy_since_ns, note: Some(note) });
+        self.samplers.push(SamplerHandle { stop: Some(stop), stopped, busy_since_ns, note: Some(note) });
         Ok(move || {
-            if let Some(Err(error)) = duty.watched(make).map(|sampler| duty.run(sampler)) {
+            if let Some(Err(error)) = thread.watched(make).map(|sampler| thread.run(sampler)) {
                 fail(&error.to_string());
             }
             drop(running);
@@ -116,24 +117,25 @@ impl NodeDuty {
 
     /// A note for each sampler that has been waiting so long for an answer, and has had no note yet.
     pub fn newly_stuck(&mut self, for_ns: u64) -> Vec<Record> {
-        let is_stuck = |sampler: &&mut Running| sampler.busy_since_ns.load(Relaxed).saturating_add(for_ns) <= now_ns();
+        let is_stuck =
+            |sampler: &&mut SamplerHandle| sampler.busy_since_ns.load(Relaxed).saturating_add(for_ns) <= now_ns();
         let notes = self.samplers.iter_mut().filter(is_stuck).filter_map(|sampler| sampler.note.take());
         notes.map(|note| Record::Note(note.into())).collect()
     }
 
     /// Ends the threads, without waiting for them.
-    pub fn dismiss(&mut self) {
+    pub fn stop_samplers(&mut self) {
         self.samplers.iter_mut().for_each(|sampler| sampler.stop = None);
     }
 
-    /// Takes the last samples and leaves the duty to any process that is still running. Returns notes of what hung.
-    pub fn resign(&mut self) -> Vec<Record> {
-        self.dismiss();
+    /// Takes the last samples and leaves the lead to any process that is still running. Returns notes of what hung.
+    pub fn step_down(&mut self) -> Vec<Record> {
+        self.stop_samplers();
         for sampler in &self.samplers {
-            let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_PATIENCE);
+            let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_TIMEOUT);
         }
         self.node.take().into_iter().chain(self.gpus.take()).for_each(Claim::release);
-        self.newly_stuck(LAST_SAMPLE_PATIENCE.as_nanos() as u64 / 2)
+        self.newly_stuck(LAST_SAMPLE_TIMEOUT.as_nanos() as u64 / 2)
     }
 }
 
@@ -147,7 +149,7 @@ fn newly_claims(held: &mut Option<Claim>, role: &str) -> bool {
 }
 
 /// A sampler thread's own end.
-struct Duty {
+struct SamplerThread {
     name: &'static str,
     schedule: Schedule,
     output: Output,
@@ -155,9 +157,9 @@ struct Duty {
     busy_since_ns: Arc<AtomicU64>,
 }
 
-impl Duty {
+impl SamplerThread {
     fn watched<T>(&self, ask: impl FnOnce() -> T) -> T {
-        perfmpi_runtime::fault_injection::panic_if_asked(self.name);
+        fault_injection::panic_if_asked(self.name);
         self.busy_since_ns.store(now_ns(), Relaxed);
         let answer = ask();
         self.busy_since_ns.store(IDLE, Relaxed);
@@ -165,7 +167,8 @@ impl Duty {
     }
 
     fn run(mut self, mut sampler: impl Sampler) -> io::Result<()> {
-        let (mut last_ns, definitions) = (now_ns(), self.watched(|| sampler.definitions()));
+        let mut last_ns = now_ns();
+        let definitions = self.watched(|| sampler.definitions());
         self.output.add(Kind::Definitions, Span::between(last_ns, last_ns), &definitions)?;
         loop {
             let pause = Duration::from_nanos(until_next(self.schedule.sample_period_ns(now_ns())));

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::procfs;
+
 static USE_CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
 
 /// How many past readings are kept. Older ticks are translated less exactly.
@@ -18,7 +20,7 @@ pub fn choose() -> bool {
 
 /// The kernel's name for the clock that it uses.
 pub fn source() -> Option<String> {
-    let source = crate::procfs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource")?;
+    let source = procfs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource")?;
     Some(source.trim().to_owned())
 }
 
@@ -51,7 +53,9 @@ fn read(clock: libc::clockid_t) -> u64 {
 /// Reads two clocks as nearly at once as a few tries allow.
 pub fn read_together(outer: fn() -> u64, inner: fn() -> u64) -> (u64, u64) {
     let attempt = |_| {
-        let (before, value, after) = (outer(), inner(), outer());
+        let before = outer();
+        let value = inner();
+        let after = outer();
         (after.wrapping_sub(before), before.midpoint(after), value)
     };
     let (_, outer, inner) = (0..4).map(attempt).min().unwrap_or_default();
@@ -70,8 +74,9 @@ struct Reading {
 pub struct TickMap {
     first: Reading,
     readings: VecDeque<Reading>,
-    /// The last reading, and the ticks since the one before. Nearly every event lies there.
-    latest: (Reading, u64),
+    last: Reading,
+    /// The ticks between that and the reading before. Nearly every event lies there.
+    last_span: u64,
 }
 
 impl TickMap {
@@ -82,7 +87,7 @@ impl TickMap {
 
     fn starting_at(ticks: u64, ns: u64) -> Self {
         let first = Reading { ticks, ns, slope: 1 << 32 };
-        Self { first, readings: VecDeque::from([first]), latest: (first, 0) }
+        Self { first, readings: VecDeque::from([first]), last: first, last_span: 0 }
     }
 
     /// Takes a reading, after which every tick so far can be translated. Returns the time.
@@ -93,26 +98,23 @@ impl TickMap {
     }
 
     fn add(&mut self, ticks: u64, ns: u64) {
-        let last = self.last();
+        let last = self.last;
         if ticks > last.ticks && ns > last.ns {
             if self.readings.len() == HISTORY {
                 self.readings.pop_front();
                 self.readings[0].slope = slope(self.first, self.readings[0].ticks, self.readings[0].ns);
             }
-            self.latest = (Reading { ticks, ns, slope: slope(last, ticks, ns) }, ticks - last.ticks);
-            self.readings.push_back(self.latest.0);
+            self.last = Reading { ticks, ns, slope: slope(last, ticks, ns) };
+            self.last_span = ticks - last.ticks;
+            self.readings.push_back(self.last);
         }
-    }
-
-    fn last(&self) -> Reading {
-        self.latest.0
     }
 
     #[inline]
     pub fn time_ns(&self, ticks: u64) -> u64 {
-        let ago = self.last().ticks.wrapping_sub(ticks);
-        if ago < self.latest.1 {
-            self.last().ns.saturating_sub(scale(ago, self.last().slope))
+        let ago = self.last.ticks.wrapping_sub(ticks);
+        if ago < self.last_span {
+            self.last.ns.saturating_sub(scale(ago, self.last.slope))
         } else {
             self.look_up(ticks)
         }
@@ -123,7 +125,7 @@ impl TickMap {
         let later = self.readings.iter().rev().take_while(|reading| reading.ticks >= ticks).last();
         match later {
             Some(later) => later.ns.saturating_sub(scale(later.ticks - ticks, later.slope)),
-            None => self.last().ns + self.length_ns(ticks - self.last().ticks),
+            None => self.last.ns + self.length_ns(ticks - self.last.ticks),
         }
     }
 
@@ -133,7 +135,7 @@ impl TickMap {
 
     /// The tick at which `ns` more nanoseconds will have passed since the last reading.
     pub fn tick_after(&self, ns: u64) -> u64 {
-        self.last().ticks.saturating_add(self.length_ticks(ns))
+        self.last.ticks.saturating_add(self.length_ticks(ns))
     }
 
     pub fn length_ticks(&self, ns: u64) -> u64 {
@@ -141,7 +143,7 @@ impl TickMap {
     }
 
     fn mean_slope(&self) -> u64 {
-        slope(self.first, self.last().ticks, self.last().ns)
+        slope(self.first, self.last.ticks, self.last.ns)
     }
 }
 

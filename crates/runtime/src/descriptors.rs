@@ -65,7 +65,7 @@ pub fn replace_with_null(descriptor: RawFd) {
 }
 
 /// The limit on open files, if it is too near.
-pub fn scarce_descriptors() -> Option<u64> {
+pub fn low_descriptor_limit() -> Option<u64> {
     let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
     // SAFETY: the pointer is to a live local.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };

@@ -92,12 +92,12 @@ fn current_entries() -> Vec<*mut c_char> {
 }
 
 /// Loads a library that our threads are about to call, and has its `getenv` give them the copy.
-pub fn load_shielded(library: &CStr) {
+pub fn load_with_own_environment(library: &CStr) {
     // SAFETY: the name is a C string. The library is never unloaded.
     let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) };
     let Some(base) = loader::base_of(handle) else { return };
     let replacement =
-        Replacement { real: libc::getenv as *const () as usize, stub: shielded_getenv as *const () as usize };
+        Replacement { real: libc::getenv as *const () as usize, stub: snapshot_getenv as *const () as usize };
     let replacements = got::Replacements::from([(b"getenv".to_vec(), replacement)]);
     for object in loader::objects().iter().filter(|object| object.base == base) {
         // SAFETY: the object stays loaded, and the stub has the signature of `getenv`.
@@ -106,7 +106,7 @@ pub fn load_shielded(library: &CStr) {
 }
 
 /// The program may use the same library, and its threads see the real environment.
-unsafe extern "C" fn shielded_getenv(name: *const c_char) -> *mut c_char {
+unsafe extern "C" fn snapshot_getenv(name: *const c_char) -> *mut c_char {
     if !threads::is_ours() {
         // SAFETY: the caller's own call, passed on.
         return unsafe { libc::getenv(name) };

@@ -49,7 +49,8 @@ pub unsafe fn replace_all(object: &Object, replacements: &Replacements) -> Optio
     };
     // The loader makes these absolute, unless the section is read-only.
     let address = |tag| value(tag).map(|value| if value < object.base { value + object.base } else { value });
-    let (symbols, names) = (address(DT_SYMTAB)? as *const Elf64_Sym, address(DT_STRTAB)?);
+    let symbols = address(DT_SYMTAB)? as *const Elf64_Sym;
+    let names = address(DT_STRTAB)?;
 
     // Most symbols are passed over by their first letter, without hashing their names.
     let mut is_initial = [false; 256];

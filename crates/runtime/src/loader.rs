@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 
+use crate::status;
+
 /// A loaded executable or library.
 pub struct Object {
     /// Empty for the executable.
@@ -25,7 +27,7 @@ pub fn visit_objects(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     unsafe extern "C" fn callback(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and the pointer given below.
         let visit_one = || unsafe { (*visit.cast::<Visitor>())(&*info) };
-        c_int::from(crate::status::catch_panic(visit_one) != Some(true))
+        c_int::from(status::catch_panic(visit_one) != Some(true))
     }
     let mut visit: Visitor = &mut visit;
     // SAFETY: `visit` outlives the call.
@@ -42,14 +44,14 @@ pub fn objects() -> Vec<Object> {
 }
 
 /// Keeps a loaded object in memory. Getting one waits for any `dlopen` under way, so the object is fully relocated.
-pub struct Pin(*mut c_void);
+pub struct LibraryHandle(*mut c_void);
 
 // SAFETY: the loader's handles may be used from any thread.
-unsafe impl Send for Pin {}
+unsafe impl Send for LibraryHandle {}
 // SAFETY: as above.
-unsafe impl Sync for Pin {}
+unsafe impl Sync for LibraryHandle {}
 
-impl Pin {
+impl LibraryHandle {
     pub fn new(name: &CStr) -> Option<Self> {
         let name = if name.is_empty() { std::ptr::null() } else { name.as_ptr() };
         // SAFETY: with `RTLD_NOLOAD` nothing is loaded and no constructor runs.
@@ -63,7 +65,7 @@ impl Pin {
     }
 }
 
-impl Drop for Pin {
+impl Drop for LibraryHandle {
     fn drop(&mut self) {
         // SAFETY: gives back the reference taken in `new`.
         unsafe { libc::dlclose(self.0) };
@@ -117,12 +119,13 @@ pub fn global_definition(name: &CStr) -> Option<usize> {
     let address = global_symbol(name)?;
     // SAFETY: zeroes are a valid `Dl_info`. The loader sets `entry` to one of the object's symbols, or to null.
     let is_jump = unsafe {
-        let (mut info, mut entry) = (std::mem::zeroed(), std::ptr::null_mut());
+        let mut info = std::mem::zeroed();
+        let mut entry = std::ptr::null_mut();
         libc::dladdr1(address as *const c_void, &mut info, &mut entry, RTLD_DL_SYMENT);
         entry.cast::<libc::Elf64_Sym>().as_ref().is_some_and(|entry| entry.st_shndx == 0)
     };
     let own = |object: &Object| {
-        let address = Pin::new(&object.name)?.symbol(name)?;
+        let address = LibraryHandle::new(&object.name)?.symbol(name)?;
         (describe(address)?.dli_fbase as usize == object.base).then_some(address)
     };
     if is_jump { objects().iter().skip(1).find_map(own) } else { Some(address) }

@@ -82,7 +82,8 @@ fn is_mapped(layout: Layout) -> bool {
 
 /// By system call, since MPI libraries patch `mmap` and `munmap` to watch the program's memory.
 fn map(bytes: usize) -> *mut u8 {
-    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: a new anonymous mapping touches nothing that exists.
     let address =
         unsafe { libc::syscall(libc::SYS_mmap, 0usize, bytes, access as usize, kind as usize, -1isize, 0usize) };

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
 use std::thread::{Builder, JoinHandle};
 
-use crate::descriptors;
+use crate::{descriptors, procfs, status};
 
 /// Without a size, Rust would look for one in the environment.
 const STACK_BYTES: usize = 2 << 20;
@@ -34,7 +34,7 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()>
 }
 
 /// The same with descriptors of its own, for one of the program's threads to call.
-pub fn spawn_apart(name: &'static str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn spawn_isolated(name: &'static str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let serve = move || {
         let (proxy, requests) = channel::<Request>();
         let apart = move || {
@@ -42,7 +42,7 @@ pub fn spawn_apart(name: &'static str, work: impl FnOnce() + Send + 'static) -> 
             work();
         };
         if let Err(error) = spawn(name, apart) {
-            crate::status::fail(&format!("cannot start: {error}"));
+            status::fail(&format!("cannot start: {error}"));
         }
         requests.into_iter().for_each(|request| request());
         // The last thread of a process runs its exit handlers, which need the program's descriptors.
@@ -58,10 +58,10 @@ fn start(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHan
         IS_OURS.set(true);
         PROXY.set(proxy);
         use_plain_locale();
-        let id = crate::procfs::thread_id();
+        let id = procfs::thread_id();
         lock(&OURS).push(id);
         // The thread inherits the program's floating-point traps, and one of those would end the process.
-        perfmpi_arch::with_default_floats(|| crate::status::catch_panic(work));
+        perfmpi_arch::with_default_floats(|| status::catch_panic(work));
         lock(&OURS).retain(|&ours| ours != id);
         PROXY.set(None);
     };
@@ -89,7 +89,7 @@ fn proxy() -> Option<Sender<Request>> {
 }
 
 /// Does brief work where the descriptors are the program's, and waits for it.
-pub fn with_programs_descriptors<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+pub fn with_program_descriptors<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let Some(proxy) = proxy() else { return Some(work()) };
     let (reply, on_reply) = channel();
     proxy.send(Box::new(move || _ = reply.send(work()))).ok()?;

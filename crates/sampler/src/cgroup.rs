@@ -54,7 +54,8 @@ fn folders(root: &Path, controller: &str) -> Option<Vec<PathBuf>> {
     let (_, path) = version_1.or_else(|| groups.iter().find(|(controllers, _)| controllers.is_empty()))?;
     let (mounted_group, mount_point) = mounts.lines().find_map(|line| {
         let (mount, filesystem) = line.split_once(" - ")?;
-        let (mut mount, mut filesystem) = (mount.split(' ').skip(3), filesystem.split(' '));
+        let mut mount = mount.split(' ').skip(3);
+        let mut filesystem = filesystem.split(' ');
         let wanted = match filesystem.next()? {
             "cgroup" => version_1.is_some() && has_controller(filesystem.nth(1)?),
             kind => version_1.is_none() && kind == "cgroup2",
@@ -90,7 +91,8 @@ impl OwnQuota {
     /// A process can be moved and a quota set at any time, so the group is looked for again after `search_every_ns`.
     pub fn read(&mut self, now_ns: u64, search_every_ns: u64) -> Option<(u64, u64)> {
         if now_ns >= self.next_search_ns {
-            (self.cgroup, self.next_search_ns) = (Cgroup::find(Path::new("/")), now_ns + search_every_ns);
+            self.cgroup = Cgroup::find(Path::new("/"));
+            self.next_search_ns = now_ns + search_every_ns;
         }
         let now = self.cgroup.as_ref().filter(|cgroup| cgroup.quota_millicores.is_some())?.read();
         let change = now.since(&std::mem::replace(&mut self.last, now));

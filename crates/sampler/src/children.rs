@@ -11,16 +11,16 @@ pub const SEARCH_EVERY: u32 = 4;
 
 /// The parent of every process seen in the last search, so that only new ones have to be read.
 #[derive(Default)]
-pub struct Family(FxHashMap<u32, u32>);
+pub struct ProcessTree(FxHashMap<u32, u32>);
 
-impl Family {
+impl ProcessTree {
     /// Searches anew. Each comes with its parent, and its distance from `root`.
     pub fn descendants(&mut self, root: u32) -> impl Iterator<Item = (u32, u32, usize)> {
         let parent = |pid| Some((pid, self.parent(pid).or_else(|| procfs::parent_of(pid))?));
         self.0 = procfs::ids_in("/proc").filter_map(parent).collect();
-        let family = &*self;
-        family.0.iter().filter_map(move |(&pid, &parent)| {
-            let ancestors = std::iter::successors(Some(parent), |&pid| family.parent(pid));
+        let tree = &*self;
+        tree.0.iter().filter_map(move |(&pid, &parent)| {
+            let ancestors = std::iter::successors(Some(parent), |&pid| tree.parent(pid));
             Some((pid, parent, 1 + ancestors.take(32).position(|ancestor| ancestor == root)?))
         })
     }
@@ -32,7 +32,7 @@ impl Family {
 
 #[derive(Default)]
 pub struct Children {
-    family: Family,
+    tree: ProcessTree,
     live: FxHashMap<u32, Usage>,
     /// The last totals of descendants that have ended.
     departed: Usage,
@@ -46,9 +46,11 @@ impl Children {
     pub fn sample(&mut self) -> Option<Usage> {
         if !has_children() {
             self.until_search = 0;
-            self.family = Family::default();
+            self.tree = ProcessTree::default();
         } else if self.until_search == 0 {
-            self.family.descendants(std::process::id()).for_each(|(pid, ..)| _ = self.live.entry(pid).or_default());
+            for (pid, ..) in self.tree.descendants(std::process::id()) {
+                self.live.entry(pid).or_default();
+            }
             self.until_search = SEARCH_EVERY - 1;
         } else {
             self.until_search -= 1;

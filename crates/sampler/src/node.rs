@@ -13,10 +13,30 @@ use crate::cgroup::Cgroup;
 /// A quota seldom changes, so it is looked for again once in this many samples.
 const QUOTA_EVERY: u64 = 16;
 
+/// The kernel's totals at one moment.
+#[derive(Default)]
+struct Reading {
+    at_ns: u64,
+    usage: NodeUsage,
+    cores: Vec<CoreUsage>,
+}
+
+impl Reading {
+    /// `None` for a core that was offline at this reading.
+    fn change_of_core(&self, now: &CoreUsage) -> Option<CoreUsage> {
+        let last = &self.cores[self.cores.binary_search_by_key(&now.core, |core| core.core).ok()?];
+        Some(CoreUsage {
+            core: now.core,
+            busy_ms: now.busy_ms.saturating_sub(last.busy_ms),
+            steal_ms: now.steal_ms.saturating_sub(last.steal_ms),
+        })
+    }
+}
+
 pub struct NodeSampler {
     root: PathBuf,
     cgroup: Option<Cgroup>,
-    last: (u64, NodeUsage, Vec<CoreUsage>),
+    last: Reading,
     samples: u64,
 }
 
@@ -28,9 +48,11 @@ impl NodeSampler {
         sampler
     }
 
-    fn read(&self) -> (u64, NodeUsage, Vec<CoreUsage>) {
+    fn read(&self) -> Reading {
         let file = |path| procfs::read(self.root.join("proc").join(path)).unwrap_or_default();
-        let (stat, memory, network) = (file("stat"), file("meminfo"), file("net/dev"));
+        let stat = file("stat");
+        let memory = file("meminfo");
+        let network = file("net/dev");
         let cpu = procfs::text(&stat, "cpu").unwrap_or_default();
         let pressure = |path| procfs::text(&file(path), "some")?.rsplit_once("total=")?.1.parse().ok();
         let swap_total_kib = number(&memory, "SwapTotal");
@@ -59,23 +81,19 @@ impl NodeSampler {
             ..NodeUsage::default()
         };
         usage.add(&self.cgroup.as_ref().map(Cgroup::read).unwrap_or_default());
-        (now_ns(), usage, stat.lines().filter_map(core).collect())
+        Reading { at_ns: now_ns(), usage, cores: stat.lines().filter_map(core).collect() }
     }
 }
 
 impl Sampler for NodeSampler {
     fn sample(&mut self) -> Vec<Record> {
         let now = self.read();
-        let (last_ns, last, last_cores) = std::mem::replace(&mut self.last, now);
-        let (now_ns, usage, cores) = &self.last;
-        let change = |now: &CoreUsage| {
-            let last = &last_cores[last_cores.binary_search_by_key(&now.core, |core| core.core).ok()?];
-            let (busy_ms, steal_ms) =
-                (now.busy_ms.saturating_sub(last.busy_ms), now.steal_ms.saturating_sub(last.steal_ms));
-            Some(CoreUsage { core: now.core, busy_ms, steal_ms })
+        let record = Record::Node {
+            span: Span::between(self.last.at_ns, now.at_ns),
+            usage: Box::new(now.usage.since(&self.last.usage)),
+            cores: now.cores.iter().filter_map(|core| self.last.change_of_core(core)).collect(),
         };
-        let (span, cores) = (Span::between(last_ns, *now_ns), cores.iter().filter_map(change).collect());
-        let record = Record::Node { span, usage: Box::new(usage.since(&last)), cores };
+        self.last = now;
         self.samples += 1;
         if self.samples.is_multiple_of(QUOTA_EVERY) && self.cgroup.as_mut().is_some_and(Cgroup::refresh_quota) {
             self.last = self.read();

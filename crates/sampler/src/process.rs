@@ -4,6 +4,7 @@ use perfmpi_format::readings::Usage;
 use perfmpi_format::records::{Record, Span};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs::{self, nth_number, number};
+use perfmpi_runtime::threads;
 use rustc_hash::FxHashMap;
 
 use crate::cgroup::OwnQuota;
@@ -24,7 +25,8 @@ pub struct ProcessSampler {
     quota: OwnQuota,
     never_sleeps: bool,
     is_abandoned: bool,
-    last: (u64, Usage),
+    last_ns: u64,
+    last: Usage,
     affinity: String,
     children: Children,
     other_threads: OtherThreads,
@@ -32,15 +34,15 @@ pub struct ProcessSampler {
 
 impl ProcessSampler {
     pub fn start() -> Self {
-        let (quota, children, other_threads) = Default::default();
         let mut sampler = Self {
-            quota,
+            quota: OwnQuota::default(),
             never_sleeps: false,
             is_abandoned: false,
-            last: (0, Usage::default()),
+            last_ns: 0,
+            last: Usage::default(),
             affinity: String::new(),
-            children,
-            other_threads,
+            children: Children::default(),
+            other_threads: OtherThreads::default(),
         };
         sampler.sample(&mut Vec::new());
         sampler.affinity.clear();
@@ -72,15 +74,15 @@ impl ProcessSampler {
         less(&mut totals.written_bytes, own_writes + inherited.written_bytes.unwrap_or(0));
         less(&mut totals.disk_read_bytes, inherited.disk_read_bytes.unwrap_or(0));
         less(&mut totals.disk_written_bytes, inherited.disk_written_bytes.unwrap_or(0));
-        let ours = perfmpi_runtime::threads::ours();
+        let ours = threads::ours();
         less(&mut totals.threads, ours.len() as u64);
         // A main thread that has ended stays, as a zombie.
         let has_main_ended = procfs::text(&status, "State").is_some_and(|state| state.starts_with('Z'));
         self.is_abandoned = has_main_ended && totals.threads == Some(1);
         totals.other_threads_run_delay_us = self.other_threads.run_delay_us(totals.threads.unwrap_or(1), &ours);
 
-        let (last_ns, last) = &self.last;
-        let (span, mut own) = (Span::between(*last_ns, now), totals.since(last));
+        let span = Span::between(self.last_ns, now);
+        let mut own = totals.since(&self.last);
         let awake_us = own.main_thread_cpu_us.zip(own.run_delay_us).map_or(0, |(running, waiting)| running + waiting);
         self.never_sleeps = awake_us * 100 >= span.length_ns / 1000 * AWAKE_PERCENT;
         if own.run_delay_us.is_some_and(|waiting| waiting * 100 >= span.length_ns / 1000 * STARVED_PERCENT) {
@@ -88,9 +90,10 @@ impl ProcessSampler {
                 self.quota.read(now, SAMPLES_PER_SEARCH * span.length_ns).unzip();
         }
         // Those corrections can make a total dip for a moment. Keeping its peak stops the rebound from being counted.
-        let mut peak = last.totals();
+        let mut peak = self.last.totals();
         peak.add(&own.totals());
-        self.last = (now, if *last_ns == 0 { totals } else { peak });
+        self.last = if self.last_ns == 0 { totals } else { peak };
+        self.last_ns = now;
         records.push(Record::Usage { span, own: Box::new(own), children: children.map(Box::new) });
 
         if let Some(affinity) = procfs::text(&status, "Cpus_allowed_list").filter(|&now| now != self.affinity) {
@@ -162,7 +165,8 @@ impl OtherThreads {
                 .collect();
             let rise = |(id, delay): (&u32, &u64)| delay.saturating_sub(self.seen.get(id).copied().unwrap_or(0));
             self.total_us += now.iter().map(rise).sum::<u64>();
-            (self.debt, self.seen) = (now.len() as u64 + 2, now);
+            self.debt = now.len() as u64 + 2;
+            self.seen = now;
         }
         (threads <= 1 || !self.seen.is_empty()).then_some(self.total_us)
     }

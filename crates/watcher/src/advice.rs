@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use perfmpi_launch::warnings::say;
+use perfmpi_launch::warnings::print_warning;
 use perfmpi_recorder::schedule::SECOND_NS;
 use perfmpi_runtime::environment::text;
 
-pub const SHORTEST_NS: u64 = 10 * SECOND_NS;
+pub const MIN_DURATION_NS: u64 = 10 * SECOND_NS;
 
 fn is_in_container() -> bool {
     ["/.dockerenv", "/run/.containerenv", "/.singularity.d"].iter().any(|mark| Path::new(mark).exists())
@@ -17,7 +17,7 @@ fn is_in_container() -> bool {
 }
 
 /// Warns if what is written there is likely to go with the container, and returns a note for the report.
-pub fn vanishing_folder(folder: &Path) -> Option<String> {
+pub fn warn_of_temporary_folder(folder: &Path) -> Option<String> {
     let existing = folder.ancestors().find(|path| path.exists())?;
     let path = CString::new(existing.as_os_str().as_bytes()).ok()?;
     // SAFETY: zeroes are a valid `statfs`, and the pointers are to a C string and a live local.
@@ -34,17 +34,20 @@ pub fn vanishing_folder(folder: &Path) -> Option<String> {
         libc::TMPFS_MAGIC if is_containers => "an in-memory",
         _ => return None,
     };
-    say(&format!(
+    print_warning(&format!(
         "{:?} is on {system} file system, so the recording may vanish with its container; give -o a folder that is mounted from outside",
         folder.parent()?
     ));
     Some(format!("The recording was written to {system} file system, which may vanish with its container."))
 }
 
-pub fn on_gpus_and_length(program: &str, age_ns: u64, (rank, size): (u32, u32)) {
+pub fn warn_of_gpus_and_length(program: &str, age_ns: u64, (rank, size): (u32, u32)) {
     perfmpi_sampler::gpu::warnings::warn_of_no_gpu();
-    if age_ns < SHORTEST_NS && rank == 0 {
-        let (seconds, part) = (age_ns as f64 / 1e9, if size > 1 { "rank 0 of " } else { "" });
-        say(&format!("{part}{program:?} lasted {seconds:.1} s, which is too short to judge; a minute or more is best"));
+    if age_ns < MIN_DURATION_NS && rank == 0 {
+        let seconds = age_ns as f64 / 1e9;
+        let part = if size > 1 { "rank 0 of " } else { "" };
+        print_warning(&format!(
+            "{part}{program:?} lasted {seconds:.1} s, which is too short to judge; a minute or more is best"
+        ));
     }
 }

@@ -11,14 +11,14 @@ use perfmpi_format::notebook::{Cell, Level, LevelSample, Outcome};
 use perfmpi_format::records::{EndedBy, Record, Span};
 use perfmpi_launch::settings::Settings;
 use perfmpi_launch::task::Task;
-use perfmpi_launch::{job, job_id};
+use perfmpi_launch::{job, job_id, warnings};
 use perfmpi_recorder::schedule::{Schedule, until_next};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs;
 
 use crate::levels::LevelSampler;
-use crate::process_exit::Watched;
-use crate::recording::{self, Samples};
+use crate::process_exit::WatchedProcess;
+use crate::recording::{self, TaskRecording};
 use crate::tree::TreeSampler;
 
 pub enum Event {
@@ -29,8 +29,8 @@ pub enum Event {
 
 pub struct Notebook {
     task: Task,
-    watched: Watched,
-    samples: Samples,
+    watched: WatchedProcess,
+    recording: TaskRecording,
     levels: LevelSampler,
     settings: Settings,
     /// Its number and its start.
@@ -48,7 +48,7 @@ impl Notebook {
                 libc::_exit(0);
             }
         }
-        perfmpi_launch::warnings::report_failures();
+        warnings::report_failures();
         let settings = Settings::from_environment();
         if settings.disabled {
             return Err(io::Error::other("PERFMPI_DISABLE is set, so nothing is recorded"));
@@ -59,17 +59,18 @@ impl Notebook {
         })?;
         job::adopt(&folder);
         std::env::set_current_dir("/")?;
-        settings.complaints.iter().for_each(|complaint| perfmpi_launch::warnings::say(complaint));
+        settings.problems.iter().for_each(|problem| warnings::print_warning(problem));
 
         let task = Task { pid: kernel, start_ns: now_ns(), identity: String::new(), folder };
-        let (watched, levels) = (Watched::new(kernel), LevelSampler::new(kernel));
+        let watched = WatchedProcess::new(kernel);
+        let levels = LevelSampler::new(kernel);
         // The kernel's own command line names only a temporary file.
         let mut process = recording::describe(&task, watched.signature.clone(), vec!["notebook".into()], &settings);
         process.launched_as = Some((0, 1));
         process.facts.extend([(facts::NOTEBOOK.into(), String::new())].into_iter().chain(processor()));
         let tree = TreeSampler::new(kernel, task.start_ns);
-        let samples = Samples::start(&task, process, tree, &settings, Some(levels.gpus.clone()))?;
-        Ok(Self { task, watched, samples, levels, settings, cell: None, sampled_ns: now_ns(), next_tick_ns: 0 })
+        let recording = TaskRecording::start(&task, process, tree, &settings, Some(levels.gpus.clone()))?;
+        Ok(Self { task, watched, recording, levels, settings, cell: None, sampled_ns: now_ns(), next_tick_ns: 0 })
     }
 
     pub fn folder(&self) -> &Path {
@@ -88,12 +89,13 @@ impl Notebook {
     /// Samples until `requests` can be read. Each cell is sampled as closely as the start of a job.
     pub fn wait(&mut self, requests: RawFd) -> io::Result<Event> {
         loop {
-            let (now, start_ns) = (now_ns(), self.cell.map_or(self.task.start_ns, |cell| cell.1));
+            let now = now_ns();
+            let start_ns = self.cell.map_or(self.task.start_ns, |cell| cell.1);
             let due_ns = self.sampled_ns + Schedule::new(start_ns, self.settings.interval).sample_period_ns(now);
             if now >= self.next_tick_ns {
-                let schedule = &self.samples.schedule;
+                let schedule = &self.recording.schedule;
                 self.next_tick_ns = now + until_next(schedule.counter_period_ns(now));
-                self.samples.tick(schedule.sample_period_ns(now))?;
+                self.recording.tick(schedule.sample_period_ns(now))?;
             }
             if now >= due_ns {
                 return Ok(Event::Sampled(self.sample()));
@@ -111,8 +113,8 @@ impl Notebook {
         let span = Span::between(self.sampled_ns, now_ns());
         let sample = LevelSample { span, cell: self.cell.map(|cell| cell.0), levels: self.levels.sample() };
         self.sampled_ns = span.end_ns;
-        if !self.samples.output.is_backed_up() {
-            self.samples.records.push(Record::Levels(sample.clone()));
+        if !self.recording.output.is_backed_up() {
+            self.recording.records.push(Record::Levels(sample.clone()));
         }
         sample
     }
@@ -126,28 +128,28 @@ impl Notebook {
         self.sampled_ns = now_ns();
         let cell = Cell { number, start_ns: self.sampled_ns, code, file };
         self.cell = Some((number, cell.start_ns));
-        self.samples.define(Record::Cell(Box::new(cell))).map(|()| self.sampled_ns)
+        self.recording.define(Record::Cell(Box::new(cell))).map(|()| self.sampled_ns)
     }
 
     pub fn end_cell(&mut self, outcome: Outcome) -> io::Result<()> {
         let Some((_, start_ns)) = self.cell.take() else { return Ok(()) };
-        self.samples.flush(now_ns())?;
-        self.samples.define(Record::CellEnd { span: Span::between(start_ns, self.sampled_ns), outcome })
+        self.recording.flush(now_ns())?;
+        self.recording.define(Record::CellEnd { span: Span::between(start_ns, self.sampled_ns), outcome })
     }
 
     /// Returns once all so far is in the file.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.samples.catch_up()?;
+        self.recording.catch_up()?;
         let (done, on_done) = std::sync::mpsc::channel();
-        self.samples.output.send_and_drop(done);
-        let _ = on_done.recv_timeout(perfmpi_recorder::writer::FLUSH_PATIENCE);
+        self.recording.output.send_and_drop(done);
+        let _ = on_done.recv_timeout(perfmpi_recorder::writer::FLUSH_TIMEOUT);
         Ok(())
     }
 
-    /// The kernel's end of the line closes just before its process ends.
+    /// The kernel's end of the socket closes just before its process ends.
     pub fn finish(mut self) -> io::Result<()> {
         let (has_ended, _) = self.watched.wait(-1, Duration::from_secs(2));
-        self.samples.finish(if has_ended { self.watched.death().how } else { EndedBy::Command { status: None } })
+        self.recording.finish(if has_ended { self.watched.death().how } else { EndedBy::Command { status: None } })
     }
 }
 

@@ -8,15 +8,15 @@ use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs::Stat;
 
 /// Before Linux 5.3, the end is not announced, and is looked for this often.
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_EVERY: Duration = Duration::from_millis(100);
 
-pub struct Watched {
+pub struct WatchedProcess {
     pub pid: u32,
     handle: Option<OwnedFd>,
     pub signature: Option<String>,
 }
 
-impl Watched {
+impl WatchedProcess {
     pub fn new(pid: u32) -> Self {
         // SAFETY: the call takes no pointer, and gives a new descriptor or -1.
         let handle = unsafe {
@@ -28,8 +28,8 @@ impl Watched {
     }
 
     /// Waits for the process to end or for `other` to be readable, and says which of the two holds.
-    pub fn wait(&self, other: RawFd, longest: Duration) -> (bool, bool) {
-        let is_readable = wait_for_any(&[self], other, longest);
+    pub fn wait(&self, other: RawFd, timeout: Duration) -> (bool, bool) {
+        let is_readable = wait_for_any(&[self], other, timeout);
         (self.has_ended(), is_readable)
     }
 
@@ -72,19 +72,19 @@ impl Watched {
 }
 
 /// Waits for one of the processes to end or for `other` to be readable. Returns whether that is.
-pub fn wait_for_any(processes: &[&Watched], other: RawFd, longest: Duration) -> bool {
+pub fn wait_for_any(processes: &[&WatchedProcess], other: RawFd, timeout: Duration) -> bool {
     let handles = processes.iter().filter_map(|process| process.handle.as_ref().map(AsRawFd::as_raw_fd));
     let descriptors: Vec<RawFd> = std::iter::once(other).chain(handles).collect();
     let is_announced = descriptors.len() > processes.len();
-    poll(&descriptors, if is_announced { longest } else { longest.min(LOOK_EVERY) })[0]
+    poll(&descriptors, if is_announced { timeout } else { timeout.min(POLL_EVERY) })[0]
 }
 
 /// Which of them are readable.
-fn poll(descriptors: &[RawFd], longest: Duration) -> Vec<bool> {
+fn poll(descriptors: &[RawFd], timeout: Duration) -> Vec<bool> {
     let mut watched: Vec<_> =
         descriptors.iter().map(|&fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
     // SAFETY: the pointer is to a live array of that length.
-    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, longest.as_micros().div_ceil(1000) as i32) };
+    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, timeout.as_micros().div_ceil(1000) as i32) };
     watched.iter().map(|it| it.revents != 0).collect()
 }
 

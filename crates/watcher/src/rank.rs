@@ -13,10 +13,10 @@ use perfmpi_format::frame::{FrameWriter, Kind};
 use perfmpi_format::records::{Death, Record};
 use perfmpi_launch::task::control::Received;
 
-use crate::process_exit::Watched;
+use crate::process_exit::WatchedProcess;
 
 pub struct WatchedRank {
-    pub process: Watched,
+    pub process: WatchedProcess,
     file: PathBuf,
 }
 
@@ -24,7 +24,7 @@ impl WatchedRank {
     pub fn new(Received { sender, stream, .. }: Received) -> Option<Self> {
         let mut path = Vec::new();
         stream.take(libc::PATH_MAX as u64).read_to_end(&mut path).ok()?;
-        Some(Self { process: Watched::new(sender), file: OsString::from_vec(path).into() })
+        Some(Self { process: WatchedProcess::new(sender), file: OsString::from_vec(path).into() })
     }
 
     pub fn record(&self, death: Death) -> io::Result<()> {

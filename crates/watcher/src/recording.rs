@@ -9,9 +9,9 @@ use perfmpi_format::records::{EndedBy, Ending, Process, Record, Span, World, pro
 use perfmpi_launch::settings::Settings;
 use perfmpi_launch::task::Task;
 use perfmpi_launch::{description, job};
-use perfmpi_recorder::node_leader::{NodeDuty, STUCK_AFTER_NS};
+use perfmpi_recorder::node_leader::{NodeLeader, STUCK_AFTER_NS};
 use perfmpi_recorder::schedule::{CLOCK_EVERY_NS, Schedule};
-use perfmpi_recorder::writer::{self, LAST_WRITE_PATIENCE, Output};
+use perfmpi_recorder::writer::{self, LAST_WRITE_TIMEOUT, Output};
 use perfmpi_runtime::clock::{self, now_ns};
 use perfmpi_sampler::gpu::LatestGpus;
 
@@ -19,8 +19,9 @@ use crate::tree::TreeSampler;
 
 /// The task, as this process sees it.
 pub fn describe(task: &Task, signature: Option<String>, command: Vec<String>, settings: &Settings) -> Process {
-    let (own, watcher) = (description::of_task(settings, task), std::process::id());
-    let watcher = format!("{watcher} {}", process_signature(watcher).unwrap_or_default());
+    let own = description::of_task(settings, task);
+    let pid = std::process::id();
+    let watcher = format!("{pid} {}", process_signature(pid).unwrap_or_default());
     Process {
         pid: task.pid,
         signature: signature.unwrap_or_default(),
@@ -32,10 +33,10 @@ pub fn describe(task: &Task, signature: Option<String>, command: Vec<String>, se
     }
 }
 
-pub struct Samples {
+pub struct TaskRecording {
     pub process: Process,
     tree: TreeSampler,
-    node_duty: NodeDuty,
+    node_leader: NodeLeader,
     pub schedule: Schedule,
     pub output: Output,
     written: Receiver<()>,
@@ -45,7 +46,7 @@ pub struct Samples {
     clock_ns: u64,
 }
 
-impl Samples {
+impl TaskRecording {
     /// Makes the file.
     pub fn start(
         task: &Task,
@@ -54,19 +55,21 @@ impl Samples {
         settings: &Settings,
         latest_gpus: Option<LatestGpus>,
     ) -> io::Result<Self> {
-        let (init, (rank, size)) = (Span::between(task.start_ns, task.start_ns), process.launched_as.unwrap_or((0, 1)));
+        let init = Span::between(task.start_ns, task.start_ns);
+        let (rank, size) = process.launched_as.unwrap_or((0, 1));
         let (finished, written) = channel();
-        let mut output = writer::spawn(task.folder.clone(), job::watchers_file(task.pid), finished)?;
+        let mut output = writer::spawn(task.folder.clone(), job::watcher_file(task.pid), finished)?;
         let first =
             [Record::Process(Box::new(process.clone())), Record::World(World { rank, size, spawned: false, init })];
         output.add(Kind::Definitions, init, &first)?;
         output.try_send();
         let schedule = Schedule::new(task.start_ns, settings.interval);
-        let mut node_duty = NodeDuty::new(schedule.clone());
-        node_duty.latest_gpus = latest_gpus;
-        node_duty.try_to_take(&output)?;
-        let (records, flushed_ns) = (Vec::new(), task.start_ns);
-        Ok(Self { process, tree, node_duty, schedule, output, written, records, flushed_ns, clock_ns: 0 })
+        let mut node_leader = NodeLeader::new(schedule.clone());
+        node_leader.latest_gpus = latest_gpus;
+        node_leader.try_to_lead(&output)?;
+        let records = Vec::new();
+        let flushed_ns = task.start_ns;
+        Ok(Self { process, tree, node_leader, schedule, output, written, records, flushed_ns, clock_ns: 0 })
     }
 
     pub fn define(&mut self, record: Record) -> io::Result<()> {
@@ -83,12 +86,13 @@ impl Samples {
                 self.tree.sample(&mut self.records);
                 self.note_visible_gpus()?;
             }
-            let (now, stuck) = (now_ns(), self.node_duty.newly_stuck(STUCK_AFTER_NS));
+            let now = now_ns();
+            let stuck = self.node_leader.newly_stuck(STUCK_AFTER_NS);
             self.output.add(Kind::Definitions, Span::between(now, now), &stuck)?;
             if self.schedule.is_flush_due(now, self.flushed_ns) {
                 self.flush(now)?;
             }
-            self.node_duty.try_to_take(&self.output)?;
+            self.node_leader.try_to_lead(&self.output)?;
         }
         self.output.try_send();
         Ok(())
@@ -110,11 +114,8 @@ impl Samples {
             self.clock_ns = now;
         }
         let span = Span::between(std::mem::replace(&mut self.flushed_ns, now), now);
-        self.schedule.counter_budget.charge(self.output.add(
-            Kind::Counters,
-            span,
-            &std::mem::take(&mut self.records),
-        )?);
+        let bytes = self.output.add(Kind::Counters, span, &std::mem::take(&mut self.records))?;
+        self.schedule.counter_budget.charge(bytes);
         Ok(())
     }
 
@@ -129,18 +130,19 @@ impl Samples {
 
     pub fn finish(&mut self, how: EndedBy) -> io::Result<()> {
         let now = self.catch_up()?;
-        let (span, notes) = (Span::between(now, now), self.node_duty.resign());
+        let span = Span::between(now, now);
+        let notes = self.node_leader.step_down();
         self.output.add(Kind::Definitions, span, &notes)?;
         self.output.add(Kind::Definitions, span, &[Record::Ending(Ending { how, span })])?;
         self.output.close();
         // Longer than the watcher waits, so that it can tell a disk that does not answer.
-        let _ = self.written.recv_timeout(2 * LAST_WRITE_PATIENCE);
+        let _ = self.written.recv_timeout(2 * LAST_WRITE_TIMEOUT);
         Ok(())
     }
 
     pub fn discard(&mut self, with_folder: bool) {
-        self.node_duty.dismiss();
+        self.node_leader.stop_samplers();
         self.output.discard(with_folder);
-        let _ = self.written.recv_timeout(LAST_WRITE_PATIENCE);
+        let _ = self.written.recv_timeout(LAST_WRITE_TIMEOUT);
     }
 }

@@ -15,7 +15,7 @@ use perfmpi_runtime::environment;
 use perfmpi_runtime::status::has_failed;
 
 use crate::advice;
-use crate::recording::{self, Samples};
+use crate::recording::{self, TaskRecording};
 use crate::tree::TreeSampler;
 
 /// A compiled MPI program starts MPI within this time, and so costs no file.
@@ -25,7 +25,7 @@ const GRACE_NS: u64 = 50_000_000;
 pub enum Event {
     /// The task has launched a job of its own, which is then what the user is after.
     InnerJob,
-    Dismissed {
+    Stopped {
         with_folder: bool,
     },
     Ended(Death),
@@ -50,41 +50,50 @@ impl Events {
 
 pub fn record(task: &Task, signature: Option<String>, receiver: Receiver<Event>) -> io::Result<()> {
     let mut events = Events { receiver, is_outer: false };
-    let (settings, start_ns, (rank, size)) = (Settings::from_environment(), task.start_ns, Identity::place());
+    let settings = Settings::from_environment();
+    let start_ns = task.start_ns;
+    let (rank, size) = Identity::place();
     let command = environment::text(COMMAND_VARIABLE).unwrap_or_default().split(SEPARATOR).map(str::to_owned).collect();
     let tree = TreeSampler::new(task.pid, start_ns);
     let process = recording::describe(task, signature, command, &settings);
-    let vanishing = (rank == 0).then(|| advice::vanishing_folder(&task.folder)).flatten();
+    let vanishing = (rank == 0).then(|| advice::warn_of_temporary_folder(&task.folder)).flatten();
     let mut end = events.wait_until(start_ns + GRACE_NS);
-    if let Some(Event::Dismissed { .. }) = end {
+    if let Some(Event::Stopped { .. }) = end {
         return Ok(());
     }
-    let mut samples = Samples::start(task, process, tree, &settings, None)?;
-    vanishing.map_or(Ok(()), |note| samples.define(Record::Note(note)))?;
+    let mut recording = TaskRecording::start(task, process, tree, &settings, None)?;
+    if let Some(note) = vanishing {
+        recording.define(Record::Note(note))?;
+    }
 
     let mut has_advised = false;
     loop {
-        let period_ns = samples.schedule.sample_period_ns(now_ns());
-        end = end.or_else(|| events.wait_until(now_ns() + until_next(samples.schedule.counter_period_ns(now_ns()))));
-        let (age_ns, is_last) = (now_ns() - start_ns, end.is_some());
+        let period_ns = recording.schedule.sample_period_ns(now_ns());
+        end = end.or_else(|| events.wait_until(now_ns() + until_next(recording.schedule.counter_period_ns(now_ns()))));
+        let age_ns = now_ns() - start_ns;
+        let is_last = end.is_some();
         match end {
             _ if has_failed() => return Ok(()),
-            Some(Event::Dismissed { with_folder }) => {
-                samples.discard(with_folder);
+            Some(Event::Stopped { with_folder }) => {
+                recording.discard(with_folder);
                 return Ok(());
             }
             Some(Event::Ended(death)) => {
-                samples.define(Record::Death(death))?;
-                samples.finish(death.how)?;
+                recording.define(Record::Death(death))?;
+                recording.finish(death.how)?;
             }
-            Some(Event::InnerJob) | None => samples.tick(period_ns)?,
+            Some(Event::InnerJob) | None => recording.tick(period_ns)?,
         }
         // By then it is unlikely to start MPI, whose ranks speak for themselves.
-        if (is_last || age_ns >= advice::SHORTEST_NS) && !std::mem::replace(&mut has_advised, true) && !events.is_outer
+        if (is_last || age_ns >= advice::MIN_DURATION_NS)
+            && !std::mem::replace(&mut has_advised, true)
+            && !events.is_outer
         {
-            settings.complaints.iter().for_each(|complaint| _ = warn(complaint, complaint));
-            let program = samples.process.command.first().map_or("", String::as_str);
-            advice::on_gpus_and_length(program, age_ns, (rank, size));
+            for problem in &settings.problems {
+                warn(problem, problem);
+            }
+            let program = recording.process.command.first().map_or("", String::as_str);
+            advice::warn_of_gpus_and_length(program, age_ns, (rank, size));
         }
         if is_last {
             return Ok(());

@@ -4,7 +4,7 @@ use perfmpi_format::readings::Usage;
 use perfmpi_format::records::{Record, Span};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs;
-use perfmpi_sampler::children::{self, Family, SEARCH_EVERY};
+use perfmpi_sampler::children::{self, ProcessTree, SEARCH_EVERY};
 use rustc_hash::FxHashMap;
 
 /// A process that has used less than this share of the busiest one's CPU time only starts others, as a shell does.
@@ -19,7 +19,7 @@ struct Member {
 
 pub struct TreeSampler {
     root: u32,
-    family: Family,
+    tree: ProcessTree,
     members: FxHashMap<u32, Member>,
     /// The last totals of those that ended with no member to wait for them.
     orphans: Usage,
@@ -35,7 +35,7 @@ impl TreeSampler {
         let totals = children::read(root).unwrap_or_default();
         Self {
             root,
-            family: Family::default(),
+            tree: ProcessTree::default(),
             members: [(root, Member { parent: 0, depth: 0, totals })].into_iter().collect(),
             orphans: Usage::default(),
             reported: totals.totals(),
@@ -50,7 +50,7 @@ impl TreeSampler {
         if self.samples < 4 * SEARCH_EVERY || self.samples.is_multiple_of(SEARCH_EVERY) {
             // A task that adopts orphans has this process, and its keeper, among its descendants.
             let is_ours = |pid| pid == std::process::id() || pid == std::os::unix::process::parent_id();
-            for (pid, parent, depth) in self.family.descendants(self.root).filter(|&(pid, ..)| !is_ours(pid)) {
+            for (pid, parent, depth) in self.tree.descendants(self.root).filter(|&(pid, ..)| !is_ours(pid)) {
                 self.members.entry(pid).or_insert(Member { parent, depth, totals: Usage::default() });
             }
         }
@@ -60,7 +60,8 @@ impl TreeSampler {
         if !readings.contains_key(&self.root) {
             return;
         }
-        let (lead, mut sum) = (self.lead(&readings), self.orphans);
+        let lead = self.lead(&readings);
+        let mut sum = self.orphans;
         let of_lead = readings[&lead].since(&self.members[&lead].totals);
         readings.values().for_each(|totals| sum.add(totals));
         // The kernel adds the totals of a process that has ended to those of the parent that waits for it.

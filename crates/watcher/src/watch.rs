@@ -12,19 +12,19 @@ use std::time::Duration;
 use perfmpi_format::records::Death;
 use perfmpi_launch::task::Task;
 use perfmpi_launch::task::control::{self, Message, Received};
-use perfmpi_launch::warnings::warn_of_failure;
+use perfmpi_launch::warnings::{self, warn_of_failure};
 use perfmpi_launch::{job, node_claim};
-use perfmpi_recorder::writer::LAST_WRITE_PATIENCE;
+use perfmpi_recorder::writer::LAST_WRITE_TIMEOUT;
 use perfmpi_runtime::status::fail;
 use perfmpi_runtime::{descriptors, environment, procfs, threads};
 
-use crate::process_exit::{self, Watched};
+use crate::process_exit::{self, WatchedProcess};
 use crate::rank::WatchedRank;
 use crate::sampling::{self, Event};
 
 /// For removing a file, or adding a frame to one.
 const BRIEF_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
-const LONGEST_POLL: Duration = Duration::from_secs(3600);
+const MAX_WAIT: Duration = Duration::from_secs(3600);
 
 /// The thread that samples the task, until that starts MPI.
 struct Sampler {
@@ -33,17 +33,17 @@ struct Sampler {
 }
 
 struct Watcher {
-    task: Watched,
+    task: WatchedProcess,
     listener: UnixListener,
     sampler: Option<Sampler>,
     ranks: Vec<WatchedRank>,
 }
 
-/// For `perfmpi watch`, whose standard input is the task's line. It goes on in a process that is not the task's child.
+/// For `perfmpi watch`, whose standard input is the task's control socket. It goes on in a process that is not the task's child.
 pub fn run() -> io::Result<()> {
-    perfmpi_launch::warnings::report_failures();
+    warnings::report_failures();
     let task = Task::inherited().ok_or(io::Error::other("only `perfmpi run` starts this"))?;
-    let is_needless = |&descriptor: &u32| descriptor > 2 && Some(descriptor as RawFd) != launchers_socket();
+    let is_needless = |&descriptor: &u32| descriptor > 2 && Some(descriptor as RawFd) != launcher_socket();
     let inherited: Vec<u32> = procfs::ids_in("/proc/self/fd").filter(is_needless).collect();
     // SAFETY: this process has one thread, and owns every descriptor. It stays in the task's group and cgroup, so it must
     // outlive the signals that are meant for the task.
@@ -52,7 +52,7 @@ pub fn run() -> io::Result<()> {
         let mut all = std::mem::zeroed();
         libc::sigfillset(&mut all);
         libc::sigprocmask(libc::SIG_SETMASK, &all, std::ptr::null_mut());
-        let watched = Watched::new(task.pid);
+        let watched = WatchedProcess::new(task.pid);
         if libc::fork() != 0 {
             return Ok(());
         }
@@ -75,19 +75,22 @@ pub fn run() -> io::Result<()> {
 }
 
 /// Hydra kills every rank's group the moment that this closes. Holding a copy gives the time to note who died first.
-fn launchers_socket() -> Option<RawFd> {
+fn launcher_socket() -> Option<RawFd> {
     let descriptor = environment::number("PMI_FD").filter(|&descriptor| descriptor > 2)?;
     let target = std::fs::read_link(format!("/proc/self/fd/{descriptor}")).ok()?;
     target.to_string_lossy().starts_with("socket:").then_some(descriptor as RawFd)
 }
 
 fn release_launcher() {
-    launchers_socket().into_iter().for_each(descriptors::replace_with_null);
+    if let Some(socket) = launcher_socket() {
+        descriptors::replace_with_null(socket);
+    }
 }
 
 impl Sampler {
     fn start(task: Task, signature: Option<String>) -> io::Result<Self> {
-        let ((events, on_event), (running, finished)) = (channel(), channel::<()>());
+        let (events, on_event) = channel();
+        let (running, finished) = channel::<()>();
         threads::spawn("perfmpi-sample", move || {
             if let Err(error) = sampling::record(&task, signature, on_event) {
                 fail(&error.to_string());
@@ -108,15 +111,16 @@ impl Watcher {
     /// Returns once the task has ended. If it is still waiting to, that is on the stream that is returned.
     fn watch(mut self) -> Option<UnixStream> {
         loop {
-            let processes: Vec<&Watched> = self.ranks.iter().map(|rank| &rank.process).chain([&self.task]).collect();
-            let has_message = process_exit::wait_for_any(&processes, self.listener.as_raw_fd(), LONGEST_POLL);
+            let processes: Vec<&WatchedProcess> =
+                self.ranks.iter().map(|rank| &rank.process).chain([&self.task]).collect();
+            let has_message = process_exit::wait_for_any(&processes, self.listener.as_raw_fd(), MAX_WAIT);
             // What a process said comes before its end.
             match has_message.then(|| control::receive(&self.listener)).flatten() {
                 Some(Received { message: Message::Exiting(status), stream, sender }) if sender == self.task.pid => {
                     self.finish(process_exit::announced_death(status));
                     return Some(stream);
                 }
-                Some(received) => self.obey(received),
+                Some(received) => self.handle(received),
                 None if self.task.has_ended() => {
                     let death = self.task.death();
                     // SAFETY: it only moves this process, out of the group that the launcher is about to kill.
@@ -129,11 +133,15 @@ impl Watcher {
         }
     }
 
-    fn obey(&mut self, received: Received) {
+    fn handle(&mut self, received: Received) {
         match received.message {
-            Message::InnerJob => self.sampler.iter().for_each(|sampler| _ = sampler.events.send(Event::InnerJob)),
-            Message::Go => self.stop_sampling(false),
-            Message::GoWithFolder => self.stop_sampling(true),
+            Message::InnerJob => {
+                if let Some(sampler) = &self.sampler {
+                    let _ = sampler.events.send(Event::InnerJob);
+                }
+            }
+            Message::Stop => self.stop_sampling(false),
+            Message::StopAndRemoveFolder => self.stop_sampling(true),
             Message::Recording => self.ranks.extend(WatchedRank::new(received)),
             Message::Recorded => self.ranks.retain(|rank| rank.process.pid != received.sender),
             Message::Exiting(status) => {
@@ -146,7 +154,7 @@ impl Watcher {
 
     fn stop_sampling(&mut self, with_folder: bool) {
         if let Some(sampler) = self.sampler.take() {
-            sampler.end(Event::Dismissed { with_folder }, BRIEF_WRITE_TIMEOUT);
+            sampler.end(Event::Stopped { with_folder }, BRIEF_WRITE_TIMEOUT);
             node_claim::release_all();
             descriptors::replace_with_null(libc::STDERR_FILENO);
         }
@@ -154,7 +162,7 @@ impl Watcher {
 
     fn finish(&mut self, death: Death) {
         self.record_deaths(Some(death));
-        if self.sampler.take().is_some_and(|sampler| !sampler.end(Event::Ended(death), LAST_WRITE_PATIENCE)) {
+        if self.sampler.take().is_some_and(|sampler| !sampler.end(Event::Ended(death), LAST_WRITE_TIMEOUT)) {
             let folder = job::own_folder().parent().unwrap_or(job::own_folder());
             warn_of_failure(&format!("the disk of {folder:?} does not answer, so the recording is incomplete"));
         }

@@ -11,7 +11,9 @@ use crate::pmpi::arguments::Arguments;
 /// persistent, since freeing any other request could be an error.
 #[cold]
 pub fn free_pending(call: &mut Call, arguments: Arguments) {
-    let (mpi, abi, spec) = (arguments.mpi, arguments.abi(), arguments.spec);
+    let mpi = arguments.mpi;
+    let abi = arguments.abi();
+    let spec = arguments.spec;
     let Some((requests, statuses)) = arguments.word(Param::Requests).zip(arguments.word(Param::Statuses)) else {
         return;
     };

@@ -13,7 +13,7 @@ use crate::{job, launchers};
 const SRUN_DEFAULTS: [&str; 2] = ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"];
 
 impl Launch {
-    pub(super) fn carry_through_srun(&mut self, library: &Path) {
+    pub(super) fn forward_through_srun(&mut self, library: &Path) {
         for name in SRUN_DEFAULTS {
             if let Some(list) = environment::text(name).and_then(|list| self.srun_list(list, library)) {
                 self.set(name, list);
@@ -26,20 +26,20 @@ impl Launch {
     fn srun_list(&mut self, list: &str, library: &Path) -> Option<String> {
         let is = |word: &str| list.split(',').any(|item| item.eq_ignore_ascii_case(word));
         let with_ours = |item: &str| match item.strip_prefix("LD_PRELOAD=") {
-            Some(theirs) if !theirs.is_empty() && !super::names(theirs.as_ref(), library) => {
+            Some(theirs) if !theirs.is_empty() && !super::lists_library(theirs.as_ref(), library) => {
                 format!("{item}:{}", library.display())
             }
             _ => item.to_owned(),
         };
         let users = list.split(',').map(with_ours).collect::<Vec<_>>().join(",");
-        match () {
-            () if is("all") => Some(users).filter(|users| users != list),
-            () if is("none") || is("nil") => Some(self.extended_list("", library)),
-            () => Some(self.extended_list(&users, library)),
+        if is("all") {
+            return Some(users).filter(|users| users != list);
         }
+        let kept = if is("none") || is("nil") { "" } else { &users };
+        Some(self.extended_list(kept, library))
     }
 
-    pub(super) fn carry_through_hydra(&mut self, library: &Path) {
+    pub(super) fn forward_through_hydra(&mut self, library: &Path) {
         for (none, list) in [("genvnone", "genvlist"), ("envnone", "envlist")] {
             self.rewrite_values(list, |launch, names| Some(launch.extended_list(names, library)));
             for at in own_options(&self.words) {

@@ -44,19 +44,19 @@ pub fn prepare(program: &Path, typed: &[&OsStr], own_path: fn() -> Option<PathBu
         return None;
     }
     let mut launch = Launch { words: typed.iter().map(OsString::from).collect(), variables: Vec::new() };
-    let is_preloaded = |library: &PathBuf| names(environment::get(PRELOAD).unwrap_or_default(), library);
+    let is_preloaded = |library: &PathBuf| lists_library(environment::get(PRELOAD).unwrap_or_default(), library);
     let library = own_path().filter(|library| is_preloaded(library) && !is_disabled());
     if name == "srun" {
-        launch.carry_through_srun(&library?);
+        launch.forward_through_srun(&library?);
         return Some(launch);
     }
-    launch.carry_settings(match serves_parent {
+    launch.forward_settings(match serves_parent {
         true => job_id::id_of_singleton(std::os::unix::process::parent_id()),
         false => job_id::id_of_process(std::process::id()),
     });
     if let Some(library) = library {
-        launch.carry_library(&library, program);
-        launch.carry_through_hydra(&library);
+        launch.forward_library(&library, program);
+        launch.forward_through_hydra(&library);
     }
     Some(launch)
 }
@@ -66,7 +66,7 @@ impl Launch {
         self.variables.push((name.into(), value.into()));
     }
 
-    fn carry_settings(&mut self, job_id: String) {
+    fn forward_settings(&mut self, job_id: String) {
         let own = own_variables().map(|(name, value)| (name.to_owned(), value.to_owned()));
         for (name, value) in own.chain([(job::FOLDER_VARIABLE.into(), job::folder().into())]) {
             self.set(joined(&[CARRIER_PREFIX.as_ref(), &name]), &value);
@@ -75,7 +75,7 @@ impl Launch {
         self.set(launchers::LAUNCH_VARIABLE, job_id);
     }
 
-    fn carry_library(&mut self, library: &Path, launcher: &Path) {
+    fn forward_library(&mut self, library: &Path, launcher: &Path) {
         let preload = environment::get(PRELOAD).unwrap_or_default();
         // Ranks may start in another folder, and without this host's library path.
         let full_path = |entry| if is_same_name(entry, library) { library.as_os_str() } else { entry };
@@ -112,10 +112,12 @@ impl Launch {
         };
         // An empty list says that these ranks are to run without any.
         let lacks_library =
-            |setting: &Setting| list_of(setting).is_some_and(|it| !it.is_empty() && !names(it, library));
+            |setting: &Setting| list_of(setting).is_some_and(|it| !it.is_empty() && !lists_library(it, library));
         let lists: Vec<usize> = settings(&self.words).into_iter().filter(lacks_library).map(|it| it.value_at).collect();
         // Last, since a sanitizer must be first.
-        lists.into_iter().for_each(|at| self.words[at].extend([":".as_ref(), library.as_os_str()]));
+        for at in lists {
+            self.words[at].extend([":".as_ref(), library.as_os_str()]);
+        }
     }
 
     /// The user's own agent stays, wherever it was set.
@@ -190,7 +192,7 @@ fn is_same_name(entry: &OsStr, library: &Path) -> bool {
     Path::new(entry).file_name() == library.file_name()
 }
 
-fn names(list: &OsStr, library: &Path) -> bool {
+fn lists_library(list: &OsStr, library: &Path) -> bool {
     entries(list).any(|entry| is_same_name(entry, library))
 }
 

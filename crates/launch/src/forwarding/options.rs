@@ -5,6 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use perfmpi_runtime::environment;
+
 /// These take a name and a value. Hydra's also take `NAME=VALUE` as one word.
 const TAKE_TWO: [&str; 7] = ["mca", "gmca", "omca", "prtemca", "pmixmca", "genv", "env"];
 
@@ -29,7 +31,10 @@ pub fn own_options(words: &[OsString]) -> Vec<usize> {
 }
 
 fn parse(words: &[OsString]) -> (Vec<Setting<'_>>, Vec<usize>) {
-    let (mut settings, mut options, mut at, mut may_be_value) = (Vec::new(), Vec::new(), 1, false);
+    let mut settings = Vec::new();
+    let mut options = Vec::new();
+    let mut at = 1;
+    let mut may_be_value = false;
     while let Some(word) = words.get(at) {
         at += 1;
         let Some(option) = word.to_str().and_then(|word| word.strip_prefix('-')).map(|it| it.trim_start_matches('-'))
@@ -46,13 +51,14 @@ fn parse(words: &[OsString]) -> (Vec<Setting<'_>>, Vec<usize>) {
         if values > 0 && at + values <= words.len() {
             settings.push(Setting { option, name: words.get(at).filter(|_| values == 2), value_at: at + values - 1 });
         }
-        (at, may_be_value) = (at + values, values == 0 && !option.contains('='));
+        at += values;
+        may_be_value = values == 0 && !option.contains('=');
     }
     (settings, options)
 }
 
 fn is_program(word: &Path) -> bool {
-    let folders = perfmpi_runtime::environment::get("PATH").unwrap_or_default();
+    let folders = environment::get("PATH").unwrap_or_default();
     let mut places = std::env::split_paths(folders).chain([PathBuf::new()]).map(|folder| folder.join(word));
     places.any(|path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0))
 }

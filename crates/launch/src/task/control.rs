@@ -18,9 +18,9 @@ const READ_TIMEOUT: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {
     /// The task records itself from here on, or was only a launcher.
-    Go,
+    Stop,
     /// The same, where no other file will come into the watcher's folder.
-    GoWithFolder,
+    StopAndRemoveFolder,
     /// The task has launched a job, which is recorded apart.
     InnerJob,
     Exiting(u8),
@@ -33,8 +33,8 @@ pub enum Message {
 impl Message {
     fn to_bytes(self) -> [u8; 2] {
         match self {
-            Self::Go => [b'g', 0],
-            Self::GoWithFolder => [b'f', 0],
+            Self::Stop => [b'g', 0],
+            Self::StopAndRemoveFolder => [b'f', 0],
             Self::InnerJob => [b'i', 0],
             Self::Exiting(status) => [b'x', status],
             Self::Recording => [b'r', 0],
@@ -43,9 +43,16 @@ impl Message {
     }
 
     fn from_bytes(bytes: [u8; 2]) -> Option<Self> {
-        [Self::Go, Self::GoWithFolder, Self::InnerJob, Self::Exiting(bytes[1]), Self::Recording, Self::Recorded]
-            .into_iter()
-            .find(|it| it.to_bytes() == bytes)
+        [
+            Self::Stop,
+            Self::StopAndRemoveFolder,
+            Self::InnerJob,
+            Self::Exiting(bytes[1]),
+            Self::Recording,
+            Self::Recorded,
+        ]
+        .into_iter()
+        .find(|it| it.to_bytes() == bytes)
     }
 }
 
@@ -65,23 +72,25 @@ pub fn open(task: &Task) -> io::Result<UnixListener> {
 }
 
 /// Does nothing if the watcher is gone. Rust sends with `MSG_NOSIGNAL`, so that costs no SIGPIPE.
-pub fn tell(task: &Task, message: Message) -> Option<UnixStream> {
-    tell_at(&address(task).ok()?, message)
+pub fn send(task: &Task, message: Message) -> Option<UnixStream> {
+    send_to(&address(task).ok()?, message)
 }
 
-fn tell_at(watcher: &SocketAddr, message: Message) -> Option<UnixStream> {
+fn send_to(watcher: &SocketAddr, message: Message) -> Option<UnixStream> {
     let mut stream = UnixStream::connect_addr(watcher).ok()?;
     stream.write_all(&message.to_bytes()).ok().map(|()| stream)
 }
 
 /// Returns when the watcher has acted on it, or has taken too long.
-pub fn tell_and_wait(task: &Task, message: Message) {
-    address(task).iter().for_each(|watcher| tell_and_wait_at(watcher, message));
+pub fn send_and_wait(task: &Task, message: Message) {
+    if let Ok(watcher) = address(task) {
+        send_to_and_wait(&watcher, message);
+    }
 }
 
 /// It allocates nothing.
-pub fn tell_and_wait_at(watcher: &SocketAddr, message: Message) {
-    if let Some(mut stream) = tell_at(watcher, message).filter(|it| it.set_read_timeout(Some(TIMEOUT)).is_ok()) {
+pub fn send_to_and_wait(watcher: &SocketAddr, message: Message) {
+    if let Some(mut stream) = send_to(watcher, message).filter(|it| it.set_read_timeout(Some(TIMEOUT)).is_ok()) {
         let _ = stream.read_exact(&mut [0]);
     }
 }
@@ -89,23 +98,28 @@ pub fn tell_and_wait_at(watcher: &SocketAddr, message: Message) {
 /// Such a name has no permissions, so other users are turned away here.
 pub fn receive(listener: &UnixListener) -> Option<Received> {
     let ((mut stream, _), mut bytes) = (listener.accept().ok()?, [0; 2]);
-    let (mut peer, mut size) = (libc::ucred { pid: 0, uid: u32::MAX, gid: 0 }, size_of::<libc::ucred>() as u32);
+    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
+    let mut size = size_of::<libc::ucred>() as u32;
     // SAFETY: the pointers are to live locals, and the size is that of the first.
     let is_own = unsafe {
         libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size);
         peer.uid == libc::geteuid()
     };
-    is_own.then(|| stream.set_read_timeout(Some(READ_TIMEOUT)).and_then(|()| stream.read_exact(&mut bytes)))?.ok()?;
+    if !is_own {
+        return None;
+    }
+    stream.set_read_timeout(Some(READ_TIMEOUT)).ok()?;
+    stream.read_exact(&mut bytes).ok()?;
     Some(Received { message: Message::from_bytes(bytes)?, sender: peer.pid as u32, stream })
 }
 
 /// Takes the place of the task's watcher, and returns once that has given up the node. A descendant that starts
 /// MPI as a job of its own leaves the watcher be, since the task may go on long after it.
-pub fn dismiss_watcher() {
+pub fn replace_watcher() {
     match Task::current() {
-        Some(task) if task.folder == job::own_folder() => tell_and_wait(task, Message::Go),
-        Some(task) if task.pid == std::process::id() => tell_and_wait(task, Message::GoWithFolder),
-        Some(task) => drop(tell(task, Message::InnerJob)),
+        Some(task) if task.folder == job::own_folder() => send_and_wait(task, Message::Stop),
+        Some(task) if task.pid == std::process::id() => send_and_wait(task, Message::StopAndRemoveFolder),
+        Some(task) => drop(send(task, Message::InnerJob)),
         None => {}
     }
 }
@@ -117,7 +131,7 @@ impl DeathWatch {
     /// `None` in a process that has no watcher.
     pub fn start(file: &Path) -> Option<Self> {
         let task = Task::current()?;
-        let mut stream = tell(task, Message::Recording)?;
+        let mut stream = send(task, Message::Recording)?;
         stream.write_all(std::path::absolute(file).ok()?.as_os_str().as_bytes()).ok()?;
         Some(Self(task))
     }
@@ -125,6 +139,6 @@ impl DeathWatch {
 
 impl Drop for DeathWatch {
     fn drop(&mut self) {
-        tell(self.0, Message::Recorded);
+        send(self.0, Message::Recorded);
     }
 }

@@ -8,7 +8,7 @@ use std::os::unix::net::SocketAddr;
 
 use once_cell::race::OnceBox;
 use perfmpi_runtime::got::{Replacement, Replacements, replace_all};
-use perfmpi_runtime::loader;
+use perfmpi_runtime::{loader, status};
 
 use super::Task;
 use super::control::{self, Message};
@@ -26,14 +26,14 @@ unsafe extern "C" {
 }
 
 /// For the task's first process, as it is loaded.
-pub(super) fn arrange(task: &Task) {
+pub(super) fn install(task: &Task) {
     // SAFETY: the function stays loaded, since the library cannot be unloaded.
     unsafe { on_exit(at_exit, std::ptr::null_mut()) };
     hook_immediate_exit(task);
 }
 
 /// For any process of a task, as it starts to record. After `exit`, its own file says how it ended.
-pub fn arrange_for_recording() {
+pub fn install_for_recording() {
     if let Some(task) = Task::current().filter(|_| PREPARED.get().is_none()) {
         hook_immediate_exit(task);
     }
@@ -57,19 +57,19 @@ fn hook_immediate_exit(task: &Task) {
     }
 }
 
-fn say_goodbye(status: c_int) {
+fn announce_exit(status: c_int) {
     // A child of `fork` or `vfork` comes here too.
     if let Some(prepared) = PREPARED.get().filter(|prepared| prepared.pid == std::process::id()) {
-        control::tell_and_wait_at(&prepared.watcher, Message::Exiting(status as u8));
+        control::send_to_and_wait(&prepared.watcher, Message::Exiting(status as u8));
     }
 }
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-    perfmpi_runtime::status::catch_panic(|| say_goodbye(status));
+    status::catch_panic(|| announce_exit(status));
 }
 
 unsafe extern "C" fn exit_at_once(status: c_int) -> ! {
-    say_goodbye(status);
+    announce_exit(status);
     // SAFETY: the program's own call, passed on.
     unsafe { libc::_exit(status) }
 }

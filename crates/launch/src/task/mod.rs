@@ -1,8 +1,8 @@
 //! Commands that use no MPI. `perfmpi run` makes each a task: a process with all its descendants.
 //!
-//! A task is sampled from outside, by a `watcher`, so that it may be any program. Its signals and its exit status stay its
+//! A task is sampled from outside, by a watcher, so that it may be any program. Its signals and its exit status stay its
 //! own. Under a launcher, the library makes each process that has a rank of its own a task. Once its task starts MPI, a
-//! watcher removes its file, and stays only as the `witness` of that rank's death.
+//! watcher removes its file, and stays only to record that rank's death.
 
 pub mod control;
 pub mod exit_hook;
@@ -66,13 +66,16 @@ impl Task {
     pub fn parse(value: &[u8]) -> Option<Self> {
         let mut parts = value.splitn(4, |&byte| byte == b' ');
         let mut word = || str::from_utf8(parts.next()?).ok();
-        let (pid, start_ns, identity) = (word()?.parse().ok()?, word()?.parse().ok()?, word()?.to_owned());
+        let pid = word()?.parse().ok()?;
+        let start_ns = word()?.parse().ok()?;
+        let identity = word()?.to_owned();
         Some(Self { pid, start_ns, identity, folder: OsStr::from_bytes(parts.next()?).into() })
     }
 
     /// `None` in the child of a fork, which records nothing.
     pub fn current() -> Option<&'static Self> {
-        CURRENT.get().filter(|(task, loaded_as)| task.pid != 0 && *loaded_as == std::process::id()).map(|it| &it.0)
+        let (task, loaded_as) = CURRENT.get()?;
+        (task.pid != 0 && *loaded_as == std::process::id()).then_some(task)
     }
 
     /// Unique on its host.

@@ -37,7 +37,7 @@ pub(crate) fn on_load(program: &Path, command: &[&OsStr]) -> Variables {
     if let Some(outer) = task.as_ref().filter(|_| is_launcher(&name) || launched.is_some()) {
         let launcher = if is_launcher(&name) { pid } else { std::os::unix::process::parent_id() };
         let is_launched_by_it = launcher == outer.pid && launched.as_ref().is_none_or(Identity::is_from_torchrun);
-        control::tell(outer, if is_launched_by_it { Message::GoWithFolder } else { Message::InnerJob });
+        control::send(outer, if is_launched_by_it { Message::StopAndRemoveFolder } else { Message::InnerJob });
     }
     if launched.is_some() && !is_launcher(&name) && !settings::is_disabled() {
         let own = Task::new(pid);
@@ -48,7 +48,7 @@ pub(crate) fn on_load(program: &Path, command: &[&OsStr]) -> Variables {
     }
     if let Some(task) = task {
         if task.pid == pid && name != "perfmpi" {
-            exit_hook::arrange(&task);
+            exit_hook::install(&task);
         }
         CURRENT.get_or_init(|| Box::new((task, pid)));
     }

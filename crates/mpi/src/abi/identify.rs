@@ -40,8 +40,8 @@ pub unsafe fn identify(address_of: impl Fn(&CStr) -> Option<usize>) -> Identity 
 /// # Safety
 /// `function` is `MPI_Get_library_version`.
 unsafe fn library_version(function: usize) -> Option<String> {
-    const LONGEST_IN_ANY_MPI: usize = 8192;
-    let mut text = vec![0u8; 2 * LONGEST_IN_ANY_MPI];
+    const MAX_IN_ANY_MPI: usize = 8192;
+    let mut text = vec![0u8; 2 * MAX_IN_ANY_MPI];
     // SAFETY: the standard's signature, and a buffer larger than any MPI asks for.
     unsafe {
         transmute::<usize, unsafe extern "C" fn(*mut c_char, &mut c_int) -> c_int>(function)(

@@ -67,7 +67,8 @@ impl Abi {
         let ints = unsafe { (address as *const [i32; 5]).read_unaligned() };
         match (&self.queries, self.family, ints) {
             (Some(queries), _, [source, tag, error, ..]) => {
-                let (mut bytes, mut cancelled) = (0, 0);
+                let mut bytes = 0;
+                let mut cancelled = 0;
                 // SAFETY: the caller's promise. Both calls only decode the status.
                 unsafe {
                     (queries.get_count)(address, self.byte, &mut bytes);

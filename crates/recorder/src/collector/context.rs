@@ -7,7 +7,7 @@ use perfmpi_format::records::{Process, Record, Span};
 use perfmpi_runtime::clock::{self, TickMap};
 
 use super::sites::Sites;
-use crate::hot::counters::Tally;
+use crate::hot::counters::Statistic;
 use crate::hot::state::all_threads;
 use crate::schedule::Schedule;
 use crate::shared::{Function, Recorder};
@@ -71,8 +71,8 @@ impl Context {
         self.output.add(Kind::Definitions, Span::between(now, now), &std::mem::take(&mut self.definitions))
     }
 
-    pub fn tallied(&self, tally: Tally) -> u64 {
-        all_threads().iter().map(|thread| thread.counters.tallied(tally)).sum::<i64>().max(0) as u64
+    pub fn total_of(&self, statistic: Statistic) -> u64 {
+        all_threads().iter().map(|thread| thread.counters.total_of(statistic)).sum::<i64>().max(0) as u64
     }
 
     pub fn span(&self, start: u64, end: u64) -> Span {

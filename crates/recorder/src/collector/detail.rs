@@ -8,7 +8,7 @@ use perfmpi_format::records::Span;
 use perfmpi_launch::settings::{DetailMode, Settings};
 
 use super::context::Context;
-use crate::budget::{Budget, Pace, Spending};
+use crate::budget::{Budget, Spending, Workload};
 use crate::hot::ring::{EventKind, RawEvent, Unpacker, WORDS};
 use crate::hot::state::{ThreadState, all_threads};
 use crate::schedule::{SECOND_NS, Schedule, until_multiple};
@@ -16,7 +16,7 @@ use crate::shared::gate::Plan;
 
 /// A thread that finishes no call for this long has stalled. The bar rises each time, for programs that do it often.
 const FIRST_STALL_NS: u64 = 2 * SECOND_NS;
-const LONGEST_STALL_NS: u64 = 60 * SECOND_NS;
+const MAX_STALL_NS: u64 = 60 * SECOND_NS;
 
 /// What is known of one thread.
 #[derive(Default)]
@@ -52,7 +52,9 @@ impl DetailCollector {
 
     pub fn set_world_size(&mut self, ranks: u32) {
         self.writer.set_world_size(ranks);
-        self.budget.iter_mut().for_each(|budget| budget.set_ranks(ranks));
+        if let Some(budget) = &mut self.budget {
+            budget.set_ranks(ranks);
+        }
     }
 
     pub fn dropped(&self) -> u64 {
@@ -121,16 +123,17 @@ impl DetailCollector {
         Ok(())
     }
 
-    pub fn replan(&mut self, context: &Context, interval: Span, pace: Pace) {
+    pub fn replan(&mut self, context: &Context, interval: Span, workload: Workload) {
         if let Some(budget) = &mut self.budget {
-            budget.observe(interval, &pace);
+            budget.observe(interval, &workload);
             follow(context, budget.spending());
         }
     }
 
     pub fn keep_calls_before_stalls(&mut self, context: &mut Context, now: u64) -> io::Result<()> {
         for thread in all_threads().into_iter().take(self.threads.len()) {
-            let (events, progress) = (thread.events.load(Relaxed), &mut self.threads[thread.id as usize]);
+            let events = thread.events.load(Relaxed);
+            let progress = &mut self.threads[thread.id as usize];
             if progress.events != events {
                 progress.events = events;
                 progress.unchanged_since_ns = now;
@@ -138,7 +141,7 @@ impl DetailCollector {
                 && progress.next_index < events
                 && self.budget.as_ref().is_some_and(Budget::has_credit)
             {
-                self.stall_ns = (self.stall_ns * 3 / 2).min(LONGEST_STALL_NS);
+                self.stall_ns = (self.stall_ns * 3 / 2).min(MAX_STALL_NS);
                 self.keep_recent(context, thread)?;
             }
         }
@@ -150,7 +153,8 @@ impl DetailCollector {
     }
 
     fn keep_recent(&mut self, context: &mut Context, thread: &ThreadState) -> io::Result<()> {
-        let (events, slots) = (thread.events.load(Relaxed), thread.recent.whole_events());
+        let events = thread.events.load(Relaxed);
+        let slots = thread.recent.whole_events();
         // Anything older that is due to be kept must be written first.
         self.drain(context)?;
         self.write(context, thread.id, slots.into_iter(), &mut Unpacker::default())?;
@@ -187,6 +191,7 @@ fn event(context: &mut Context, thread: u32, raw: &RawEvent) -> Event {
         EventKind::Region => What::Region { name: raw.subject.into(), depth: raw.argument as u32 },
         EventKind::Value => What::Value { name: raw.subject.into(), value: f64::from_bits(raw.argument) },
     };
-    let (start_ns, end_ns) = (context.ticks.time_ns(raw.start), context.ticks.time_ns(raw.end));
+    let start_ns = context.ticks.time_ns(raw.start);
+    let end_ns = context.ticks.time_ns(raw.end);
     Event { thread, index: raw.index, start_ns, end_ns, what }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use perfmpi_format::detail::peer;
 use perfmpi_format::readings::Handles;
 use perfmpi_format::records::{FunctionCount, Interval, Landmark, OpenCall, RegionCount, Span};
-use perfmpi_lockfree::least;
+use perfmpi_lockfree::min_of;
 use perfmpi_runtime::threads::lock;
 
 use super::context::Context;
-use crate::budget::Pace;
-use crate::hot::counters::Tally;
+use crate::budget::Workload;
+use crate::hot::counters::Statistic;
 use crate::hot::state::{ThreadState, all_threads};
-use crate::shared::sync_points::Mark;
+use crate::shared::sync_points::SyncPoint;
 
 /// Steps are kept one by one until there have been this many.
 const WHOLE_STEPS: usize = 50_000;
@@ -30,10 +30,10 @@ impl Intervals {
         Self { last_ns: start_ns, events: 0, handles: Handles::default(), last_step: 0, steps_kept: 0 }
     }
 
-    pub fn collect(&mut self, context: &mut Context) -> (Interval, Pace) {
+    pub fn collect(&mut self, context: &mut Context) -> (Interval, Workload) {
         let recorder = context.recorder;
         let threads = all_threads();
-        let landmarks = recorder.landmarks.take(context.schedule.landmarks(self.last_ns));
+        let sync_points = recorder.sync_points.take(context.schedule.sync_points(self.last_ns));
         let steps = recorder.steps.take(if self.steps_kept < WHOLE_STEPS { 1024 } else { 1 }, self.last_step);
         self.steps_kept += steps.len();
         self.last_step = steps.iter().map(|step| step.sequence).fold(self.last_step, u64::max);
@@ -48,8 +48,8 @@ impl Intervals {
         let mut interval = Interval {
             span: Span::between(std::mem::replace(&mut self.last_ns, now), now),
             functions,
-            landmarks: landmarks.iter().map(|mark| landmark(context, now, mark)).collect(),
-            steps: steps.iter().map(|mark| landmark(context, now, mark)).collect(),
+            landmarks: sync_points.iter().map(|point| to_record(context, now, point)).collect(),
+            steps: steps.iter().map(|point| to_record(context, now, point)).collect(),
             handles: self.changed_handles(context),
             ..Interval::default()
         };
@@ -64,10 +64,10 @@ impl Intervals {
                 sequence: (call.sequence != 0).then_some(call.sequence),
             });
         }
-        let mut pace = Pace::default();
+        let mut workload = Workload::default();
         for (members, mut count) in counts {
             let calls: u64 = count.durations.iter().map(|&(_, calls)| calls).sum();
-            *pace.collectives.entry(members).or_default() += calls;
+            *workload.collectives.entry(members).or_default() += calls;
             count.time_ns = context.ticks.length_ns(count.time_ns);
             count.shortest_ns = count.shortest_ns.map(|ticks| context.ticks.length_ns(ticks));
             interval.collectives.push(count);
@@ -81,21 +81,21 @@ impl Intervals {
             }
         }
         let events = threads.iter().map(|thread| thread.events.load(std::sync::atomic::Ordering::Relaxed)).sum();
-        pace.events = events - std::mem::replace(&mut self.events, events);
-        (interval, pace)
+        workload.events = events - std::mem::replace(&mut self.events, events);
+        (interval, workload)
     }
 
     fn changed_handles(&mut self, context: &Context) -> Option<Handles> {
-        let tallied = |tally| Some(context.tallied(tally));
+        let total_of = |statistic| Some(context.total_of(statistic));
         let handles = Handles {
-            requests: tallied(Tally::Requests),
-            pending_receives: tallied(Tally::PendingReceives),
-            requests_freed: tallied(Tally::RequestsFreed),
-            receives_cancelled: tallied(Tally::ReceivesCancelled),
-            communicators: tallied(Tally::Communicators),
-            datatypes: tallied(Tally::Datatypes),
-            windows: tallied(Tally::Windows),
-            files: tallied(Tally::Files),
+            requests: total_of(Statistic::Requests),
+            pending_receives: total_of(Statistic::PendingReceives),
+            requests_freed: total_of(Statistic::RequestsFreed),
+            receives_cancelled: total_of(Statistic::ReceivesCancelled),
+            communicators: total_of(Statistic::Communicators),
+            datatypes: total_of(Statistic::Datatypes),
+            windows: total_of(Statistic::Windows),
+            files: total_of(Statistic::Files),
         };
         (std::mem::replace(&mut self.handles, handles) != handles).then_some(handles)
     }
@@ -110,7 +110,7 @@ fn function_counts(context: &mut Context, threads: &[&ThreadState]) -> Vec<Funct
         count.empty_polls += empty_polls;
         count.time_ns += context.ticks.length_ns(counters.ticks.take());
         count.shortest_ns =
-            least(count.shortest_ns, counters.shortest.take().map(|ticks| context.ticks.length_ns(ticks)));
+            min_of(count.shortest_ns, counters.shortest.take().map(|ticks| context.ticks.length_ns(ticks)));
         count.bytes_sent += counters.bytes_sent.take();
         count.bytes_received += counters.bytes_received.take();
     }
@@ -118,8 +118,8 @@ fn function_counts(context: &mut Context, threads: &[&ThreadState]) -> Vec<Funct
     changed.map(|(id, count)| FunctionCount { function: context.function(id), ..count }).collect()
 }
 
-fn landmark(context: &Context, now: u64, mark: &Mark) -> Landmark {
-    let span = context.span(mark.start, mark.end);
-    let Mark { communicator, function, sequence, .. } = *mark;
+fn to_record(context: &Context, now: u64, point: &SyncPoint) -> Landmark {
+    let span = context.span(point.start, point.end);
+    let SyncPoint { communicator, function, sequence, .. } = *point;
     Landmark { communicator, function, sequence, ago_ns: now.saturating_sub(span.end_ns), length_ns: span.length_ns }
 }

@@ -17,6 +17,7 @@ use perfmpi_format::readings::Losses;
 use perfmpi_format::records::{Ending, Process, Record, Span, World};
 use perfmpi_launch::task::control;
 use perfmpi_runtime::clock::{self, TickMap};
+use perfmpi_runtime::fault_injection;
 use perfmpi_runtime::status::has_failed;
 use perfmpi_runtime::threads::lock;
 use perfmpi_sampler::process::ProcessSampler;
@@ -26,13 +27,13 @@ use self::detail::DetailCollector;
 use self::intervals::Intervals;
 use self::stacks::StackSampler;
 use self::traffic::TrafficCollector;
-use crate::hot::counters::Tally;
-use crate::node_leader::{NodeDuty, STUCK_AFTER_NS};
+use crate::hot::counters::Statistic;
+use crate::node_leader::{NodeLeader, STUCK_AFTER_NS};
 use crate::schedule::{CLOCK_EVERY_NS, SECOND_NS, Schedule, until_next};
-use crate::shared::{News, Recorder};
+use crate::shared::{Notification, Recorder};
 use crate::writer::Output;
 
-const LONGEST_POLL_RUN_NS: u64 = 250_000_000;
+const MAX_POLL_RUN_NS: u64 = 250_000_000;
 
 pub struct Collector {
     context: Context,
@@ -41,7 +42,7 @@ pub struct Collector {
     detail: DetailCollector,
     process: ProcessSampler,
     stacks: StackSampler,
-    node_duty: NodeDuty,
+    node_leader: NodeLeader,
     /// Until it starts MPI, its task's watcher samples the node.
     uses_mpi: bool,
     records: Vec<Record>,
@@ -70,7 +71,7 @@ impl Collector {
             detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
             process: ProcessSampler::start(),
             stacks: StackSampler::default(),
-            node_duty: NodeDuty::new(schedule),
+            node_leader: NodeLeader::new(schedule),
             records: Vec::new(),
             losses: Losses::default(),
             awaiting_flush: Vec::new(),
@@ -83,10 +84,10 @@ impl Collector {
     pub fn run(mut self) -> io::Result<()> {
         self.context.write_definitions()?;
         self.context.output.try_send();
-        self.node_duty.may_load_driver = false;
+        self.node_leader.may_load_driver = false;
         if self.uses_mpi {
-            control::dismiss_watcher();
-            self.node_duty.try_to_take(&self.context.output)?;
+            control::replace_watcher();
+            self.node_leader.try_to_lead(&self.context.output)?;
         }
         let mut due_ns = clock::now_ns() + until_next(self.period_ns());
         while !has_failed() {
@@ -95,21 +96,21 @@ impl Collector {
             if clock::now_ns() >= stack_due_ns {
                 self.stacks.sample(&mut self.context, self.process.never_sleeps(), &mut self.records);
             }
-            let news = std::mem::take(&mut *lock(&self.context.recorder.news));
+            let notifications = std::mem::take(&mut *lock(&self.context.recorder.notifications));
             self.detail.drain(&mut self.context)?;
-            let has_news = !news.is_empty();
-            if let Some(ending) = self.take_in(news) {
+            let is_notified = !notifications.is_empty();
+            if let Some(ending) = self.handle_notifications(notifications) {
                 return self.finish(ending);
             }
             if self.process.is_abandoned() {
                 self.context.recorder.end_without_program();
             }
-            if has_news || clock::now_ns() >= due_ns {
-                self.tick(has_news)?;
+            if is_notified || clock::now_ns() >= due_ns {
+                self.tick(is_notified)?;
                 due_ns = clock::now_ns() + until_next(self.period_ns());
             }
         }
-        self.node_duty.resign();
+        self.node_leader.step_down();
         Ok(())
     }
 
@@ -117,43 +118,45 @@ impl Collector {
         self.context.schedule.counter_period_ns(clock::now_ns())
     }
 
-    fn take_in(&mut self, news: Vec<News>) -> Option<Ending> {
-        for news in news {
-            match news {
-                News::Joined { rank, size, spawned, start, end } => {
+    fn handle_notifications(&mut self, notifications: Vec<Notification>) -> Option<Ending> {
+        for notification in notifications {
+            match notification {
+                Notification::Joined { rank, size, spawned, start, end } => {
                     let init = self.context.span(start, end);
                     self.context.definitions.push(Record::World(World { rank, size, spawned, init }));
                     self.detail.set_world_size(size);
-                    self.node_duty.may_load_driver = true;
+                    self.node_leader.may_load_driver = true;
                 }
-                News::JoinedTask { rank, size, start_ns } => {
+                Notification::JoinedTask { rank, size, start_ns } => {
                     let init = Span::between(start_ns, start_ns);
                     self.context.definitions.push(Record::World(World { rank, size, spawned: false, init }));
                 }
-                News::StartedMpi(process) => {
+                Notification::StartedMpi(process) => {
                     self.context.definitions.push(Record::Process(process));
                     self.uses_mpi = true;
-                    control::dismiss_watcher();
+                    control::replace_watcher();
                 }
-                News::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
-                News::Flush(done) => self.awaiting_flush.push(done),
-                News::Ended { how, start, end } => return Some(Ending { how, span: self.context.span(start, end) }),
+                Notification::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
+                Notification::Flush(done) => self.awaiting_flush.push(done),
+                Notification::Ended { how, start, end } => {
+                    return Some(Ending { how, span: self.context.span(start, end) });
+                }
             }
         }
         None
     }
 
     fn tick(&mut self, urgent: bool) -> io::Result<()> {
-        perfmpi_runtime::fault_injection::panic_if_asked("collector");
+        fault_injection::panic_if_asked("collector");
         if !self.context.output.is_backed_up() {
-            self.context.definitions.extend(self.node_duty.newly_stuck(STUCK_AFTER_NS));
+            self.context.definitions.extend(self.node_leader.newly_stuck(STUCK_AFTER_NS));
             let now = self.sample(urgent);
             self.detail.keep_calls_before_stalls(&mut self.context, now)?;
             if urgent || self.context.schedule.is_flush_due(now, self.flushed_ns) {
                 self.flush(now, false)?;
             }
             if self.uses_mpi {
-                self.node_duty.try_to_take(&self.context.output)?;
+                self.node_leader.try_to_lead(&self.context.output)?;
             }
         }
         self.context.output.try_send();
@@ -166,12 +169,12 @@ impl Collector {
 
     fn sample(&mut self, urgent: bool) -> u64 {
         let context = &mut self.context;
-        self.stacks.take_looks(context, &mut self.records);
-        let (interval, pace) = self.intervals.collect(context);
+        self.stacks.take_call_sites(context, &mut self.records);
+        let (interval, workload) = self.intervals.collect(context);
         let now = interval.span.end_ns;
-        context.recorder.longest_poll_run.store(context.ticks.length_ticks(LONGEST_POLL_RUN_NS), Relaxed);
+        context.recorder.max_poll_run_ticks.store(context.ticks.length_ticks(MAX_POLL_RUN_NS), Relaxed);
         crate::objects::collectives::set_tick_length(context.ticks.length_ns(1 << 32));
-        self.detail.replan(context, interval.span, pace);
+        self.detail.replan(context, interval.span, workload);
         self.records.push(Record::Interval(Box::new(interval)));
 
         if urgent || now >= self.next_sample_ns {
@@ -210,10 +213,10 @@ impl Collector {
         let nonzero = |count: u64| Some(count).filter(|&count| count > 0);
         let requests = context.recorder.requests.overflow().losses;
         Losses {
-            dropped_events: nonzero(context.tallied(Tally::DroppedEvents) + self.detail.dropped()),
+            dropped_events: nonzero(context.total_of(Statistic::DroppedEvents) + self.detail.dropped()),
             forgotten_requests: nonzero(requests.forgotten),
-            unattributed_messages: nonzero(context.tallied(Tally::UnattributedMessages)),
-            dropped_annotations: nonzero(context.tallied(Tally::DroppedAnnotations)),
+            unattributed_messages: nonzero(context.total_of(Statistic::UnattributedMessages)),
+            dropped_annotations: nonzero(context.total_of(Statistic::DroppedAnnotations)),
             requests_without_detail: nonzero(requests.without_detail),
             incomplete_stacks: nonzero(self.stacks.incomplete_stacks()),
         }
@@ -224,7 +227,7 @@ impl Collector {
         self.detail.keep_last_calls(&mut self.context)?;
         self.flush(now, true)?;
         self.context.output.send();
-        let notes = self.node_duty.resign();
+        let notes = self.node_leader.step_down();
         self.context.output.add(Kind::Definitions, ending.span, &notes)?;
         // Last of all, so that a file with an ending is known to be whole.
         self.context.output.add(Kind::Definitions, ending.span, &[Record::Ending(ending)])?;

@@ -25,8 +25,13 @@ pub struct Sites {
 #[derive(Default)]
 struct AllSites {
     ids: FxHashMap<u64, u32>,
-    /// The code of each module seen so far, and what to subtract from its addresses.
-    modules: Vec<(Range<u64>, u64)>,
+    modules: Vec<LoadedModule>,
+}
+
+struct LoadedModule {
+    code: Range<u64>,
+    /// What to subtract from its addresses.
+    base: u64,
 }
 
 impl Sites {
@@ -44,10 +49,10 @@ impl AllSites {
         if address == 0 || self.ids.len() == MAX_SITES {
             return UNKNOWN;
         }
-        let known = self.modules.iter().position(|(code, _)| code.contains(&address));
+        let known = self.modules.iter().position(|module| module.code.contains(&address));
         let id = known.or_else(|| self.define_module(address, definitions)).map_or(UNKNOWN, |module| {
             let id = self.ids.len() as u32 + 1;
-            definitions.push(Record::Site { id, module: module as u32, offset: address - self.modules[module].1 });
+            definitions.push(Record::Site { id, module: module as u32, offset: address - self.modules[module].base });
             id
         });
         self.ids.insert(address, id);
@@ -66,8 +71,10 @@ impl AllSites {
         file.read_exact(&mut header).ok()?;
         let fixed_addresses = u16::from_ne_bytes([header[16], header[17]]) == libc::ET_EXEC;
         let id = self.modules.len();
-        self.modules.push((addresses.clone(), if fixed_addresses { 0 } else { first.addresses.start }));
-        let (size, modified_unix_s) = (metadata.len(), metadata.mtime());
+        let base = if fixed_addresses { 0 } else { first.addresses.start };
+        self.modules.push(LoadedModule { code: addresses.clone(), base });
+        let size = metadata.len();
+        let modified_unix_s = metadata.mtime();
         definitions.push(Record::Module(Module { id: id as u32, path: path.to_string(), size, modified_unix_s }));
         Some(id)
     }

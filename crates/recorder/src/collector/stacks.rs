@@ -13,10 +13,10 @@ use perfmpi_sampler::python::frames::Frames;
 use perfmpi_sampler::thread_state;
 
 use super::context::Context;
-use crate::hot::call_site_sample::{Caller, Look};
+use crate::hot::call_site_sample::{CallSiteSample, Caller};
 use crate::hot::state::{ThreadState, all_threads};
 
-const MOST_FRAMES: usize = 128;
+const MAX_FRAMES: usize = 128;
 
 /// A stack that changes while it is read is read again, so many times in all.
 const ATTEMPTS: usize = 3;
@@ -59,13 +59,15 @@ impl StackSampler {
         let threads = all_threads();
         let others: Vec<_> = threads.iter().skip(1).filter(|thread| thread.kernel_id.load(Relaxed) != 0).collect();
         self.turn += 1;
+        // Each with the number of samples that it stands for.
+        let first = threads.first().map(|thread| (thread, 1));
         let other = others.get(self.turn % others.len().max(1)).map(|thread| (*thread, others.len() as u64));
         let mut depth = 0;
         if self.period_ns > 0 && !context.output.is_backed_up() {
-            for (thread, turns) in threads.first().map(|thread| (thread, 1)).into_iter().chain(other) {
+            for (thread, turns) in first.into_iter().chain(other) {
+                let Some(sample) = self.of_thread(context, thread, never_sleeps, &mut depth) else { continue };
                 let period_ms = self.period_ns * turns / MILLISECOND_NS;
-                let sample = self.of_thread(context, thread, never_sleeps, &mut depth);
-                records.extend(sample.map(|sample| Record::StackSample(StackSample { period_ms, ..sample })));
+                records.push(Record::StackSample(StackSample { period_ms, ..sample }));
             }
         }
         let now = now_ns();
@@ -82,13 +84,14 @@ impl StackSampler {
         depth: &mut u64,
     ) -> Option<StackSample> {
         let kernel_id = Some(thread.kernel_id.load(Relaxed)).filter(|&id| id != 0)?;
-        let (call, site) = (thread.counters.open_call.get(), thread.counters.open_call.last_site());
+        let call = thread.counters.open_call.get();
+        let site = thread.counters.open_call.last_site();
         let python =
             thread.python_thread().and_then(|address| Some((context.recorder.python.as_ref()?.reader()?, address)));
         let python = python.as_ref().map(|(reader, address)| (reader, *address));
         let collecting = python.and_then(|(python, thread)| python.is_collecting(thread));
         let mut read = || {
-            let stack = python.and_then(|(python, thread)| python.stack(thread, MOST_FRAMES))?;
+            let stack = python.and_then(|(python, thread)| python.stack(thread, MAX_FRAMES))?;
             *depth += stack.frames.len() as u64;
             self.frames.id(python?.0, &stack, &mut context.definitions)
         };
@@ -107,22 +110,23 @@ impl StackSampler {
     }
 
     /// Comes before the counters are taken, since the calls that those hold say how many to expect.
-    pub fn take_looks(&mut self, context: &mut Context, records: &mut Vec<Record>) {
+    pub fn take_call_sites(&mut self, context: &mut Context, records: &mut Vec<Record>) {
         let now = now_ns();
         let restarts_countdowns = now >= self.next_countdown_ns && context.recorder.settings.stacks;
         if restarts_countdowns {
-            self.next_countdown_ns = now + context.schedule.lots_period_ns(now);
+            self.next_countdown_ns = now + context.schedule.call_site_period_ns(now);
         }
         for thread in all_threads() {
-            let samples = std::mem::take(&mut *lock(&thread.looks));
-            records.extend(samples.iter().map(|sample| Record::CallSample(self.of_look(context, thread.id, sample))));
+            let samples = std::mem::take(&mut *lock(&thread.call_site_samples));
+            records
+                .extend(samples.iter().map(|sample| Record::CallSample(self.of_call_site(context, thread.id, sample))));
             for (_, counters) in thread.counters.functions.used().filter(|_| restarts_countdowns) {
-                counters.lot.restart(counters.calls.total(), counters.calls.untaken(), self.random());
+                counters.countdown.restart(counters.calls.total(), counters.calls.untaken(), self.random());
             }
         }
     }
 
-    fn of_look(&mut self, context: &mut Context, thread: u32, sample: &Look) -> CallSample {
+    fn of_call_site(&mut self, context: &mut Context, thread: u32, sample: &CallSiteSample) -> CallSample {
         let Caller { function, site, past_binding, peer, tag, count } = sample.caller;
         let python = context.recorder.python.as_ref().and_then(Interpreter::reader);
         let frame = python.and_then(|python| self.frames.id(&python, &sample.stack, &mut context.definitions));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use perfmpi_format::records::{PeerTotals, Record, SizeCount, Span, Traffic};
-use perfmpi_lockfree::least;
+use perfmpi_lockfree::min_of;
 
 use super::context::Context;
 use crate::hot::state::all_threads;
@@ -69,13 +69,14 @@ fn sizes(context: &mut Context) -> Vec<SizeCount> {
     for thread in all_threads() {
         for (function, counters) in thread.counters.functions.used() {
             for (class, counters) in (0..).zip(&counters.sizes) {
-                let (calls, messages) = (counters.calls.take(), counters.messages.take());
+                let calls = counters.calls.take();
+                let messages = counters.messages.take();
                 if calls + messages > 0 {
                     let function = context.function(function as u16);
                     let empty = SizeCount { function, class, calls: 0, shortest_ns: None, messages: 0 };
                     let size = sizes.entry((function, class)).or_insert(empty);
                     let shortest = counters.shortest.take().map(|ticks| context.ticks.length_ns(ticks));
-                    size.shortest_ns = least(size.shortest_ns, shortest);
+                    size.shortest_ns = min_of(size.shortest_ns, shortest);
                     size.calls += calls;
                     size.messages += messages;
                 }

@@ -4,7 +4,7 @@ use perfmpi_format::range_names::MAX_NAME_BYTES;
 use perfmpi_runtime::clock::ticks;
 use perfmpi_runtime::threads::lock;
 
-use super::counters::Tally;
+use super::counters::Statistic;
 use super::regions::{MAX_DEPTH, OpenRegion};
 use super::ring::{EventKind, RawEvent};
 use super::thread::Thread;
@@ -24,14 +24,14 @@ impl Thread {
     /// With whether this thread meets the name for the first time.
     pub(super) fn name_id_and_newness(&mut self, name: &[u8]) -> Option<(u16, bool)> {
         let name = truncated(name);
-        if let Some(&id) = self.own().name_ids.get(name) {
+        if let Some(&id) = self.local().name_ids.get(name) {
             return Some((id, false));
         }
-        let Some(id) = self.recorder.names.id(name, self.recorder.settings.most_names) else {
-            self.tally(Tally::DroppedAnnotations, 1);
+        let Some(id) = self.recorder.names.id(name, self.recorder.settings.max_names) else {
+            self.add_to(Statistic::DroppedAnnotations, 1);
             return None;
         };
-        self.own().name_ids.insert(name.into(), id);
+        self.local().name_ids.insert(name.into(), id);
         Some((id, true))
     }
 
@@ -47,13 +47,13 @@ impl Thread {
 
     /// Ends the innermost one of that name. Generators and coroutines leave theirs out of order.
     pub fn end_named_region(&mut self, name: &[u8]) {
-        let id = self.own().name_ids.get(truncated(name)).copied();
+        let id = self.local().name_ids.get(truncated(name)).copied();
         self.close_innermost(|region| region.name == id && region.stack == OWN_STACK);
     }
 
     pub(super) fn open_region(&mut self, name: Option<u16>, stack: usize) {
-        if !self.own().regions.open(OpenRegion { name, start: ticks(), stack }) {
-            self.tally(Tally::DroppedAnnotations, 1);
+        if !self.local().regions.open(OpenRegion { name, start: ticks(), stack }) {
+            self.add_to(Statistic::DroppedAnnotations, 1);
         }
     }
 
@@ -64,14 +64,14 @@ impl Thread {
 
     fn close_innermost(&mut self, matches: impl Fn(&OpenRegion) -> bool) -> Option<u16> {
         let end = ticks();
-        let (region, depth) = self.own().regions.close(matches)?;
+        let (region, depth) = self.local().regions.close(matches)?;
         self.add_region(region.name?, region.start, end, depth);
         region.name
     }
 
     pub(super) fn add_region(&mut self, name: u16, start: u64, end: u64, depth: usize) {
         // In a recursion, the outermost region has all the time.
-        let is_recursive = depth < MAX_DEPTH && self.own().regions.contains(name);
+        let is_recursive = depth < MAX_DEPTH && self.local().regions.contains(name);
         let length = if is_recursive { 0 } else { end.saturating_sub(start) };
         lock(&self.state.annotations).add_region(name, length);
         self.emit_alone(RawEvent::new(EventKind::Region, name, start, end, depth as u64));

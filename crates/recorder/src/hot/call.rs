@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use perfmpi_format::detail::{ANY_TAG, MAX_PARTS, Origin, Part, Role, UNNUMBERED, peer};
 
-use super::counters::{FunctionCounters, OpenCall, PeerCounters, Tally};
-use super::ring::{EventKind, MOST_SLOTS, RawEvent, Slot};
-use super::thread::{Begun, Thread};
+use super::counters::{FunctionCounters, OpenCall, PeerCounters, Statistic};
+use super::ring::{EventKind, MAX_SLOTS, RawEvent, Slot};
+use super::thread::{StartedCall, Thread};
 use crate::objects::communicators::{Communicator, Route};
 use crate::objects::requests::{Arrival, Pending, Transfer};
 use crate::shared::gate::Destination;
-use crate::shared::sequence_numbers::{Direction, Series};
-use crate::shared::sync_points::Mark;
+use crate::shared::sequence_numbers::{Direction, Sequence};
+use crate::shared::sync_points::SyncPoint;
 
 /// Each start of a persistent collective gets a sequence number of its own, outside the ordinary range.
 const PERSISTENT_SEQUENCE: u64 = 1 << 62;
@@ -26,6 +26,13 @@ pub enum Outcome {
     Lost,
 }
 
+/// The others are in the thread's `more_awaited`.
+#[derive(Clone, Copy, Default)]
+struct Peers {
+    count: u32,
+    first: u32,
+}
+
 pub struct Call<'a> {
     pub thread: &'a mut Thread,
     open: OpenCall,
@@ -33,8 +40,8 @@ pub struct Call<'a> {
     end: u64,
     /// Ticks spent in the empty polls that led up to it.
     polled: u64,
-    /// How many peers it received from and the first of them, and the same for those it sent to.
-    awaited: [(u32, u32); 2],
+    /// The peers that it received from, and those that it sent to.
+    awaited: [Peers; 2],
     destination: Destination,
     parts: usize,
     /// The bytes that the call began or completed, which say how long it had to take.
@@ -44,17 +51,34 @@ pub struct Call<'a> {
 impl Thread {
     /// Begins the account of a call that returned at tick `end`. `collective_on` is for a collective that succeeded.
     #[inline(always)]
-    pub fn finish(&mut self, Begun(open): Begun, end: u64, collective_on: Option<&Communicator>) -> Call<'_> {
+    pub fn finish(
+        &mut self,
+        StartedCall(open): StartedCall,
+        end: u64,
+        collective_on: Option<&Communicator>,
+    ) -> Call<'_> {
         let polled = self.end_polling(open.start);
         if let Some(communicator) = collective_on.filter(|_| open.sequence != 0) {
-            let (id, function, sequence) = (communicator.route.id, open.function, open.sequence);
+            let id = communicator.route.id;
+            let function = open.function;
+            let sequence = open.sequence;
             communicator.collectives.count(function, sequence, end.saturating_sub(open.start));
             self.recorder.gate.on_collective(id, communicator.members(), sequence);
-            self.recorder.landmarks.offer(Mark { communicator: id, function, sequence, start: open.start, end });
+            self.recorder.sync_points.offer(SyncPoint { communicator: id, function, sequence, start: open.start, end });
         }
         let destination = self.recorder.gate.destination(end);
         let counters = self.state.counters.function(open.function);
-        Call { thread: self, open, counters, end, polled, awaited: [(0, 0); 2], destination, parts: 0, bytes: 0 }
+        Call {
+            thread: self,
+            open,
+            counters,
+            end,
+            polled,
+            awaited: [Peers::default(); 2],
+            destination,
+            parts: 0,
+            bytes: 0,
+        }
     }
 }
 
@@ -96,7 +120,7 @@ impl Call<'_> {
     #[inline(always)]
     pub fn receive(&mut self, route: Route, arrival: Arrival) {
         let message = Transfer::arrived(route, arrival);
-        let number = self.draw(Direction::In, &message);
+        let number = self.next_number(Direction::In, &message);
         self.count_receive(self.open.function, &message);
         self.push(message.part(Role::Received, number));
     }
@@ -104,7 +128,7 @@ impl Call<'_> {
     /// A receive that failed, but took its message out of the queue all the same.
     pub fn discard(&mut self, route: Route, arrival: Arrival) {
         let message = Transfer::arrived(route, Arrival { bytes: 0, ..arrival });
-        let number = self.draw(Direction::In, &message);
+        let number = self.next_number(Direction::In, &message);
         self.push(message.part(Role::ReceiveAbandoned, number));
     }
 
@@ -112,8 +136,9 @@ impl Call<'_> {
     #[inline(always)]
     pub fn probe(&mut self, route: Route, arrival: Arrival, handle: Option<u64>) {
         let message = Transfer::arrived(route, arrival);
-        let series = self.series(Direction::In, &message);
-        let number = series.map_or(UNNUMBERED, |series| if handle.is_some() { series.draw() } else { series.peek() });
+        let sequence = self.sequence_of(Direction::In, &message);
+        let number = sequence
+            .map_or(UNNUMBERED, |sequence| if handle.is_some() { sequence.next_number() } else { sequence.peek() });
         if let Some(handle) = handle {
             self.thread.recorder.messages.insert(handle, self.end, self.pending(message, number));
         }
@@ -133,7 +158,7 @@ impl Call<'_> {
     pub fn begin_matched(&mut self, message: u64, request: u64) {
         let Pending { transfer, number, .. } = self.take_message(message);
         let transfer = Transfer { bytes: 0, ..transfer };
-        self.thread.tally(Tally::PendingReceives, 1);
+        self.thread.add_to(Statistic::PendingReceives, 1);
         self.push(transfer.part(Role::ReceiveBegun, 0));
         self.thread.recorder.requests.insert(request, self.end, self.pending(transfer, number));
     }
@@ -148,7 +173,7 @@ impl Call<'_> {
     #[inline(always)]
     pub fn begin(&mut self, transfer: &Transfer, request: Option<u64>) {
         let number = self.count_begun(transfer, self.open.sequence, request.is_some());
-        if let Some(request) = request.filter(|_| !transfer.is_void()) {
+        if let Some(request) = request.filter(|_| !transfer.is_null_peer()) {
             self.thread.recorder.requests.insert(request, self.end, self.pending(*transfer, number));
         }
     }
@@ -170,27 +195,27 @@ impl Call<'_> {
         let known = requests.take(request, self.open.start).filter(|pending| pending.persistent);
         let Some(Pending { transfer, number, .. }) = known else { return };
         let number = self.count_begun(&transfer, number.wrapping_add(1), true);
-        let pending = Pending { persistent: true, active: !transfer.is_void(), ..self.pending(transfer, number) };
+        let pending = Pending { persistent: true, active: !transfer.is_null_peer(), ..self.pending(transfer, number) };
         requests.insert(request, self.end, pending);
     }
 
-    /// Returns the transfer's ticket, or its `sequence` number.
+    /// Returns a message's number, or a collective's `sequence` number.
     #[inline(always)]
     fn count_begun(&mut self, transfer: &Transfer, sequence: u64, has_request: bool) -> u64 {
-        if transfer.is_void() {
+        if transfer.is_null_peer() {
             self.mention(transfer.route, transfer.peer, transfer.tag);
             return UNNUMBERED;
         }
         let (role, number) = match transfer.role {
             Role::SendBegun => (if has_request { Role::SendBegun } else { Role::Sent }, self.count_send(transfer)),
             Role::ReceiveBegun => {
-                self.thread.tally(Tally::PendingReceives, 1);
+                self.thread.add_to(Statistic::PendingReceives, 1);
                 self.push(transfer.part(Role::ReceiveBegun, 0));
-                return if transfer.is_wildcard() { UNNUMBERED } else { self.draw(Direction::In, transfer) };
+                return if transfer.is_wildcard() { UNNUMBERED } else { self.next_number(Direction::In, transfer) };
             }
             _ => {
                 self.count_collective(transfer);
-                self.thread.own().polls.expect_long_ones(self.end);
+                self.thread.local().polls.expect_long_polls(self.end);
                 (Role::CollectiveBegun, sequence)
             }
         };
@@ -222,10 +247,12 @@ impl Call<'_> {
         let done = |role| Part { origin: Some(origin), bytes: 0, bytes_received: 0, ..transfer.part(role, number) };
         match transfer.role {
             Role::ReceiveBegun => self.complete_receive(&pending, outcome()),
-            _ if !succeeded => self.thread.tally(Tally::RequestsFreed, 1),
-            _ if pending.reduced => {}
+            _ if !succeeded => self.thread.add_to(Statistic::RequestsFreed, 1),
+            _ if pending.lost_detail => {}
             Role::SendBegun if matches!(outcome(), Outcome::Cancelled) => {
-                self.series(Direction::Out, &transfer).inspect(|series| series.give_back(number, self.end));
+                if let Some(sequence) = self.sequence_of(Direction::Out, &transfer) {
+                    sequence.cancel(number, self.end);
+                }
             }
             Role::SendBegun => {
                 self.bytes += transfer.bytes;
@@ -242,33 +269,33 @@ impl Call<'_> {
     #[inline(always)]
     fn complete_receive(&mut self, pending: &Pending, outcome: Outcome) {
         let Pending { transfer: posted, number, origin, function, .. } = *pending;
-        self.thread.tally(Tally::PendingReceives, -1);
+        self.thread.add_to(Statistic::PendingReceives, -1);
         let part = match outcome {
             Outcome::Done(arrival) if posted.is_wildcard() => {
                 let message = Transfer::arrived(posted.route, arrival);
                 self.count_receive(function, &message);
-                message.part(Role::ReceivedWildcard, self.draw(Direction::In, &message))
+                message.part(Role::ReceivedWildcard, self.next_number(Direction::In, &message))
             }
             Outcome::Done(Arrival { bytes, .. }) => {
-                let message = if posted.blind { posted } else { Transfer { bytes, ..posted } };
-                let doubtful =
-                    self.thread.recorder.tickets.get().is_some_and(|tickets| tickets.is_doubtful(origin.start_ns));
+                let message = if posted.lacks_status { posted } else { Transfer { bytes, ..posted } };
+                let numbers = self.thread.recorder.sequence_numbers.get();
+                let may_be_wrong = numbers.is_some_and(|numbers| numbers.may_be_wrong(origin.start_ns));
                 self.count_receive(function, &message);
-                message.part(Role::Received, if doubtful { UNNUMBERED } else { number })
+                message.part(Role::Received, if may_be_wrong { UNNUMBERED } else { number })
             }
             Outcome::Cancelled => {
-                self.thread.tally(Tally::ReceivesCancelled, 1);
-                if let Some(series) = self.series(Direction::In, &posted).filter(|_| !posted.is_wildcard()) {
-                    series.give_back(number, self.end);
+                self.thread.add_to(Statistic::ReceivesCancelled, 1);
+                if let Some(sequence) = self.sequence_of(Direction::In, &posted).filter(|_| !posted.is_wildcard()) {
+                    sequence.cancel(number, self.end);
                 }
                 Part { bytes: 0, ..posted.part(Role::ReceiveAbandoned, UNNUMBERED) }
             }
             Outcome::Lost => {
-                self.thread.tally(Tally::RequestsFreed, 1);
+                self.thread.add_to(Statistic::RequestsFreed, 1);
                 Part { bytes: 0, ..posted.part(Role::ReceiveAbandoned, number) }
             }
         };
-        self.push(if pending.reduced {
+        self.push(if pending.lost_detail {
             Part { number: UNNUMBERED, ..part }
         } else {
             Part { origin: Some(origin), ..part }
@@ -288,19 +315,19 @@ impl Call<'_> {
             counters.size(bytes).shortest.offer(length);
         }
         // A call that both sends and receives is nearly always held up by what it receives.
-        let (side, (peers, first)) = if from.0 > 0 { (0, from) } else { (1, to) };
+        let (side, Peers { count: peers, first }) = if from.count > 0 { (0, from) } else { (1, to) };
         let blame = |thread: &Thread, peer, ticks| peer_counters(thread, peer).inspect(|peer| peer.blocked.add(ticks));
         if peers == 1 {
             blame(thread, first, length + polled);
         } else if peers > 1 {
             let each = (length + polled) / u64::from(peers);
             blame(thread, first, each);
-            while let Some(peer) = thread.own().more_awaited[side].pop() {
+            while let Some(peer) = thread.local().more_awaited[side].pop() {
                 blame(thread, peer, each);
             }
         }
-        if to.0 > 1 {
-            thread.own().more_awaited[1].clear();
+        if to.count > 1 {
+            thread.local().more_awaited[1].clear();
         }
         let kind = if failed { EventKind::FailedCall } else { EventKind::Call };
         thread.emit(destination, RawEvent::new(kind, open.function, open.start, end, open.site));
@@ -316,9 +343,9 @@ impl Call<'_> {
                 peer.messages_sent.add(1);
                 peer.bytes_sent.add(message.bytes);
             }
-            None => self.thread.tally(Tally::UnattributedMessages, 1),
+            None => self.thread.add_to(Statistic::UnattributedMessages, 1),
         }
-        self.draw(Direction::Out, message)
+        self.next_number(Direction::Out, message)
     }
 
     /// The bytes belong to `function`, which began the transfer.
@@ -331,7 +358,7 @@ impl Call<'_> {
                 peer.messages_received.add(1);
                 peer.bytes_received.add(message.bytes);
             }
-            None => self.thread.tally(Tally::UnattributedMessages, 1),
+            None => self.thread.add_to(Statistic::UnattributedMessages, 1),
         }
         self.waited_on(Direction::In, message.peer);
     }
@@ -347,21 +374,22 @@ impl Call<'_> {
     fn waited_on(&mut self, direction: Direction, peer: u32) {
         let side = usize::from(matches!(direction, Direction::Out));
         match &mut self.awaited[side] {
-            (0, first) => *first = peer,
-            _ => self.thread.own().more_awaited[side].push(peer),
+            Peers { count: 0, first } => *first = peer,
+            _ => self.thread.local().more_awaited[side].push(peer),
         }
-        self.awaited[side].0 += 1;
+        self.awaited[side].count += 1;
     }
 
     #[inline(always)]
-    fn series(&self, direction: Direction, message: &Transfer) -> Option<Series<'static>> {
-        let tickets = self.thread.recorder.tickets.get().filter(|tickets| message.peer < tickets.world_size)?;
-        (message.tag != ANY_TAG).then(|| tickets.series(direction, message.peer, message.route.key, message.tag))
+    fn sequence_of(&self, direction: Direction, message: &Transfer) -> Option<Sequence<'static>> {
+        let numbers =
+            self.thread.recorder.sequence_numbers.get().filter(|numbers| message.peer < numbers.world_size)?;
+        (message.tag != ANY_TAG).then(|| numbers.sequence_of(direction, message.peer, message.route.key, message.tag))
     }
 
     #[inline(always)]
-    fn draw(&self, direction: Direction, message: &Transfer) -> u64 {
-        self.series(direction, message).map_or(UNNUMBERED, |series| series.draw())
+    fn next_number(&self, direction: Direction, message: &Transfer) -> u64 {
+        self.sequence_of(direction, message).map_or(UNNUMBERED, |sequence| sequence.next_number())
     }
 
     #[inline(always)]
@@ -375,8 +403,8 @@ impl Call<'_> {
     #[inline(always)]
     fn push(&mut self, part: Part) {
         self.parts += 1;
-        if self.parts > MAX_PARTS || !self.thread.push(self.destination, Slot::Part(part), 2 * MOST_SLOTS) {
-            self.thread.tally(Tally::DroppedEvents, 1);
+        if self.parts > MAX_PARTS || !self.thread.push(self.destination, Slot::Part(part), 2 * MAX_SLOTS) {
+            self.thread.add_to(Statistic::DroppedEvents, 1);
             if self.parts == 1 {
                 self.destination = Destination::Nowhere;
             }
@@ -386,6 +414,6 @@ impl Call<'_> {
 
 #[inline(always)]
 fn peer_counters(thread: &Thread, peer: u32) -> Option<&'static PeerCounters> {
-    let world_size = thread.recorder.tickets.get().map(|tickets| tickets.world_size).filter(|&size| peer < size)?;
-    Some(thread.state.counters.peer(peer, world_size))
+    let world_size = thread.recorder.sequence_numbers.get()?.world_size;
+    if peer < world_size { Some(thread.state.counters.peer(peer, world_size)) } else { None }
 }

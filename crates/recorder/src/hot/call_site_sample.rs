@@ -19,7 +19,7 @@ pub struct Caller {
     pub count: Option<u64>,
 }
 
-pub struct Look {
+pub struct CallSiteSample {
     pub caller: Caller,
     pub at: u64,
     pub previous_site: u64,

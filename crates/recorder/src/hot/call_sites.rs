@@ -6,11 +6,11 @@
 use perfmpi_runtime::clock::ticks;
 use perfmpi_runtime::threads::lock;
 
-use super::call_site_sample::{Caller, Look};
+use super::call_site_sample::{CallSiteSample, Caller};
 use super::thread::Thread;
 
 /// Enough to get out of a framework's hooks.
-const MOST_FRAMES: usize = 32;
+const MAX_FRAMES: usize = 32;
 
 /// Times about a microsecond of instructions that do nothing. They go as fast as the core can take them in, which falls
 /// with its clock and while another hyperthread runs on it. That tells a slower processor from more work.
@@ -26,27 +26,28 @@ fn probe() -> u64 {
 
 impl Thread {
     #[inline(always)]
-    pub fn is_look_due(&self, function: u16) -> bool {
+    pub fn is_call_site_due(&self, function: u16) -> bool {
         let counters = self.state.counters.function(function);
-        counters.lot.is_due(counters.calls.total())
+        counters.countdown.is_due(counters.calls.total())
     }
 
-    pub fn look(&mut self, caller: Caller) {
-        let (state, counters) = (self.state, self.state.counters.function(caller.function));
-        counters.lot.stop();
+    pub fn sample_call_site(&mut self, caller: Caller) {
+        let state = self.state;
+        let counters = self.state.counters.function(caller.function);
+        counters.countdown.stop();
         if !self.recorder.settings.stacks {
             return;
         }
         let made = counters.calls.total() + 1;
         let python = self.recorder.python.as_ref().zip(state.find_python_thread());
-        let sample = Look {
+        let sample = CallSiteSample {
             caller,
             at: ticks(),
             probe: probe().min(probe()),
             previous_site: state.counters.open_call.last_site(),
-            calls: counters.lot.note_sample(made),
-            stack: python.and_then(|(python, thread)| python.reader()?.stack(thread, MOST_FRAMES)).unwrap_or_default(),
+            calls: counters.countdown.note_sample(made),
+            stack: python.and_then(|(python, thread)| python.reader()?.stack(thread, MAX_FRAMES)).unwrap_or_default(),
         };
-        lock(&state.looks).push(sample);
+        lock(&state.call_site_samples).push(sample);
     }
 }

@@ -2,7 +2,7 @@
 
 use once_cell::race::OnceBox;
 use perfmpi_format::records::log_class;
-use perfmpi_lockfree::{Count, Least, Notice, Paged};
+use perfmpi_lockfree::{Count, Minimum, Paged, SeqLock};
 
 use super::call_site_sample::Countdown;
 
@@ -12,12 +12,12 @@ const SIZE_CLASSES: usize = 48;
 pub struct Counters {
     pub functions: Paged<FunctionCounters, 1>,
     pub peers: OnceBox<Paged<PeerCounters, 32>>,
-    tallies: [Count; Tally::DroppedAnnotations as usize + 1],
+    statistics: [Count; Statistic::DroppedAnnotations as usize + 1],
     pub open_call: OpenCallCell,
 }
 
 #[derive(Clone, Copy)]
-pub enum Tally {
+pub enum Statistic {
     Requests,
     PendingReceives,
     RequestsFreed,
@@ -34,7 +34,7 @@ pub enum Tally {
 impl Counters {
     pub fn new(functions: usize) -> Self {
         let functions = Paged::new(functions);
-        Self { functions, peers: OnceBox::new(), tallies: Default::default(), open_call: OpenCallCell::default() }
+        Self { functions, peers: OnceBox::new(), statistics: Default::default(), open_call: OpenCallCell::default() }
     }
 
     #[inline]
@@ -53,23 +53,23 @@ impl Counters {
     }
 
     #[inline]
-    pub fn tally(&self, tally: Tally, change: i64) {
-        self.tallies[tally as usize].add(change as u64);
+    pub fn add_to(&self, statistic: Statistic, change: i64) {
+        self.statistics[statistic as usize].add(change as u64);
     }
 
     /// Negative in a thread that frees what another made.
-    pub fn tallied(&self, tally: Tally) -> i64 {
-        self.tallies[tally as usize].total() as i64
+    pub fn total_of(&self, statistic: Statistic) -> i64 {
+        self.statistics[statistic as usize].total() as i64
     }
 }
 
 pub struct FunctionCounters {
     /// Without the empty polls.
     pub calls: Count,
-    pub lot: Countdown,
+    pub countdown: Countdown,
     pub empty_polls: Count,
     pub ticks: Count,
-    pub shortest: Least,
+    pub shortest: Minimum,
     pub bytes_sent: Count,
     pub bytes_received: Count,
     pub sizes: [SizeCounters; SIZE_CLASSES],
@@ -79,10 +79,10 @@ impl Default for FunctionCounters {
     fn default() -> Self {
         Self {
             calls: Count::default(),
-            lot: Countdown::default(),
+            countdown: Countdown::default(),
             empty_polls: Count::default(),
             ticks: Count::default(),
-            shortest: Least::default(),
+            shortest: Minimum::default(),
             bytes_sent: Count::default(),
             bytes_received: Count::default(),
             sizes: std::array::from_fn(|_| SizeCounters::default()),
@@ -100,7 +100,7 @@ impl FunctionCounters {
 #[derive(Default)]
 pub struct SizeCounters {
     pub calls: Count,
-    pub shortest: Least,
+    pub shortest: Minimum,
     pub messages: Count,
 }
 
@@ -127,13 +127,13 @@ pub struct OpenCall {
 
 /// Shows the collector which call a thread is in.
 #[derive(Default)]
-pub struct OpenCallCell(Notice);
+pub struct OpenCallCell(SeqLock);
 
 impl OpenCallCell {
     #[inline]
     pub fn set(&self, call: &OpenCall) {
         let route = u64::from(call.communicator) << 32 | u64::from(call.peer);
-        self.0.post(call.start, [call.site, route, call.sequence << 16 | u64::from(call.function)]);
+        self.0.publish(call.start, [call.site, route, call.sequence << 16 | u64::from(call.function)]);
     }
 
     #[inline]
@@ -149,7 +149,8 @@ impl OpenCallCell {
     /// `None` also if the call ended while it was being read.
     pub fn get(&self) -> Option<OpenCall> {
         let (start, [site, route, what]) = self.0.read()?;
-        let (communicator, peer) = ((route >> 32) as u32, route as u32);
+        let communicator = (route >> 32) as u32;
+        let peer = route as u32;
         Some(OpenCall { function: what as u16, site, start, communicator, peer, sequence: what >> 16 })
     }
 }

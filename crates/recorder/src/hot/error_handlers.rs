@@ -9,7 +9,7 @@ use perfmpi_runtime::checked_read::Memory;
 use perfmpi_runtime::clock::ticks;
 
 use super::state::{Interrupted, ThreadState, held};
-use super::thread::{Begun, Thread};
+use super::thread::{StartedCall, Thread};
 
 /// So large that any deeper call of the program's writes to some of it, once the handler's frames are gone.
 type Canary = [u8; 4096];
@@ -28,7 +28,7 @@ impl Drop for Resume {
             Some(interrupted) => self.state.counters.open_call.set(&interrupted.call),
             // A call on another stack took the thread over meanwhile, and the handles are no longer this call's.
             // SAFETY: only this thread uses the cell, and it holds no reference into it while MPI runs.
-            None => unsafe { (*self.state.own.get()).scratch.handles.clear() },
+            None => unsafe { (*self.state.local.get()).scratch.handles.clear() },
         }
     }
 }
@@ -63,7 +63,7 @@ impl Thread {
         state.interrupted.set(None);
         state.inside_call.set(false);
         let mut thread = Self::with(state)?;
-        thread.finish(Begun(call), at, None).commit(true);
+        thread.finish(StartedCall(call), at, None).commit(true);
         Some(thread)
     }
 }

@@ -12,7 +12,7 @@ const TIGHT: u64 = 2048;
 /// A loop's first polls are all timed,
 const TIMED_AT_FIRST: u32 = 16;
 /// and then fewer than this many in a row are not. A fixed number could fall in step with the program.
-const MOST_UNTIMED: u64 = 64;
+const MAX_UNTIMED: u64 = 64;
 
 /// A pause after an untimed poll may have lain inside it. Until this many of its size have been seen to tell,
 const SEEN_ENOUGH: u32 = 16;
@@ -25,7 +25,7 @@ const TIMED_AFTER_COLLECTIVE: u64 = 1 << 31;
 /// A loop may poll with several functions in turn.
 const MAX_RUNS: usize = 4;
 
-struct Run {
+struct PollRun {
     event: RawEvent,
     /// Polls that are not in `event` yet, and when the last of them began.
     untimed: u32,
@@ -34,31 +34,44 @@ struct Run {
     typical: u64,
 }
 
-/// Where a tight loop pauses, the pause may lie inside the last poll or after it. By the pause's power of four, this
-/// holds the ticks that timed polls were found to be inside, the ticks of their pauses in all, and their number.
+/// Where a tight loop pauses, the pause may lie inside the last poll or after it. This learns which from timed polls,
+/// by the pause's power of four.
 #[derive(Default)]
-struct Pauses([(u64, u64, u32); 32]);
+struct Pauses([PauseClass; 32]);
+
+/// Both sums are of ticks, and decay.
+#[derive(Default)]
+struct PauseClass {
+    inside: u64,
+    total: u64,
+    seen: u32,
+}
 
 impl Pauses {
+    fn class_of(pause: u64) -> usize {
+        pause.ilog2() as usize / 2
+    }
+
     fn learn(&mut self, pause: u64, inside: u64) {
-        let (sum_inside, sum, seen) = &mut self.0[pause.ilog2() as usize / 2];
-        *seen = seen.saturating_add(1);
-        (*sum_inside, *sum) = (*sum_inside - *sum_inside / 16 + inside.min(pause), *sum - *sum / 16 + pause);
+        let class = &mut self.0[Self::class_of(pause)];
+        class.seen = class.seen.saturating_add(1);
+        class.inside = class.inside - class.inside / 16 + inside.min(pause);
+        class.total = class.total - class.total / 16 + pause;
     }
 
     fn is_known(&self, pause: u64) -> bool {
-        self.0[pause.ilog2() as usize / 2].2 >= SEEN_ENOUGH
+        self.0[Self::class_of(pause)].seen >= SEEN_ENOUGH
     }
 
     fn inside(&self, pause: u64) -> u64 {
-        let (sum_inside, sum, _) = self.0[pause.ilog2() as usize / 2];
-        (u128::from(pause) * u128::from(sum_inside.min(sum)) / u128::from(sum.max(1))) as u64
+        let PauseClass { inside, total, .. } = self.0[Self::class_of(pause)];
+        (u128::from(pause) * u128::from(inside.min(total)) / u128::from(total.max(1))) as u64
     }
 }
 
 #[derive(Default)]
 pub struct Polls {
-    runs: Vec<Run>,
+    runs: Vec<PollRun>,
     untimed_left: u32,
     last_start: u64,
     tight_in_a_row: u32,
@@ -76,20 +89,25 @@ impl Polls {
             return false;
         }
         let Some(run) = self.runs.iter_mut().find(|run| run.is_of(call)) else { return false };
-        (run.untimed, run.last_start) = (run.untimed + 1, call.start);
-        (self.untimed_left, self.last_start) = (self.untimed_left - 1, call.start);
+        run.untimed += 1;
+        run.last_start = call.start;
+        self.untimed_left -= 1;
+        self.last_start = call.start;
         true
     }
 
     #[inline(always)]
-    pub fn expect_long_ones(&mut self, now: u64) {
+    pub fn expect_long_polls(&mut self, now: u64) {
         self.all_timed_until = self.all_timed_until.max(now + TIMED_AFTER_COLLECTIVE);
     }
 
     /// Gives the untimed polls their lengths, now that the thread's next event has begun. Tells `spent` each function's.
     pub fn settle(&mut self, now: u64, mut spent: impl FnMut(u16, u64)) {
         let pause = Some(now.saturating_sub(self.last_start)).filter(|&pause| pause >= TIGHT);
-        if let Some(((_, length), pause)) = self.sample.take().filter(|sample| sample.0 == self.last_start).zip(pause) {
+        if let Some((start, length)) = self.sample.take()
+            && start == self.last_start
+            && let Some(pause) = pause
+        {
             self.pauses.learn(pause, length);
         }
         for run in self.runs.iter_mut().filter(|run| run.untimed > 0) {
@@ -103,14 +121,15 @@ impl Polls {
                 .min(now.saturating_sub(run.last_start));
             let others = (u64::from(run.untimed - 1) * run.typical).min(run.last_start.saturating_sub(run.event.end));
             run.event.polls += std::mem::take(&mut run.untimed);
-            (run.event.end, run.event.busy) = (run.last_start + last, run.event.busy + others + last);
+            run.event.end = run.last_start + last;
+            run.event.busy += others + last;
             spent(run.event.subject, others + last);
         }
     }
 
-    /// Whether the poll can be added without closing the runs first. A run lasts less than `longest` ticks.
-    pub fn has_room(&self, call: &OpenCall, end: u64, longest: u64) -> bool {
-        let is_open = |run: &Run| end.saturating_sub(run.event.start) < longest && run.event.polls < u32::MAX / 2;
+    /// Whether the poll can be added without closing the runs first. A run lasts less than `max_ticks` ticks.
+    pub fn has_room(&self, call: &OpenCall, end: u64, max_ticks: u64) -> bool {
+        let is_open = |run: &PollRun| end.saturating_sub(run.event.start) < max_ticks && run.event.polls < u32::MAX / 2;
         self.runs.iter().find(|run| run.is_of(call)).map_or(self.runs.len() < MAX_RUNS, is_open)
     }
 
@@ -119,30 +138,33 @@ impl Polls {
         let length = end.saturating_sub(call.start);
         let at = self.runs.iter().position(|run| run.is_of(call)).unwrap_or_else(|| {
             let event = RawEvent::new(EventKind::EmptyPolls, call.function, call.start, end, call.site);
-            self.runs.push(Run { event, untimed: 0, last_start: 0, typical: 0 });
+            self.runs.push(PollRun { event, untimed: 0, last_start: 0, typical: 0 });
             self.runs.len() - 1
         });
-        let Run { event, typical, .. } = &mut self.runs[at];
-        (event.end, event.polls, event.busy) = (end, event.polls + 1, event.busy + length);
+        let PollRun { event, typical, .. } = &mut self.runs[at];
+        event.end = end;
+        event.polls += 1;
+        event.busy += length;
         *typical = if length < TIGHT { length } else { *typical };
 
         let is_tight = call.start.wrapping_sub(std::mem::replace(&mut self.last_start, call.start)) < TIGHT;
         self.sample = (is_tight && self.tight_in_a_row == TIMED_AT_FIRST).then_some((call.start, length));
         self.tight_in_a_row =
             if is_tight && length < TIGHT { (self.tight_in_a_row + 1).min(TIMED_AT_FIRST) } else { 0 };
-        let lot = (end.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % MOST_UNTIMED;
+        let random = (end.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % MAX_UNTIMED;
         let may_skip = self.tight_in_a_row == TIMED_AT_FIRST && end >= self.all_timed_until;
-        self.untimed_left = if may_skip { lot as u32 } else { 0 };
+        self.untimed_left = if may_skip { random as u32 } else { 0 };
     }
 
     /// Ends the oldest run. Comes after `settle`.
     pub fn close_one(&mut self) -> Option<RawEvent> {
-        (self.untimed_left, self.tight_in_a_row) = (0, 0);
+        self.untimed_left = 0;
+        self.tight_in_a_row = 0;
         (!self.runs.is_empty()).then(|| self.runs.remove(0).event)
     }
 }
 
-impl Run {
+impl PollRun {
     #[inline(always)]
     fn is_of(&self, call: &OpenCall) -> bool {
         self.event.argument == call.site && self.event.subject == call.function
@@ -155,13 +177,17 @@ mod tests {
 
     /// Plays polls, each a site, a length and the gap after it. Returns the runs, and how many ends were read.
     fn play(polls_made: impl Iterator<Item = (u64, u64, u64)>) -> (Vec<RawEvent>, u64) {
-        let (mut polls, mut now, mut timed, mut told) = (Polls::default(), 1_000_000, 0, 0);
+        let mut polls = Polls::default();
+        let mut now = 1_000_000;
+        let mut timed = 0;
+        let mut told = 0;
         for (site, length, gap) in polls_made {
             let call = OpenCall { function: 1, site, start: now, communicator: 0, peer: 0, sequence: 0 };
             if !polls.count_untimed(&call) {
                 polls.settle(now, |_, ticks| told += ticks);
                 polls.count_timed(&call, now + length);
-                (timed, told) = (timed + 1, told + length);
+                timed += 1;
+                told += length;
             }
             now += length + gap;
         }
@@ -198,7 +224,8 @@ mod tests {
     #[test]
     fn of_a_few_long_polls_only_the_first_is_missed() {
         let poll = |n: u64| (7, if n % 5000 == 2500 { 1_000_000 + n * 20 } else { 60 }, 11);
-        let ((runs, _), truth) = (play((0..100_000).map(poll)), (0..100_000).map(|n| poll(n).1).sum::<u64>());
+        let (runs, _) = play((0..100_000).map(poll));
+        let truth = (0..100_000).map(|n| poll(n).1).sum::<u64>();
         assert!((truth - poll(2500).1..=truth).contains(&runs[0].busy), "{} for {truth}", runs[0].busy);
     }
 
@@ -207,7 +234,8 @@ mod tests {
         let poll = |n: u64| {
             (7, if n % 500 == 250 { 1_000_003 } else { 60 }, if n.is_multiple_of(500) { 50_000_017 } else { 11 })
         };
-        let ((runs, _), truth) = (play((1..=1_000_000).map(poll)), (1..=1_000_000).map(|n| poll(n).1).sum::<u64>());
+        let (runs, _) = play((1..=1_000_000).map(poll));
+        let truth = (1..=1_000_000).map(|n| poll(n).1).sum::<u64>();
         assert!(runs[0].busy.abs_diff(truth) < truth / 20, "{} for {truth}", runs[0].busy);
     }
 }

@@ -20,7 +20,7 @@ const SUBJECT_BITS: u32 = 11;
 const PREFETCH_SLOTS: u64 = 16;
 
 /// The most slots that a part or an event takes.
-pub const MOST_SLOTS: u64 = 2;
+pub const MAX_SLOTS: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -79,8 +79,10 @@ impl Unpacker {
                 return None;
             }
             PART => {
-                let (role, communicator) = (Role::ALL[usize::from((head >> 8) as u8)], (head >> 32) as u32);
-                let (peer, tag) = ((a >> 32) as u32, a as i32);
+                let role = Role::ALL[usize::from((head >> 8) as u8)];
+                let communicator = (head >> 32) as u32;
+                let peer = (a >> 32) as u32;
+                let tag = a as i32;
                 self.parts.push(Part { peer, tag, bytes: b, number: c, ..Part::new(role, communicator) });
                 // A part that completes something never has a second size.
                 match (self.extra, self.parts.last_mut().filter(|_| head & HAS_EXTRA != 0)?) {
@@ -94,8 +96,8 @@ impl Unpacker {
             1 => Call,
             kind => [FailedCall, EmptyPolls, Region, Value][kind as usize - 2],
         };
-        let (subject, index) =
-            ((head >> KIND_BITS) as u16 & ((1 << SUBJECT_BITS) - 1), head >> (KIND_BITS + SUBJECT_BITS));
+        let subject = (head >> KIND_BITS) as u16 & ((1 << SUBJECT_BITS) - 1);
+        let index = head >> (KIND_BITS + SUBJECT_BITS);
         let [polls, busy, _] = if kind == EmptyPolls { self.extra } else { [0; 3] };
         Some(RawEvent { kind, subject, index, start: a, end: b, argument: c, polls: polls as u32, busy })
     }
@@ -212,13 +214,14 @@ mod tests {
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 for n in 0..=21_000 {
-                    while ring.room() < MOST_SLOTS {
+                    while ring.room() < MAX_SLOTS {
                         std::thread::yield_now();
                     }
                     ring.put(slot(n));
                 }
             });
-            let (mut unpacker, mut taken) = (Unpacker::default(), Vec::new());
+            let mut unpacker = Unpacker::default();
+            let mut taken = Vec::new();
             while taken.len() <= 21_000 {
                 taken.extend(unpack(&mut unpacker, ring.drain(ring.head())));
                 std::thread::yield_now();

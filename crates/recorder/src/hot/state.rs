@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use perfmpi_runtime::procfs;
 use perfmpi_runtime::threads::lock;
 
-use super::call_site_sample::Look;
+use super::call_site_sample::CallSiteSample;
 use super::counters::{Counters, OpenCall};
 use super::polls::Polls;
 use super::regions::{AnnotationTotals, OpenRegions};
@@ -34,7 +34,7 @@ pub struct ThreadState {
     /// How many events the thread has had, kept or not.
     pub events: AtomicU64,
     pub annotations: Mutex<AnnotationTotals>,
-    pub looks: Mutex<Vec<Look>>,
+    pub call_site_samples: Mutex<Vec<CallSiteSample>>,
     /// 0 while no thread holds this state.
     pub kernel_id: AtomicU32,
     python_thread: AtomicU64,
@@ -44,7 +44,7 @@ pub struct ThreadState {
     /// The code that an error handler was called for in the current call, or 0.
     pub(super) raised: Cell<c_int>,
     pub(super) interrupted: Cell<Option<Interrupted>>,
-    pub(super) own: UnsafeCell<Own>,
+    pub(super) local: UnsafeCell<ThreadLocal>,
 }
 
 // SAFETY: the cells are private to `hot`, and used only by the one thread that holds the state.
@@ -65,7 +65,7 @@ impl ThreadState {
 
 /// The part that the collector never reads.
 #[derive(Default)]
-pub(crate) struct Own {
+pub(crate) struct ThreadLocal {
     pub communicators: HandleCache<Option<Communicator>, 16>,
     pub datatypes: HandleCache<u64, 32>,
     pub polls: Polls,
@@ -143,7 +143,7 @@ fn create(recorder: &'static Recorder) -> &'static ThreadState {
         recent: Ring::new(RECENT_SLOTS),
         events: AtomicU64::new(0),
         annotations: Mutex::default(),
-        looks: Mutex::default(),
+        call_site_samples: Mutex::default(),
         kernel_id: AtomicU32::new(0),
         python_thread: AtomicU64::new(0),
         recorder,
@@ -151,7 +151,7 @@ fn create(recorder: &'static Recorder) -> &'static ThreadState {
         inside_call: Cell::new(false),
         raised: Cell::new(0),
         interrupted: Cell::new(None),
-        own: UnsafeCell::default(),
+        local: UnsafeCell::default(),
     }));
     all.push(state);
     state

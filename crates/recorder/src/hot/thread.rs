@@ -12,9 +12,9 @@ use perfmpi_launch::settings::DetailMode;
 use perfmpi_runtime::clock::ticks;
 use perfmpi_runtime::status::{catch_panic, is_recording};
 
-use super::counters::{OpenCall, Tally};
-use super::ring::{MOST_SLOTS, RawEvent, Slot};
-use super::state::{self, Own, Scratch, ThreadState, held};
+use super::counters::{OpenCall, Statistic};
+use super::ring::{MAX_SLOTS, RawEvent, Slot};
+use super::state::{self, Scratch, ThreadLocal, ThreadState, held};
 use crate::objects::communicators::Communicator;
 use crate::shared::gate::Destination;
 use crate::shared::{Recorder, recorder};
@@ -51,7 +51,7 @@ extern "C" fn on_thread_exit(_: *mut c_void) {
     catch_panic(|| {
         if let Some(mut thread) = Thread::enter() {
             thread.close_poll_runs(ticks());
-            thread.own().regions.clear();
+            thread.local().regions.clear();
             drop(thread);
             state::release();
         }
@@ -67,13 +67,13 @@ pub struct Thread {
 
 /// A communicator's place in a thread's cache. Unlike a copy, it fits a register for the length of a call.
 #[derive(Clone, Copy)]
-pub struct Cached(usize);
+pub struct CachedCommunicator(usize);
 
 /// A call that has been handed to MPI.
 #[derive(Clone, Copy)]
-pub struct Begun(pub(crate) OpenCall);
+pub struct StartedCall(pub(crate) OpenCall);
 
-impl Begun {
+impl StartedCall {
     #[inline(always)]
     pub fn start(&self) -> u64 {
         self.0.start
@@ -110,7 +110,7 @@ impl Thread {
 
     /// Gives `rare` work a copy of this guard. Taking the address of the guard itself would keep it out of registers.
     #[inline(always)]
-    pub fn aside<T>(&mut self, rare: impl FnOnce(&mut Thread) -> T) -> T {
+    pub fn cold_path<T>(&mut self, rare: impl FnOnce(&mut Thread) -> T) -> T {
         rare(&mut std::mem::ManuallyDrop::new(Thread { ..*self }))
     }
 
@@ -121,57 +121,66 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(crate) fn own(&mut self) -> &mut Own {
+    pub(crate) fn local(&mut self) -> &mut ThreadLocal {
         // SAFETY: a state has at most one `Thread` at a time, and that one is borrowed mutably.
-        unsafe { &mut *self.state.own.get() }
+        unsafe { &mut *self.state.local.get() }
     }
 
     #[inline(always)]
     pub fn scratch(&mut self) -> &mut Scratch {
-        &mut self.own().scratch
+        &mut self.local().scratch
     }
 
     /// Whether `address` is that of the calling thread's scratch statuses. For code that runs inside an MPI call.
     #[inline]
     pub fn owns_statuses(address: usize) -> bool {
         // SAFETY: only this thread uses the cell, and it holds no reference into it while MPI runs.
-        held().is_some_and(|state| unsafe { (*state.own.get()).scratch.statuses.as_ptr() } as usize == address)
+        held().is_some_and(|state| unsafe { (*state.local.get()).scratch.statuses.as_ptr() } as usize == address)
     }
 
     #[inline(always)]
-    pub fn tally(&self, tally: Tally, change: i64) {
-        self.state.counters.tally(tally, change);
+    pub fn add_to(&self, statistic: Statistic, change: i64) {
+        self.state.counters.add_to(statistic, change);
     }
 
     /// Asks nothing of MPI, so the handle may be invalid.
     #[inline(always)]
-    pub fn find_communicator(&mut self, handle: u64) -> Option<Cached> {
-        let (table, cache) = (&self.recorder.communicators, &mut self.own().communicators);
+    pub fn find_communicator(&mut self, handle: u64) -> Option<CachedCommunicator> {
+        let table = &self.recorder.communicators;
+        let cache = &mut self.local().communicators;
         let place = cache.find(handle, table.version(), move || table.find(handle));
-        cache.at(place).is_some().then_some(Cached(place))
+        cache.at(place).is_some().then_some(CachedCommunicator(place))
     }
 
     /// As it was when it was found, which was this thread's last search.
     #[inline(always)]
-    pub fn communicator(&mut self, Cached(place): Cached) -> Option<Communicator> {
-        *self.own().communicators.at(place)
+    pub fn communicator(&mut self, CachedCommunicator(place): CachedCommunicator) -> Option<Communicator> {
+        *self.local().communicators.at(place)
     }
 
     /// The size of a datatype that a call begun at tick `since` has used with success.
     #[inline(always)]
     pub fn datatype_size(&mut self, handle: u64, since: u64, ask_mpi: impl FnOnce() -> u64) -> u64 {
-        let (table, cache) = (&self.recorder.datatypes, &mut self.own().datatypes);
+        let table = &self.recorder.datatypes;
+        let cache = &mut self.local().datatypes;
         let place = cache.find(handle, table.version(), move || table.size(handle, since, ask_mpi));
         *cache.at(place)
     }
 
     /// Starts the clock. `sequence` is 0 unless the call is a collective.
     #[inline(always)]
-    pub fn begin(&mut self, function: u16, site: u64, communicator: u32, peer: Option<u32>, sequence: u64) -> Begun {
+    pub fn begin(
+        &mut self,
+        function: u16,
+        site: u64,
+        communicator: u32,
+        peer: Option<u32>,
+        sequence: u64,
+    ) -> StartedCall {
         let call =
             OpenCall { function, site, start: ticks(), communicator, peer: peer.unwrap_or(peer::NONE), sequence };
         self.state.counters.open_call.set(&call);
-        Begun(call)
+        StartedCall(call)
     }
 
     /// Comes before the clock is stopped, so that the collector never sees a call last longer than it is counted.
@@ -181,36 +190,37 @@ impl Thread {
     }
 
     /// The call that has begun, until it has returned.
-    pub fn under_way(&self) -> Option<Begun> {
-        self.state.counters.open_call.get().map(Begun)
+    pub fn in_progress(&self) -> Option<StartedCall> {
+        self.state.counters.open_call.get().map(StartedCall)
     }
 
     /// Counts a poll that found nothing, unless the clock must be read for it.
     #[inline(always)]
-    pub fn untimed_poll(&mut self, Begun(call): Begun) -> bool {
-        let is_counted = self.own().polls.count_untimed(&call);
+    pub fn untimed_poll(&mut self, StartedCall(call): StartedCall) -> bool {
+        let is_counted = self.local().polls.count_untimed(&call);
         if is_counted {
             self.state.counters.function(call.function).empty_polls.add(1);
         }
         is_counted
     }
 
-    pub fn timed_poll(&mut self, Begun(call): Begun, end: u64) {
+    pub fn timed_poll(&mut self, StartedCall(call): StartedCall, end: u64) {
         let length = end.saturating_sub(call.start);
         let counters = self.state.counters.function(call.function);
         counters.empty_polls.add(1);
         counters.ticks.add(length);
-        *self.own().polled.get_or_insert(0) += length;
+        *self.local().polled.get_or_insert(0) += length;
         self.settle_polls(call.start);
-        let longest = self.recorder.longest_poll_run.load(Relaxed);
-        if !self.own().polls.has_room(&call, end, longest) {
+        let longest = self.recorder.max_poll_run_ticks.load(Relaxed);
+        if !self.local().polls.has_room(&call, end, longest) {
             self.close_poll_runs(call.start);
         }
-        self.own().polls.count_timed(&call, end);
+        self.local().polls.count_timed(&call, end);
     }
 
     fn settle_polls(&mut self, now: u64) {
-        let (counters, Own { polls, polled, .. }) = (&self.state.counters, self.own());
+        let counters = &self.state.counters;
+        let ThreadLocal { polls, polled, .. } = self.local();
         polls.settle(now, |function, ticks| {
             counters.function(function).ticks.add(ticks);
             *polled.get_or_insert(0) += ticks;
@@ -220,7 +230,7 @@ impl Thread {
     /// `now` is when the thread's next event began.
     pub(crate) fn close_poll_runs(&mut self, now: u64) {
         self.settle_polls(now);
-        while let Some(run) = self.own().polls.close_one() {
+        while let Some(run) = self.local().polls.close_one() {
             self.emit(self.recorder.gate.destination(run.end), run);
         }
     }
@@ -228,11 +238,11 @@ impl Thread {
     /// Ends the polling before a call that began at tick `now`, and returns the ticks spent in it.
     #[inline(always)]
     pub(crate) fn end_polling(&mut self, now: u64) -> u64 {
-        if self.own().polled.is_none() {
+        if self.local().polled.is_none() {
             return 0;
         }
-        self.aside(|thread| thread.close_poll_runs(now));
-        self.own().polled.take().unwrap_or(0)
+        self.cold_path(|thread| thread.close_poll_runs(now));
+        self.local().polled.take().unwrap_or(0)
     }
 
     /// Records an event that has no parts.
@@ -245,20 +255,20 @@ impl Thread {
     pub(crate) fn emit(&mut self, destination: Destination, event: RawEvent) {
         let index = self.state.events.load(Relaxed);
         self.state.events.store(index + 1, Relaxed);
-        if !self.push(destination, Slot::Event(RawEvent { index, ..event }), MOST_SLOTS) {
-            self.tally(Tally::DroppedEvents, 1);
+        if !self.push(destination, Slot::Event(RawEvent { index, ..event }), MAX_SLOTS) {
+            self.add_to(Statistic::DroppedEvents, 1);
         }
     }
 
-    /// False if the slot was due to be kept but the ring has less than `room`, which is at most twice `MOST_SLOTS`.
+    /// False if the slot was due to be kept but the ring has less than `room`, which is at most twice `MAX_SLOTS`.
     #[inline(always)]
     pub(crate) fn push(&mut self, destination: Destination, slot: Slot, room: u64) -> bool {
         let state = self.state;
         let ring = match destination {
             Destination::Nowhere => return true,
             Destination::Recent => &state.recent,
-            Destination::Kept if state.kept.head() < self.own().unchecked_until => &state.kept,
-            Destination::Kept if self.aside(|thread| thread.check_ring(room)) => &state.kept,
+            Destination::Kept if state.kept.head() < self.local().unchecked_until => &state.kept,
+            Destination::Kept if self.cold_path(|thread| thread.check_ring(room)) => &state.kept,
             Destination::Kept => return false,
         };
         ring.put(slot);
@@ -268,10 +278,12 @@ impl Thread {
     /// Returns whether the kept ring has `room`. Only a user who asked for every call is made to wait for it.
     #[cold]
     fn check_ring(&mut self, room: u64) -> bool {
-        let (ring, recorder) = (&self.state.kept, self.recorder);
-        let (head, stride) = (ring.head(), ring.capacity() / WAKE_EVERY);
-        if head >= self.own().woken_at + stride {
-            self.own().woken_at = head;
+        let ring = &self.state.kept;
+        let recorder = self.recorder;
+        let head = ring.head();
+        let stride = ring.capacity() / WAKE_EVERY;
+        if head >= self.local().woken_at + stride {
+            self.local().woken_at = head;
             recorder.wake_collector();
             // Windows need little of the ring, and a long run's leaked requests may need the memory.
             if !recorder.gate.keeps_everything() {
@@ -283,7 +295,7 @@ impl Thread {
             std::thread::sleep(Duration::from_micros(50));
         }
         let free = ring.room();
-        self.own().unchecked_until = (head + free).saturating_sub(2 * MOST_SLOTS).min(self.own().woken_at + stride);
+        self.local().unchecked_until = (head + free).saturating_sub(2 * MAX_SLOTS).min(self.local().woken_at + stride);
         free >= room
     }
 }

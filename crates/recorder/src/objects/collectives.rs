@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use perfmpi_format::records::{CollectiveCount, log_class};
-use perfmpi_lockfree::{Count, Least};
+use perfmpi_lockfree::{Count, Minimum};
 
 const DURATION_CLASSES: usize = 32;
 
@@ -27,7 +27,7 @@ struct PerFunction {
     function: u16,
     last_sequence: AtomicU64,
     ticks: Count,
-    shortest: Least,
+    shortest: Minimum,
     durations: [Count; DURATION_CLASSES],
     next: OnceBox<PerFunction>,
 }

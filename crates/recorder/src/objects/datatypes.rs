@@ -32,7 +32,11 @@ impl Datatypes {
         let mut known = lock(&self.known);
         match size {
             Some(size) => insert(&mut known, handle, size),
-            None => known.get_mut(&handle).into_iter().for_each(|datatype| datatype.freed_at = ticks()),
+            None => {
+                if let Some(datatype) = known.get_mut(&handle) {
+                    datatype.freed_at = ticks();
+                }
+            }
         }
         self.version.fetch_add(1, Ordering::Release);
     }

@@ -23,25 +23,28 @@ pub struct Transfer {
     pub(crate) bytes: u64,
     pub(crate) bytes_received: u64,
     /// For a receive: its status cannot be trusted, so `bytes` stands in for it.
-    pub(crate) blind: bool,
+    pub(crate) lacks_status: bool,
 }
 
 impl Transfer {
     #[inline]
     pub fn send(route: Route, peer: u32, tag: i32, bytes: u64) -> Self {
-        Self { role: Role::SendBegun, route, peer, tag, bytes, bytes_received: 0, blind: false }
+        Self { role: Role::SendBegun, route, peer, tag, bytes, bytes_received: 0, lacks_status: false }
     }
 
     #[inline]
     pub fn receive(route: Route, peer: u32, tag: i32) -> Self {
-        Self { role: Role::ReceiveBegun, route, peer, tag, bytes: 0, bytes_received: 0, blind: false }
+        Self { role: Role::ReceiveBegun, route, peer, tag, bytes: 0, bytes_received: 0, lacks_status: false }
     }
 
     /// A receive of which MPI will tell nothing. It is taken to fill its buffer, and a wildcard stays unresolved.
-    pub fn blind(self, bytes: u64) -> Self {
-        let known =
-            if self.is_wildcard() && !self.is_void() { Self { peer: peer::UNKNOWN, tag: 0, ..self } } else { self };
-        Self { bytes, blind: true, ..known }
+    pub fn without_status(self, bytes: u64) -> Self {
+        let known = if self.is_wildcard() && !self.is_null_peer() {
+            Self { peer: peer::UNKNOWN, tag: 0, ..self }
+        } else {
+            self
+        };
+        Self { bytes, lacks_status: true, ..known }
     }
 
     #[inline]
@@ -53,7 +56,7 @@ impl Transfer {
             tag: 0,
             bytes: sent,
             bytes_received: received,
-            blind: false,
+            lacks_status: false,
         }
     }
 
@@ -64,7 +67,7 @@ impl Transfer {
 
     /// To or from the null process.
     #[inline]
-    pub(crate) fn is_void(&self) -> bool {
+    pub(crate) fn is_null_peer(&self) -> bool {
         self.peer == peer::NONE && self.role != Role::CollectiveBegun
     }
 
@@ -90,13 +93,13 @@ pub struct Pending {
     pub persistent: bool,
     pub active: bool,
     /// It has lost its number and origin, and a send its peer too.
-    pub reduced: bool,
+    pub lost_detail: bool,
 }
 
 impl Pending {
     /// One that has just begun, and is not persistent.
     #[inline(always)]
     pub fn new(transfer: Transfer, number: u64, origin: Origin, function: u16) -> Self {
-        Self { transfer, number, origin, function, persistent: false, active: true, reduced: false }
+        Self { transfer, number, origin, function, persistent: false, active: true, lost_detail: false }
     }
 }

@@ -7,7 +7,7 @@ const CREDIT: u64 = 1_800_000;
 const NS_PER_BYTE: u64 = 86_400_000_000_000 / 16_000_000;
 
 /// How far behind reading less often may fall before detail has to pay.
-const LEEWAY: u64 = 100_000;
+const OVERDRAFT_MARGIN: u64 = 100_000;
 
 /// Shared by the collector and the node's samplers.
 #[derive(Default)]
@@ -30,6 +30,6 @@ impl CounterBudget {
 
     /// `lend` is asked for some bytes, and gives no more than that.
     pub(crate) fn borrow(&self, age_ns: u64, lend: impl FnOnce(u64) -> u64) {
-        self.spent.fetch_sub(lend(self.overdraft(age_ns).saturating_sub(LEEWAY)), Relaxed);
+        self.spent.fetch_sub(lend(self.overdraft(age_ns).saturating_sub(OVERDRAFT_MARGIN)), Relaxed);
     }
 }

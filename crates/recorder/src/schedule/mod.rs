@@ -18,8 +18,8 @@ const EARLY_NS: u64 = 60 * SECOND_NS;
 const FLUSH_AFTER_NS: u64 = 850_000_000;
 
 /// The periods of `auto` while the counters' budget is overdrawn.
-const THRIFTY_COUNTERS_NS: u64 = 1_750_000_000;
-const THRIFTY_SAMPLES_NS: u64 = 4 * THRIFTY_COUNTERS_NS;
+const OVER_BUDGET_COUNTERS_NS: u64 = 1_750_000_000;
+const OVER_BUDGET_SAMPLES_NS: u64 = 4 * OVER_BUDGET_COUNTERS_NS;
 
 /// How often the wall clock is noted.
 pub const CLOCK_EVERY_NS: u64 = 60 * SECOND_NS;
@@ -58,14 +58,14 @@ impl Schedule {
     pub fn sample_period_ns(&self, now_ns: u64) -> u64 {
         match self.interval {
             Some(interval) => interval.as_nanos() as u64,
-            None => self.by_age(now_ns, [SECOND_NS / 4, SECOND_NS, THRIFTY_SAMPLES_NS]),
+            None => self.by_age(now_ns, [SECOND_NS / 4, SECOND_NS, OVER_BUDGET_SAMPLES_NS]),
         }
     }
 
     /// Of the MPI counters.
     pub fn counter_period_ns(&self, now_ns: u64) -> u64 {
         match self.sample_period_ns(now_ns) {
-            THRIFTY_SAMPLES_NS if self.interval.is_none() => THRIFTY_COUNTERS_NS,
+            OVER_BUDGET_SAMPLES_NS if self.interval.is_none() => OVER_BUDGET_COUNTERS_NS,
             period => period / period.div_ceil(SECOND_NS),
         }
     }
@@ -75,21 +75,23 @@ impl Schedule {
         self.by_age(now_ns, [SECOND_NS / 10, SECOND_NS / 2, 2 * SECOND_NS])
     }
 
-    /// How often one call of each function is chosen for a look. At first, that is in every interval.
-    pub fn lots_period_ns(&self, now_ns: u64) -> u64 {
+    /// How often one call of each function has its call site sampled. At first, that is in every interval.
+    pub fn call_site_period_ns(&self, now_ns: u64) -> u64 {
         self.by_age(now_ns, [0, 8 * SECOND_NS, 60 * SECOND_NS])
     }
 
-    fn by_age(&self, now_ns: u64, [early, usual, thrifty]: [u64; 3]) -> u64 {
-        match () {
-            () if self.is_overdrawn(now_ns) => thrifty,
-            () if self.is_early(now_ns) => early,
-            () => usual,
+    fn by_age(&self, now_ns: u64, [early, usual, over_budget]: [u64; 3]) -> u64 {
+        if self.is_overdrawn(now_ns) {
+            over_budget
+        } else if self.is_early(now_ns) {
+            early
+        } else {
+            usual
         }
     }
 
-    /// How many landmarks an interval that begins then may have.
-    pub fn landmarks(&self, start_ns: u64) -> usize {
+    /// How many sync points an interval that begins then may have.
+    pub fn sync_points(&self, start_ns: u64) -> usize {
         if self.is_early(start_ns) { 8 } else { 1 }
     }
 

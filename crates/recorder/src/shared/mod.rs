@@ -22,13 +22,13 @@ use perfmpi_sampler::python::Interpreter;
 
 use self::gate::Gate;
 use self::names::Names;
-use self::sequence_numbers::Tickets;
+use self::sequence_numbers::SequenceNumbers;
 use self::steps::Steps;
-use self::sync_points::Landmarks;
+use self::sync_points::SyncPoints;
 use crate::objects::communicators::{Communicator, Communicators, Lineage, Membership};
 use crate::objects::datatypes::Datatypes;
 use crate::objects::overflow::Requests;
-use crate::writer::{FLUSH_PATIENCE, LAST_WRITE_PATIENCE};
+use crate::writer::{FLUSH_TIMEOUT, LAST_WRITE_TIMEOUT};
 
 pub(crate) static RECORDER: OnceBox<Recorder> = OnceBox::new();
 
@@ -40,7 +40,7 @@ pub struct Function {
 }
 
 /// What the program's threads tell the collector. Times are in ticks.
-pub(crate) enum News {
+pub(crate) enum Notification {
     Joined {
         rank: u32,
         size: u32,
@@ -75,14 +75,14 @@ pub struct Recorder {
     /// Messages between a matched probe and their receive.
     pub(crate) messages: Requests,
     /// Known once `MPI_Init` has returned.
-    pub(crate) tickets: OnceBox<Tickets>,
-    pub(crate) landmarks: Landmarks,
+    pub(crate) sequence_numbers: OnceBox<SequenceNumbers>,
+    pub(crate) sync_points: SyncPoints,
     pub(crate) steps: Steps,
     pub(crate) names: Names,
     pub(crate) python: Option<Interpreter>,
     /// A run of empty polls is cut after this many ticks, so that a long one reaches the disk.
-    pub(crate) longest_poll_run: AtomicU64,
-    pub(crate) news: Mutex<Vec<News>>,
+    pub(crate) max_poll_run_ticks: AtomicU64,
+    pub(crate) notifications: Mutex<Vec<Notification>>,
     /// The call that closed the last session, unless another has been opened since.
     finalized: Mutex<Option<(u64, u64)>>,
     pub(crate) collector: OnceBox<std::thread::Thread>,
@@ -99,7 +99,7 @@ pub fn recorder() -> Option<&'static Recorder> {
 impl Recorder {
     pub(crate) fn new(functions: &'static [Function], settings: Settings) -> Self {
         let python = if settings.stacks { Interpreter::find() } else { Ok(None) };
-        let note = python.as_ref().err().cloned().map(News::Note);
+        let note = python.as_ref().err().cloned().map(Notification::Note);
         Self {
             functions,
             gate: Gate::new(&settings),
@@ -108,13 +108,13 @@ impl Recorder {
             datatypes: Datatypes::default(),
             requests: Requests::new(256),
             messages: Requests::new(16),
-            tickets: OnceBox::new(),
-            landmarks: Landmarks::new(256),
+            sequence_numbers: OnceBox::new(),
+            sync_points: SyncPoints::new(256),
             steps: Steps::default(),
             names: Names::default(),
             python: python.unwrap_or_default(),
-            longest_poll_run: AtomicU64::new(u64::MAX),
-            news: Mutex::new(note.into_iter().collect()),
+            max_poll_run_ticks: AtomicU64::new(u64::MAX),
+            notifications: Mutex::new(note.into_iter().collect()),
             finalized: Mutex::default(),
             collector: OnceBox::new(),
             written: Mutex::default(),
@@ -124,24 +124,24 @@ impl Recorder {
     /// From tick `start` to tick `end` the process was in a call that all ranks leave together: `MPI_Init`.
     /// The two are equal if it joined in another way. Only the first joining counts.
     pub fn joined_world(&self, rank: u32, size: u32, spawned: bool, start: u64, end: u64) {
-        if self.tickets.get().is_some() {
+        if self.sequence_numbers.get().is_some() {
             return;
         }
         if size > perfmpi_format::MAX_RANKS {
             return fail(&format!("{size} ranks are more than the {} that can be recorded", perfmpi_format::MAX_RANKS));
         }
-        self.tickets.get_or_init(|| Box::new(Tickets::new(size)));
+        self.sequence_numbers.get_or_init(|| Box::new(SequenceNumbers::new(size)));
         self.requests.overflow().configure(size, self.settings.detail == DetailMode::All);
         self.steps.begin_at(end);
-        self.tell(News::Joined { rank, size, spawned, start, end });
+        self.notify(Notification::Joined { rank, size, spawned, start, end });
     }
 
     /// Ends the recording, and waits a bounded time for it to reach the file.
     pub fn stop(&self, how: EndedBy, start: u64, end: u64) {
         if status::stop_recording() {
-            self.tell(News::Ended { how, start, end });
+            self.notify(Notification::Ended { how, start, end });
             let written = lock(&self.written).take();
-            if written.is_some_and(|it| it.recv_timeout(LAST_WRITE_PATIENCE) == Err(RecvTimeoutError::Timeout)) {
+            if written.is_some_and(|it| it.recv_timeout(LAST_WRITE_TIMEOUT) == Err(RecvTimeoutError::Timeout)) {
                 let folder = job::folder();
                 warn_of_failure(&format!("the disk of {folder:?} does not answer, so the recording is incomplete"));
             }
@@ -152,7 +152,7 @@ impl Recorder {
     pub(crate) fn end_without_program(&self) {
         if status::stop_recording() {
             let (how, start, end) = self.exit();
-            self.tell(News::Ended { how, start, end });
+            self.notify(Notification::Ended { how, start, end });
         }
     }
 
@@ -171,14 +171,14 @@ impl Recorder {
 
     /// Has the report say that the recording lacks something.
     pub fn note(&self, sentence: &str) {
-        self.tell(News::Note(sentence.into()));
+        self.notify(Notification::Note(sentence.into()));
     }
 
     /// Returns once all so far is in the file, or that has taken too long.
     pub fn flush(&self) {
         let (done, on_done) = channel();
-        self.tell(News::Flush(done));
-        let _ = on_done.recv_timeout(FLUSH_PATIENCE);
+        self.notify(Notification::Flush(done));
+        let _ = on_done.recv_timeout(FLUSH_TIMEOUT);
     }
 
     /// Pauses or resumes detail. Counters go on.
@@ -209,8 +209,8 @@ impl Recorder {
         self.datatypes.update(handle, size);
     }
 
-    pub(crate) fn tell(&self, news: News) {
-        lock(&self.news).push(news);
+    pub(crate) fn notify(&self, notification: Notification) {
+        lock(&self.notifications).push(notification);
         self.wake_collector();
     }
 

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use perfmpi_runtime::clock::ticks;
 use perfmpi_runtime::threads::lock;
 
-use super::sync_points::{Landmarks, Mark};
+use super::sync_points::{SyncPoint, SyncPoints};
 
 /// A step runs from one mark, or from the return of `MPI_Init`, to the next mark.
 pub struct Steps {
-    latest: Mutex<Mark>,
-    kept: Landmarks,
+    latest: Mutex<SyncPoint>,
+    kept: SyncPoints,
     /// The name whose NVTX ranges end a step, or one of the two values below.
     marker: AtomicU32,
 }
@@ -21,8 +21,8 @@ const MARKED_BY_CALLS: u32 = u32::MAX - 1;
 
 impl Default for Steps {
     fn default() -> Self {
-        let latest = Mutex::new(Mark { communicator: 0, function: 0, sequence: 0, start: 0, end: 0 });
-        Self { latest, kept: Landmarks::new(1024), marker: NO_MARKER_YET.into() }
+        let latest = Mutex::new(SyncPoint { communicator: 0, function: 0, sequence: 0, start: 0, end: 0 });
+        Self { latest, kept: SyncPoints::new(1024), marker: NO_MARKER_YET.into() }
     }
 }
 
@@ -50,12 +50,12 @@ impl Steps {
 
     fn mark(&self) {
         let mut latest = lock(&self.latest);
-        *latest = Mark { sequence: latest.sequence + 1, start: latest.end, end: ticks(), ..*latest };
+        *latest = SyncPoint { sequence: latest.sequence + 1, start: latest.end, end: ticks(), ..*latest };
         self.kept.offer(*latest);
     }
 
     /// Steps after number `written`. The latest is always among them, which makes the count exact.
-    pub fn take(&self, quota: usize, written: u64) -> Vec<Mark> {
+    pub fn take(&self, quota: usize, written: u64) -> Vec<SyncPoint> {
         let mut steps = self.kept.take(quota);
         steps.push(*lock(&self.latest));
         steps.dedup();

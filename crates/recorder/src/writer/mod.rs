@@ -11,14 +11,15 @@ use perfmpi_format::frame::{FrameWriter, Kind};
 use perfmpi_format::records::{Record, Span};
 use perfmpi_launch::task::control::DeathWatch;
 use perfmpi_runtime::status::fail;
+use perfmpi_runtime::{fault_injection, threads};
 
 use self::file::RecordingFile;
 
 /// How long the end of a job waits for the last write.
-pub const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(5);
+pub const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long a notebook waits for its recording before it reads it.
-pub const FLUSH_PATIENCE: Duration = Duration::from_secs(3);
+pub const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 const QUEUE_LENGTH: usize = 16;
 
@@ -41,7 +42,7 @@ enum Message {
 /// Starts the thread, which drops `finished` when it has.
 pub fn spawn(folder: PathBuf, stem: String, finished: Sender<()>) -> io::Result<Output> {
     let (sender, messages) = sync_channel(QUEUE_LENGTH);
-    perfmpi_runtime::threads::spawn("perfmpi-write", move || {
+    threads::spawn("perfmpi-write", move || {
         if let Err(error) = write_all(&folder, &stem, &messages) {
             fail(&format!("cannot write to {folder:?}: {error}; PERFMPI_DIR chooses another folder"));
         }
@@ -56,7 +57,7 @@ fn write_all(folder: &Path, stem: &str, messages: &Receiver<Message>) -> io::Res
     loop {
         match messages.recv() {
             Ok(Message::Append(bytes)) => {
-                perfmpi_runtime::fault_injection::panic_if_asked("writer");
+                fault_injection::panic_if_asked("writer");
                 file.append(&bytes)?;
             }
             Ok(Message::Reached(_done)) => {}

@@ -13,10 +13,11 @@ use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::status::is_recording;
 use perfmpi_runtime::threads::lock;
 
+use self::owners::ProcessOwners;
+use crate::Sampler;
+
 pub use self::device::{Device, Devices, OpenError};
 pub use self::nvml::visible_devices;
-use self::owners::Holders;
-use crate::Sampler;
 
 /// Listing processes takes milliseconds under the driver's lock, and reading PCIe's counters blocks. So each is done once
 /// in this many samples.
@@ -38,7 +39,7 @@ impl LatestGpus {
 
 pub struct GpuSampler {
     devices: Devices,
-    owners: Holders,
+    owners: ProcessOwners,
     last_ns: u64,
     samples: u64,
     /// For a notebook, whose levels need to know the processes at each sample.
@@ -62,7 +63,7 @@ impl GpuSampler {
     }
 
     fn new(devices: Devices) -> Self {
-        Self { devices, owners: Holders::default(), last_ns: now_ns(), samples: 0, latest: None }
+        Self { devices, owners: ProcessOwners::default(), last_ns: now_ns(), samples: 0, latest: None }
     }
 
     fn has_devices(&self) -> bool {

@@ -16,31 +16,29 @@ const FIRST_NAMESPACE: &str = "pid:[4026531836]";
 type Listing = BTreeMap<u32, bool>;
 
 #[derive(Default)]
-pub struct Holders {
+pub struct ProcessOwners {
     /// `None` until one listing has ended.
     earlier: Option<Listing>,
     listed: Listing,
     has_warned: bool,
 }
 
-impl Holders {
+impl ProcessOwners {
     /// `None` if the id may not be the one that the process has here.
     pub fn ancestry(&mut self, gpu: u32, pid: u32) -> Option<Record> {
         let ancestors: Vec<u32> = procfs::lineage(pid).skip(1).collect();
-        let (is_seen, was_seen) = (!ancestors.is_empty(), self.earlier.as_ref().map(|it| it.get(&pid).copied()));
-        self.listed.insert(pid, is_seen);
+        let is_visible = !ancestors.is_empty();
+        let was_visible = self.earlier.as_ref().and_then(|listing| listing.get(&pid).copied());
+        self.listed.insert(pid, is_visible);
         // Other users' processes may be hidden. One that is missing only once may be the job's, and have just ended.
-        let is_hidden = || {
-            let is_on_host = std::fs::read_link("/proc/self/ns/pid").is_ok_and(|it| it == Path::new(FIRST_NAMESPACE));
-            is_on_host && was_seen.is_none_or(|was_seen| was_seen == Some(false))
-        };
-        if !is_seen && !is_hidden() {
+        let stays_missing = self.earlier.is_none() || was_visible == Some(false);
+        if !(is_visible || (stays_missing && has_host_pids())) {
             return None;
         }
-        let is_judged = self.has_warned || was_seen == Some(Some(true)) || !task::is_under_run();
+        let is_judged = self.has_warned || was_visible == Some(true) || !task::is_under_run();
         if !is_judged && ![pid].iter().chain(&ancestors).any(|&pid| job::has_file(pid)) {
             self.has_warned = true;
-            warnings::on_stranger(gpu, pid);
+            warnings::warn_of_foreign_process(gpu, pid);
         }
         Some(Record::Ancestry { pid, ancestors })
     }
@@ -48,4 +46,8 @@ impl Holders {
     pub fn end_listing(&mut self) {
         self.earlier = Some(std::mem::take(&mut self.listed));
     }
+}
+
+fn has_host_pids() -> bool {
+    std::fs::read_link("/proc/self/ns/pid").is_ok_and(|namespace| namespace == Path::new(FIRST_NAMESPACE))
 }

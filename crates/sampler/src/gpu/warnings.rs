@@ -1,7 +1,7 @@
 //! What `perfmpi run` warns of, since it would spoil a report on the GPUs.
 
 use once_cell::race::OnceBox;
-use perfmpi_launch::warnings::{say, warn};
+use perfmpi_launch::warnings::{print_warning, warn};
 use perfmpi_launch::{job, task};
 use perfmpi_runtime::environment::{self, text};
 
@@ -25,9 +25,9 @@ pub fn note_no_gpu(why: String, uses_mpi: bool) {
     }
 }
 
-pub fn on_stranger(gpu: u32, pid: u32) {
+pub fn warn_of_foreign_process(gpu: u32, pid: u32) {
     if task::is_under_run() {
-        say(&format!(
+        print_warning(&format!(
             "GPU {gpu} of {} is in use by another job (process {pid}); if this job shares it, its figures include the other's work",
             job::host()
         ));

@@ -9,13 +9,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{RawFrame, Reader, Stack};
 
 /// Each is just below a size at which its table would double.
-const MOST_CODES: usize = 3500;
-const MOST_PLACES: usize = 1750;
-const MOST_FRAMES: usize = 14_300;
+const MAX_CODES: usize = 3500;
+const MAX_PLACES: usize = 1750;
+const MAX_FRAMES: usize = 14_300;
 
 /// Past so many, a new stack is cut down to the program's own innermost line, so that late code still gets one.
-const MOST_NESTED_FRAMES: usize = 12_000;
-const MOST_LIBRARY_CODES: usize = 3000;
+const MAX_NESTED_FRAMES: usize = 12_000;
+const MAX_LIBRARY_CODES: usize = 3000;
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -48,19 +48,21 @@ impl Frames {
             stack.frames.iter().map(|frame| self.place(python, frame, definitions)).collect::<Option<Vec<_>>>()?;
         let mut known = places.iter().rev().filter(|place| place.code.is_some());
         let nested =
-            known.try_fold(NO_FRAME, |caller, place| self.frame(caller, place, MOST_NESTED_FRAMES, definitions));
+            known.try_fold(NO_FRAME, |caller, place| self.frame(caller, place, MAX_NESTED_FRAMES, definitions));
         let own = || places.iter().find(|place| !place.is_library);
         // Of a very deep stack the outer frames are not missed, unless the program's own were all among them.
         let lacks_own_line = stack.is_cut && own().is_none();
         let is_past_limit = nested.is_none() || places.iter().any(|place| place.code.is_none());
         self.incomplete += u64::from(is_past_limit || lacks_own_line);
-        Some(nested.or_else(|| self.frame(NO_FRAME, own()?, MOST_FRAMES, definitions)).unwrap_or(NO_FRAME))
+        Some(nested.or_else(|| self.frame(NO_FRAME, own()?, MAX_FRAMES, definitions)).unwrap_or(NO_FRAME))
     }
 
-    fn frame(&mut self, caller: u32, place: &Place, most: usize, definitions: &mut Vec<Record>) -> Option<u32> {
-        let (code, line, id) = (place.code?, place.line, self.frames.len() as u32 + 1);
+    fn frame(&mut self, caller: u32, place: &Place, limit: usize, definitions: &mut Vec<Record>) -> Option<u32> {
+        let code = place.code?;
+        let line = place.line;
+        let id = self.frames.len() as u32 + 1;
         self.frames.get(&(caller, code, line)).copied().or_else(|| {
-            (self.frames.len() < most).then(|| {
+            (self.frames.len() < limit).then(|| {
                 self.frames.insert((caller, code, line), id);
                 definitions.push(Record::PythonFrame { id, caller, code, line });
                 id
@@ -74,21 +76,24 @@ impl Frames {
         if let Some(place) = self.places.get(&key) {
             return Some(*place);
         }
-        let (file, name, line) = (python.text(code.file)?, python.text(code.name)?, python.line(&code, frame.offset)?);
+        let file = python.text(code.file)?;
+        let name = python.text(code.name)?;
+        let line = python.line(&code, frame.offset)?;
         let is_library = is_library_file(&file);
-        let most = if is_library { MOST_LIBRARY_CODES } else { MOST_CODES };
-        let place = Place { code: self.code(file, name, most, definitions), line, is_library };
-        if self.places.len() == MOST_PLACES {
+        let limit = if is_library { MAX_LIBRARY_CODES } else { MAX_CODES };
+        let place = Place { code: self.code(file, name, limit, definitions), line, is_library };
+        if self.places.len() == MAX_PLACES {
             self.places.clear();
         }
         self.places.insert(key, place);
         Some(place)
     }
 
-    fn code(&mut self, file: String, name: String, most: usize, definitions: &mut Vec<Record>) -> Option<u32> {
-        let (key, id) = (FxBuildHasher.hash_one((&file, &name)), self.codes.len() as u32);
+    fn code(&mut self, file: String, name: String, limit: usize, definitions: &mut Vec<Record>) -> Option<u32> {
+        let key = FxBuildHasher.hash_one((&file, &name));
+        let id = self.codes.len() as u32;
         self.codes.get(&key).copied().or_else(|| {
-            (self.codes.len() < most).then(|| {
+            (self.codes.len() < limit).then(|| {
                 self.codes.insert(key, id);
                 definitions.push(Record::PythonCode { id, file, name });
                 id

@@ -9,7 +9,8 @@ pub fn line(minor: u32, table: &[u8], first_line: i32, offset: i64) -> u32 {
 /// Each pair is a number of bytes and a change of line. In 3.9 the change follows those bytes; in 3.10 it covers them.
 fn from_pairs(minor: u32, table: &[u8], offset: i64) -> i64 {
     const NO_LINE: i8 = -128;
-    let (mut end, mut line) = (0, 0);
+    let mut end = 0;
+    let mut line = 0;
     for &[bytes, change] in table.as_chunks().0 {
         let start = end;
         end += i64::from(bytes);
@@ -24,7 +25,8 @@ fn from_pairs(minor: u32, table: &[u8], offset: i64) -> i64 {
 
 /// Each entry begins with the only byte whose top bit is set, which holds its form and how many 2-byte units it covers.
 fn from_locations(table: &[u8], offset: i64) -> i64 {
-    let (mut end, mut line) = (0, 0);
+    let mut end = 0;
+    let mut line = 0;
     for entry in table.chunk_by(|_, next| next & 0x80 == 0) {
         line += match entry[0] >> 3 & 15 {
             form @ 10..=12 => i64::from(form) - 10,

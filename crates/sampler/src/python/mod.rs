@@ -14,8 +14,8 @@ use perfmpi_runtime::loader::global_symbol;
 use self::layout::{Collector, Layout, Position};
 
 /// No real name or table of lines is longer.
-const LONGEST_TEXT: u64 = 1024;
-const LONGEST_LINE_TABLE: u64 = 1 << 18;
+const MAX_TEXT: u64 = 1024;
+const MAX_LINE_TABLE: u64 = 1 << 18;
 
 /// A frame whose owner is this or higher belongs to the interpreter, and runs no code of the program's.
 const FIRST_INTERNAL_OWNER: u8 = 3;
@@ -67,8 +67,9 @@ impl Interpreter {
             (CStr::from_ptr(version()).to_string_lossy(), is_running() != 0)
         };
         let number = version.split(' ').next().unwrap_or_default();
-        let (found, is_free_threaded) = (Self::of_version(number), version.contains("free-threading"));
-        let complaint = match &found {
+        let found = Self::of_version(number);
+        let is_free_threaded = version.contains("free-threading");
+        let problem = match &found {
             _ if is_free_threaded => unknown(&format!("Free-threaded Python {number}")),
             None => unknown(&format!("Python {number}")),
             Some(found) if Memory::open().and_then(|memory| memory.word(found.code_type)).is_none() => {
@@ -77,7 +78,7 @@ impl Interpreter {
             Some(_) => return Ok(found),
         };
         // A program may be linked with Python and never start it.
-        if is_running { Err(complaint) } else { Ok(None) }
+        if is_running { Err(problem) } else { Ok(None) }
     }
 
     fn of_version(number: &str) -> Option<Self> {
@@ -110,8 +111,8 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// At most the `most` innermost frames of a thread. `None` if they changed under the reader.
-    pub fn stack(&self, thread: u64, most: usize) -> Option<Stack> {
+    /// At most the `limit` innermost frames of a thread. `None` if they changed under the reader.
+    pub fn stack(&self, thread: u64, limit: usize) -> Option<Stack> {
         let layout = self.python.layout.frame;
         let mut next = self
             .python
@@ -119,9 +120,10 @@ impl Reader<'_> {
             .innermost
             .iter()
             .try_fold(thread, |at, step| self.memory.word(at.wrapping_add(*step)))?;
-        let (mut frames, mut visited) = (Vec::new(), Vec::new());
-        while next != 0 && visited.len() < most {
-            // Frames that are reused during the walk can lead in a circle, which would pass for a very deep stack.
+        let mut frames = Vec::new();
+        let mut visited = Vec::new();
+        while next != 0 && visited.len() < limit {
+            // Frames that are reused during the walk can form a cycle, which would pass for a very deep stack.
             if visited.contains(&next) {
                 return None;
             }
@@ -164,7 +166,9 @@ impl Reader<'_> {
         let at = self.python.layout.code;
         let code =
             self.memory.block(address, at.lines + 8).filter(|code| code.word(layout::TYPE) == self.python.code_type)?;
-        let (file, name, lines) = (code.word(at.file), code.word(at.name), code.word(at.lines));
+        let file = code.word(at.file);
+        let name = code.word(at.name);
+        let lines = code.word(at.lines);
         Some(Code { file, name, lines, first_line: code.int(at.first_line) })
     }
 
@@ -172,7 +176,7 @@ impl Reader<'_> {
         const LENGTH: u64 = 16;
         const CONTENT: u64 = 32;
         let length = self.memory.word(code.lines.wrapping_add(LENGTH))?;
-        let mut table = vec![0; Some(length).filter(|&length| length <= LONGEST_LINE_TABLE)? as usize];
+        let mut table = vec![0; Some(length).filter(|&length| length <= MAX_LINE_TABLE)? as usize];
         self.memory.read_into(code.lines.wrapping_add(CONTENT), &mut table)?;
         Some(lines::line(self.python.layout.minor, &table, code.first_line, offset))
     }
@@ -180,9 +184,12 @@ impl Reader<'_> {
     /// A `str` holds one, two or four bytes for each character.
     fn text(&self, address: u64) -> Option<String> {
         let head = self.memory.block(address, 40)?;
-        let (length, state) = (head.word(16), head.byte(32));
-        let (width, is_compact, is_ascii) = (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
-        if !is_compact || length > LONGEST_TEXT || ![1, 2, 4].contains(&width) {
+        let length = head.word(16);
+        let state = head.byte(32);
+        let width = usize::from(state >> 2 & 7);
+        let is_compact = state & 32 != 0;
+        let is_ascii = state & 64 != 0;
+        if !is_compact || length > MAX_TEXT || ![1, 2, 4].contains(&width) {
             return None;
         }
         let (mut bytes, (ascii, other)) = (vec![0; length as usize * width], self.python.layout.characters);
@@ -197,7 +204,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn frames_that_lead_in_a_circle_are_no_stack() {
+    fn frames_that_form_a_cycle_are_no_stack() {
         extern "C" fn no_thread() -> u64 {
             0
         }
@@ -209,7 +216,8 @@ mod tests {
             let addresses = blocks.each_mut().map(|block| block.as_mut_ptr() as u64);
             let caller = layout.frame.caller / 8;
             blocks[0][layout.innermost[0] as usize / 8] = addresses[1];
-            (blocks[1][caller], blocks[2][caller]) = (addresses[2], addresses[3]);
+            blocks[1][caller] = addresses[2];
+            blocks[2][caller] = addresses[3];
             blocks[3][caller] = last_caller.map_or(0, |at| addresses[at]);
             let stack = python.reader()?.stack(std::hint::black_box(&blocks).as_ptr() as u64, 128)?;
             Some(stack.frames.len())

@@ -8,16 +8,18 @@ use perfmpi_sampler::gpu::LatestGpus;
 pub fn used_by(gpus: &LatestGpus, level: Level, is_member: impl Fn(u32) -> bool) -> LevelUsage {
     let records = gpus.get();
     // In a container the driver may give the host's ids. Such a holder could be any level's.
-    let is_known = |holder: u32| records.iter().any(|it| matches!(*it, Record::Ancestry { pid, .. } if pid == holder));
-    let is_ours = |holder: &&GpuProcess| level == Level::Node || is_member(holder.pid) || !is_known(holder.pid);
-    let (mut all, mut held) = (Vec::new(), Vec::new());
+    let is_known =
+        |process: u32| records.iter().any(|it| matches!(*it, Record::Ancestry { pid, .. } if pid == process));
+    let is_ours = |process: &&GpuProcess| level == Level::Node || is_member(process.pid) || !is_known(process.pid);
+    let mut all = Vec::new();
+    let mut held = Vec::new();
     for record in records.iter() {
         let Record::GpuSample { usage, processes, .. } = record else { continue };
-        let holders: Vec<_> = processes.iter().flatten().filter(is_ours).collect();
-        let own_bytes = holders.iter().map(|holder| holder.memory_bytes).sum::<Option<u64>>();
+        let owned: Vec<_> = processes.iter().flatten().filter(is_ours).collect();
+        let own_bytes = owned.iter().map(|process| process.memory_bytes).sum::<Option<u64>>();
         all.push(**usage);
         held.extend(
-            (!holders.is_empty())
+            (!owned.is_empty())
                 .then(|| GpuUsage { memory_used_bytes: own_bytes.or(usage.memory_used_bytes), ..**usage }),
         );
     }

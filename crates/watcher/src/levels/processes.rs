@@ -27,10 +27,13 @@ pub struct Processes {
     live: FxHashMap<u32, Process>,
     /// Since the reading before the last.
     ended: FxHashMap<u32, Process>,
-    /// The kernel's highest resident size so far, and how far a new one lies above its present size.
-    peak_kib: (u64, u64),
-    /// The recorder's threads in the kernel, whose I/O is not the user's, and how often they may yet be looked for.
-    recorders: (Vec<u32>, u32),
+    /// The kernel's highest resident size so far.
+    peak_kib: u64,
+    /// How far that lies above its present size, if it is new.
+    new_peak_above_kib: u64,
+    /// The recorder's threads in the kernel, whose I/O is not the user's.
+    recorder_threads: Vec<u32>,
+    searches_left: u32,
 }
 
 impl Processes {
@@ -40,16 +43,19 @@ impl Processes {
             slurm_job,
             live: FxHashMap::default(),
             ended: FxHashMap::default(),
-            peak_kib: (0, 0),
-            recorders: (Vec::new(), SEARCHES),
+            peak_kib: 0,
+            new_peak_above_kib: 0,
+            recorder_threads: Vec::new(),
+            searches_left: SEARCHES,
         }
     }
 
     /// Only those that are in some level are read, and only new ones are sorted into levels.
     pub fn read(&mut self) {
-        let (mut before, mut new) = (std::mem::take(&mut self.live), Vec::new());
+        let mut before = std::mem::take(&mut self.live);
+        let mut new = Vec::new();
         for pid in procfs::ids_in("/proc") {
-            let known = before.remove(&pid).or_else(|| self.meet(pid).inspect(|_| new.push(pid)));
+            let known = before.remove(&pid).or_else(|| self.classify(pid).inspect(|_| new.push(pid)));
             self.live.extend(known.map(|process| (pid, process)));
         }
         self.ended = before;
@@ -71,22 +77,26 @@ impl Processes {
         }
         let status = procfs::read(format!("/proc/{}/status", self.root)).unwrap_or_default();
         let [peak, resident] = ["VmHWM", "VmRSS"].map(|key| number(&status, key).unwrap_or(0));
-        self.peak_kib = (peak, if peak > self.peak_kib.0 { peak.saturating_sub(resident) } else { 0 });
+        self.new_peak_above_kib = if peak > self.peak_kib { peak.saturating_sub(resident) } else { 0 };
+        self.peak_kib = peak;
     }
 
     fn recorders_io(&mut self) -> LevelUsage {
-        let (folder, (threads, searches)) = (format!("/proc/{}/task", self.root), &mut self.recorders);
-        if *searches > 0 {
+        let folder = format!("/proc/{}/task", self.root);
+        if self.searches_left > 0 {
             let is_ours =
                 |id: &u32| procfs::read(format!("{folder}/{id}/comm")).is_some_and(|it| it.starts_with("perfmpi-"));
-            (*threads, *searches) = (procfs::ids_in(&folder).filter(is_ours).collect(), *searches - 1);
+            self.recorder_threads = procfs::ids_in(&folder).filter(is_ours).collect();
+            self.searches_left -= 1;
         }
         let mut sum = LevelUsage::default();
-        threads.iter().for_each(|id| sum.add(&io_of(&format!("{folder}/{id}"))));
+        for id in &self.recorder_threads {
+            sum.add(&io_of(&format!("{folder}/{id}")));
+        }
         sum
     }
 
-    fn meet(&self, pid: u32) -> Option<Process> {
+    fn classify(&self, pid: u32) -> Option<Process> {
         let stat = Stat::of(pid)?;
         // SAFETY: it has no preconditions.
         let user = unsafe { libc::geteuid() };
@@ -99,8 +109,12 @@ impl Processes {
         };
         let is_jobs = is_users && self.slurm_job.as_ref().is_some_and(is_in_job);
         let levels = is_users.then_some(Level::User).into_iter().chain(is_jobs.then_some(Level::Slurm)).collect();
-        let (totals, change) = Default::default();
-        Some(Process { parent: stat.field(4)? as u32, levels, totals, change })
+        Some(Process {
+            parent: stat.field(4)? as u32,
+            levels,
+            totals: LevelUsage::default(),
+            change: LevelUsage::default(),
+        })
     }
 
     pub fn is_in(&self, level: Level, pid: u32) -> bool {
@@ -108,7 +122,8 @@ impl Processes {
     }
 
     pub fn used_by(&self, level: Level) -> LevelUsage {
-        let (mut used, mut counted_twice) = (LevelUsage::default(), LevelUsage::default());
+        let mut used = LevelUsage::default();
+        let mut counted_twice = LevelUsage::default();
         self.live.values().filter(|it| it.levels.contains(&level)).for_each(|process| used.add(&process.change));
         // Linux adds the totals of a process that has ended to those of the parent that waits for it.
         for process in self.ended.values().filter(|it| it.levels.contains(&level)) {
@@ -117,7 +132,7 @@ impl Processes {
                 counted_twice.add(&process.totals);
             }
         }
-        let above_kib = if self.is_in(level, self.root) { self.peak_kib.1 } else { 0 };
+        let above_kib = if self.is_in(level, self.root) { self.new_peak_above_kib } else { 0 };
         let peak_memory_kib = used.memory_kib.filter(|_| above_kib > 0).map(|kib| kib + above_kib);
         LevelUsage { peak_memory_kib, ..less(used, counted_twice) }
     }
@@ -157,7 +172,8 @@ fn totals(pid: u32) -> Option<LevelUsage> {
 
 /// `stat` counts in hundredths of a second, which is too coarse for a brief cell.
 fn exact_cpu_us(pid: u32) -> Option<u64> {
-    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let mut clock = 0;
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointers are to live locals.
     let is_read =
         unsafe { libc::clock_getcpuclockid(pid as i32, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0 };

@@ -104,7 +104,7 @@ impl Overflow<Pending> for OverflowStore {
 
     fn take(&mut self, handle: u64, before: u64) -> Option<Pending> {
         let pending = self.find(handle, before)?;
-        self.losses.without_detail += u64::from(pending.reduced);
+        self.losses.without_detail += u64::from(pending.lost_detail);
         if !self.holds_packed() {
             self.packer.clear();
         }
@@ -129,7 +129,8 @@ mod tests {
             1 => Transfer::receive(Route::UNKNOWN, peer::ANY, ANY_TAG),
             _ => Transfer::send(Route::UNKNOWN, 3, 4, n),
         };
-        let (origin, function) = (Origin { thread: n as u32 % 5, index: n << 20, start_ns: !n }, n as u16 % 3);
+        let origin = Origin { thread: n as u32 % 5, index: n << 20, start_ns: !n };
+        let function = n as u16 % 3;
         Pending { persistent: n % 4 == 3, ..Pending::new(transfer, n, origin, function) }
     }
 
@@ -166,7 +167,7 @@ mod tests {
     fn round(store: &mut OverflowStore, requests: u64) -> u64 {
         let all = |it: Pending| (it.transfer.part(it.transfer.role, it.number), it.origin, it.function, it.persistent);
         (0..requests).for_each(|n| store.put(n, n, request(n)));
-        let whole = (0..requests).map(|n| (n, store.take(n, n).unwrap())).filter(|(_, taken)| !taken.reduced);
+        let whole = (0..requests).map(|n| (n, store.take(n, n).unwrap())).filter(|(_, taken)| !taken.lost_detail);
         whole.map(|(n, taken)| assert_eq!(all(taken), all(request(n)))).count() as u64
     }
 

@@ -51,7 +51,7 @@ impl Packer {
     /// `None` if it would lose something that a count needs, or there are too many kinds.
     pub fn pack(&mut self, pending: &Pending) -> Option<Detail> {
         let Pending { transfer, number, origin, .. } = *pending;
-        if pending.persistent || transfer.blind {
+        if pending.persistent || transfer.lacks_status {
             return None;
         }
         let peer_and_kind = transfer.peer.wrapping_add(peer::SHIFT) << KIND_BITS | self.kind_id(pending)? as u32;
@@ -105,5 +105,5 @@ impl Packer {
 }
 
 pub fn without_detail(transfer: Transfer) -> Pending {
-    Pending { reduced: true, ..Pending::new(transfer, UNNUMBERED, Origin::default(), 0) }
+    Pending { lost_detail: true, ..Pending::new(transfer, UNNUMBERED, Origin::default(), 0) }
 }

@@ -6,7 +6,7 @@ use perfmpi_format::readings::GpuUsage;
 use perfmpi_runtime::clock::now_ns;
 
 /// The driver renews its counters every 100 ms.
-const SHORTEST_NS: u64 = 110_000_000;
+const MIN_INTERVAL_NS: u64 = 110_000_000;
 
 /// NVML gives percent, and MiB a second.
 const PERMILLE: f64 = 10.0;
@@ -58,7 +58,8 @@ impl Activity {
     }
 
     pub fn of_part(whole: &Device<'static>, part: &Device<'static>) -> Option<Self> {
-        let (ask, mut instance) = (part.nvml().lib().nvmlDeviceGetGpuInstanceId.as_ref().ok()?, 0);
+        let ask = part.nvml().lib().nvmlDeviceGetGpuInstanceId.as_ref().ok()?;
+        let mut instance = 0;
         // SAFETY: the handle is NVML's own, and the pointer is to a live local.
         (unsafe { ask(part.handle(), &mut instance) } == 0).then(|| Self::new(whole, Some(instance)))?
     }
@@ -79,7 +80,7 @@ impl Activity {
 
     /// The means since the last reading, unless that was too recent.
     pub fn read_into(&mut self, usage: &mut GpuUsage) {
-        if self.earlier.as_ref().is_some_and(|(_, at_ns)| now_ns() < at_ns + SHORTEST_NS) {
+        if self.earlier.as_ref().is_some_and(|(_, at_ns)| now_ns() < at_ns + MIN_INTERVAL_NS) {
             return;
         }
         let later = self.take();
@@ -97,12 +98,14 @@ impl Activity {
         // SAFETY: zeroes are a valid request.
         let mut padded: PaddedRequest = unsafe { std::mem::zeroed() };
         let request = &mut padded.request;
-        (request.version, request.numMetrics) = (NVML_GPM_METRICS_GET_VERSION, metrics.len() as u32);
+        request.version = NVML_GPM_METRICS_GET_VERSION;
+        request.numMetrics = metrics.len() as u32;
         // SAFETY: both samples outlive the call.
         (request.sample1, request.sample2) = unsafe { (earlier.handle(), later.handle()) };
         for (entry, &(id, ..)) in request.metrics.iter_mut().zip(metrics) {
             // A metric that the driver passes over must not read as zero.
-            (entry.metricId, entry.value) = (id, f64::NAN);
+            entry.metricId = id;
+            entry.value = f64::NAN;
         }
         // SAFETY: the request is the first field, and is larger than any driver's.
         if unsafe { ask((&raw mut padded).cast()) } != 0 {
@@ -110,9 +113,9 @@ impl Activity {
         }
         for (entry, &(_, factor, field)) in padded.request.metrics.iter().zip(metrics) {
             // NaN fails this too.
-            let is_sound =
+            let is_valid =
                 entry.nvmlReturn == 0 && (0.0..if factor == KIB { 1e9 } else { 101.0 }).contains(&entry.value);
-            *field(usage) = is_sound.then(|| (entry.value * factor).round() as u64);
+            *field(usage) = is_valid.then(|| (entry.value * factor).round() as u64);
         }
     }
 }

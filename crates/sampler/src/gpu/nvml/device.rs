@@ -1,4 +1,4 @@
-//! One GPU, or one part of a GPU that MIG has split.
+//! One NVIDIA GPU, or one part of a GPU that MIG has split.
 
 use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::{Clock, PcieUtilCounter, TemperatureSensor};
@@ -59,8 +59,8 @@ impl crate::gpu::device::Device for NvmlDevice {
             Some(activity) => activity.read_into(&mut usage),
             None if may_block && self.part_of.is_none() => {
                 let rate = |counter| self.device.pcie_throughput(counter).ok().map(u64::from);
-                (usage.pcie_sent_kib_s, usage.pcie_received_kib_s) =
-                    (rate(PcieUtilCounter::Send), rate(PcieUtilCounter::Receive));
+                usage.pcie_sent_kib_s = rate(PcieUtilCounter::Send);
+                usage.pcie_received_kib_s = rate(PcieUtilCounter::Receive);
             }
             None => {}
         }

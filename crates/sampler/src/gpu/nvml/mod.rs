@@ -18,7 +18,7 @@ pub const NO_DEVICES: &str = "NVML shows none";
 
 /// The whole GPUs come first. Parts are numbered on from the last of them.
 pub fn open() -> Result<Devices, OpenError> {
-    environment::load_shielded(c"libnvidia-ml.so.1");
+    environment::load_with_own_environment(c"libnvidia-ml.so.1");
     // Never shut down: the program may be using the same library.
     let nvml = &*Box::leak(Box::new(Nvml::init().map_err(explain)?));
     let count = nvml.device_count().map_err(explain)?;

@@ -29,7 +29,8 @@ impl Count {
 
     /// The rise since the last `take`.
     pub fn take(&self) -> u64 {
-        let (total, taken) = (self.total(), self.taken.load(Relaxed));
+        let total = self.total();
+        let taken = self.taken.load(Relaxed);
         self.taken.store(total, Relaxed);
         total.wrapping_sub(taken)
     }
@@ -37,9 +38,9 @@ impl Count {
 
 /// The least value since the last `take`. It is stored inverted, so that zero means none.
 #[derive(Default)]
-pub struct Least(AtomicU64);
+pub struct Minimum(AtomicU64);
 
-impl Least {
+impl Minimum {
     #[inline]
     pub fn offer(&self, value: u64) {
         if !value > self.0.load(Relaxed) {
@@ -53,7 +54,7 @@ impl Least {
 }
 
 /// The lesser of two values, either of which may be missing.
-pub fn least(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+pub fn min_of(a: Option<u64>, b: Option<u64>) -> Option<u64> {
     a.into_iter().chain(b).min()
 }
 
@@ -101,10 +102,10 @@ mod tests {
     #[test]
     fn the_least_value_reaches_one_reading_or_the_next() {
         race(
-            Least::default,
+            Minimum::default,
             |shortest| [5, 2, 9].into_iter().for_each(|value| shortest.offer(value)),
-            Least::take,
-            |shortest, (), early| assert_eq!(least(early, shortest.take()), Some(2)),
+            Minimum::take,
+            |shortest, (), early| assert_eq!(min_of(early, shortest.take()), Some(2)),
         );
     }
 }
