@@ -12,9 +12,9 @@ pub fn format(numbers: impl IntoIterator<Item = u32>) -> String {
 
 /// `rank 3` or `ranks 1-4,7`, cut short if it would fill a line.
 pub fn name_ranks(ranks: &[u32]) -> String {
-    const LONGEST: usize = 48;
+    const MAX_LENGTH: usize = 48;
     let list = format(ranks.iter().copied());
-    match list.get(..LONGEST).and_then(|start| start.rsplit_once(',')) {
+    match list.get(..MAX_LENGTH).and_then(|start| start.rsplit_once(',')) {
         _ if ranks.len() == 1 => format!("rank {list}"),
         Some((start, _)) => format!("ranks {start},... ({} in all)", ranks.len()),
         None => format!("ranks {list}"),

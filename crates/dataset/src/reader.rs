@@ -14,7 +14,7 @@ use crate::swap::{Identity, despite_swaps};
 use crate::tables::{ADDED_LATER, Process};
 use crate::{Manifest, Row, VERSION, manifest};
 
-const MOST_SHARES: usize = 8;
+const MAX_SHARES: usize = 8;
 
 /// Start and end, in nanoseconds.
 pub type Span = (i64, i64);
@@ -166,7 +166,7 @@ impl During<'_> {
             let mut state = start();
             parts.iter().try_for_each(|part| self.scan_part(part, |row| visit(&mut state, row))).map(|()| state)
         };
-        parts.par_chunks(parts.len().div_ceil(MOST_SHARES).max(1)).map(share).collect()
+        parts.par_chunks(parts.len().div_ceil(MAX_SHARES).max(1)).map(share).collect()
     }
 
     fn scan_part<R: Row>(&self, part: &Path, visit: impl FnMut(&R)) -> Result<()> {

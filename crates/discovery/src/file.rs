@@ -11,7 +11,7 @@ use perfmpi_format::reader::{Frame, Item, Reader};
 use perfmpi_format::records::Record;
 use serde::{Deserialize, Serialize};
 
-use crate::liveness::{Owner, Sighting};
+use crate::liveness::{Observation, Owner};
 
 #[derive(Clone, Debug)]
 pub struct RecordingFile {
@@ -24,12 +24,12 @@ pub struct RecordingFile {
     pub has_hole: bool,
     pub owner: Option<Arc<Owner>>,
     /// Of its owner, just before it was read.
-    pub sighting: Option<Sighting>,
+    pub observation: Option<Observation>,
 }
 
-pub trait Input: Read + Seek {}
+pub trait ReadSeek: Read + Seek {}
 
-impl<T: Read + Seek> Input for T {}
+impl<T: Read + Seek> ReadSeek for T {}
 
 /// What could not be read.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub struct Damage {
 
 impl RecordingFile {
     pub fn new(path: PathBuf, len: u64) -> Self {
-        Self { path, len, excerpt: None, has_hole: false, owner: None, sighting: None }
+        Self { path, len, excerpt: None, has_hole: false, owner: None, observation: None }
     }
 
     pub fn excerpt(path: PathBuf, frames: Vec<u8>, has_hole: bool) -> Self {
@@ -49,9 +49,9 @@ impl RecordingFile {
     }
 
     /// The same file as it is now.
-    pub fn sighted(&self) -> Self {
-        match self.owner.as_ref().and_then(|owner| owner.sight(&self.path)) {
-            Some(sighting) => Self { len: sighting.file_len, sighting: Some(sighting), ..self.clone() },
+    pub fn observed(&self) -> Self {
+        match self.owner.as_ref().and_then(|owner| owner.observe(&self.path)) {
+            Some(observation) => Self { len: observation.file_len, observation: Some(observation), ..self.clone() },
             None => self.clone(),
         }
     }
@@ -68,8 +68,8 @@ impl RecordingFile {
         length_ns
     }
 
-    pub fn open(&self) -> Result<Reader<Box<dyn Input>>> {
-        let input: Box<dyn Input> = match &self.excerpt {
+    pub fn open(&self) -> Result<Reader<Box<dyn ReadSeek>>> {
+        let input: Box<dyn ReadSeek> = match &self.excerpt {
             Some(frames) => Box::new(Cursor::new(Arc::clone(frames))),
             None => Box::new(File::open(&self.path).with_context(|| self.unreadable())?),
         };

@@ -20,7 +20,7 @@ pub struct Owner {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting {
+pub struct Observation {
     /// `None` if the process is on another host, or in another container.
     pub presence: Option<Presence>,
     pub unix_ns: i64,
@@ -75,14 +75,14 @@ impl Owner {
         })
     }
 
-    pub fn sight(&self, path: &Path) -> Option<Sighting> {
+    pub fn observe(&self, path: &Path) -> Option<Observation> {
         let (presence, unix_ns) = (self.presence(), unix_now_ns());
         let metadata = fresh_metadata(path)?;
-        Some(Sighting { presence, unix_ns, file_len: metadata.len(), modified: metadata.modified().ok() })
+        Some(Observation { presence, unix_ns, file_len: metadata.len(), modified: metadata.modified().ok() })
     }
 }
 
-impl Sighting {
+impl Observation {
     /// For a file whose own times say that it is old: its host's clock may just be wrong. If the file system says that
     /// it has just changed, this waits for the next write.
     pub fn is_growing(&self, path: &Path) -> bool {

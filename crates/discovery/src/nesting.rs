@@ -2,23 +2,23 @@
 
 use crate::recording::Recording;
 
-/// A launched job that lasts less than this part of the command is only a check, such as `mpirun hostname`.
-const SLIGHT_PART: u64 = 10;
+/// A launched job that lasts less than the command over this is only a check, such as `mpirun hostname`.
+const BRIEF_DIVISOR: u64 = 10;
 
-fn is_slight(inner: &Recording, outer: &Recording) -> bool {
+fn is_brief(inner: &Recording, outer: &Recording) -> bool {
     inner.nesting.recorders <= 1 && {
-        let limit_ns = outer.nesting.length_ns.get_or_init(|| outer.files[0].length_ns(u64::MAX)) / SLIGHT_PART;
+        let limit_ns = outer.nesting.length_ns.get_or_init(|| outer.files[0].length_ns(u64::MAX)) / BRIEF_DIVISOR;
         inner.files.iter().all(|file| file.length_ns(limit_ns) < limit_ns)
     }
 }
 
-/// Sets aside each slight job within a command, and each command around a job that is not slight.
+/// Sets aside each brief job within a command, and each command around a job that is not brief.
 pub fn set_aside(jobs: &mut [Recording]) {
     for inner in 0..jobs.len() {
         let Some(outer) = jobs.iter().position(|job| Some(&job.job) == jobs[inner].nesting.within.as_ref()) else {
             continue;
         };
-        match is_slight(&jobs[inner], &jobs[outer]) {
+        match is_brief(&jobs[inner], &jobs[outer]) {
             true => jobs[inner].set_aside = Some(format!("it is a brief part of job {}", jobs[outer].job)),
             false => jobs[outer].set_aside = Some(format!("it is the command that launched job {}", jobs[inner].job)),
         }

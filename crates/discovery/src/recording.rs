@@ -34,9 +34,9 @@ impl Recording {
     }
 
     /// Its files as they are now, each with whether its process lives.
-    pub fn sighted_files(&self) -> Vec<RecordingFile> {
+    pub fn observed_files(&self) -> Vec<RecordingFile> {
         tasks::wait_for_watchers(&self.files);
-        self.files.par_iter().map(RecordingFile::sighted).collect()
+        self.files.par_iter().map(RecordingFile::observed).collect()
     }
 
     /// Tells the user which job was taken, if there were others.

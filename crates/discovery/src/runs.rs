@@ -16,7 +16,7 @@ pub struct Identified {
 }
 
 /// What no two ranks of one run have in common. The launcher's rank tells apart ranks that each found themselves alone.
-type Seat = (u32, Option<u32>);
+type RankKey = (u32, Option<u32>);
 
 impl Identified {
     fn restarts(&self) -> u64 {
@@ -24,7 +24,7 @@ impl Identified {
     }
 
     /// `None` for a spawned process, and for one that may turn out to be.
-    fn seat(&self) -> Option<Seat> {
+    fn rank_key(&self) -> Option<RankKey> {
         let launched_rank = self.process.launched_as.map(|(rank, _)| rank);
         self.world.filter(|world| !world.spawned).map(|world| (world.rank, launched_rank))
     }
@@ -40,26 +40,26 @@ impl Identified {
 }
 
 /// The ranks that the latest run has so far.
-struct Run<'a> {
+struct LatestRun<'a> {
     first: &'a Identified,
-    seats: FxHashMap<Seat, &'a Identified>,
+    by_rank_key: FxHashMap<RankKey, &'a Identified>,
     launched_ranks: FxHashMap<(&'a str, u32), &'a Identified>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> LatestRun<'a> {
     fn new(first: &'a Identified) -> Self {
-        Self { first, seats: FxHashMap::default(), launched_ranks: FxHashMap::default() }
+        Self { first, by_rank_key: FxHashMap::default(), launched_ranks: FxHashMap::default() }
     }
 
     fn add(&mut self, rank: &'a Identified) {
-        self.seats.extend(rank.seat().map(|seat| (seat, rank)));
+        self.by_rank_key.extend(rank.rank_key().map(|rank_key| (rank_key, rank)));
         self.launched_ranks.extend(launched_rank(rank).map(|key| (key, rank)));
     }
 
     /// Whether this rank belongs to the next run.
     fn ends_before(&self, rank: &Identified) -> bool {
         let has_stopped = |earlier: &Identified| !earlier.was_writing_at(rank.process.start_unix_ns);
-        let Some(seat) = rank.seat() else {
+        let Some(rank_key) = rank.rank_key() else {
             let earlier = launched_rank(rank).and_then(|key| self.launched_ranks.get(&key));
             return rank.world.is_none() && earlier.is_some_and(|earlier| has_stopped(earlier));
         };
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
             return is_of_task(&rank.process) || has_stopped(self.first);
         }
         let never_started = |earlier: &&Identified| earlier.world.is_none() && has_stopped(earlier);
-        self.seats.contains_key(&seat)
+        self.by_rank_key.contains_key(&rank_key)
             || launched_rank(rank).and_then(|key| self.launched_ranks.get(&key)).is_some_and(never_started)
     }
 }
@@ -103,14 +103,14 @@ fn numbers_in_attempt(files: &[Identified]) -> Vec<usize> {
     // Beside MPI's ranks, a watcher's file only holds samples of its node.
     let uses_mpi = files.iter().any(|it| !is_of_task(&it.process));
     let is_rank = |it: &Identified| if uses_mpi { !is_of_task(&it.process) } else { is_of_watcher(&it.process) };
-    let (mut number, mut run, mut of_tasks) = (0, None::<Run>, FxHashMap::default());
+    let (mut number, mut run, mut of_tasks) = (0, None::<LatestRun>, FxHashMap::default());
     let mut numbers = Vec::new();
     for file in files {
         if is_rank(file) {
             if run.take_if(|run| run.ends_before(file)).is_some() {
                 number += 1;
             }
-            run.get_or_insert_with(|| Run::new(file)).add(file);
+            run.get_or_insert_with(|| LatestRun::new(file)).add(file);
             of_tasks.insert(task_of(&file.process), number);
         }
         numbers.push(number);

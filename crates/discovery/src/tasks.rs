@@ -8,7 +8,7 @@ use perfmpi_format::records::Process;
 use crate::file::RecordingFile;
 
 /// For a watcher's last write.
-const PATIENCE: Duration = Duration::from_secs(2);
+const WATCHER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn is_of_task(process: &Process) -> bool {
     process.fact(facts::TASK).is_some()
@@ -26,7 +26,7 @@ pub fn task_of(process: &Process) -> (String, Option<String>) {
 pub fn wait_for_watchers(files: &[RecordingFile]) {
     let owners = files.iter().filter_map(|file| file.owner.as_deref());
     let (finishing, began): (Vec<_>, _) = (owners.filter(|owner| owner.is_finishing()).collect(), Instant::now());
-    while finishing.iter().any(|owner| owner.is_finishing()) && began.elapsed() < PATIENCE {
+    while finishing.iter().any(|owner| owner.is_finishing()) && began.elapsed() < WATCHER_TIMEOUT {
         std::thread::sleep(Duration::from_millis(10));
     }
 }

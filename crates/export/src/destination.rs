@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::Target;
 use crate::otf2::ARCHIVE;
+use crate::target::Target;
 
 pub struct Destination {
     folder: PathBuf,
@@ -96,7 +96,7 @@ impl Destination {
     }
 
     /// Fails if an input lies in a folder that will be replaced.
-    pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+    pub fn check_inputs(&self, inputs: &[PathBuf]) -> Result<()> {
         for place in self.names.iter().filter_map(|name| self.folder.join(name).canonicalize().ok()) {
             ensure!(
                 !inputs.iter().any(|input| perfmpi_files::resolve(input).starts_with(&place)),

@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 
-use crate::timeline::{Arrow, Item, Items, Slice, What};
+use crate::timeline::{Arrow, Item, Items, Slice, SliceKind};
 use crate::track::Track;
 
 /// In the last, slices are cut so that they fit.
-const MOST_LANES: usize = 64;
+const MAX_LANES: usize = 64;
 
 pub enum Event<'a> {
     /// With the arrows that leave or reach it then.
@@ -15,7 +15,7 @@ pub enum Event<'a> {
     End(&'a Slice, &'a [Arrow]),
     /// Those that touch no slice.
     Arrows(&'a [Arrow]),
-    Reading(u32, f64),
+    CounterValue(u32, f64),
     Step(u64),
 }
 
@@ -24,7 +24,7 @@ pub trait Visitor {
     fn visit(&mut self, track: Track, lane: usize, at_ns: i64, event: Event) -> Result<()>;
 }
 
-struct Open {
+struct OpenSlice {
     slice: Slice,
     arriving: Vec<Arrow>,
 }
@@ -32,17 +32,25 @@ struct Open {
 struct Sweep<'a, V> {
     visitor: &'a mut V,
     track: Track,
-    lanes: Vec<Vec<Open>>,
+    lanes: Vec<Vec<OpenSlice>>,
     /// The lane of a slice whose beginning waits for its arrows, which are the next.
     unannounced: Option<usize>,
     beginning: Vec<Arrow>,
     /// Arrivals that a slice of no length may yet claim, and their time.
-    unclaimed: (Vec<Arrow>, i64),
+    unclaimed: Vec<Arrow>,
+    unclaimed_ns: i64,
 }
 
 pub fn sweep(items: Items, visitor: &mut impl Visitor) -> Result<()> {
-    let (lanes, beginning, unclaimed) = Default::default();
-    let mut sweep = Sweep { visitor, track: items.tracks[0], lanes, unannounced: None, beginning, unclaimed };
+    let mut sweep = Sweep {
+        visitor,
+        track: items.tracks[0],
+        lanes: Vec::new(),
+        unannounced: None,
+        beginning: Vec::new(),
+        unclaimed: Vec::new(),
+        unclaimed_ns: 0,
+    };
     items.sorted.drain(|(track, at_ns, _), item| {
         if items.tracks[track] != sweep.track {
             sweep.close_before(i64::MAX)?;
@@ -54,7 +62,7 @@ pub fn sweep(items: Items, visitor: &mut impl Visitor) -> Result<()> {
 }
 
 fn can_carry_arrows(slice: &Slice) -> bool {
-    !matches!(slice.what, What::Region { .. } | What::Gap)
+    !matches!(slice.what, SliceKind::Region { .. } | SliceKind::Gap)
 }
 
 impl<V: Visitor> Sweep<'_, V> {
@@ -66,7 +74,7 @@ impl<V: Visitor> Sweep<'_, V> {
             Item::Leaves(arrow) | Item::Launched(arrow) => self.emit(at_ns, Event::Arrows(&[arrow]))?,
             Item::Arrived(arrow) => {
                 self.close_before(at_ns)?;
-                let ends_now = |open: &&mut Open| open.slice.end_ns == at_ns && can_carry_arrows(&open.slice);
+                let ends_now = |open: &&mut OpenSlice| open.slice.end_ns == at_ns && can_carry_arrows(&open.slice);
                 match self
                     .lanes
                     .iter_mut()
@@ -75,13 +83,13 @@ impl<V: Visitor> Sweep<'_, V> {
                 {
                     Some(open) => open.arriving.push(arrow),
                     None => {
-                        self.unclaimed.0.push(arrow);
-                        self.unclaimed.1 = at_ns;
+                        self.unclaimed.push(arrow);
+                        self.unclaimed_ns = at_ns;
                     }
                 }
             }
             Item::Slice(slice) => self.open(slice)?,
-            Item::Reading(series, value) => self.emit(at_ns, Event::Reading(series, value))?,
+            Item::CounterValue(series, value) => self.emit(at_ns, Event::CounterValue(series, value))?,
             Item::Step { number, .. } => self.emit(at_ns, Event::Step(number))?,
         }
         Ok(())
@@ -95,20 +103,20 @@ impl<V: Visitor> Sweep<'_, V> {
     fn open(&mut self, mut slice: Slice) -> Result<()> {
         self.close_before(slice.start_ns)?;
         self.close_where(|open| open.end_ns <= slice.start_ns)?;
-        let is_loose = matches!(slice.what, What::Region { is_loose: true } | What::Gap);
-        let may_nest = !matches!(slice.what, What::Kernel { .. } | What::Copy { .. });
+        let is_loose = matches!(slice.what, SliceKind::Region { is_loose: true } | SliceKind::Gap);
+        let may_nest = !matches!(slice.what, SliceKind::Kernel { .. } | SliceKind::Copy { .. });
         let fits = |lane: &usize| {
             self.lanes
                 .get(*lane)
                 .and_then(|open| open.last())
                 .is_none_or(|outer| may_nest && slice.end_ns <= outer.slice.end_ns)
         };
-        let lane = (usize::from(is_loose)..MOST_LANES).find(fits).unwrap_or(MOST_LANES - 1);
+        let lane = (usize::from(is_loose)..MAX_LANES).find(fits).unwrap_or(MAX_LANES - 1);
         self.lanes.resize_with(self.lanes.len().max(lane + 1), Vec::new);
         slice.end_ns = self.lanes[lane].last().map_or(slice.end_ns, |outer| outer.slice.end_ns.min(slice.end_ns));
-        let claims = slice.end_ns == self.unclaimed.1 && can_carry_arrows(&slice);
+        let claims = slice.end_ns == self.unclaimed_ns && can_carry_arrows(&slice);
         self.lanes[lane]
-            .push(Open { slice, arriving: if claims { std::mem::take(&mut self.unclaimed.0) } else { Vec::new() } });
+            .push(OpenSlice { slice, arriving: if claims { std::mem::take(&mut self.unclaimed) } else { Vec::new() } });
         self.unannounced = Some(lane);
         Ok(())
     }
@@ -118,12 +126,12 @@ impl<V: Visitor> Sweep<'_, V> {
             self.visitor.visit(self.track, lane, open.slice.start_ns, Event::Begin(&open.slice, &self.beginning))?;
             self.beginning.clear();
         }
-        if !self.unclaimed.0.is_empty() && self.unclaimed.1 < at_ns {
+        if !self.unclaimed.is_empty() && self.unclaimed_ns < at_ns {
             self.visitor.visit(
                 self.track,
                 0,
-                self.unclaimed.1,
-                Event::Arrows(&std::mem::take(&mut self.unclaimed.0)),
+                self.unclaimed_ns,
+                Event::Arrows(&std::mem::take(&mut self.unclaimed)),
             )?;
         }
         self.close_where(|open| open.end_ns < at_ns)
@@ -131,7 +139,7 @@ impl<V: Visitor> Sweep<'_, V> {
 
     fn close_where(&mut self, has_ended: impl Fn(&Slice) -> bool) -> Result<()> {
         for (lane, stack) in self.lanes.iter_mut().enumerate() {
-            while let Some(Open { slice, arriving }) = stack.pop_if(|open| has_ended(&open.slice)) {
+            while let Some(OpenSlice { slice, arriving }) = stack.pop_if(|open| has_ended(&open.slice)) {
                 self.visitor.visit(self.track, lane, slice.end_ns, Event::End(&slice, &arriving))?;
             }
         }

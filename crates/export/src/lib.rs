@@ -7,47 +7,21 @@ mod lanes;
 mod otf2;
 mod paraver;
 mod perfetto;
+mod read_timeline;
 mod records;
 mod series;
+mod target;
 mod timeline;
 mod track;
-
-use std::path::Path;
 
 use anyhow::Result;
 
 pub use self::cut::Cut;
 pub use self::destination::Destination;
 pub use self::records::Records;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    Paraver,
-    Perfetto,
-    Otf2,
-    Csv,
-}
-
-impl std::str::FromStr for Target {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name.trim().to_lowercase().as_str() {
-            "paraver" | "prv" => Ok(Self::Paraver),
-            "perfetto" | "pftrace" | "perfetto-trace" => Ok(Self::Perfetto),
-            "otf2" | "vampir" => Ok(Self::Otf2),
-            "csv" => Ok(Self::Csv),
-            other => Err(format!("there is no {other:?} export; choose paraver, perfetto, otf2 or csv")),
-        }
-    }
-}
+pub use self::target::Target;
 
 impl Target {
-    /// The one that a file's extension asks for.
-    pub fn of_file(path: &Path) -> Option<Self> {
-        path.file_name()?.to_str()?.trim_end_matches(".gz").rsplit_once('.')?.1.parse().ok()
-    }
-
     /// Fails if it cannot be written here, before anything long is done.
     pub fn check(self) -> Result<()> {
         if self == Self::Otf2 { otf2::Library::load().map(drop) } else { Ok(()) }

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cut::Cut;
 use crate::lanes::{self, Event, Visitor};
-use crate::timeline::{Arrow, GEOMETRY, KernelKind, Legend, Slice, Timeline, What};
+use crate::timeline::{Arrow, GEOMETRY, KernelKind, Legend, Slice, SliceKind, Timeline};
 use crate::track::{Row, Track};
 
 /// The numbers of the fields, by message.
@@ -59,7 +59,7 @@ mod field {
 const BEGIN: u64 = 1;
 const END: u64 = 2;
 const INSTANT: u64 = 3;
-const READING: u64 = 4;
+const COUNTER_VALUE: u64 = 4;
 
 const STATE_CLEARED: u64 = 1;
 const NEEDS_STATE: u64 = 2;
@@ -171,7 +171,7 @@ impl Writer<'_> {
     fn describe(&self, event: &mut Message, slice: &Slice) {
         let mut numbers: Vec<(&str, Option<u64>)> = Vec::new();
         let category = match slice.what {
-            What::Mpi(call) => {
+            SliceKind::Mpi(call) => {
                 let peer = call.peer.and_then(|peer| self.cut.member(peer)).map(|peer| self.cut.rank(peer).into());
                 let sizes = [("bytes_sent", Some(call.bytes_sent)), ("bytes_received", call.bytes_received)];
                 numbers.extend(
@@ -182,23 +182,23 @@ impl Writer<'_> {
                 }
                 "mpi"
             }
-            What::Runtime { is_openacc, .. } => {
+            SliceKind::Runtime { is_openacc, .. } => {
                 if is_openacc {
                     "openacc"
                 } else {
                     "cuda"
                 }
             }
-            What::Region { .. } => "region",
-            What::Kernel { kind, geometry, .. } => {
+            SliceKind::Region { .. } => "region",
+            SliceKind::Kernel { kind, geometry, .. } => {
                 numbers.extend(GEOMETRY.into_iter().zip(geometry));
                 if kind == KernelKind::Nccl { "nccl" } else { "kernel" }
             }
-            What::Copy { bytes, .. } => {
+            SliceKind::Copy { bytes, .. } => {
                 numbers.push(("bytes", bytes));
                 "copy"
             }
-            What::Gap => "gap",
+            SliceKind::Gap => "gap",
         };
         event.number(field::NAME_ID, slice.name + 1).bytes(field::CATEGORY, category);
         for (key, value) in numbers.into_iter().filter_map(|(key, value)| Some((key, value?))) {
@@ -209,7 +209,7 @@ impl Writer<'_> {
 
 impl Visitor for Writer<'_> {
     fn visit(&mut self, track: Track, lane: usize, at_ns: i64, event: Event) -> Result<()> {
-        let series = if let Event::Reading(series, _) = event { Some(series) } else { None };
+        let series = if let Event::CounterValue(series, _) = event { Some(series) } else { None };
         let (mut message, mut new_name) = (Message::default(), None);
         message.number(field::TRACK, self.uuid(track, lane, series)?);
         let (kind, arrows): (u64, &[Arrow]) = match event {
@@ -223,9 +223,9 @@ impl Visitor for Writer<'_> {
                 message.bytes(field::NAME, "message");
                 (INSTANT, arrows)
             }
-            Event::Reading(_, value) => {
+            Event::CounterValue(_, value) => {
                 message.fixed(field::REAL_VALUE, value.to_bits());
-                (READING, &[])
+                (COUNTER_VALUE, &[])
             }
             Event::Step(number) => {
                 message.bytes(field::NAME, "step").bytes(field::CATEGORY, "step");

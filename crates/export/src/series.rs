@@ -18,7 +18,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Series {
+pub struct CounterTrack {
     pub name: Name,
     /// Chosen so that whole numbers are precise enough. Empty if the name says, or nothing does.
     pub unit: &'static str,
@@ -42,7 +42,7 @@ fn exported_unit(unit: Unit) -> (&'static str, f64) {
 }
 
 /// Gets a track, a time, a series and its value.
-type Visit<'a> = &'a mut dyn FnMut(Track, i64, Series, f64);
+type Visit<'a> = &'a mut dyn FnMut(Track, i64, CounterTrack, f64);
 
 pub fn read(cut: &Cut, visit: Visit) -> Result<()> {
     let own_track = |sample: &ProcessSample| cut.member(sample.process).filter(|_| !sample.children).map(Track::main);
@@ -56,7 +56,7 @@ pub fn read(cut: &Cut, visit: Visit) -> Result<()> {
     read_samples(cut, |sample: &GpuSample| gpus.track(sample.host, sample.gpu), visit)?;
     cut.scan(|&GpuMetric { host, gpu, at_ns, name, value }: &GpuMetric| {
         if let Some(track) = gpus.track(host, gpu).filter(|_| cut.clip((at_ns, at_ns)).is_some()) {
-            visit(track, at_ns, Series { name, unit: "", origin: Origin::Hardware }, value);
+            visit(track, at_ns, CounterTrack { name, unit: "", origin: Origin::Hardware }, value);
         }
     })?;
 
@@ -82,7 +82,7 @@ fn read_samples<S: Sample>(cut: &Cut, track_of: impl Fn(&S) -> Option<Track>, vi
         for (title, series) in &exported {
             let Some(value) = series.value(sample) else { continue };
             let (unit, scale) = exported_unit(series.unit);
-            visit(track, at_ns, Series { name: Name(title), unit, origin: Origin::Sample }, value * scale);
+            visit(track, at_ns, CounterTrack { name: Name(title), unit, origin: Origin::Sample }, value * scale);
         }
     })
 }
@@ -91,7 +91,7 @@ fn read_values(cut: &Cut, visit: Visit) -> Result<()> {
     cut.scan(|&Value { process, thread, at_ns, name, value }: &Value| {
         let Some((member, _)) = cut.place(process, (at_ns, at_ns)) else { return };
         if value.is_finite() {
-            let series = Series { name, unit: "", origin: Origin::Program };
+            let series = CounterTrack { name, unit: "", origin: Origin::Program };
             visit(Track { member, row: Row::Thread(thread) }, at_ns, series, value);
         }
     })
@@ -126,7 +126,7 @@ impl<'a> GpuTracks<'a> {
 }
 
 fn read_time_in_mpi(cut: &Cut, visit: Visit) -> Result<()> {
-    let series = Series { name: Name("Time in MPI"), unit: "%", origin: Origin::Sample };
+    let series = CounterTrack { name: Name("Time in MPI"), unit: "%", origin: Origin::Sample };
     shares_in_mpi(cut, |process, span, share| {
         let Some(member) = cut.member(process) else { return };
         if let Some(at_ns) = time_of_value(cut, member, span) {

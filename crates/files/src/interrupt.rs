@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::permissions::private_folder;
 
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-static ALSO: OnceLock<fn()> = OnceLock::new();
+static CLEANUP_ACTION: OnceLock<fn()> = OnceLock::new();
 
 /// A temporary folder that an interruption removes too.
 pub fn scratch_folder() -> Result<tempfile::TempDir> {
@@ -19,7 +19,7 @@ pub fn scratch_folder() -> Result<tempfile::TempDir> {
 
 /// There is room for one such action.
 pub fn also_on_interrupt(action: fn()) {
-    ALSO.get_or_init(|| action);
+    CLEANUP_ACTION.get_or_init(|| action);
 }
 
 pub fn remove_unfinished() {
@@ -58,7 +58,7 @@ pub fn watch() {
         // SAFETY: both pointers are to live locals.
         unsafe { libc::sigwait(&signals, &mut signal) };
         let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
-        ALSO.get().inspect(|action| action());
+        CLEANUP_ACTION.get().inspect(|action| action());
         remove(&unfinished);
         // SAFETY: the signal now takes its default course in this thread, and ends the program.
         unsafe {

@@ -30,7 +30,7 @@ pub fn is_collective(function: &Function) -> bool {
 }
 
 /// Whether no member can leave it before all have come.
-pub fn holds_everyone(function: &Function) -> bool {
+pub fn synchronises(function: &Function) -> bool {
     matches!(function.name.0, "MPI_Barrier" | "MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall")
 }
 

@@ -19,7 +19,7 @@ use crate::survey::Survey;
 use crate::workers::Workers;
 
 /// In all worlds together.
-const MOST_PROCESSES: u32 = 16 * perfmpi_format::MAX_RANKS;
+const MAX_PROCESSES: u32 = 16 * perfmpi_format::MAX_RANKS;
 
 /// Also writes the tables of definitions.
 pub fn job(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft, workers: &Workers) -> Result<Job> {
@@ -98,10 +98,7 @@ fn sort_into_worlds(mut surveys: Vec<Survey>) -> Result<Vec<(World, Survey)>> {
         members.sort_by_key(Survey::place);
         placed.extend(members.into_iter().map(|survey| (world, survey)));
         first += world.size;
-        ensure!(
-            first <= MOST_PROCESSES,
-            "the job's worlds have more than the {MOST_PROCESSES} ranks that can be merged"
-        );
+        ensure!(first <= MAX_PROCESSES, "the job's worlds have more than the {MAX_PROCESSES} ranks that can be merged");
     }
     Ok(placed)
 }

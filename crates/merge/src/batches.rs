@@ -6,14 +6,14 @@ use crate::detail_index::FrameRun;
 use crate::job::Process;
 
 /// Decompressed bytes in a batch, at least: about 50,000 calls, which stay in the processor's cache.
-const LEAST_BATCH_BYTES: u64 = 400_000;
+const MIN_BATCH_BYTES: u64 = 400_000;
 
 /// A round is a run of every process. About that much is open at any time, and each batch looks through it.
-const MOST_BATCHES_PER_ROUND: u64 = 8;
+const MAX_BATCHES_PER_ROUND: u64 = 8;
 
 /// One call or region that lasts for hours must not keep everything since its start open. So the horizon is at most
 /// this far behind, or three rounds.
-const MOST_LAG_BYTES: u64 = 24 << 20;
+const MAX_LAG_BYTES: u64 = 24 << 20;
 
 pub struct Batch {
     /// Indices of processes, in order, each with its runs.
@@ -46,7 +46,7 @@ fn cut(by_process: &[&[FrameRun]], round_bytes: usize, time_on: impl Fn(usize, u
     }
     runs.sort_by_key(|&(reached_ns, at, _)| (reached_ns, at));
 
-    let batch_bytes = LEAST_BATCH_BYTES.max(round_bytes as u64 / MOST_BATCHES_PER_ROUND);
+    let batch_bytes = MIN_BATCH_BYTES.max(round_bytes as u64 / MAX_BATCHES_PER_ROUND);
 
     // From the last to the first.
     let (mut batches, mut horizon_ns) = (Vec::new(), i64::MAX);
@@ -63,7 +63,7 @@ fn cut(by_process: &[&[FrameRun]], round_bytes: usize, time_on: impl Fn(usize, u
         batches.push((reached_ns, Batch { runs: by_process.collect(), horizon_ns }));
         horizon_ns = taken.iter().map(|&(_, at, run)| time_on(at, run.start_ns)).fold(horizon_ns, i64::min);
     }
-    let lag = (MOST_LAG_BYTES.max(3 * round_bytes as u64) / batch_bytes) as usize;
+    let lag = (MAX_LAG_BYTES.max(3 * round_bytes as u64) / batch_bytes) as usize;
     for at in 0..batches.len().saturating_sub(lag) {
         batches[at].1.horizon_ns = batches[at].1.horizon_ns.max(batches[at + lag].0);
     }

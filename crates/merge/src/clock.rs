@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 pub const SEGMENT_BITS: u32 = 32;
 
 /// Past 13 days, a clock's segments are made longer rather than more.
-pub const MOST_SEGMENTS: u64 = 1 << 18;
+pub const MAX_SEGMENTS: u64 = 1 << 18;
 
 /// 36 years. Times stay within it whatever a file says, so that no difference of two overflows.
-const FARTHEST_NS: i64 = 1 << 60;
+const MAX_TIME_NS: i64 = 1 << 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Clock {
@@ -25,7 +25,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn covering(number: usize, (from_ns, to_ns): (u64, u64), offset_at: impl Fn(u64) -> i64) -> Self {
-        let fits = |bits: &u32| (to_ns >> bits).saturating_sub(from_ns >> bits) < MOST_SEGMENTS;
+        let fits = |bits: &u32| (to_ns >> bits).saturating_sub(from_ns >> bits) < MAX_SEGMENTS;
         let segment_bits = (SEGMENT_BITS..u64::BITS).find(fits).unwrap_or(SEGMENT_BITS);
         let knots = from_ns >> segment_bits..=(to_ns.max(from_ns) >> segment_bits) + 1;
         let offsets = knots.map(|knot| offset_at(knot.saturating_mul(1 << segment_bits))).collect();
@@ -54,7 +54,7 @@ impl Clock {
         let (segment, into_ns) = self.segment_of(local_ns);
         let (before, after) = (self.offsets[segment], self.offsets[segment + 1]);
         let drift = (i128::from(after.wrapping_sub(before)) * i128::from(into_ns)) >> (self.segment_bits % u64::BITS);
-        (local_ns as i64).wrapping_add(before).wrapping_add(drift as i64).clamp(-FARTHEST_NS, FARTHEST_NS)
+        (local_ns as i64).wrapping_add(before).wrapping_add(drift as i64).clamp(-MAX_TIME_NS, MAX_TIME_NS)
     }
 
     pub fn span(&self, span: Span) -> (i64, i64) {
@@ -68,6 +68,6 @@ mod tests {
 
     #[test]
     fn times_that_span_centuries_take_no_more_memory() {
-        assert!(Clock::covering(0, (0, u64::MAX), |_| 0).offsets.len() as u64 <= MOST_SEGMENTS + 1);
+        assert!(Clock::covering(0, (0, u64::MAX), |_| 0).offsets.len() as u64 <= MAX_SEGMENTS + 1);
     }
 }

@@ -109,13 +109,13 @@ fn widened((from_ns, to_ns): (i64, i64), Process { clock, detail, .. }: &Process
     TimeRanges(vec![(before.unwrap_or(from_ns), after.unwrap_or(to_ns))])
 }
 
-/// TimeRanges that hold about `most_bytes` of these spans, as evenly over time as the spans allow, and the share of all
+/// TimeRanges that hold about `max_bytes` of these spans, as evenly over time as the spans allow, and the share of all
 /// bytes that this is. `None` if there are no more than that.
 fn sample<I: Iterator<Item = (i64, i64, f64)>>(
     spans: impl Fn() -> I,
-    most_bytes: f64,
+    max_bytes: f64,
 ) -> Option<(Vec<(i64, i64)>, f64)> {
-    let share = Some(most_bytes / spans().map(|span| span.2).sum::<f64>()).filter(|&share| share < 1.0)?;
+    let share = Some(max_bytes / spans().map(|span| span.2).sum::<f64>()).filter(|&share| share < 1.0)?;
     let (first_ns, last_ns) = (spans().map(|span| span.0).min()?, spans().map(|span| span.1).max()?);
     let mut bins = vec![0.0; STRATA * BINS_PER_STRATUM];
     let bin_ns = (last_ns - first_ns).max(0) / bins.len() as i64 + 1;
@@ -128,7 +128,7 @@ fn sample<I: Iterator<Item = (i64, i64, f64)>>(
     // What a thin stratum leaves of its share goes to the fuller ones.
     let mut strata: Vec<(usize, &[f64])> = bins.chunks(BINS_PER_STRATUM).enumerate().collect();
     strata.sort_by(|a, b| a.1.iter().sum::<f64>().total_cmp(&b.1.iter().sum()));
-    let mut bytes_left = most_bytes;
+    let mut bytes_left = max_bytes;
     let slice = |(done, (stratum, bins)): (usize, (usize, &[f64]))| {
         let (mut allowed, mut taken_bins) = (bytes_left / (STRATA - done) as f64, 0.0);
         for &bytes in bins {

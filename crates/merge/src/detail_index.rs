@@ -38,7 +38,9 @@ impl TimeRanges {
         slices.sort_unstable();
         slices.dedup_by(|later, earlier| {
             let touches = later.0 <= earlier.1;
-            earlier.1 = if touches { earlier.1.max(later.1) } else { earlier.1 };
+            if touches {
+                earlier.1 = earlier.1.max(later.1);
+            }
             touches
         });
         Self(slices)
@@ -107,7 +109,7 @@ impl DetailIndex {
                     let visit_chosen = |event: &Event, parts: &[Part]| {
                         let is_chosen =
                             overlap == Overlap::Whole || self.overlap(event.start_ns, event.end_ns) != Overlap::None;
-                        is_chosen.then(|| visit(event, parts).err()).flatten().map_or(Continue(()), Break)
+                        if is_chosen && let Err(error) = visit(event, parts) { Break(error) } else { Continue(()) }
                     };
                     let payload = reader.payload(&frame).with_context(|| file.unreadable())?;
                     match payload.and_then(|payload| events.read(&payload, visit_chosen)) {

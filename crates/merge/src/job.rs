@@ -8,12 +8,12 @@ use perfmpi_discovery::file::{Damage, RecordingFile};
 use perfmpi_format::records::{self, Death, Ending};
 use rustc_hash::FxHashMap;
 
+use crate::annotator_death::AnnotatorDeath;
 use crate::cells::Cells;
 use crate::clock::Clock;
 use crate::detail_index::DetailIndex;
 use crate::ids::gpus::{GpuTable, GpuView};
 use crate::ids::{Ids, World};
-use crate::tasks::AnnotatorDeath;
 
 /// A further file of samples.
 pub struct Watcher {

@@ -9,6 +9,7 @@
 //! Each pass streams and runs in parallel, and several `workers` can share it. `follow` merges excerpts of growing files.
 
 mod alignment;
+mod annotator_death;
 mod assemble;
 mod batches;
 mod cells;

@@ -72,11 +72,11 @@ impl Merge {
     }
 
     pub fn write_recording(&self, recording: &Recording, detail: DetailChoice) -> Result<Merged> {
-        let files = recording.sighted_files();
+        let files = recording.observed_files();
         self.assign(&files, detail)?;
-        let (job, counted, detailed) = run_passes(&files, &self.draft, detail, &self.workers, &self.progress)?;
-        let manifest = manifest::conclude(recording, &job, &counted, &detailed, &self.draft)?;
-        let is_annotated = counted.iter().any(|counted| counted.is_annotated);
+        let (job, counters, detail_summary) = run_passes(&files, &self.draft, detail, &self.workers, &self.progress)?;
+        let manifest = manifest::conclude(recording, &job, &counters, &detail_summary, &self.draft)?;
+        let is_annotated = counters.iter().any(|counters| counters.is_annotated);
         Ok(Merged { manifest, job, is_annotated })
     }
 
@@ -139,10 +139,10 @@ fn run_passes(
     let surveys = survey::survey_all(files, workers, progress)?;
     let job = assemble::job(tasks::arrange(surveys), detail, draft, workers)?;
     begin_pass(progress, "2/3 Counters", total_bytes);
-    let counted = counters::write_all(&job, draft, workers, progress)?;
+    let counter_summaries = counters::write_all(&job, draft, workers, progress)?;
     begin_pass(progress, "3/3 Calls", 0);
-    let detailed = detail::write_all(&job, &counted, draft, workers, progress)?;
-    Ok((job, counted, detailed))
+    let detail_summary = detail::write_all(&job, &counter_summaries, draft, workers, progress)?;
+    Ok((job, counter_summaries, detail_summary))
 }
 
 fn begin_pass(progress: &ProgressBar, name: &'static str, bytes: u64) {

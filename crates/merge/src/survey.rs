@@ -11,10 +11,10 @@ use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Death, Ending, Process, Record, World};
 use serde::{Deserialize, Serialize};
 
+use crate::annotator_death::AnnotatorDeath;
 use crate::cells::Cells;
 use crate::detail_index::{DetailIndex, FrameRun};
 use crate::ids::Definitions;
-use crate::tasks::AnnotatorDeath;
 use crate::workers::Workers;
 
 const MAX_NOTES: usize = 8;
@@ -115,23 +115,21 @@ fn survey(
     }
     let identity = identity.with_context(|| format!("{:?} changed while it was being read", file.path))?;
     let last_ns = last_ns.max(identity.start_ns);
-    let (file, detail, watchers) = (file.clone(), DetailIndex::of(runs), Vec::new());
-    let liveness_file = file.clone();
     let survey = Survey {
-        file,
+        file: file.clone(),
         identity,
         world,
         ending,
         death,
         annotator_death: None,
-        liveness_file,
+        liveness_file: file.clone(),
         definitions,
         cells,
-        detail,
+        detail: DetailIndex::of(runs),
         damage,
         notes,
         last_ns,
-        watchers,
+        watchers: Vec::new(),
     };
     let ranks = survey.place().1;
     ensure!(

@@ -4,38 +4,18 @@
 
 use perfmpi_discovery::tasks::{is_of_task, is_of_watcher, task_of};
 use perfmpi_format::facts;
-use perfmpi_format::records::{Death, EndedBy, Ending, Process, Span, World};
+use perfmpi_format::records::{EndedBy, Ending, Process, Span, World};
 use rustc_hash::FxHashMap;
 
+use crate::annotator_death::AnnotatorDeath;
 use crate::survey::Survey;
 
-const SIGTERM: i32 = 15;
-
-/// The end of the process that speaks for a rank, where that is not the command itself and wrote no ending.
-#[derive(Clone, Copy)]
-pub struct AnnotatorDeath {
-    death: Death,
-    /// It lived for most of the command's time.
-    is_long_lived: bool,
-}
-
-impl AnnotatorDeath {
-    fn of(annotator: &Survey, watcher: &Survey) -> Option<Self> {
-        let is_command = annotator.identity.pid == watcher.identity.pid;
-        let death = annotator.death.filter(|_| annotator.ending.is_none() && !is_command)?;
-        let life_ns = death.at_ns.saturating_sub(annotator.identity.start_ns);
-        let command_ns = watcher.last_ns.saturating_sub(watcher.identity.start_ns);
-        Some(Self { death, is_long_lived: life_ns > command_ns / 2 })
-    }
-
-    /// `None` if it was only a worker. Healthy programs end those by a signal too, mostly SIGTERM.
-    pub fn of_main_program(self, has_steps: bool) -> Option<Death> {
-        let is_main = match self.death.how {
-            EndedBy::Signal { signal } if signal != SIGTERM => has_steps || self.is_long_lived,
-            _ => has_steps && self.is_long_lived,
-        };
-        is_main.then_some(self.death)
-    }
+fn annotator_death(annotator: &Survey, watcher: &Survey) -> Option<AnnotatorDeath> {
+    let is_command = annotator.identity.pid == watcher.identity.pid;
+    let death = annotator.death.filter(|_| annotator.ending.is_none() && !is_command)?;
+    let life_ns = death.at_ns.saturating_sub(annotator.identity.start_ns);
+    let command_ns = watcher.last_ns.saturating_sub(watcher.identity.start_ns);
+    Some(AnnotatorDeath { death, is_long_lived: life_ns > command_ns / 2 })
 }
 
 /// A process that calls `_exit`, or runs another program, writes no ending. Its watcher has seen it exit.
@@ -74,14 +54,17 @@ pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
             let longest = by_task.remove(&task_of(&watcher.identity)).unwrap_or_default();
             ranks.extend(with_annotations(watcher, longest));
         }
-        by_task.into_values().for_each(|mut unwatched| {
-            ranks.extend(unwatched.pop().into_iter().chain(unwatched.into_iter().map(set_apart)));
-        });
+        for mut unwatched in by_task.into_values() {
+            ranks.extend(unwatched.pop());
+            ranks.extend(unwatched.into_iter().map(set_apart));
+        }
     } else {
         // These tasks have not started MPI, but one of them may be sampling the node.
         for watcher in watchers {
             let neighbour = ranks.iter_mut().find(|rank| is_beside(&rank.identity, &watcher.identity));
-            neighbour.into_iter().zip([watcher]).for_each(|(rank, watcher)| rank.add_watcher(watcher, false));
+            if let Some(rank) = neighbour {
+                rank.add_watcher(watcher, false);
+            }
         }
         ranks.extend(by_task.into_values().flatten().map(set_apart));
     }
@@ -91,7 +74,7 @@ pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
 /// The last of `annotators` speaks for the rank.
 fn with_annotations(watcher: Survey, mut annotators: Vec<Survey>) -> Vec<Survey> {
     let Some(mut rank) = annotators.pop() else { return vec![watcher] };
-    rank.annotator_death = AnnotatorDeath::of(&rank, &watcher);
+    rank.annotator_death = annotator_death(&rank, &watcher);
     (rank.identity, rank.world, rank.ending) = (watcher.identity.clone(), watcher.world, watcher.ending);
     (rank.last_ns, rank.death, rank.liveness_file) = (watcher.last_ns, watcher.death, watcher.file.clone());
     rank.damage.truncated |= watcher.damage.truncated;

@@ -1,11 +1,11 @@
 //! The header and the records of a `.prv` file.
 
 /// Past these, a header is refused.
-pub const MOST_TASKS: usize = 1 << 20;
-pub const MOST_ROWS: usize = 1 << 22;
+pub const MAX_TASKS: usize = 1 << 20;
+pub const MAX_ROWS: usize = 1 << 22;
 
 /// Nothing lasts 30 years, and no sum of two such times overflows.
-const LATEST_NS: i64 = 1 << 60;
+const MAX_TIME_NS: i64 = 1 << 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
@@ -91,9 +91,9 @@ impl Header {
                 let (threads, node) = numbers.map_err(|_| "its header has a task that is not two numbers")?;
                 header.tasks.push(Task { first_row: rows as u32, threads, node });
                 rows += threads as usize;
-                if header.tasks.len() > MOST_TASKS || rows > MOST_ROWS {
+                if header.tasks.len() > MAX_TASKS || rows > MAX_ROWS {
                     return Err(format!(
-                        "it has more than the {MOST_TASKS} tasks or {MOST_ROWS} threads that can be read"
+                        "it has more than the {MAX_TASKS} tasks or {MAX_ROWS} threads that can be read"
                     ));
                 }
             }
@@ -107,7 +107,7 @@ impl Header {
     }
 
     fn time(&self, time: i64) -> Option<i64> {
-        time.checked_mul(self.unit_ns).filter(|time_ns| (0..LATEST_NS).contains(time_ns))
+        time.checked_mul(self.unit_ns).filter(|time_ns| (0..MAX_TIME_NS).contains(time_ns))
     }
 
     fn task(&self, application: i64, task: i64) -> Option<usize> {

@@ -17,10 +17,10 @@ use perfmpi_render::html;
 use tempfile::TempDir;
 
 /// A running job is merged anew after so many times as long as that last took. Between, its end comes from excerpts.
-const REST: u32 = 4;
+const IDLE_FACTOR: u32 = 4;
 
 /// An excerpt reaches this share of its range beyond each end, so that the next request is likely to fall inside.
-const SPARE: f64 = 0.1;
+const MARGIN_FRACTION: f64 = 0.1;
 
 /// One merge of the whole job, and its report.
 pub struct Edition {
@@ -47,7 +47,7 @@ struct Excerpt {
 }
 
 /// Where the recording is at hand.
-struct Files {
+struct FollowedRecording {
     inputs: Vec<PathBuf>,
     follower: Mutex<Follower>,
     excerpt: Mutex<Option<Arc<Excerpt>>>,
@@ -59,7 +59,7 @@ struct Files {
 pub struct ServedJob {
     selection: Selection,
     edition: Mutex<Arc<Edition>>,
-    files: Option<Files>,
+    files: Option<FollowedRecording>,
     scratch: TempDir,
 }
 
@@ -78,7 +78,14 @@ impl Edition {
         let report = analyse(&dataset, selection)?;
         let explorer = Explorer { dataset: &dataset, selection, report: &report };
         let packed = html::gzip(&Start { edition: number, report: html::head(&explorer)?, sheet: explorer.whole()? })?;
-        Ok(Self { number, packed, report, dataset, next_due: Instant::now() + REST * began.elapsed(), _folder: folder })
+        Ok(Self {
+            number,
+            packed,
+            report,
+            dataset,
+            next_due: Instant::now() + IDLE_FACTOR * began.elapsed(),
+            _folder: folder,
+        })
     }
 }
 
@@ -104,7 +111,7 @@ impl ServedJob {
             follower.catch_up()?;
             // The first merge may have read less than the files hold by now.
             let merged_bytes = 0.into();
-            anyhow::Ok(Files {
+            anyhow::Ok(FollowedRecording {
                 inputs,
                 follower: follower.into(),
                 excerpt: None.into(),
@@ -181,8 +188,8 @@ impl ServedJob {
         if let Some(last) = last.as_ref().filter(|last| last.range.0 <= from_s && to_s <= last.range.1) {
             return Ok(Some(Arc::clone(last)));
         }
-        let spare_s = SPARE * (to_s - from_s);
-        let range = (from_s - spare_s, (to_s + spare_s).min(self.end_s()));
+        let margin_s = MARGIN_FRACTION * (to_s - from_s);
+        let range = (from_s - margin_s, (to_s + margin_s).min(self.end_s()));
         let (span, folder) = (((range.0 * 1e9) as i64, (range.1 * 1e9) as i64), TempDir::new_in(&self.scratch)?);
         let Some(dataset) = lock(&files.follower).between(span, folder.path())? else { return Ok(None) };
         Ok(Some(Arc::clone(last.insert(Arc::new(Excerpt { range, dataset, _folder: folder })))))

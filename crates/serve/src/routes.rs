@@ -16,11 +16,11 @@ use serde_json::json;
 
 use super::job::ServedJob;
 
-const MOST_EVENTS: usize = 120_000;
-const MOST_RANKS: usize = 64;
+const MAX_EVENTS: usize = 120_000;
+const MAX_RANKS: usize = 64;
 
 /// 30 years.
-const LATEST_S: f64 = 1e9;
+const MAX_TIME_S: f64 = 1e9;
 
 enum Answer {
     Page,
@@ -99,7 +99,7 @@ fn is_same_secret(given: &str, token: &str) -> bool {
 }
 
 fn route(path: &str, query: &Query, job: &ServedJob) -> Result<Answer> {
-    let time = |name: &str| query.get(name)?.parse::<f64>().ok().filter(|time_s| (0.0..LATEST_S).contains(time_s));
+    let time = |name: &str| query.get(name)?.parse::<f64>().ok().filter(|time_s| (0.0..MAX_TIME_S).contains(time_s));
     let range: Option<Range> = time("from").zip(time("to")).filter(|(from_s, to_s)| from_s < to_s);
     Ok(Answer::Data(match (path, range) {
         ("/", _) => return Ok(Answer::Page),
@@ -110,9 +110,9 @@ fn route(path: &str, query: &Query, job: &ServedJob) -> Result<Answer> {
             let named = ranges::parse(query.get("ranks").unwrap_or(&"")).map_err(anyhow::Error::msg)?;
             let near_s = time("near").unwrap_or(range.0.midpoint(range.1));
             job.explore(range, |explorer, _| {
-                let named = named.iter().cloned().flatten().take(MOST_RANKS);
+                let named = named.iter().cloned().flatten().take(MAX_RANKS);
                 let ranks = named.chain(explorer.suspects()).collect();
-                gzip(&explorer.events(&Wanted { range, near_s, ranks, most: MOST_EVENTS })?)
+                gzip(&explorer.events(&Wanted { range, near_s, ranks, most: MAX_EVENTS })?)
             })?
         }
         ("/api/sheet" | "/api/events", None) => {

@@ -40,7 +40,7 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
     let (input, destination) = (run.query().find()?, Destination::new(target, path)?);
     interrupt::remove_on_interrupt(destination.staging());
     perfmpi_input::overwriting::check(destination.places(), &run.query().paths(), [&input])?;
-    destination.spare(&[run.query().paths(), input.trace_files().to_vec()].concat())?;
+    destination.check_inputs(&[run.query().paths(), input.trace_files().to_vec()].concat())?;
 
     let detail = match (narrowing.from, narrowing.to) {
         (None, None) => DetailChoice::All,

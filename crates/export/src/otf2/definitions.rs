@@ -5,9 +5,9 @@ use std::ffi::CString;
 use anyhow::Result;
 use perfmpi_dataset::Numbering;
 
-use super::library::Handle;
-use super::paradigm::MPI;
-use super::{Archive, DOUBLE, Library, UNDEFINED};
+use super::archive::paradigm::MPI;
+use super::archive::{Archive, DOUBLE, UNDEFINED};
+use super::library::{Handle, Library};
 use crate::track::Row;
 
 const PROCESS: u8 = 1;
@@ -24,7 +24,7 @@ const ASYNCHRONOUS: u8 = 2;
 const ABSTRACT: u8 = 1;
 
 /// A string must fit a chunk, and no viewer shows more.
-const LONGEST_TEXT: usize = 4096;
+const MAX_TEXT_CHARS: usize = 4096;
 
 struct Strings<'a> {
     library: &'a Library,
@@ -35,7 +35,7 @@ struct Strings<'a> {
 impl Strings<'_> {
     fn id(&mut self, text: &str) -> Result<u32> {
         let (text, count): (String, _) = (
-            text.chars().take(LONGEST_TEXT).map(|c| if c.is_control() { ' ' } else { c }).collect(),
+            text.chars().take(MAX_TEXT_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect(),
             self.known.all.len(),
         );
         let id = self.known.number(text.clone());

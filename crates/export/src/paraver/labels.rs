@@ -12,9 +12,9 @@ use perfmpi_paraver::numbers::{self as n, own, state};
 use rustc_hash::FxHashMap;
 
 use super::lines::Event;
-use super::one_line;
+use super::text::one_line;
 use crate::cut::Cut;
-use crate::series::{Origin, Series};
+use crate::series::{CounterTrack, Origin};
 use crate::timeline::Legend;
 
 const OPTIONS: &str = "DEFAULT_OPTIONS\n\nLEVEL THREAD\nUNITS NANOSEC\nLOOK_BACK 100\nSPEED 1\nFLAG_ICONS ENABLED\n\
@@ -70,17 +70,18 @@ const TYPES: [(u32, &str); 45] = [
 
 /// How a function is drawn.
 #[derive(Clone, Copy)]
-pub struct Drawn {
+pub struct FunctionStyle {
     pub event: Event,
     pub state: u32,
 }
 
+#[derive(Default)]
 pub struct Labels {
     types: BTreeMap<u32, String>,
     /// By type: the names of its values.
     values: BTreeMap<u32, BTreeMap<i64, Name>>,
     numbers: FxHashMap<(u32, ByAddress), i64>,
-    functions: FxHashMap<ByAddress, Drawn>,
+    functions: FxHashMap<ByAddress, FunctionStyle>,
     sites: FxHashMap<u32, Site>,
     callers: FxHashMap<u32, Vec<Event>>,
     /// By number of the series: its type, and what its values are multiplied by.
@@ -112,21 +113,13 @@ impl Labels {
     pub fn new(cut: &Cut, legend: &Legend) -> Result<Self> {
         let known = TYPES.into_iter().chain(mpi::TYPES).chain([(own::TOTAL_MESSAGES, "Totals: messages of that size")]);
         let sites = cut.dataset.rows()?.into_iter().map(|site: Site| (site.site, site)).collect();
-        let (values, numbers, functions, callers, series) = Default::default();
-        let mut labels = Self {
-            types: known.map(|(kind, label)| (kind, label.into())).collect(),
-            values,
-            numbers,
-            functions,
-            sites,
-            callers,
-            series,
-        };
+        let types = known.map(|(kind, label)| (kind, label.into())).collect();
+        let mut labels = Self { types, sites, ..Self::default() };
         labels.values.insert(n::APPLICATION, [(1, Name("Begin"))].into());
         labels.add_functions(cut.dataset.rows()?);
         let (mut sampled, mut hardware, mut programs) =
             (own::SAMPLES.., n::GPU_METRICS.chain(own::VALUES.rev()), own::VALUES);
-        for &Series { name, unit, origin } in &legend.series.all {
+        for &CounterTrack { name, unit, origin } in &legend.series.all {
             let (kind, label, scale) = match origin {
                 Origin::Sample => (sampled.next(), format!("{name} [{unit}]"), 1.0),
                 Origin::Hardware => (hardware.next(), name.to_string(), 1.0),
@@ -148,18 +141,19 @@ impl Labels {
                 mpi::number_of(if name.0 == "MPI_Init_thread" && !has_plain_init { "MPI_Init" } else { name.0 })
                     .unwrap_or((kind, free));
             self.values.entry(event.0).or_default().insert(event.1, name);
-            self.functions.insert(ByAddress(name), Drawn { event, state });
+            self.functions.insert(ByAddress(name), FunctionStyle { event, state });
         }
     }
 
-    pub fn function(&mut self, name: Name) -> Drawn {
-        if let Some(&drawn) = self.functions.get(&ByAddress(name)) {
-            return drawn;
+    pub fn function(&mut self, name: Name) -> FunctionStyle {
+        if let Some(&style) = self.functions.get(&ByAddress(name)) {
+            return style;
         }
-        let drawn = Drawn { event: (n::OTHER_MPI, mpi::FIRST_FREE + self.functions.len() as i64), state: state::OTHER };
-        self.values.entry(n::OTHER_MPI).or_default().insert(drawn.event.1, name);
-        self.functions.insert(ByAddress(name), drawn);
-        drawn
+        let style =
+            FunctionStyle { event: (n::OTHER_MPI, mpi::FIRST_FREE + self.functions.len() as i64), state: state::OTHER };
+        self.values.entry(n::OTHER_MPI).or_default().insert(style.event.1, name);
+        self.functions.insert(ByAddress(name), style);
+        style
     }
 
     /// Values are numbered from 1 in each type.
@@ -187,7 +181,7 @@ impl Labels {
         &self.callers[&site]
     }
 
-    pub fn reading(&self, series: u32, value: f64) -> Event {
+    pub fn counter_value(&self, series: u32, value: f64) -> Event {
         let (kind, scale) = self.series[series as usize];
         (kind, (value * scale).round() as i64)
     }

@@ -4,6 +4,7 @@ mod counters;
 mod labels;
 mod lines;
 mod objects;
+mod text;
 mod tracks;
 
 use std::fs::File;
@@ -17,8 +18,8 @@ use self::labels::Labels;
 use self::lines::Lines;
 use self::objects::Objects;
 use self::tracks::TrackWriter;
-use crate::Destination;
 use crate::cut::Cut;
+use crate::destination::Destination;
 use crate::timeline::Timeline;
 
 pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
@@ -52,10 +53,4 @@ pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
     perfmpi_files::close(file)?;
     perfmpi_files::write(&destination.staged(1), labels.to_pcf()?)?;
     Ok(perfmpi_files::write(&destination.staged(2), objects.to_row(cut))?)
-}
-
-/// A name must stay on its line, and have something on it.
-fn one_line(name: &str) -> String {
-    let line = name.replace(char::is_control, " ");
-    if line.trim().is_empty() { "(unnamed)".into() } else { line }
 }

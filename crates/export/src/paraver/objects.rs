@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use perfmpi_dataset::{Name, Numbering, Span};
 use rustc_hash::FxHashMap;
 
-use super::one_line;
+use super::text::one_line;
 use crate::cut::{Communicators, Cut};
 use crate::track::{Row, Track};
 

@@ -10,8 +10,18 @@ use perfmpi_paraver::numbers::{self as n, own, state};
 use super::labels::Labels;
 use super::lines::{Event, Lines};
 use crate::cut::{Communicators, Cut};
-use crate::timeline::{Arrow, Cargo, Item, Items, KernelKind, Legend, MpiCall, Slice, What};
+use crate::timeline::{Arrow, ArrowKind, Item, Items, KernelKind, Legend, MpiCall, Slice, SliceKind};
 use crate::track::{Row, Track};
+
+/// Where states overlap, the later of these shows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    NotCreated,
+    Life,
+    Gap,
+    RuntimeOrCopy,
+    CallOrKernel,
+}
 
 pub struct TrackWriter<'a, 'b> {
     cut: &'a Cut<'a>,
@@ -24,7 +34,7 @@ pub struct TrackWriter<'a, 'b> {
     /// The states are written up to here.
     cursor_ns: i64,
     /// The priority, the start, the end and the state of what is under way. The first of them shows.
-    states: BinaryHeap<(u8, i64, i64, u32)>,
+    states: BinaryHeap<(Priority, i64, i64, u32)>,
     /// When slices end, the last to begin first, with their types.
     ends: BinaryHeap<Reverse<(i64, Reverse<u64>, u32)>>,
     slices: u64,
@@ -42,7 +52,6 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
         labels: &'a mut Labels,
         lines: &'a mut Lines<'b>,
     ) -> Result<()> {
-        let (states, ends, regions) = Default::default();
         let mut writer = Self {
             cut,
             legend,
@@ -52,10 +61,10 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
             lines,
             track: items.tracks[0],
             cursor_ns: 0,
-            states,
-            ends,
+            states: BinaryHeap::new(),
+            ends: BinaryHeap::new(),
             slices: 0,
-            regions,
+            regions: Vec::new(),
         };
         let mut next = 0;
         let mut go_on_to = |writer: &mut Self, number: usize| {
@@ -77,11 +86,11 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
         (self.track, self.cursor_ns) = (track, self.legend.span.0);
         self.states.clear();
         self.regions.clear();
-        self.hold(0, self.legend.span, state::NOT_CREATED);
+        self.hold(Priority::NotCreated, self.legend.span, state::NOT_CREATED);
         let Some(life) = self.cut.life(track.member) else { return };
         // Nothing says what the other threads do between their calls.
         let is_main = track.row == Row::Thread(0);
-        self.hold(1, life, if is_main { state::RUNNING } else { state::IDLE });
+        self.hold(Priority::Life, life, if is_main { state::RUNNING } else { state::IDLE });
         if is_main {
             let pid = self.cut.members[track.member as usize].pid.map(|pid| (n::PROCESS_ID, pid.into()));
             self.lines.events(track, life.0, [(n::APPLICATION, 1)].into_iter().chain(pid));
@@ -89,7 +98,7 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
         }
     }
 
-    fn hold(&mut self, priority: u8, (start_ns, end_ns): Span, state: u32) {
+    fn hold(&mut self, priority: Priority, (start_ns, end_ns): Span, state: u32) {
         self.states.push((priority, start_ns, end_ns, state));
     }
 
@@ -102,7 +111,7 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
                 continue;
             }
             // Only the life is known before it begins.
-            let (until_ns, state) = if priority == 1 && start_ns > self.cursor_ns {
+            let (until_ns, state) = if priority == Priority::Life && start_ns > self.cursor_ns {
                 (start_ns, state::NOT_CREATED)
             } else {
                 (end_ns, state)
@@ -127,16 +136,18 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
     fn take(&mut self, at_ns: i64, item: Item) {
         match item {
             Item::Slice(slice) => self.slice(&slice),
-            Item::Leaves(Arrow { from, to, cargo, .. }) => match cargo {
-                Cargo::Message { tag, bytes, posted_ns, left_ns, .. } => {
+            Item::Leaves(Arrow { from, to, kind, .. }) => match kind {
+                ArrowKind::Message { tag, bytes, posted_ns, left_ns, .. } => {
                     self.lines.message((from.0, [from.1, left_ns]), (to.0, [posted_ns, to.1]), bytes, tag.into())
                 }
-                Cargo::Launch { is_copy } => {
+                ArrowKind::Launch { is_copy } => {
                     let tag = if is_copy { n::COPY_LAUNCH_TAG } else { n::KERNEL_LAUNCH_TAG };
                     self.lines.message((from.0, [from.1; 2]), (to.0, [to.1; 2]), 0, tag);
                 }
             },
-            Item::Reading(series, value) => self.lines.events(self.track, at_ns, [self.labels.reading(series, value)]),
+            Item::CounterValue(series, value) => {
+                self.lines.events(self.track, at_ns, [self.labels.counter_value(series, value)])
+            }
             Item::Step { number, length_ns } => {
                 self.lines.events(self.track, at_ns, [(own::STEP, number as i64), (own::STEP_LENGTH, length_ns)])
             }
@@ -149,27 +160,25 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
         let numbered = |kind: u32, value: Option<u64>| value.map(|value| (kind, value as i64));
         let mut events = Vec::with_capacity(12);
         let shown = match what {
-            What::Mpi(call) => {
-                let drawn = self.labels.function(name);
-                events.push(drawn.event);
-                self.describe(&call, drawn.state, &mut events);
-                Some((4, drawn.state))
+            SliceKind::Mpi(call) => {
+                let style = self.labels.function(name);
+                events.push(style.event);
+                self.describe(&call, style.state, &mut events);
+                Some((Priority::CallOrKernel, style.state))
             }
-            What::Runtime { is_openacc, correlation } => {
+            SliceKind::Runtime { is_openacc, correlation } => {
                 events.push(self.labels.event(if is_openacc { *n::OPENACC.start() } else { n::CUDA_CALL }, name));
                 events.extend(numbered(n::CORRELATION, correlation));
                 let states = [("ynchronize", state::SYNCHRONISATION), ("Memcpy", state::MEMORY_TRANSFER)];
-                Some((
-                    3,
-                    states.into_iter().find(|(word, _)| name.0.contains(word)).map_or(state::OTHER, |found| found.1),
-                ))
+                let found = states.into_iter().find(|(word, _)| name.0.contains(word));
+                Some((Priority::RuntimeOrCopy, found.map_or(state::OTHER, |(_, state)| state)))
             }
-            What::Region { is_loose } => {
+            SliceKind::Region { is_loose } => {
                 let kind = self.type_of_region(slice, is_loose);
                 events.push(self.labels.event(kind, name));
                 None
             }
-            What::Kernel { kind, correlation, geometry } => {
+            SliceKind::Kernel { kind, correlation, geometry } => {
                 let (kind, state) = match kind {
                     KernelKind::Compute => (n::KERNEL, state::RUNNING),
                     KernelKind::Nccl => (n::NCCL_KERNEL, state::COLLECTIVE),
@@ -182,14 +191,14 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
                         .chain([(n::CORRELATION, correlation)])
                         .filter_map(|(kind, value)| numbered(kind, value)),
                 );
-                Some((4, state))
+                Some((Priority::CallOrKernel, state))
             }
-            What::Copy { bytes, correlation } => {
+            SliceKind::Copy { bytes, correlation } => {
                 events.push(self.labels.event(n::COPY, name));
                 events.extend(numbered(n::COPY_BYTES, bytes).into_iter().chain(numbered(n::CORRELATION, correlation)));
-                Some((3, state::MEMORY_TRANSFER))
+                Some((Priority::RuntimeOrCopy, state::MEMORY_TRANSFER))
             }
-            What::Gap => Some((2, state::NOT_TRACED)),
+            SliceKind::Gap => Some((Priority::Gap, state::NOT_TRACED)),
         };
         if let Some((priority, state)) = shown {
             self.write_states(start_ns);
@@ -204,41 +213,29 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
     }
 
     fn describe(&mut self, call: &MpiCall, state: u32, events: &mut Vec<Event>) {
-        let sizes = [call.bytes_sent as i64, call.bytes_received.unwrap_or(0) as i64];
+        let sent = call.bytes_sent as i64;
+        let received = call.bytes_received.unwrap_or(0) as i64;
         let communicator =
             self.communicators.number(call.communicator).map(|number| (n::COMMUNICATOR, i64::from(number) + 1));
         if state == state::COLLECTIVE {
-            let is_root = call.peer.and_then(|root| self.cut.member(root)) == Some(self.track.member);
-            events.extend(
-                [n::COLLECTIVE_SENT, n::COLLECTIVE_RECEIVED]
-                    .into_iter()
-                    .zip(sizes)
-                    .chain(communicator)
-                    .chain(is_root.then_some((n::IS_ROOT, 1))),
-            );
+            events.extend([(n::COLLECTIVE_SENT, sent), (n::COLLECTIVE_RECEIVED, received)]);
+            events.extend(communicator);
+            if call.peer.and_then(|root| self.cut.member(root)) == Some(self.track.member) {
+                events.push((n::IS_ROOT, 1));
+            }
         } else {
-            // The messages give these too, where they are all there.
-            let has_no_message = self.has_counters
-                || !matches!(
-                    state,
-                    state::SEND
-                        | state::RECEIVE
-                        | state::IMMEDIATE_SEND
-                        | state::IMMEDIATE_RECEIVE
-                        | state::SEND_RECEIVE
-                )
-                || call.peer.is_none() && state != state::SEND_RECEIVE;
-            events
-                .extend([own::SENT, own::RECEIVED].into_iter().zip(sizes).filter(|size| size.1 > 0 && has_no_message));
+            // The messages give the sizes too, where they are all there.
+            if self.has_counters || !has_messages(call, state) {
+                let sizes = [(own::SENT, sent), (own::RECEIVED, received)];
+                events.extend(sizes.into_iter().filter(|&(_, bytes)| bytes > 0));
+            }
             events.extend(communicator.filter(|_| call.sequence.is_some()));
         }
-        events.extend(
-            call.sequence
-                .map(|sequence| (own::SEQUENCE, sequence as i64))
-                .into_iter()
-                .chain(call.polls.map(|polls| (own::CALLS, polls as i64))),
-        );
-        events.extend(call.site.map_or(&[][..], |site| self.labels.callers(site)));
+        events.extend(call.sequence.map(|sequence| (own::SEQUENCE, sequence as i64)));
+        events.extend(call.polls.map(|polls| (own::CALLS, polls as i64)));
+        if let Some(site) = call.site {
+            events.extend(self.labels.callers(site));
+        }
     }
 
     /// Those of one type must nest. Past the last type they do not, and Paraver shows their ends in the wrong order.
@@ -259,5 +256,12 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
             Some(1) => n::LOOSE_RANGE,
             _ => own::OVERLAPPING_RANGES.start + lane.unwrap_or(own::OVERLAPPING_RANGES.len() + 1) as u32 - 2,
         }
+    }
+}
+
+fn has_messages(call: &MpiCall, state: u32) -> bool {
+    match state {
+        state::SEND | state::RECEIVE | state::IMMEDIATE_SEND | state::IMMEDIATE_RECEIVE => call.peer.is_some(),
+        _ => state == state::SEND_RECEIVE,
     }
 }

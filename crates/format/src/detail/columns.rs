@@ -41,7 +41,7 @@ pub mod op {
 }
 
 /// Each call that is spelled out with no more parts than this is the frame's next shape.
-pub const MOST_PARTS_IN_A_SHAPE: usize = 64;
+pub const MAX_PARTS_IN_A_SHAPE: usize = 64;
 
 /// Whether a repeat of a shape gives this part's number. In a call of several parts each costs a byte, which keeps what a
 /// frame decodes to in proportion to its size.

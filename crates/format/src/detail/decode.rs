@@ -3,13 +3,13 @@
 use std::ops::{ControlFlow, Range};
 
 use super::columns::{
-    COLUMN_COUNT, Column, MOST_PARTS_IN_A_SHAPE, Predictor, is_numbered, join_error, op, origin, unzigzag,
+    COLUMN_COUNT, Column, MAX_PARTS_IN_A_SHAPE, Predictor, is_numbered, join_error, op, origin, unzigzag,
 };
 use super::{Detail, Event, MAX_PARTS, Origin, Part, Role, TIME_UNIT_NS, What, peer};
 use crate::Malformed;
 
 /// Events and parts in a frame. More than fit in the largest without repeats.
-const MOST_ITEMS: usize = crate::frame::MAX_PAYLOAD / 5;
+const MAX_ITEMS: usize = crate::frame::MAX_PAYLOAD / 5;
 
 /// Keeps its memory from frame to frame.
 #[derive(Default)]
@@ -103,7 +103,7 @@ impl DetailReader {
             };
             items += 1 + parts.len();
             let (thread, index) = (columns.thread, columns.index);
-            if items > MOST_ITEMS {
+            if items > MAX_ITEMS {
                 return Err(Malformed);
             } else if let stop @ ControlFlow::Break(_) =
                 visit(&Event { thread, index, start_ns, end_ns, what }, &self.parts[parts])
@@ -144,7 +144,7 @@ impl DetailReader {
                 (0..parts).try_for_each(|_| self.part(columns, parts))?;
                 let (function, site) = (columns.take(Column::Subject)?, columns.take(Column::Site)?);
                 let what = What::Call { function, site, failed: op == op::FAILED_CALL };
-                self.shapes.extend((parts <= MOST_PARTS_IN_A_SHAPE).then_some((what, first..first + parts)));
+                self.shapes.extend((parts <= MAX_PARTS_IN_A_SHAPE).then_some((what, first..first + parts)));
                 what
             }
             op::EMPTY_POLLS => What::EmptyPolls {

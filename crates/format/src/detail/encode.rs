@@ -3,7 +3,7 @@
 use std::io;
 
 use super::columns::{
-    COLUMN_COUNT, Column, MOST_PARTS_IN_A_SHAPE, Predictor, is_numbered, op, origin, split_error, zigzag,
+    COLUMN_COUNT, Column, MAX_PARTS_IN_A_SHAPE, Predictor, is_numbered, op, origin, split_error, zigzag,
 };
 use super::shapes::Shapes;
 use super::{Event, MAX_PARTS, Origin, Part, TIME_UNIT_NS, What, peer, target_payload};
@@ -67,7 +67,7 @@ fn origin_code(starts: &[u64], (thread, index): (u32, u64), part: &Part) -> u64 
 const NO_SPAN: (u64, u64) = (u64::MAX, 0);
 
 /// The most bytes that an event or a part adds to a frame.
-const LARGEST_ITEM: usize = 96;
+const MAX_ITEM_BYTES: usize = 96;
 
 impl Default for DetailWriter {
     fn default() -> Self {
@@ -116,7 +116,7 @@ impl DetailWriter {
     pub fn is_full(&mut self) -> bool {
         if self.surely_room_for <= 0 {
             let room = self.target_payload.saturating_sub(self.columns.0.iter().map(Vec::len).sum());
-            self.surely_room_for = room.div_ceil(LARGEST_ITEM) as isize;
+            self.surely_room_for = room.div_ceil(MAX_ITEM_BYTES) as isize;
         }
         self.surely_room_for <= 0
     }
@@ -160,7 +160,7 @@ impl DetailWriter {
 
     #[inline(always)]
     fn shape_of(&mut self, event: &Event, parts: &[Part]) -> Option<u32> {
-        let (What::Call { function, site, failed }, ..=MOST_PARTS_IN_A_SHAPE) = (event.what, parts.len()) else {
+        let (What::Call { function, site, failed }, ..=MAX_PARTS_IN_A_SHAPE) = (event.what, parts.len()) else {
             return None;
         };
         let (starts, thread, index) = (&self.starts[..], event.thread, event.index);

@@ -10,7 +10,7 @@ pub type Outline = [u64; 4];
 const SLOTS: usize = 1024;
 
 /// Past so many outlines, further shapes are numbered but not remembered.
-const MOST_OUTLINES: usize = 2048;
+const MAX_OUTLINES: usize = 2048;
 
 #[derive(Clone, Copy)]
 struct Known {
@@ -75,7 +75,7 @@ impl Shapes {
         if self.holds(slot, head, parts.clone()) {
             return Some(self.by_hash[slot].number);
         }
-        if self.outlines.len() < MOST_OUTLINES {
+        if self.outlines.len() < MAX_OUTLINES {
             let (number, first, next) = (self.count, self.outlines.len() as u16, self.by_hash[slot].next);
             self.by_hash[slot] = Known { head, number, first, parts: parts.len() as u8, next };
             self.outlines.extend(parts);

@@ -12,7 +12,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustc_hash::FxHashMap;
 
-use crate::file_name;
+use crate::names::file_name;
 
 pub const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
 pub const COPIES: &str = "CUPTI_ACTIVITY_KIND_MEMCPY";

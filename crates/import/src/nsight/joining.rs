@@ -1,19 +1,59 @@
-//! Finds an export's processes and times in a recording of the same run.
+//! Adds exports to a recording of the same run.
+
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use indicatif::ProgressBar;
 use perfmpi_analysis::units::seconds;
-use perfmpi_dataset::Span;
+use perfmpi_dataset::{Draft, Manifest, Span};
 use perfmpi_merge::job::{Job, Process};
 
-use super::placement::Leaders;
+use super::nvtx;
+use super::passes::{SOURCE, read_all, survey_all};
+use super::placement::{Leaders, Placement, ThreadCounts};
 use super::survey::{Export, widen};
+use crate::sink::{GpuNumbers, Sink};
+
+/// Past the threads that a recording has numbered.
+const FIRST_JOINED_THREAD: u32 = 1000;
+
+pub fn join(
+    files: &[PathBuf],
+    job: &Job,
+    is_annotated: bool,
+    manifest: &mut Manifest,
+    draft: &Draft,
+    progress: &ProgressBar,
+) -> Result<()> {
+    let exports = survey_all(files, draft, progress)?;
+    let (leaders, mut gpus, mut span) = (Export::leaders(&exports), GpuNumbers::of_recording(job.gpus.rows()), None);
+    let mut threads: ThreadCounts = job.processes.iter().map(|process| (process.id, FIRST_JOINED_THREAD)).collect();
+    let mut placements = Vec::new();
+    for (file, export) in exports.iter().enumerate() {
+        let pids: Vec<u32> = leaders.iter().filter(|&&(of_file, _)| of_file == file).map(|&(_, pid)| pid).collect();
+        if pids.is_empty() {
+            placements.push(None);
+            continue;
+        }
+        let (leaders, shift_ns, own_span) = find(export, &pids, job)?;
+        widen(&mut span, own_span);
+        placements.push(Placement::new(export, &leaders, shift_ns, &mut gpus, &mut threads));
+    }
+    let mut sink = Sink::new(draft, span.unwrap_or_default(), gpus);
+    let warnings =
+        read_all(exports.into_iter().zip(placements), &mut sink, progress, |database, export, placement, sink| {
+            if is_annotated { Ok(()) } else { nvtx::read(database, export, placement, false, sink) }
+        })?;
+    manifest.warnings.extend(warnings);
+    sink.finish_joined(SOURCE, manifest)
+}
 
 fn is_same_host(a: &str, b: &str) -> bool {
     a.split('.').next() == b.split('.').next()
 }
 
 /// The leaders among `pids`, the shift of the export's times, and the time that it then covers.
-pub fn find(export: &Export, pids: &[u32], job: &Job) -> Result<(Leaders, i64, Span)> {
+fn find(export: &Export, pids: &[u32], job: &Job) -> Result<(Leaders, i64, Span)> {
     let world: Vec<&Process> = job.processes.iter().filter(|process| process.world.id == 0).collect();
     let of_host: Vec<&Process> = world.iter().copied().filter(|it| is_same_host(it.host.0, export.host.0)).collect();
     let counterpart = |(at, pid): (usize, &u32)| {

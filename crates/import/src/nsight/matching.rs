@@ -6,7 +6,7 @@ use anyhow::Result;
 use perfmpi_sorter::Sorter;
 use serde::{Deserialize, Serialize};
 
-use crate::sink::{End, TracedMessage};
+use crate::sink::{MessageEnd, TracedMessage};
 
 /// Two hosts' clocks may disagree by this much, beyond what their alignment is sure of.
 const SLACK_NS: i64 = 10_000_000;
@@ -21,7 +21,7 @@ pub struct Posted {
     pub tag: Option<i32>,
     /// For a receive that has not ended, what it has room for.
     pub bytes: u64,
-    pub end: End,
+    pub end: MessageEnd,
 }
 
 #[derive(Default)]

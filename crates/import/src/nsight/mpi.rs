@@ -13,7 +13,7 @@ use super::database::{Database, MPI};
 use super::matching::{Matcher, Posted};
 use super::placement::Placement;
 use crate::functions::is_collective;
-use crate::sink::{End, Sink, TracedCall};
+use crate::sink::{MessageEnd, Sink, TracedCall};
 
 const COLUMNS: &str =
     "start end globalTid textId commUid commHandle requestHandle remoteRank tag size recvSize rootRank";
@@ -23,7 +23,7 @@ const WILDCARDS: std::ops::RangeInclusive<i64> = -2..=-1;
 
 /// One call can have several, each with a request or a message.
 #[derive(Clone, Copy)]
-struct Row {
+struct CallRow {
     span: Span,
     communicator: Option<u32>,
     request: Option<i64>,
@@ -34,7 +34,7 @@ struct Row {
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub struct MpiSummary {
     pub has_collective_sizes: bool,
     /// One more than the highest rank that a call names.
     pub ranks_named: u32,
@@ -44,7 +44,7 @@ pub struct Findings {
 pub struct MpiReader<'a> {
     communicators: &'a Communicators,
     pub matcher: Matcher,
-    pub findings: Findings,
+    pub summary: MpiSummary,
     /// By process and request, like the next. Open MPI gives all sends that ended at once the same one.
     begun: FxHashMap<(u32, i64), VecDeque<Posted>>,
     persistent: FxHashMap<(u32, i64), Posted>,
@@ -52,8 +52,13 @@ pub struct MpiReader<'a> {
 
 impl<'a> MpiReader<'a> {
     pub fn new(communicators: &'a Communicators) -> Self {
-        let (matcher, findings, begun, persistent) = Default::default();
-        Self { communicators, matcher, findings, begun, persistent }
+        Self {
+            communicators,
+            matcher: Matcher::default(),
+            summary: MpiSummary::default(),
+            begun: FxHashMap::default(),
+            persistent: FxHashMap::default(),
+        }
     }
 
     pub fn read(&mut self, database: &Database, placement: &Placement, sink: &mut Sink) -> Result<()> {
@@ -61,7 +66,7 @@ impl<'a> MpiReader<'a> {
         if queries.is_empty() {
             return Ok(());
         }
-        let (mut call, mut rows) = (None, Vec::<Row>::new());
+        let (mut call, mut rows) = (None, Vec::<CallRow>::new());
         database.query("the MPI tables", &format!("{} ORDER BY 1, 3, 2", queries.join(" UNION ALL ")), |row| {
             let Some((span, (owner, thread))) = row.span().zip(placement.thread(row)) else { return Ok(()) };
             let span = placement.shifted(span);
@@ -74,7 +79,7 @@ impl<'a> MpiReader<'a> {
                 .zip(row.get(11))
                 .and_then(|(communicator, root)| self.communicators.rank(communicator, root));
             let (request, peer, tag, sizes) = (row.get(6), row.get(7), row.get(8), [row.get(9), row.get(10)]);
-            rows.push(Row {
+            rows.push(CallRow {
                 span,
                 communicator,
                 request,
@@ -93,10 +98,10 @@ impl<'a> MpiReader<'a> {
         Ok(())
     }
 
-    fn call(&mut self, (process, thread, start_ns, name): (u32, u32, i64, Name), rows: &[Row], sink: &mut Sink) {
+    fn call(&mut self, (process, thread, start_ns, name): (u32, u32, i64, Name), rows: &[CallRow], sink: &mut Sink) {
         let ((number, function), last) = (sink.mpi.function(name), rows[rows.len() - 1]);
         let mut call = TracedCall { end_ns: last.span.1, function: number, ..TracedCall::default() };
-        let begun = End { thread, start_ns, done: function.blocking.then_some((thread, call.end_ns)) };
+        let begun = MessageEnd { thread, start_ns, done: function.blocking.then_some((thread, call.end_ns)) };
         // An exchange whose halves have the same peer, tag and size has one row for both.
         let is_both = function.class == CallClass::SendReceive && rows.len() == 1 && last.span.0 < last.span.1;
         for (at, row) in rows.iter().chain(is_both.then_some(&last)).enumerate() {
@@ -105,14 +110,14 @@ impl<'a> MpiReader<'a> {
                 CallClass::Completion => {
                     let completed = request.and_then(|request| self.take_begun(request));
                     let done = |posted: Posted| Posted {
-                        end: End { done: Some((thread, call.end_ns)), ..posted.end },
+                        end: MessageEnd { done: Some((thread, call.end_ns)), ..posted.end },
                         ..posted
                     };
                     completed.inspect(|&posted| self.matcher.add(done(posted)));
                     None
                 }
                 CallClass::Request if function.name.0.starts_with("MPI_Start") => {
-                    let end = End { done: None, ..begun };
+                    let end = MessageEnd { done: None, ..begun };
                     request.and_then(|request| self.persistent.get(&request)).map(|&posted| Posted { end, ..posted })
                 }
                 CallClass::Send | CallClass::Receive | CallClass::SendReceive | CallClass::Request => {
@@ -123,7 +128,7 @@ impl<'a> MpiReader<'a> {
                         row.sizes.map(|size| size.filter(|_| function.class != CallClass::Probe));
                     if is_collective(&function) {
                         (call.communicator, call.root) = (row.communicator, row.root);
-                        self.findings.has_collective_sizes |= row.sizes.iter().any(|size| *size > Some(0));
+                        self.summary.has_collective_sizes |= row.sizes.iter().any(|size| *size > Some(0));
                     }
                     None
                 }
@@ -152,7 +157,14 @@ impl<'a> MpiReader<'a> {
     }
 
     /// A message whose other end cannot be told only adds its bytes to the call.
-    fn posted(&mut self, process: u32, row: &Row, is_send: bool, end: End, call: &mut TracedCall) -> Option<Posted> {
+    fn posted(
+        &mut self,
+        process: u32,
+        row: &CallRow,
+        is_send: bool,
+        end: MessageEnd,
+        call: &mut TracedCall,
+    ) -> Option<Posted> {
         let (place, bytes) = (row.peer?, row.sizes[0].unwrap_or(0));
         let is_wildcard = !is_send && WILDCARDS.contains(&place);
         let place = u32::try_from(place).ok().filter(|&place| place < perfmpi_format::MAX_RANKS);
@@ -160,12 +172,12 @@ impl<'a> MpiReader<'a> {
             row.communicator.zip(place).and_then(|(communicator, place)| self.communicators.rank(communicator, place));
         let Some(communicator) = row.communicator.filter(|_| peer.is_some() || is_wildcard) else {
             if place.is_some() {
-                self.findings.unplaced_messages += 1;
+                self.summary.unplaced_messages += 1;
                 *(if is_send { &mut call.bytes_sent } else { &mut call.bytes_received }) = Some(bytes);
             }
             return None;
         };
-        self.findings.ranks_named = self.findings.ranks_named.max(peer.map_or(0, |peer| peer + 1));
+        self.summary.ranks_named = self.summary.ranks_named.max(peer.map_or(0, |peer| peer + 1));
         let (src, dst) = if is_send { (Some(process), peer?) } else { (peer, process) };
         Some(Posted { is_send, communicator, src, dst, tag: row.tag.filter(|&tag| tag >= 0), bytes, end })
     }

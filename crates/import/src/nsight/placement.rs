@@ -23,6 +23,7 @@ impl Owner {
     }
 }
 
+#[derive(Default)]
 pub struct Placement {
     pub shift_ns: i64,
     /// Where a range that never ended does.
@@ -51,8 +52,7 @@ impl Placement {
     ) -> Option<Self> {
         let (_, &(_, first_host)) = leaders.first_key_value()?;
         let end_ns = export.processes.values().filter_map(|process| process.span).map(|span| span.1).max().unwrap_or(0);
-        let (owners, threads, devices, metered) = Default::default();
-        let mut placement = Self { shift_ns, end_ns, owners, threads, devices, metered };
+        let mut placement = Self { shift_ns, end_ns, ..Self::default() };
         let mut in_order: Vec<_> = export.processes.iter().collect();
         in_order.sort_by_key(|(pid, _)| !leaders.contains_key(pid));
         for (&pid, traced) in in_order {

@@ -7,7 +7,7 @@ use perfmpi_dataset::{Name, Span, tables};
 use perfmpi_format::MAX_RANKS;
 use perfmpi_format::secrets;
 
-use super::alignment::Clock;
+use super::alignment::ClockShift;
 use super::survey::{Export, widen};
 
 /// The file and the process id of each rank. Where MPI gives none, they follow the hosts and their GPUs.
@@ -37,7 +37,11 @@ pub fn number(exports: &[Export], mut leaders: Vec<(usize, u32)>) -> Result<BTre
 }
 
 /// Without `MPI_Init` and `MPI_Finalize`, a rank lasts from the first event of any rank in its file to the last.
-pub fn processes(exports: &[Export], ranks: &BTreeMap<u32, (usize, u32)>, clocks: &[Clock]) -> Vec<tables::Process> {
+pub fn processes(
+    exports: &[Export],
+    ranks: &BTreeMap<u32, (usize, u32)>,
+    clocks: &[ClockShift],
+) -> Vec<tables::Process> {
     let mut spans: Vec<Option<Span>> = vec![None; exports.len()];
     for &(file, pid) in ranks.values() {
         exports[file].processes[&pid].span.inspect(|&span| widen(&mut spans[file], span));

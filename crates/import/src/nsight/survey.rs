@@ -8,14 +8,14 @@ use perfmpi_dataset::{Name, Span, tables};
 use perfmpi_format::secrets;
 
 use super::database::{COPIES, Database, GRAPHS, KERNELS, METRICS, MPI, NVTX, OPENACC, RUNTIME, SETS};
-use super::nvtx::{self, Domains};
-use crate::functions::{describe, holds_everyone};
+use super::nvtx_events::{self, Domains};
+use crate::functions::{describe, synchronises};
 
 /// So many collectives of each rank serve to align the hosts.
-const MOST_MEETINGS: usize = 256;
+const MAX_SYNC_POINTS: usize = 256;
 
 #[derive(Default)]
-pub struct Traced {
+pub struct TracedProcess {
     pub rank: Option<u32>,
     pub name: Option<Name>,
     pub threads: BTreeSet<u32>,
@@ -30,7 +30,7 @@ pub struct Traced {
     pub init: Option<Span>,
     pub finalize_ns: Option<i64>,
     /// Its first collectives that hold every rank of the world.
-    pub meetings: BTreeSet<Span>,
+    pub sync_points: BTreeSet<Span>,
 }
 
 /// A row of `MPI_COMMUNICATORS`.
@@ -52,7 +52,7 @@ pub struct Export {
     pub epoch_ns: Option<i64>,
     pub command: Option<Name>,
     /// By process id.
-    pub processes: BTreeMap<u32, Traced>,
+    pub processes: BTreeMap<u32, TracedProcess>,
     /// In order of time.
     pub memberships: Vec<Membership>,
     pub metered: BTreeSet<u32>,
@@ -67,7 +67,7 @@ pub fn widen(hull: &mut Option<Span>, span: Span) {
     *hull = Some(hull.map_or(span, |(start_ns, end_ns)| (start_ns.min(span.0), end_ns.max(span.1))));
 }
 
-impl Traced {
+impl TracedProcess {
     fn see(&mut self, thread: u32, span: Span) -> &mut Self {
         self.threads.insert(thread);
         widen(&mut self.span, span);
@@ -171,15 +171,15 @@ impl Export {
                     (self.processes.entry(pid).or_default(), database.name_or_unknown(row.get(3)));
                 process.see(tid, span).see_mpi(function.0, span);
                 process.has_mpi_tables = true;
-                let holds = table == MPI[1]
-                    && *holding.entry(function).or_insert_with(|| holds_everyone(&describe(function.0)));
+                let holds =
+                    table == MPI[1] && *holding.entry(function).or_insert_with(|| synchronises(&describe(function.0)));
                 if holds
                     && world.is_some()
                     && row.get(4) == world
-                    && process.meetings.insert(span)
-                    && process.meetings.len() > MOST_MEETINGS
+                    && process.sync_points.insert(span)
+                    && process.sync_points.len() > MAX_SYNC_POINTS
                 {
-                    process.meetings.pop_last();
+                    process.sync_points.pop_last();
                 }
             })?;
         }
@@ -194,11 +194,11 @@ impl Export {
             })?;
         }
         let (domains, mut ranks) = (Domains::read(database)?, BTreeMap::new());
-        database.scan(NVTX, nvtx::COLUMNS, |row| {
+        database.scan(NVTX, nvtx_events::COLUMNS, |row| {
             let (pid, tid) = row.thread(2);
-            if let Some(rank) = nvtx::rank_named_in(database, row) {
+            if let Some(rank) = nvtx_events::rank_named_in(database, row) {
                 ranks.insert(pid, rank);
-            } else if let Some((start_ns, end_ns)) = nvtx::times(row) {
+            } else if let Some((start_ns, end_ns)) = nvtx_events::times(row) {
                 let span = (start_ns, end_ns.unwrap_or(start_ns));
                 let process = self.processes.entry(pid).or_default().see(tid, span);
                 domains.mpi_function(database, row).inspect(|function| process.see_mpi(function, span));
@@ -242,9 +242,9 @@ impl Export {
 
     /// The processes that count as ranks: MPI's if the run has any, or else those with work on a GPU, or else all.
     pub fn leaders(all: &[Self]) -> Vec<(usize, u32)> {
-        let tests: [fn(&Traced) -> bool; 3] =
+        let tests: [fn(&TracedProcess) -> bool; 3] =
             [|it| it.calls_mpi || it.rank.is_some(), |it| !it.devices.is_empty(), |_| true];
-        let passing = |test: fn(&Traced) -> bool| {
+        let passing = |test: fn(&TracedProcess) -> bool| {
             let of_file = |(file, export): (usize, &Self)| -> Vec<(usize, u32)> {
                 export.processes.iter().filter(|(_, process)| test(process)).map(|(&pid, _)| (file, pid)).collect()
             };

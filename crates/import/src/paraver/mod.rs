@@ -1,12 +1,12 @@
 //! Paraver traces, from Extrae, nsys2prv or our own export.
 
 mod counters;
-mod files;
-mod follow;
+mod events;
 mod meaning;
 mod rows;
 mod slices;
 mod states;
+mod survey;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,16 +15,16 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use perfmpi_dataset::{Draft, Manifest, Name};
 
-use self::files::Contents;
-use self::follow::Follower;
+use self::events::EventReader;
 use self::meaning::Meanings;
 use self::slices::Translator;
-use super::sink::{GpuNumbers, Outline, Sink};
-use super::{file_name, stem};
+use self::survey::Contents;
+use super::sink::{GpuNumbers, RunOutline, Sink};
+use crate::names::{file_name, stem};
 
 pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Manifest> {
-    let (mut meanings, mut gpus) = (Meanings::new(files::labels(path)), GpuNumbers::default());
-    let mut contents = files::read(path, &mut meanings, progress)?;
+    let (mut meanings, mut gpus) = (Meanings::new(survey::labels(path)), GpuNumbers::default());
+    let mut contents = survey::read(path, &mut meanings, progress)?;
     let (rows, processes, zero_ns) = rows::arrange(&mut contents, Name::new(&file_name(path)), &mut gpus);
     let Contents {
         entries,
@@ -54,10 +54,10 @@ pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Mani
     let mut sink = Sink::new(draft, (0, processes.iter().map(|process| process.end_ns).max().unwrap_or(0)), gpus);
     (sink.mpi.counters.are_given, sink.annotations.has_counters) = (has_counters, has_region_counters);
     let translator = Translator { sink: &mut sink, meanings, communicators: numbers, sites: Default::default() };
-    let mut follower = Follower { translator, rows: &rows, balance, has_call_events, open: Default::default() };
-    entries.drain(|(at_ns, row), entry| follower.take(at_ns - zero_ns, row, entry, zero_ns))?;
-    follower.finish()?;
-    sink.finish(Outline { source: "Paraver", job, start_unix_ns: None, ranks, processes, communicators, warnings })
+    let mut reader = EventReader { translator, rows: &rows, balance, has_call_events, open: Default::default() };
+    entries.drain(|(at_ns, row), entry| reader.take(at_ns - zero_ns, row, entry, zero_ns))?;
+    reader.finish()?;
+    sink.finish(RunOutline { source: "Paraver", job, start_unix_ns: None, ranks, processes, communicators, warnings })
 }
 
 /// The size and the members of each.

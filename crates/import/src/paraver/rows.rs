@@ -6,7 +6,7 @@ use perfmpi_dataset::{Name, Span, tables};
 use perfmpi_paraver::labels::{metrics_of, stream_of};
 use perfmpi_paraver::records::Task;
 
-use super::files::{Contents, RowFacts};
+use super::survey::{Contents, RowFacts};
 use crate::sink::GpuNumbers;
 
 #[derive(Clone, Copy)]

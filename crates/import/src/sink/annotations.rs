@@ -7,14 +7,14 @@ use perfmpi_format::range_names::{StepRange, is_step, without_number, without_pa
 use perfmpi_sorter::Sorter;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::PART;
+use super::part::PART;
 use super::totals::{Totals, add};
 
 /// Names past these are counted as one.
-const MOST_NAMES: usize = 4096;
+const MAX_NAMES: usize = 4096;
 
 /// Past so many, a new name loses its numbers, and past twice as many all else too.
-const MOST_NUMBERED: usize = 100_000;
+const MAX_NUMBERED: usize = 100_000;
 
 pub struct AnnotationSink {
     step: StepRange,
@@ -66,13 +66,13 @@ impl AnnotationSink {
     /// The same for a trace that can have any number of names, each of which would be kept in memory.
     pub fn bounded_name(&mut self, domain: Option<Name>, text: &str) -> Name {
         let mut text = String::from_utf8_lossy(without_particulars(text.as_bytes())).into_owned();
-        if self.names.len() >= MOST_NUMBERED && !self.names.contains(&*text) {
+        if self.names.len() >= MAX_NUMBERED && !self.names.contains(&*text) {
             let stem = String::from_utf8_lossy(without_number(text.as_bytes(), &self.step));
             let mut letters: Vec<char> = stem.chars().map(|c| if c.is_ascii_digit() { '#' } else { c }).collect();
             letters.dedup_by(|a, b| (*a, *b) == ('#', '#'));
             text = letters.into_iter().collect();
         }
-        if self.names.len() >= 2 * MOST_NUMBERED && !self.names.contains(&*text) {
+        if self.names.len() >= 2 * MAX_NUMBERED && !self.names.contains(&*text) {
             return Name::new("other ranges");
         }
         self.names.insert(Name::new(&text).0);
@@ -86,7 +86,7 @@ impl AnnotationSink {
             let stem = without_number(own.as_bytes(), &self.step);
             let whole = Name::new(&name.0[..domain.len() + stem.len()]);
             let marks_steps = is_step(stem, &self.step) || is_step(whole.0.as_bytes(), &self.step);
-            let has_room = marks_steps || self.stems.all.len() < MOST_NAMES;
+            let has_room = marks_steps || self.stems.all.len() < MAX_NAMES;
             self.stems.number((if has_room { whole } else { Name::new("other ranges") }, marks_steps))
         })
     }

@@ -7,21 +7,22 @@ use perfmpi_dataset::{Draft, TableWriter, tables};
 use perfmpi_format::records::CallClass;
 use perfmpi_merge::ids::Function;
 use perfmpi_merge::matching::collectives::{CollectiveMatcher, Participation, Phase};
-use perfmpi_merge::matching::waits::{Blocked, Delay, Kind, Waits};
+use perfmpi_merge::matching::waits::{Blocked, Delay, WaitKind, Waits};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::collectives::Sequences;
 use super::counters::CallCounters;
-use super::messages::{MessageTable, Point, Stage};
+use super::messages::{MessageTable, Point, Stage, TracedMessage};
+use super::part::PART;
 use super::totals::add;
-use crate::functions::{holds_everyone, is_collective};
+use crate::functions::{is_collective, synchronises};
 
 /// Collectives and waits are settled after so many calls.
 const BATCH: u64 = 50_000;
 
 /// Nonblocking collectives that a thread may have under way.
-const MOST_BEGUN: usize = 1024;
+const MAX_BEGUN: usize = 1024;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct TracedCall {
@@ -39,7 +40,7 @@ pub struct TracedCall {
 }
 
 /// A thread's latest call, which messages may still turn out to belong to.
-struct Latest {
+struct LatestCall {
     row: tables::Call,
     traced: TracedCall,
     function: Function,
@@ -49,9 +50,36 @@ struct Latest {
     completed: Option<u64>,
 }
 
+impl LatestCall {
+    /// The row keeps a communicator, peer or tag only while all its messages agree on it.
+    fn add_begun(&mut self, message: &TracedMessage, is_send: bool, peer: u32) {
+        let row = &mut self.row;
+        if is_send && self.traced.bytes_sent.is_none() {
+            add(&mut row.bytes_sent, message.bytes);
+        } else if !is_send && self.traced.bytes_received.is_none() {
+            add(row.bytes_received.get_or_insert(0), message.bytes);
+        }
+        let is_first = self.begun == 0;
+        self.begun += 1;
+        row.communicator = Some(message.communicator).filter(|&it| is_first || row.communicator == Some(it));
+        row.peer = Some(peer).filter(|&it| is_first || row.peer == Some(it));
+        row.tag = Some(message.tag).filter(|&it| is_first || row.tag == Some(it));
+    }
+
+    /// How it waited for `peer`, which began its end of a message at `peer_ns`. `probe` is the call before, if it was one.
+    fn delay(&self, is_send: bool, peer: u32, peer_ns: i64, probe: Option<Blocked>) -> Option<Delay> {
+        if is_send {
+            // A send that returned before its receive was posted did not wait for it.
+            return self.blocked.until(peer_ns, peer, WaitKind::LateReceiver).filter(|_| peer_ns < self.row.end_ns);
+        }
+        let waiting = probe.filter(|probe| peer_ns <= probe.end_ns).unwrap_or(self.blocked);
+        waiting.until(peer_ns, peer, WaitKind::LateSender)
+    }
+}
+
 #[derive(Default)]
 struct Thread {
-    latest: Option<Latest>,
+    latest: Option<LatestCall>,
     calls: u64,
     /// The start of the polls just before, and the time inside them.
     polls: Option<(i64, u64)>,
@@ -61,7 +89,7 @@ struct Thread {
     begun: VecDeque<(u32, u64)>,
 }
 
-pub struct Follower<'a> {
+pub struct CallWriter<'a> {
     functions: &'a [Function],
     members: &'a [u32],
     threads: FxHashMap<(u32, u32), Thread>,
@@ -79,7 +107,7 @@ pub struct Follower<'a> {
     waits: Waits,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> CallWriter<'a> {
     pub fn new(
         draft: &Draft,
         functions: &'a [Function],
@@ -87,23 +115,21 @@ impl<'a> Follower<'a> {
         messages: MessageTable,
         counters: CallCounters,
     ) -> Self {
-        let (threads, initialised, sequences, participations, matcher, delays) = Default::default();
-        let (calls, collectives, waits) = (draft.writer(super::PART), draft.writer(super::PART), Waits::new(draft));
         Self {
             functions,
             members,
-            threads,
-            initialised,
-            sequences,
+            threads: FxHashMap::default(),
+            initialised: BTreeSet::new(),
+            sequences: Sequences::default(),
             messages,
             counters,
-            calls,
+            calls: draft.writer(PART),
             count: 0,
-            participations,
-            matcher,
-            collectives,
-            delays,
-            waits,
+            participations: Vec::new(),
+            matcher: CollectiveMatcher::default(),
+            collectives: draft.writer(PART),
+            delays: Vec::new(),
+            waits: Waits::new(draft),
         }
     }
 
@@ -144,12 +170,12 @@ impl<'a> Follower<'a> {
         if let Some(communicator) = communicator.filter(|_| is_numbered) {
             let may_lag = !self.initialised.contains(&process);
             let next =
-                || self.sequences.next((process, communicator), (start_ns, end_ns), holds_everyone(&function), may_lag);
+                || self.sequences.next((process, communicator), (start_ns, end_ns), synchronises(&function), may_lag);
             let sequence = *row.sequence.insert(traced.sequence.unwrap_or_else(next));
             let phase = if function.blocking { Phase::Whole } else { Phase::Begun };
-            known
-                .begun
-                .extend((phase == Phase::Begun && known.begun.len() < MOST_BEGUN).then_some((communicator, sequence)));
+            if phase == Phase::Begun && known.begun.len() < MAX_BEGUN {
+                known.begun.push_back((communicator, sequence));
+            }
             let root = traced.root;
             self.participations.push(Participation {
                 communicator,
@@ -161,7 +187,7 @@ impl<'a> Follower<'a> {
                 blocked,
             });
         }
-        known.latest = Some(Latest { row, traced, function, blocked, begun: 0, completed: None });
+        known.latest = Some(LatestCall { row, traced, function, blocked, begun: 0, completed: None });
         (known.calls, self.count) = (call + 1, self.count + 1);
         if self.count.is_multiple_of(BATCH) { self.settle(start_ns) } else { Ok(()) }
     }
@@ -174,23 +200,15 @@ impl<'a> Follower<'a> {
         let (own, other, peer) =
             if is_send { (message.send, message.receive, ends.1) } else { (message.receive, message.send, ends.0) };
         let begins = matches!(stage, Stage::SendBegun | Stage::ReceiveBegun);
-        if let Some(Latest { row, traced, begun, .. }) = latest.as_deref_mut().filter(|_| begins) {
-            self.messages.found(id, stage, row);
-            match (is_send, traced.bytes_sent, traced.bytes_received) {
-                (true, None, _) => add(&mut row.bytes_sent, bytes),
-                (false, _, None) => add(row.bytes_received.get_or_insert(0), bytes),
-                _ => {}
-            }
-            let is_first = std::mem::replace(begun, *begun + 1) == 0;
-            row.communicator = Some(message.communicator).filter(|&it| is_first || row.communicator == Some(it));
-            row.peer = Some(peer).filter(|&it| is_first || row.peer == Some(it));
-            row.tag = Some(message.tag).filter(|&it| is_first || row.tag == Some(it));
+        if let Some(latest) = latest.as_deref_mut().filter(|_| begins) {
+            self.messages.found(id, stage, &latest.row);
+            latest.add_begun(&message, is_send, peer);
         }
         if stage == Stage::SendBegun {
             self.counters.sent(ends, at_ns, bytes, latest.as_ref().map(|latest| &latest.row))?;
         }
         let has_no_later_point = begins && own.is_some_and(|end| end.done.is_none());
-        let can_complete = |latest: &&mut Latest| match latest.function.class {
+        let can_complete = |latest: &&mut LatestCall| match latest.function.class {
             _ if begins => has_no_later_point && latest.function.blocking,
             CallClass::Completion => true,
             _ => own.is_some_and(|end| end.start_ns >= latest.row.start_ns) || !is_send,
@@ -200,19 +218,9 @@ impl<'a> Follower<'a> {
             self.messages.found(id, if is_send { Stage::SendDone } else { Stage::ReceiveDone }, &latest.row);
             blocked_ns = if latest.completed.is_none() { latest.blocked.busy_ns } else { 0 };
             add(latest.completed.get_or_insert(0), bytes);
-            self.delays.extend(other.and_then(|other| {
-                match is_send {
-                    // A send that returned before its receive was posted did not wait for it.
-                    true => latest
-                        .blocked
-                        .until(other.start_ns, peer, Kind::LateReceiver)
-                        .filter(|_| other.start_ns < latest.row.end_ns),
-                    false => {
-                        let probe = known.probe.filter(|probe| other.start_ns <= probe.end_ns);
-                        probe.unwrap_or(latest.blocked).until(other.start_ns, peer, Kind::LateSender)
-                    }
-                }
-            }));
+            if let Some(other) = other {
+                self.delays.extend(latest.delay(is_send, peer, other.start_ns, known.probe));
+            }
         }
         if stage == Stage::ReceiveDone || !is_send && has_no_later_point {
             self.counters.received(ends, at_ns, bytes, blocked_ns)?;
@@ -223,7 +231,9 @@ impl<'a> Follower<'a> {
     /// Writes a thread's latest call.
     fn conclude(&mut self, thread: (u32, u32)) -> Result<()> {
         let Some(known) = self.threads.get_mut(&thread) else { return Ok(()) };
-        let Some(Latest { row, traced, function, blocked, completed, .. }) = known.latest.take() else { return Ok(()) };
+        let Some(LatestCall { row, traced, function, blocked, completed, .. }) = known.latest.take() else {
+            return Ok(());
+        };
         let may_poll = !function.blocking && matches!(function.class, CallClass::Completion | CallClass::Probe);
         let is_empty_poll = traced.empty_polls.is_some() || may_poll && completed.is_none();
         known.polls = is_empty_poll.then_some((blocked.start_ns, blocked.busy_ns));

@@ -17,12 +17,12 @@ impl Sequences {
         &mut self,
         member: (u32, u32),
         (start_ns, end_ns): (i64, i64),
-        holds_everyone: bool,
+        synchronises: bool,
         may_lag: bool,
     ) -> u64 {
         let last = self.last.entry(member).or_default();
         *last += 1;
-        if holds_everyone && may_lag {
+        if synchronises && may_lag {
             let [earlier, latest] = self.holding.entry(member.1).or_default();
             if start_ns <= latest.1 && start_ns > earlier.1 {
                 *last = latest.0.max(*last);

@@ -8,7 +8,7 @@ use perfmpi_dataset::{ByAddress, Draft, Name, Numbering, Span, TableWriter};
 use perfmpi_sorter::Sorter;
 use rustc_hash::FxHashMap;
 
-use super::PART;
+use super::part::PART;
 use super::totals::Intervals;
 
 const SAMPLES: u64 = 480;

@@ -5,8 +5,10 @@ use perfmpi_dataset::{Draft, tables};
 use perfmpi_sorter::Sorter;
 use serde::{Deserialize, Serialize};
 
+use super::part::PART;
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct End {
+pub struct MessageEnd {
     pub thread: u32,
     /// A moment inside the call that began it.
     pub start_ns: i64,
@@ -21,8 +23,8 @@ pub struct TracedMessage {
     pub communicator: u32,
     pub tag: i32,
     pub bytes: u64,
-    pub send: Option<End>,
-    pub receive: Option<End>,
+    pub send: Option<MessageEnd>,
+    pub receive: Option<MessageEnd>,
 }
 
 /// When the message first shows, and a number of its own.
@@ -64,8 +66,8 @@ impl MessageTable {
         let id = (send.or(receive).map_or(0, |end| end.start_ns), self.count);
         self.count += 1;
         self.entries.push(id, &Entry::Message(message));
-        let begun = |process, end: Option<End>| end.map(|end| (process, end.thread, end.start_ns));
-        let done = |process, end: Option<End>| end?.done.map(|(thread, at_ns)| (process, thread, at_ns));
+        let begun = |process, end: Option<MessageEnd>| end.map(|end| (process, end.thread, end.start_ns));
+        let done = |process, end: Option<MessageEnd>| end?.done.map(|(thread, at_ns)| (process, thread, at_ns));
         let places = [
             (Stage::SendBegun, begun(src, send)),
             (Stage::SendDone, done(src, send)),
@@ -81,7 +83,7 @@ impl MessageTable {
     }
 
     pub fn finish(self, draft: &Draft) -> Result<()> {
-        let (mut table, mut open) = (draft.writer(super::PART), None);
+        let (mut table, mut open) = (draft.writer(PART), None);
         self.entries.drain(|_, entry| {
             match (entry, &mut open) {
                 (Entry::Message(message), _) => open.replace(row(message)).map_or(Ok(()), |row| table.push(row))?,
@@ -101,7 +103,7 @@ impl MessageTable {
 }
 
 fn row(TracedMessage { src, dst, communicator, tag, bytes, send, receive }: TracedMessage) -> tables::Message {
-    let done_ns = |end: Option<End>| end?.done.map(|(_, at_ns)| at_ns);
+    let done_ns = |end: Option<MessageEnd>| end?.done.map(|(_, at_ns)| at_ns);
     tables::Message {
         src,
         dst,

@@ -7,6 +7,7 @@ mod counters;
 mod gpus;
 mod messages;
 mod mpi;
+mod part;
 mod totals;
 
 use std::collections::BTreeMap;
@@ -18,11 +19,11 @@ use perfmpi_dataset::{Draft, Ending, Import, JobState, Manifest, Name, Numbering
 pub use self::annotations::AnnotationSink;
 pub use self::calls::TracedCall;
 pub use self::gpus::{GpuNumbers, GpuSink};
-pub use self::messages::{End, TracedMessage};
+pub use self::messages::{MessageEnd, TracedMessage};
 use self::mpi::MpiSink;
+use self::part::PART;
 
-/// Past the parts and the sites of any recording that the trace may join.
-const PART: usize = 900_000;
+/// Past the sites of any recording that the trace may join.
 const FIRST_SITE: u32 = 1 << 30;
 
 pub struct Sink<'a> {
@@ -36,7 +37,7 @@ pub struct Sink<'a> {
 }
 
 /// What an importer knows of the run as a whole.
-pub struct Outline {
+pub struct RunOutline {
     pub source: &'static str,
     pub job: String,
     pub start_unix_ns: Option<i64>,
@@ -85,8 +86,8 @@ impl<'a> Sink<'a> {
         self.finish_all_but_mpi().map(drop)
     }
 
-    pub fn finish(self, outline: Outline) -> Result<Manifest> {
-        let Outline { source, job, start_unix_ns, ranks, processes, communicators, mut warnings } = outline;
+    pub fn finish(self, outline: RunOutline) -> Result<Manifest> {
+        let RunOutline { source, job, start_unix_ns, ranks, processes, communicators, mut warnings } = outline;
         let (draft, import) = (self.draft, self.import(source));
         let is_present = |rank: &u32| processes.binary_search_by_key(rank, |process| process.process).is_ok();
         let present = |(_, members): &(u32, Vec<u32>)| members.iter().filter(|rank| is_present(rank)).count() as u32;

@@ -10,9 +10,10 @@ use perfmpi_sorter::Sorter;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::calls::{Follower, TracedCall};
+use super::calls::{CallWriter, TracedCall};
 use super::counters::CallCounters;
 use super::messages::{MessageTable, Point, Stage, TracedMessage};
+use super::part::PART;
 use crate::functions;
 
 #[derive(Serialize, Deserialize)]
@@ -34,19 +35,26 @@ pub struct MpiSink {
     numbers: FxHashMap<ByAddress, u32>,
     names: Numbering<Name>,
     functions: Vec<Function>,
-    seen: Seen,
+    seen: MpiPresence,
 }
 
 #[derive(Default)]
-pub struct Seen {
+pub struct MpiPresence {
     pub has_calls: bool,
     pub finalized: BTreeSet<u32>,
 }
 
 impl MpiSink {
     pub fn new(draft: &Draft, span: Span) -> Self {
-        let (entries, messages, numbers, names, functions, seen) = Default::default();
-        Self { entries, messages, counters: CallCounters::new(draft, span), numbers, names, functions, seen }
+        Self {
+            entries: Sorter::default(),
+            messages: MessageTable::default(),
+            counters: CallCounters::new(draft, span),
+            numbers: FxHashMap::default(),
+            names: Numbering::default(),
+            functions: Vec::new(),
+            seen: MpiPresence::default(),
+        }
     }
 
     /// The number that a [`TracedCall`] has for the function of this name, and what that is.
@@ -81,14 +89,14 @@ impl MpiSink {
     }
 
     /// `members` says how many of each communicator's are in the trace.
-    pub fn finish(self, draft: &Draft, members: &[u32]) -> Result<Seen> {
-        draft.write(super::PART, self.functions.iter().map(Function::row))?;
-        let mut follower = Follower::new(draft, &self.functions, members, self.messages, self.counters);
+    pub fn finish(self, draft: &Draft, members: &[u32]) -> Result<MpiPresence> {
+        draft.write(PART, self.functions.iter().map(Function::row))?;
+        let mut writer = CallWriter::new(draft, &self.functions, members, self.messages, self.counters);
         self.entries.drain(|(at_ns, _, process, thread), entry| match entry {
-            Entry::Call(call) => follower.call(process, thread, at_ns, call),
-            Entry::Point(point) => follower.point(process, thread, at_ns, point),
+            Entry::Call(call) => writer.call(process, thread, at_ns, call),
+            Entry::Point(point) => writer.point(process, thread, at_ns, point),
         })?;
-        follower.finish(draft)?;
+        writer.finish(draft)?;
         Ok(self.seen)
     }
 }

@@ -4,8 +4,10 @@ use anyhow::Result;
 use perfmpi_dataset::{Draft, Row, Span, TableWriter};
 use rustc_hash::FxHashMap;
 
+use super::part::PART;
+
 /// Rows that are held at once. A key that comes again afterwards gets a second row, which adds to its first.
-const MOST_OPEN: usize = 100_000;
+const MAX_OPEN: usize = 100_000;
 
 /// The run, cut evenly. What lies before or after it counts in the first or last interval.
 #[derive(Clone, Copy)]
@@ -21,9 +23,9 @@ impl Intervals {
         Self::new(span, 2000)
     }
 
-    pub fn new(span: Span, most: u64) -> Self {
+    pub fn new(span: Span, max_count: u64) -> Self {
         let length_ns = (span.1 - span.0).max(1) as u64;
-        let step_ns = length_ns.div_ceil(most).max(1000);
+        let step_ns = length_ns.div_ceil(max_count).max(1000);
         Self { span, step_ns: step_ns as i64, count: length_ns.div_ceil(step_ns) as u32 }
     }
 
@@ -57,11 +59,11 @@ pub struct Totals<K, R> {
 
 impl<K: Copy + Ord + std::hash::Hash, R: Row> Totals<K, R> {
     pub fn new(draft: &Draft, span: Span) -> Self {
-        Self { intervals: Intervals::for_counters(span), open: FxHashMap::default(), table: draft.writer(super::PART) }
+        Self { intervals: Intervals::for_counters(span), open: FxHashMap::default(), table: draft.writer(PART) }
     }
 
     pub fn row(&mut self, interval: u32, key: K, empty: impl FnOnce(Span) -> R) -> Result<&mut R> {
-        if self.open.len() >= MOST_OPEN {
+        if self.open.len() >= MAX_OPEN {
             self.write()?;
         }
         Ok(self.open.entry((interval, key)).or_insert_with(|| empty(self.intervals.span(interval))))
@@ -85,8 +87,8 @@ impl<K: Copy + Ord + std::hash::Hash, R: Row> Totals<K, R> {
 
 /// Sizes in a trace can be anything, and their sums must stay numbers that a table can hold.
 pub fn add(total: &mut u64, amount: u64) {
-    const LARGEST: u64 = 1 << 48;
-    *total = total.saturating_add(amount.min(LARGEST)).min(i64::MAX as u64);
+    const MAX_AMOUNT: u64 = 1 << 48;
+    *total = total.saturating_add(amount.min(MAX_AMOUNT)).min(i64::MAX as u64);
 }
 
 #[cfg(test)]

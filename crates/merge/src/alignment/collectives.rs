@@ -11,7 +11,7 @@ use crate::clock::SEGMENT_BITS;
 use crate::job::Process;
 
 /// More add nothing to a segment's median.
-const MOST_SAMPLES: usize = 32;
+const MAX_SAMPLES: usize = 32;
 
 /// One member's part in a collective in which every receiver depends on every sender.
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ pub fn compare(mut calls: Vec<CollectiveCall>, constraints: &mut Constraints, sa
         let Some(reference) = together.next().filter(|it| it.clock == 0) else { continue };
         for other in together.filter(|it| it.clock != 0) {
             let kept = samples.entry((other.clock, other.span.end_ns >> SEGMENT_BITS)).or_default();
-            kept.extend((kept.len() < MOST_SAMPLES).then_some((reference.span, other.span)));
+            kept.extend((kept.len() < MAX_SAMPLES).then_some((reference.span, other.span)));
         }
     }
 }

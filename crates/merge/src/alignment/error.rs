@@ -5,10 +5,10 @@
 //! segment, and to the segments around it, loosening by as much as a clock can drift.
 
 use super::constraints::Constraint;
-use crate::clock::{Clock, MOST_SEGMENTS, SEGMENT_BITS};
+use crate::clock::{Clock, MAX_SEGMENTS, SEGMENT_BITS};
 
 /// Two quartz clocks within the usual tolerance differ in rate by less than this.
-const MOST_DRIFT: f64 = 100e-6;
+const MAX_DRIFT: f64 = 100e-6;
 
 /// `lives` are the first and last local time of each clock.
 pub fn bound(clocks: &mut [Clock], lives: &[(u64, u64)], constraints: &[Constraint]) {
@@ -16,7 +16,7 @@ pub fn bound(clocks: &mut [Clock], lives: &[(u64, u64)], constraints: &[Constrai
         clocks.iter().zip(lives).map(|(clock, life)| (clock.at(life.0), clock.at(life.1))).collect();
     let start_ns = lives.iter().map(|life| life.0).min().unwrap_or_default();
     let length_ns = lives.iter().map(|life| life.1.abs_diff(start_ns)).max().unwrap_or_default();
-    let segment_ns = length_ns.clamp(1, 1 << SEGMENT_BITS).max(length_ns / MOST_SEGMENTS + 1);
+    let segment_ns = length_ns.clamp(1, 1 << SEGMENT_BITS).max(length_ns / MAX_SEGMENTS + 1);
     let count = (length_ns / segment_ns + 1) as usize;
     let segment_of = |ns: i64| ((ns.max(start_ns).abs_diff(start_ns) / segment_ns) as usize).min(count - 1);
 
@@ -36,7 +36,7 @@ pub fn bound(clocks: &mut [Clock], lives: &[(u64, u64)], constraints: &[Constrai
         let since_start_ns = (segment as u64 * segment_ns).saturating_sub(lives[host].0.abs_diff(start_ns));
         let first = ((since_start_ns >> clock.segment_bits) as usize).min(clock.offsets.len() - 2);
         let moved_ns = clock.offsets[first..].windows(2).take(3).map(|pair| pair[0].abs_diff(pair[1])).max();
-        let drift_ns = MOST_DRIFT * segment_ns as f64 + moved_ns.unwrap_or_default() as f64;
+        let drift_ns = MAX_DRIFT * segment_ns as f64 + moved_ns.unwrap_or_default() as f64;
         if host == 0 { 0.0 } else { drift_ns as f32 }
     };
 

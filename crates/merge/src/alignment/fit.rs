@@ -19,7 +19,7 @@ const SHIFT_AFTER_PAUSE_NS: f64 = 1e4;
 const SEGMENTS_FOR_RATE: usize = 4;
 
 /// Where constraints contradict each other, the sweeps end after this many and a share of the work limit.
-const FEWEST_SWEEPS: usize = 200;
+const MIN_SWEEPS: usize = 200;
 const WORK_LIMIT: usize = 50_000_000;
 
 /// Two-way traffic leaves a narrow corridor. Overshooting into it is far quicker than creeping along its walls.
@@ -50,7 +50,7 @@ pub fn satisfy(clocks: &mut [Clock], constraints: &[Constraint]) {
     };
     let mut all: Vec<Inequality> = constraints.iter().map(inequality).collect();
     all.sort_by_key(|it| it.at_ns);
-    let sweeps = FEWEST_SWEEPS + WORK_LIMIT / all.len().max(1);
+    let sweeps = MIN_SWEEPS + WORK_LIMIT / all.len().max(1);
 
     let mut corrections = Corrections(clocks.iter().map(|clock| vec![None; clock.offsets.len()]).collect());
     let (mut corrected, mut end) = (vec![None; clocks.len()], 0);
@@ -61,7 +61,7 @@ pub fn satisfy(clocks: &mut [Clock], constraints: &[Constraint]) {
             *last = (*last).max(segment + 1);
         }
         let follows_pause = end == 0 || fresh[0].at_ns.abs_diff(all[end - 1].at_ns) > 1 << SEGMENT_BITS;
-        corrections.relax(fresh, FEWEST_SWEEPS, Some(if follows_pause { SHIFT_AFTER_PAUSE_NS } else { SHIFT_NS }));
+        corrections.relax(fresh, MIN_SWEEPS, Some(if follows_pause { SHIFT_AFTER_PAUSE_NS } else { SHIFT_NS }));
         end += fresh.len();
         // An offset reaches a segment to either side, so earlier constraints may have been broken again.
         let start = all.partition_point(|it| it.at_ns < fresh[0].at_ns.saturating_sub(2 << SEGMENT_BITS));

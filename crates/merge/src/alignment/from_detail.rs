@@ -18,12 +18,12 @@ const MAX_OPEN: usize = 300_000;
 
 /// The detail is gone through in chunks of about this size, decompressed, so that tasks can share them.
 const CHUNK_BYTES: u64 = 200_000_000;
-const MOST_CHUNKS: u64 = 256;
+const MAX_CHUNKS: u64 = 256;
 
 /// Collectives give constraints too, and samples for an estimate.
 pub fn read(processes: &[Process], workers: &Workers) -> Result<(Constraints, SyncSamples)> {
     let batches = batches::plan(processes);
-    let chunks = batches::total_bytes(processes).div_ceil(CHUNK_BYTES).clamp(1, MOST_CHUNKS) as usize;
+    let chunks = batches::total_bytes(processes).div_ceil(CHUNK_BYTES).clamp(1, MAX_CHUNKS) as usize;
     let first_batch = |chunk: usize| chunk * batches.len() / chunks;
     // Each begins early, for the messages that are under way at its edge.
     let overlap = first_batch(1) / 8;

@@ -11,7 +11,7 @@ pub type Rows = BTreeMap<u16, (Counter, u64)>;
 pub struct OpenCallTime {
     /// By function: time that earlier intervals have been given for calls that had not returned yet.
     given: BTreeMap<u16, u64>,
-    held: Rows,
+    previous: Rows,
 }
 
 impl OpenCallTime {
@@ -23,19 +23,20 @@ impl OpenCallTime {
         self.given = rows.iter().map(beyond).collect();
     }
 
-    /// Returns the rows of the interval before, since a call may be counted as shorter than it was seen to last:
+    /// Returns the rows of the interval before, since a call may be counters as shorter than it was seen to last:
     /// an untimed poll, whose length is a guess.
     pub fn next(&mut self, mut rows: Rows) -> impl Iterator<Item = Counter> + use<> {
         for (function, (row, open_ns)) in &mut rows {
             let (given, spent_ns) = (self.given.entry(*function).or_default(), row.time_ns + *open_ns);
-            if let Some((before, _)) = self.held.get_mut(function).filter(|_| row.calls > 0) {
+            if let Some((before, _)) = self.previous.get_mut(function).filter(|_| row.calls > 0) {
                 let surplus_ns = given.saturating_sub(spent_ns).min(before.time_ns);
                 (before.time_ns, *given) = (before.time_ns - surplus_ns, *given - surplus_ns);
             }
             let time_ns = spent_ns.saturating_sub(*given);
-            *given = *given + time_ns - std::mem::replace(&mut row.time_ns, time_ns);
+            *given = *given + time_ns - row.time_ns;
+            row.time_ns = time_ns;
         }
-        std::mem::replace(&mut self.held, rows).into_values().map(|(row, _)| row)
+        std::mem::replace(&mut self.previous, rows).into_values().map(|(row, _)| row)
     }
 
     pub fn finish(&mut self) -> impl Iterator<Item = Counter> + use<> {

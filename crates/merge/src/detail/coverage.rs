@@ -33,10 +33,10 @@ impl Coverage {
     }
 
     /// The gap after the last event: calls that only the counters know of, or one that never returned.
-    pub fn last_gap(&self, process: &Process, counted: &CounterSummary) -> Option<Gap> {
+    pub fn last_gap(&self, process: &Process, counters: &CounterSummary) -> Option<Gap> {
         let kept_until = self.threads.values().map(|&(_, end_ns)| end_ns).min().or(process.start_ns());
-        let uncounted = kept_until.filter(|_| counted.calls > self.calls);
-        let start_ns = uncounted.into_iter().chain(counted.unfinished_since_ns).min()?;
+        let uncounted = kept_until.filter(|_| counters.calls > self.calls);
+        let start_ns = uncounted.into_iter().chain(counters.unfinished_since_ns).min()?;
         (start_ns < process.end_ns()).then_some(Gap { process: process.id, start_ns, end_ns: process.end_ns() })
     }
 }

@@ -23,12 +23,12 @@ use crate::workers::Workers;
 
 pub fn write_all(
     job: &Job,
-    counted: &[CounterSummary],
+    counters: &[CounterSummary],
     draft: &Draft,
     workers: &Workers,
     progress: &ProgressBar,
 ) -> Result<DetailSummary> {
-    let pass = Pass::new(job, counted, draft);
+    let pass = Pass::new(job, counters, draft);
     match workers.folder() {
         Some(folder) => shared::run(&pass, workers, folder, progress),
         None => pass.run_alone(progress),

@@ -18,8 +18,8 @@ use crate::table_set::table_set;
 /// The numbers of groups and of shards follow from the amount of detail alone, so that the dataset does not depend on
 /// the number of cores and tasks. Each is a power of two, with up to so many decompressed bytes for each.
 const BYTES_PER_SHARD: u64 = 256 << 20;
-const FEWEST_SHARDS: u64 = 8;
-const MOST_SHARDS: u64 = 64;
+const MIN_SHARDS: u64 = 8;
+const MAX_SHARDS: u64 = 64;
 
 pub struct DetailSummary {
     /// By process.
@@ -46,9 +46,9 @@ impl Group<'_> {
         Ok(())
     }
 
-    pub fn finish(mut self, counted: &[CounterSummary]) -> Result<Vec<u64>> {
-        let mut own = self.translators.iter_mut().zip(&counted[self.first..]);
-        own.try_for_each(|(translator, counted)| translator.finish(counted, &mut self.tables))?;
+    pub fn finish(mut self, counters: &[CounterSummary]) -> Result<Vec<u64>> {
+        let mut own = self.translators.iter_mut().zip(&counters[self.first..]);
+        own.try_for_each(|(translator, counters)| translator.finish(counters, &mut self.tables))?;
         self.tables.finish()?;
         Ok(self.translators.iter().map(|translator| translator.damaged_bytes).collect())
     }
@@ -90,7 +90,7 @@ impl Shard {
 
 pub struct Pass<'a> {
     pub job: &'a Job,
-    pub counted: &'a [CounterSummary],
+    pub counters: &'a [CounterSummary],
     pub draft: &'a Draft,
     pub batches: Vec<Batch>,
     /// The number of shards, and the most groups.
@@ -98,9 +98,15 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(job: &'a Job, counted: &'a [CounterSummary], draft: &'a Draft) -> Self {
-        let shards = batches::total_bytes(&job.processes).div_ceil(BYTES_PER_SHARD).clamp(FEWEST_SHARDS, MOST_SHARDS);
-        Self { job, counted, draft, batches: batches::plan(&job.processes), width: shards.next_power_of_two() as usize }
+    pub fn new(job: &'a Job, counters: &'a [CounterSummary], draft: &'a Draft) -> Self {
+        let shards = batches::total_bytes(&job.processes).div_ceil(BYTES_PER_SHARD).clamp(MIN_SHARDS, MAX_SHARDS);
+        Self {
+            job,
+            counters,
+            draft,
+            batches: batches::plan(&job.processes),
+            width: shards.next_power_of_two() as usize,
+        }
     }
 
     fn group_size(&self) -> usize {
@@ -122,8 +128,11 @@ impl<'a> Pass<'a> {
     }
 
     pub fn shard(&self, number: usize) -> Shard {
-        let (messages, collectives) = Default::default();
-        Shard { messages, collectives, tables: MatchedTables::new(self.draft, number) }
+        Shard {
+            messages: MessageMatcher::default(),
+            collectives: CollectiveMatcher::default(),
+            tables: MatchedTables::new(self.draft, number),
+        }
     }
 
     /// In one process, where everything takes each batch together.
@@ -153,7 +162,7 @@ impl<'a> Pass<'a> {
         waits.finish()?;
         let doubtful_messages = shards.into_par_iter().map(Shard::finish).sum::<Result<u64>>()?;
         let damaged_bytes =
-            groups.into_par_iter().map(|group| group.finish(self.counted)).collect::<Result<Vec<_>>>()?;
+            groups.into_par_iter().map(|group| group.finish(self.counters)).collect::<Result<Vec<_>>>()?;
         Ok(DetailSummary { damaged_bytes: damaged_bytes.concat(), doubtful_messages })
     }
 }

@@ -60,7 +60,7 @@ fn translate_group(pass: &Pass, number: usize, folder: &Path) -> Result<GroupRes
             *count += usize::from(translator.is_whole());
         }
     }
-    Ok(GroupResult { outboxes: spill.finish()?, whole_batches, damaged_bytes: group.finish(pass.counted)? })
+    Ok(GroupResult { outboxes: spill.finish()?, whole_batches, damaged_bytes: group.finish(pass.counters)? })
 }
 
 fn match_shard(pass: &Pass, number: usize, groups: &[GroupResult], folder: &Path) -> Result<ShardResult> {

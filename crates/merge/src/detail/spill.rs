@@ -72,8 +72,9 @@ impl<'a, T: DeserializeOwned + Default> Lane<'a, T> {
         {
             self.read(block).with_context(|| format!("cannot read {:?}", self.spilled.path))?;
         }
-        let is_next = self.items.front().is_some_and(|item| item.0 == batch);
-        Ok(is_next.then(|| self.items.pop_front()).flatten().map(|item| item.1).unwrap_or_default())
+        let is_next = self.items.front().is_some_and(|&(of_batch, _)| of_batch == batch);
+        let next = if is_next { self.items.pop_front() } else { None };
+        Ok(next.map(|(_, item)| item).unwrap_or_default())
     }
 
     /// The file is opened each time, since a task may read thousands of lanes at once.

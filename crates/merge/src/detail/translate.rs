@@ -43,13 +43,12 @@ pub struct Translator<'a> {
 
 impl<'a> Translator<'a> {
     pub fn new(process: &'a Process) -> Self {
-        let (coverage, pending, probes, polls) = Default::default();
         Self {
             process,
-            coverage,
-            pending,
-            probes,
-            polls,
+            coverage: Coverage::default(),
+            pending: PendingReceives::default(),
+            probes: FxHashMap::default(),
+            polls: FxHashMap::default(),
             has_wildcards: false,
             has_unnumbered: false,
             damaged_bytes: 0,
@@ -75,9 +74,9 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    pub fn finish(&mut self, counted: &CounterSummary, out: &mut DetailTables) -> Result<()> {
+    pub fn finish(&mut self, counters: &CounterSummary, out: &mut DetailTables) -> Result<()> {
         std::mem::take(&mut self.pending).into_rows().try_for_each(|row| out.calls.push(unfinished(row)))?;
-        self.coverage.last_gap(self.process, counted).map_or(Ok(()), |gap| out.gaps.push(gap))
+        self.coverage.last_gap(self.process, counters).map_or(Ok(()), |gap| out.gaps.push(gap))
     }
 
     fn event(&mut self, event: &Event, parts: &[Part], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use perfmpi_dataset::Span;
 use perfmpi_discovery::file::{NewerFormat, RecordingFile};
-use perfmpi_discovery::liveness::{Owner, Sighting};
+use perfmpi_discovery::liveness::{Observation, Owner};
 use perfmpi_format::frame::{Header, Kind};
 use perfmpi_format::reader::{Frame, Item, Reader};
 use perfmpi_format::records::{Record, World};
@@ -25,12 +25,12 @@ const DETAIL_BYTES: usize = 256 << 10;
 
 /// Frames are written within this time of their end, and a host's clock is no further off than this share of its age.
 const MARGIN_NS: u64 = 4 * SECOND_NS;
-const DRIFT: u64 = 10_000;
+const DRIFT_DIVISOR: u64 = 10_000;
 
 /// How far from a file's end the search for its last frame of counters first looks.
 const LAST_BYTES: u64 = 64 << 10;
 
-struct Kept {
+struct KeptFrame {
     header: Header,
     bytes: Vec<u8>,
 }
@@ -38,17 +38,17 @@ struct Kept {
 #[derive(Default)]
 pub struct FollowedFile {
     pub owner: Option<Arc<Owner>>,
-    sighting: Option<Sighting>,
+    observation: Option<Observation>,
     read_until: u64,
     /// What was passed over on the way to the end.
     middle: Range<u64>,
     /// By offset: the definitions that were found, and the first counters.
-    lasting: BTreeMap<u64, Vec<u8>>,
+    pinned: BTreeMap<u64, Vec<u8>>,
     first_counters: usize,
     /// The offset after those counters.
     beginning_until: u64,
-    recent: VecDeque<Kept>,
-    detail: VecDeque<Kept>,
+    recent: VecDeque<KeptFrame>,
+    detail: VecDeque<KeptFrame>,
     /// Whether the recent frames do not follow on from the first.
     has_hole: bool,
     ids: KnownIds,
@@ -137,7 +137,7 @@ impl FollowedFile {
     }
 
     pub fn catch_up(&mut self, path: &Path, recent_ns: u64) -> Result<()> {
-        self.sighting = self.owner.as_ref().and_then(|owner| owner.sight(path));
+        self.observation = self.owner.as_ref().and_then(|owner| owner.observe(path));
         let ((mut reader, len), kept_ns) = (open(path)?, recent_ns + MARGIN_NS);
         reader.go_to(self.read_until);
         while let Some(frame) = next_frame(&mut reader, path)? {
@@ -164,7 +164,7 @@ impl FollowedFile {
         match header.kind() {
             Some(Kind::Definitions) => return self.keep_definitions(reader, frame),
             Some(Kind::Detail) if self.world.is_some_and(|world| world.rank == 0) => {
-                self.detail.push_back(Kept { header, bytes: reader.whole(frame)? });
+                self.detail.push_back(KeptFrame { header, bytes: reader.whole(frame)? });
                 while self.detail.iter().skip(1).map(|kept| kept.header.raw_len as usize).sum::<usize>() > DETAIL_BYTES
                 {
                     self.detail.pop_front();
@@ -178,9 +178,9 @@ impl FollowedFile {
         let bytes = reader.whole(frame)?;
         reader.records(frame)?.iter().flatten().for_each(|record| self.ids.see(record));
         if self.has_begun() {
-            self.recent.push_back(Kept { header, bytes });
+            self.recent.push_back(KeptFrame { header, bytes });
         } else {
-            self.lasting.insert(frame.offset, bytes);
+            self.pinned.insert(frame.offset, bytes);
             // MPI_Init may take long.
             self.first_counters += usize::from(header.kind() == Some(Kind::Counters) && self.world.is_some());
         }
@@ -190,7 +190,7 @@ impl FollowedFile {
     fn keep_definitions(&mut self, reader: &mut FileReader, frame: &Frame) -> Result<()> {
         let bytes = reader.whole(frame)?;
         // Each is written twice.
-        if self.lasting.range(..frame.offset).next_back().is_some_and(|(_, before)| *before == bytes) {
+        if self.pinned.range(..frame.offset).next_back().is_some_and(|(_, before)| *before == bytes) {
             return Ok(());
         }
         for record in reader.records(frame)?.iter().flatten() {
@@ -199,16 +199,16 @@ impl FollowedFile {
                 self.world = Some(*world);
             }
         }
-        self.lasting.insert(frame.offset, bytes);
+        self.pinned.insert(frame.offset, bytes);
         Ok(())
     }
 
     /// Takes the definitions from so many more bytes of what was passed over.
-    pub fn search_middle(&mut self, path: &Path, most_bytes: u64) -> Result<()> {
+    pub fn search_middle(&mut self, path: &Path, max_bytes: u64) -> Result<()> {
         if self.middle.is_empty() {
             return Ok(());
         }
-        let ((mut reader, _), until) = (open(path)?, self.middle.start.saturating_add(most_bytes).min(self.middle.end));
+        let ((mut reader, _), until) = (open(path)?, self.middle.start.saturating_add(max_bytes).min(self.middle.end));
         reader.go_to(self.middle.start);
         while self.middle.start < until {
             let Some(frame) = next_frame(&mut reader, path)? else { break };
@@ -221,9 +221,9 @@ impl FollowedFile {
     }
 
     fn excerpt<'a>(&'a self, path: &Path, frames: impl Iterator<Item = &'a Vec<u8>>, has_hole: bool) -> RecordingFile {
-        let frames: Vec<&[u8]> = self.lasting.values().chain(frames).map(Vec::as_slice).collect();
+        let frames: Vec<&[u8]> = self.pinned.values().chain(frames).map(Vec::as_slice).collect();
         let mut excerpt = RecordingFile::excerpt(path.to_owned(), frames.concat(), has_hole);
-        excerpt.sighting = self.sighting;
+        excerpt.observation = self.observation;
         excerpt
     }
 
@@ -231,11 +231,11 @@ impl FollowedFile {
         self.excerpt(path, self.recent.iter().chain(&self.detail).map(|kept| &kept.bytes), self.has_hole)
     }
 
-    /// `span` is in the job's time. `None` if it takes more than `most_bytes`.
-    pub fn between(&mut self, path: &Path, span: Span, most_bytes: u64) -> Result<Option<RecordingFile>> {
+    /// `span` is in the job's time. `None` if it takes more than `max_bytes`.
+    pub fn between(&mut self, path: &Path, span: Span, max_bytes: u64) -> Result<Option<RecordingFile>> {
         self.search_middle(path, u64::MAX)?;
         let (zero_ns, margin_ns) =
-            (self.world.map_or(0, |world| world.init.end_ns), MARGIN_NS + span.1.max(0) as u64 / DRIFT);
+            (self.world.map_or(0, |world| world.init.end_ns), MARGIN_NS + span.1.max(0) as u64 / DRIFT_DIVISOR);
         let from_ns = zero_ns.saturating_add_signed(span.0).saturating_sub(margin_ns);
         let to_ns = zero_ns.saturating_add_signed(span.1).saturating_add(margin_ns);
         let (mut reader, _) = open(path)?;
@@ -246,8 +246,8 @@ impl FollowedFile {
             match frame.header.kind() {
                 Some(Kind::Counters) if frame.header.start_ns > to_ns => break,
                 Some(Kind::Definitions) => {}
-                _ if self.lasting.contains_key(&frame.offset) => {}
-                _ if bytes > most_bytes => return Ok(None),
+                _ if self.pinned.contains_key(&frame.offset) => {}
+                _ if bytes > max_bytes => return Ok(None),
                 _ => {
                     frames.push(reader.whole(&frame)?);
                     bytes += frame.header.frame_len();

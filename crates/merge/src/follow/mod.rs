@@ -24,14 +24,14 @@ const SECOND_NS: u64 = 1_000_000_000;
 
 /// "The last minutes" are shorter in a large job: so many seconds of all ranks together, within these limits.
 const RECENT_RANK_SECONDS: u64 = 30_000;
-const SHORTEST_RECENT_S: u64 = 40;
-const LONGEST_RECENT_S: u64 = 300;
+const MIN_RECENT_S: u64 = 40;
+const MAX_RECENT_S: u64 = 300;
 
 /// How much of the files' unread middles one call searches for definitions, in all.
 const SEARCHED_BYTES: u64 = 32 << 20;
 
 /// The largest excerpt of a range.
-const MOST_BYTES: u64 = 48 << 20;
+const MAX_BYTES: u64 = 48 << 20;
 
 /// While some ranks have no file or use no MPI, the folders are listed again this often.
 const LIST_EVERY: Duration = Duration::from_secs(3);
@@ -64,7 +64,7 @@ impl Follower {
     }
 
     fn recent_ns(&self) -> u64 {
-        (RECENT_RANK_SECONDS / self.files.len() as u64).clamp(SHORTEST_RECENT_S, LONGEST_RECENT_S) * SECOND_NS
+        (RECENT_RANK_SECONDS / self.files.len() as u64).clamp(MIN_RECENT_S, MAX_RECENT_S) * SECOND_NS
     }
 
     /// Reads what the files have gained.
@@ -100,7 +100,7 @@ impl Follower {
 
     /// Merges a range into `out`, with all its single calls. `None` if it holds too much.
     pub fn between(&mut self, span: Span, out: &Path) -> Result<Option<Dataset>> {
-        let each = MOST_BYTES / self.files.len() as u64;
+        let each = MAX_BYTES / self.files.len() as u64;
         let files = self.files.par_iter_mut().map(|(path, file)| file.between(path, span, each));
         let Some(files) = files.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
         let folder = merge_quietly(&self.recording(files), out, DetailChoice::Between(span.0, span.1))?;

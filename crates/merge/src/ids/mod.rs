@@ -157,23 +157,26 @@ impl JobIds {
         self.functions.extend(definitions.functions.values().map(|function| (function.name, *function)));
         let everyone = [RankRun { first: 0, step: 1, count: world.size }];
         self.communicator(world, WORLD_KEY, (&everyone, None), None);
-        let communicators = definitions.communicators.values().filter_map(|defined| {
+        let mut communicators = Vec::new();
+        for defined in definitions.communicators.values() {
             let group = |id| definitions.groups.get(&id).map(Vec::as_slice);
+            let Some(local) = group(defined.group) else { continue };
+            let remote = defined.remote_group.and_then(group);
             let made_by = defined.made_by.and_then(|id| definitions.functions.get(&id)).map(|function| function.name);
-            let groups = (group(defined.group)?, defined.remote_group.and_then(group));
-            Some((defined.id, self.communicator(world, defined.key, groups, made_by)))
-        });
-        let communicators = communicators.collect();
+            communicators.push((defined.id, self.communicator(world, defined.key, (local, remote), made_by)));
+        }
+        let mut sites = Vec::new();
+        for (&id, (module, offset)) in &definitions.sites {
+            if let Some(module) = definitions.modules.get(module) {
+                sites.push((id, self.sites.id(module, *offset)));
+            }
+        }
         let between_groups = definitions.communicators.values().filter(|it| it.remote_group.is_some());
-        let intercommunicators = between_groups.map(|it| it.id).collect();
-        let sites = definitions.sites.iter();
-        let sites = sites
-            .filter_map(|(&id, (module, offset))| Some((id, self.sites.id(definitions.modules.get(module)?, *offset))));
         Ids {
-            sites: sites.collect(),
+            sites: ById::from_iter(sites),
             frames: self.frames.adopt(&definitions.python),
-            communicators,
-            intercommunicators,
+            communicators: ById::from_iter(communicators),
+            intercommunicators: between_groups.map(|it| it.id).collect(),
             functions: definitions.functions.into_iter().map(|(id, function)| (id.into(), function)).collect(),
             names: definitions.names,
         }

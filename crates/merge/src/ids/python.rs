@@ -9,7 +9,7 @@ use perfmpi_format::stacks::is_library_file;
 use rustc_hash::FxHashMap;
 
 /// A recorder gives out fewer ids.
-const MOST_FRAMES: u32 = 1 << 16;
+const MAX_FRAMES: u32 = 1 << 16;
 
 #[derive(Default)]
 pub struct PythonDefinitions {
@@ -23,7 +23,7 @@ impl PythonDefinitions {
     pub fn add(&mut self, record: Record) {
         match record {
             Record::PythonCode { id, file, name } => drop(self.codes.insert(id, (Name::new(&file), Name::new(&name)))),
-            Record::PythonFrame { id, caller, code, line } if id < MOST_FRAMES => {
+            Record::PythonFrame { id, caller, code, line } if id < MAX_FRAMES => {
                 self.frames.insert(id, (caller, code, line));
             }
             _ => {}

@@ -17,7 +17,7 @@ const DOUBTFUL_SILENCE_NS: std::ops::Range<i64> = 10_000_000_000..3_600_000_000_
 
 pub struct EndState<'a> {
     pub process: &'a Process,
-    pub counted: &'a CounterSummary,
+    pub counters: &'a CounterSummary,
     pub damaged_bytes: u64,
     pub running: bool,
     presence: Option<Presence>,
@@ -29,30 +29,30 @@ pub struct EndState<'a> {
 
 /// A command is stopped also if only the process that speaks for it is.
 fn presence_of(process: &Process) -> Option<Presence> {
-    let of_command = process.liveness_file.sighting?.presence?;
-    let of_annotator = process.file.sighting.and_then(|sighting| sighting.presence);
+    let of_command = process.liveness_file.observation?.presence?;
+    let of_annotator = process.file.observation.and_then(|observation| observation.presence);
     let is_stopped = of_command == Presence::Running && of_annotator == Some(Presence::Stopped);
     Some(if is_stopped { Presence::Stopped } else { of_command })
 }
 
 impl<'a> EndState<'a> {
-    pub fn new(process: &'a Process, counted: &'a CounterSummary, damaged_bytes: u64) -> Self {
+    pub fn new(process: &'a Process, counters: &'a CounterSummary, damaged_bytes: u64) -> Self {
         let (identity, file) = (&process.identity, &process.liveness_file);
         let (unix_ns, at_ns) =
-            counted.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
+            counters.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
         let mut last_unix_ns = (unix_ns as i64).saturating_add(process.end_ns().saturating_sub(at_ns));
-        let read_unix_ns = file.sighting.map_or_else(unix_now_ns, |sighting| sighting.unix_ns);
+        let read_unix_ns = file.observation.map_or_else(unix_now_ns, |observation| observation.unix_ns);
         let presence = presence_of(process);
         let has_ended = process.ending.is_some() || process.death.is_some();
         let is_in_doubt = !has_ended
             && presence.is_none()
             && DOUBTFUL_SILENCE_NS.contains(&read_unix_ns.saturating_sub(last_unix_ns));
-        if is_in_doubt && file.sighting.is_some_and(|sighting| sighting.is_growing(&file.path)) {
+        if is_in_doubt && file.observation.is_some_and(|observation| observation.is_growing(&file.path)) {
             last_unix_ns = read_unix_ns;
         }
         let silent_ns = read_unix_ns.saturating_sub(last_unix_ns).max(0);
         let running = !has_ended && presence.map_or(silent_ns < MAX_SILENCE_NS, |presence| presence != Presence::Gone);
-        Self { process, counted, damaged_bytes, running, presence, last_unix_ns, silent_ns }
+        Self { process, counters, damaged_bytes, running, presence, last_unix_ns, silent_ns }
     }
 
     /// What its watcher saw, unless the process ended its recording itself or its command exited.
@@ -63,7 +63,7 @@ impl<'a> EndState<'a> {
 
     /// Of the annotating program inside a command, such as a script. It counts once the command has ended too.
     pub fn death_of_program(&self) -> Option<Death> {
-        self.process.annotator_death.filter(|_| !self.running)?.of_main_program(self.counted.has_steps)
+        self.process.annotator_death.filter(|_| !self.running)?.of_main_program(self.counters.has_steps)
     }
 
     /// `None` if the command has passed it on.
@@ -130,7 +130,7 @@ pub fn process_row(job: &Job, end_state: &EndState) -> tables::Process {
         pid: Some(process.identity.pid),
         command: Name::new(&process.identity.command.join(" ")),
         start_ns: process.start_ns(),
-        end_ns: end_state.counted.finalizing_since_ns.unwrap_or(process.end_ns()),
+        end_ns: end_state.counters.finalizing_since_ns.unwrap_or(process.end_ns()),
         ending: match end_state.ended_by() {
             Some(EndedBy::Finalize) => Ending::Finalize,
             Some(EndedBy::Abort { .. }) => Ending::Abort,

@@ -32,22 +32,22 @@ impl WorldSummary {
 pub fn conclude(
     recording: &Recording,
     job: &Job,
-    counted: &[CounterSummary],
-    detailed: &DetailSummary,
+    counters: &[CounterSummary],
+    detail_summary: &DetailSummary,
     draft: &Draft,
 ) -> Result<Manifest> {
     let mut end_states = Vec::new();
     for (at, process) in job.processes.iter().enumerate() {
         // Bytes that are no frame at all were met by both of the first two passes.
-        let damaged_bytes = process.damage.bytes.max(counted[at].damaged_bytes) + detailed.damaged_bytes[at];
-        end_states.push(EndState::new(process, &counted[at], damaged_bytes));
+        let damaged_bytes = process.damage.bytes.max(counters[at].damaged_bytes) + detail_summary.damaged_bytes[at];
+        end_states.push(EndState::new(process, &counters[at], damaged_bytes));
     }
     draft.write(0, end_states.iter().map(|end_state| endings::process_row(job, end_state)))?;
 
     let (main, others) = end_states.split_at(end_states.partition_point(|end_state| end_state.process.world.id == 0));
     let WorldSummary { state, ranks_missing, mut warnings } = WorldSummary::new(job, main);
     warnings.extend(warnings::skipped_files(&recording.skipped));
-    warnings.extend(warnings::doubtful_messages(detailed.doubtful_messages));
+    warnings.extend(warnings::doubtful_messages(detail_summary.doubtful_messages));
     warnings.extend(warnings::other_worlds(main, others));
 
     let mut other_worlds = Vec::new();

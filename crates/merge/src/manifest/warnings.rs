@@ -118,7 +118,7 @@ fn endings_of_ranks(end_states: &[EndState], state: JobState) -> Vec<String> {
     let in_init = ranks_where(end_states, |end_state| end_state.process.start_ns().is_none());
     warnings.extend(in_init.map(|ranks| format!("The recording of {ranks} ends inside MPI_Init.")));
     let lag_ns = |end_state: &EndState| {
-        end_state.process.start_ns().map_or(0, |_| end_state.process.end_ns() - end_state.counted.traffic_until_ns)
+        end_state.process.start_ns().map_or(0, |_| end_state.process.end_ns() - end_state.counters.traffic_until_ns)
     };
     if let Some(lag_ns) = end_states.iter().map(lag_ns).max().filter(|&lag_ns| lag_ns > STALE_PAIRS_NS) {
         warnings.push(format!(
@@ -170,7 +170,7 @@ fn losses(end_states: &[EndState]) -> impl Iterator<Item = String> {
         ),
     ];
     kinds.into_iter().filter_map(|(field, what)| {
-        let count = |end_state: &EndState| field(&end_state.counted.losses).unwrap_or(0);
+        let count = |end_state: &EndState| field(&end_state.counters.losses).unwrap_or(0);
         let ranks = ranks_where(end_states, |end_state| count(end_state) > 0)?;
         Some(format!("On {ranks}, {} {what}.", end_states.iter().map(count).sum::<u64>()))
     })

@@ -6,8 +6,8 @@ use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::eviction::give_up_before;
-use super::waits::{Blocked, Delay, Kind};
+use super::eviction::eviction_cutoff;
+use super::waits::{Blocked, Delay, WaitKind};
 use crate::ids::Function;
 
 /// Incomplete collectives per shard.
@@ -45,7 +45,7 @@ pub struct Participation {
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenCollective {
     function: Option<Function>,
     root: Option<u32>,
     /// When each member came, and which it was.
@@ -57,7 +57,7 @@ struct Open {
 
 #[derive(Default)]
 pub struct CollectiveMatcher {
-    open: FxHashMap<(u32, u64), Open>,
+    open: FxHashMap<(u32, u64), OpenCollective>,
 }
 
 impl CollectiveMatcher {
@@ -85,8 +85,8 @@ impl CollectiveMatcher {
                 rows.extend(self.open.remove(&key).and_then(|open| settle(key, open, delays)));
             }
         }
-        let latest = |open: &Open| open.last_end_ns.unwrap_or(i64::MIN);
-        if let Some(cutoff_ns) = give_up_before(self.open.values().map(latest), MAX_OPEN, horizon_ns) {
+        let latest = |open: &OpenCollective| open.last_end_ns.unwrap_or(i64::MIN);
+        if let Some(cutoff_ns) = eviction_cutoff(self.open.values().map(latest), MAX_OPEN, horizon_ns) {
             rows.extend(
                 self.open
                     .extract_if(|_, open| latest(open) <= cutoff_ns)
@@ -97,7 +97,11 @@ impl CollectiveMatcher {
     }
 }
 
-fn settle((communicator, sequence): (u32, u64), mut open: Open, delays: &mut Vec<Delay>) -> Option<Collective> {
+fn settle(
+    (communicator, sequence): (u32, u64),
+    mut open: OpenCollective,
+    delays: &mut Vec<Delay>,
+) -> Option<Collective> {
     let function = open.function?;
     open.arrivals.sort_unstable();
     let is_source = |&&(_, process): &&(i64, u32)| function.class == CallClass::OneToAll && Some(process) == open.root;
@@ -106,7 +110,7 @@ fn settle((communicator, sequence): (u32, u64), mut open: Open, delays: &mut Vec
         // Nothing can be received before the root has come. Otherwise, it is the last to come before the call ended.
         let in_time = &open.arrivals[..open.arrivals.partition_point(|&(at_ns, _)| at_ns <= blocked.end_ns)];
         let awaited = source.filter(|&&(at_ns, _)| at_ns > blocked.start_ns).or(in_time.last());
-        delays.extend(awaited.and_then(|&(at_ns, process)| blocked.until(at_ns, process, Kind::Collective)));
+        delays.extend(awaited.and_then(|&(at_ns, process)| blocked.until(at_ns, process, WaitKind::Collective)));
     }
     let (&(first_start_ns, _), &(last_start_ns, last_process)) = open.arrivals.first().zip(open.arrivals.last())?;
     Some(Collective {

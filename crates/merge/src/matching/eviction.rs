@@ -1,7 +1,7 @@
 //! Bounds how much a matcher holds.
 
 /// When more than `limit` entries are open, the time before which they are given up on. After the last batch, all are.
-pub fn give_up_before(times: impl ExactSizeIterator<Item = i64>, limit: usize, horizon_ns: i64) -> Option<i64> {
+pub fn eviction_cutoff(times: impl ExactSizeIterator<Item = i64>, limit: usize, horizon_ns: i64) -> Option<i64> {
     if horizon_ns == i64::MAX {
         return Some(horizon_ns);
     }

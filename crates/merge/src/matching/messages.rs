@@ -8,8 +8,8 @@ use perfmpi_format::detail::{TICKET_COUNT_BITS, TIME_UNIT_NS, UNNUMBERED};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::eviction::give_up_before;
-use super::waits::{Blocked, Delay, Kind};
+use super::eviction::eviction_cutoff;
+use super::waits::{Blocked, Delay, WaitKind};
 
 /// Open messages per shard.
 const MAX_OPEN: usize = 50_000;
@@ -89,13 +89,13 @@ pub fn restore_posting_order(receives: &mut [(Channel, u64, Received)]) {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Open {
+struct OpenMessage {
     sent: Option<Sent>,
     done: Option<Blocked>,
     received: Option<Received>,
 }
 
-impl Open {
+impl OpenMessage {
     fn latest_ns(&self) -> i64 {
         let times = [
             self.sent.map(|sent| sent.began.at_ns),
@@ -114,13 +114,14 @@ impl Open {
 
     fn late_sender(&self, channel: Channel) -> Option<Delay> {
         let (sent, received) = self.pair()?;
-        received.blocked.until(sent.began.at_ns, channel.src, Kind::LateSender)
+        received.blocked.until(sent.began.at_ns, channel.src, WaitKind::LateSender)
     }
 
     /// A send that returned before its receive was posted did not wait for it.
     fn late_receiver(&self, channel: Channel) -> Option<Delay> {
         let ((_, received), done) = self.pair().zip(self.done.as_ref())?;
-        done.until(received.began.at_ns, channel.dst, Kind::LateReceiver).filter(|_| received.began.at_ns < done.end_ns)
+        done.until(received.began.at_ns, channel.dst, WaitKind::LateReceiver)
+            .filter(|_| received.began.at_ns < done.end_ns)
     }
 }
 
@@ -128,7 +129,7 @@ impl Open {
 pub struct MessageMatcher {
     /// Places in `open`. Messages are settled in about the order that they came in, which this keeps in memory too.
     places: FxHashMap<(Channel, u64), u32>,
-    open: Vec<Open>,
+    open: Vec<OpenMessage>,
     vacant: Vec<u32>,
     pub settled: Settled,
 }
@@ -152,7 +153,7 @@ impl MessageMatcher {
             let mut entry = match self.places.entry((channel, sequence)) {
                 Entry::Occupied(entry) => entry,
                 Entry::Vacant(entry) => entry.insert_entry(self.vacant.pop().unwrap_or_else(|| {
-                    self.open.push(Open::default());
+                    self.open.push(OpenMessage::default());
                     self.open.len() as u32 - 1
                 })),
             };
@@ -173,25 +174,27 @@ impl MessageMatcher {
             }
             // Reported now: the sender may not learn of the end until long after the receiver has moved on.
             if !matches!(side, Side::SendDone(_)) {
-                open.late_sender(channel).into_iter().for_each(|delay| delays.push(delay));
+                if let Some(delay) = open.late_sender(channel) {
+                    delays.push(delay);
+                }
             }
             if sequence == UNNUMBERED || (open.sent.is_some() && open.done.is_some() && open.received.is_some()) {
                 self.settled.add(channel, open, delays);
-                *open = Open::default();
+                *open = OpenMessage::default();
                 self.vacant.push(entry.remove());
             }
         }
         let times = self.places.values().map(|&place| self.open[place as usize].latest_ns());
-        if let Some(cutoff_ns) = give_up_before(times, MAX_OPEN, horizon_ns) {
-            self.give_up(cutoff_ns, is_whole, delays);
+        if let Some(cutoff_ns) = eviction_cutoff(times, MAX_OPEN, horizon_ns) {
+            self.evict(cutoff_ns, is_whole, delays);
         }
         self.settled.rows.drain(..)
     }
 
     /// Tags that share a bucket and are received out of order spoil each other's sequence numbers. Where nothing has been
     /// missed at either end, the order on each channel still pairs them.
-    fn give_up(&mut self, cutoff_ns: i64, is_whole: &dyn Fn(u32) -> bool, delays: &mut Vec<Delay>) {
-        let mut channels: BTreeMap<Channel, Vec<(u64, Open)>> = BTreeMap::new();
+    fn evict(&mut self, cutoff_ns: i64, is_whole: &dyn Fn(u32) -> bool, delays: &mut Vec<Delay>) {
+        let mut channels: BTreeMap<Channel, Vec<(u64, OpenMessage)>> = BTreeMap::new();
         let old: Vec<_> =
             self.places.extract_if(|_, place| self.open[*place as usize].latest_ns() <= cutoff_ns).collect();
         for ((channel, sequence), place) in old {
@@ -203,7 +206,7 @@ impl MessageMatcher {
         }
         for (channel, mut leftovers) in channels {
             leftovers.sort_by_key(|&(count, _)| count);
-            let (lone_receives, others): (Vec<Open>, Vec<Open>) = leftovers
+            let (lone_receives, others): (Vec<OpenMessage>, Vec<OpenMessage>) = leftovers
                 .into_iter()
                 .map(|(_, open)| open)
                 .partition(|open| open.sent.is_none() && open.received.is_some());
@@ -222,14 +225,16 @@ impl MessageMatcher {
 }
 
 impl Settled {
-    fn add(&mut self, channel: Channel, open: &Open, delays: &mut Vec<Delay>) {
+    fn add(&mut self, channel: Channel, open: &OpenMessage, delays: &mut Vec<Delay>) {
         let received = open.received.as_ref().filter(|received| received.bytes.is_some());
         if open.sent.is_some() && received.is_some() && open.pair().is_none() {
             self.doubtful += 1;
-            self.add(channel, &Open { received: None, ..*open }, delays);
-            return self.add(channel, &Open { received: open.received, ..Open::default() }, delays);
+            self.add(channel, &OpenMessage { received: None, ..*open }, delays);
+            return self.add(channel, &OpenMessage { received: open.received, ..OpenMessage::default() }, delays);
         }
-        open.late_receiver(channel).into_iter().for_each(|delay| delays.push(delay));
+        if let Some(delay) = open.late_receiver(channel) {
+            delays.push(delay);
+        }
         let Some(bytes) = open.sent.map(|sent| sent.bytes).or(received.and_then(|received| received.bytes)) else {
             return;
         };

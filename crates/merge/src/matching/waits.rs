@@ -20,7 +20,7 @@ pub struct Blocked {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Kind {
+pub enum WaitKind {
     LateSender,
     LateReceiver,
     Collective,
@@ -32,12 +32,12 @@ pub struct Delay {
     blocked: Blocked,
     arrival_ns: i64,
     late_process: u32,
-    kind: Kind,
+    kind: WaitKind,
 }
 
 impl Blocked {
     #[inline]
-    pub fn until(self, arrival_ns: i64, late_process: u32, kind: Kind) -> Option<Delay> {
+    pub fn until(self, arrival_ns: i64, late_process: u32, kind: WaitKind) -> Option<Delay> {
         let arrival_ns = arrival_ns.min(self.end_ns);
         (arrival_ns > self.start_ns && late_process != self.process).then_some(Delay {
             blocked: self,
@@ -55,9 +55,9 @@ impl Delay {
         let in_polls = || (u128::from(late_ns) * u128::from(busy_ns) / u128::from(length_ns)) as u64;
         let wait_ns = if busy_ns >= length_ns { late_ns } else { in_polls() };
         let kind = Name(match self.kind {
-            Kind::LateSender => "late_sender",
-            Kind::LateReceiver => "late_receiver",
-            Kind::Collective => "collective",
+            WaitKind::LateSender => "late_sender",
+            WaitKind::LateReceiver => "late_receiver",
+            WaitKind::Collective => "collective",
         });
         Wait {
             process,

@@ -19,13 +19,13 @@ use serde::{Deserialize, Serialize};
 
 use super::meaning::{Meaning, Meanings, Slice};
 use super::states;
-use crate::{file_name, stem};
+use crate::names::{file_name, stem};
 
 /// Room for the header of the largest trace.
-const LONGEST_LINE: u64 = 64 << 20;
+const MAX_LINE_BYTES: u64 = 64 << 20;
 
 /// A trace whose records stop this far before its end is taken to be cut.
-const COMPLETE: f64 = 0.99;
+const MIN_COMPLETE_FRACTION: f64 = 0.99;
 
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
@@ -91,34 +91,36 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
     let (mut reader, name) = (open(path, progress).with_context(|| format!("cannot open {path:?}"))?, file_name(path));
     let mut next_line = |line: &mut Vec<u8>| {
         line.clear();
-        reader.by_ref().take(LONGEST_LINE).read_until(b'\n', line)
+        reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', line)
     };
     let (mut line, mut fields) = (Vec::new(), Vec::new());
     while next_line(&mut line).with_context(|| format!("cannot read {path:?}"))? > 0 && line.trim_ascii().is_empty() {}
     ensure!(!line.is_empty(), "{path:?} is empty");
     let header =
         Header::parse(&String::from_utf8_lossy(&line)).map_err(|why| anyhow!("{path:?} is no Paraver trace: {why}"))?;
-    let (entries, communicators, balance, warnings) = Default::default();
     let (rows, names) = (vec![RowFacts::default(); header.rows()], RowNames::parse(&text_beside(path, "row")));
     let span = (i64::MAX, i64::MIN);
     let mut contents = Contents {
         header,
         names,
-        entries,
+        entries: Sorter::default(),
         rows,
-        communicators,
+        communicators: BTreeMap::new(),
         span,
-        balance,
+        balance: FxHashMap::default(),
         has_call_events: false,
         has_counters: false,
         has_region_counters: false,
-        warnings,
+        warnings: Vec::new(),
     };
 
     let (mut bad_lines, mut first_bad, mut is_cut, mut last_start_ns) = (0, None, false, 0);
     for number in 2u64.. {
         let length = next_line(&mut line).inspect_err(|_| is_cut = true).unwrap_or(0);
-        ensure!((length as u64) < LONGEST_LINE, "line {number} of {path:?} is longer than the 64 MB that can be read");
+        ensure!(
+            (length as u64) < MAX_LINE_BYTES,
+            "line {number} of {path:?} is longer than the 64 MB that can be read"
+        );
         // A last line that lacks its end may lack digits too. It counts if the trace is whole without doubt.
         let is_last = !line.ends_with(b"\n");
         let is_whole = contents.span.1 >= contents.header.end_ns;
@@ -127,7 +129,10 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
                 last_start_ns = contents.add(record, meanings).max(last_start_ns);
             }
             _ if is_last => is_cut |= !line.trim_ascii().is_empty(),
-            _ => (bad_lines, first_bad) = (bad_lines + 1, first_bad.or(Some(number))),
+            _ => {
+                bad_lines += 1;
+                first_bad.get_or_insert(number);
+            }
         }
         if is_last {
             break;
@@ -136,7 +141,10 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
     ensure!(contents.span.0 <= contents.span.1, "{path:?} has a header, but no record that can be read");
     let share = |time_ns: i64| time_ns as f64 / contents.header.end_ns.max(1) as f64;
     let has_lost_ends = contents.rows.iter().any(|row| row.began_ns.is_some() && row.ended_ns.is_none());
-    if is_cut || share(contents.span.1) < COMPLETE || has_lost_ends && share(last_start_ns) < COMPLETE {
+    if is_cut
+        || share(contents.span.1) < MIN_COMPLETE_FRACTION
+        || has_lost_ends && share(last_start_ns) < MIN_COMPLETE_FRACTION
+    {
         let reached = percent(share(last_start_ns).min(1.0));
         contents.warnings.push(format!(
             "Truncated: {name} stops at {reached} of the time that its header gives. This covers what is there."

@@ -8,22 +8,22 @@ use perfmpi_dataset::{Name, Span};
 use perfmpi_paraver::numbers::{COPY_LAUNCH_TAG, KERNEL_LAUNCH_TAG, own, state};
 use rustc_hash::FxHashMap;
 
-use super::files::Entry;
 use super::meaning::{Meaning, Slice, call_in_state, is_users};
 use super::rows::{Role, Row};
-use super::slices::{Attributes, Opened, Translator};
+use super::slices::{Attributes, OpenSlice, Translator};
 use super::states::{self, Overhead};
-use crate::sink::{End, TracedMessage};
+use super::survey::Entry;
+use crate::sink::{MessageEnd, TracedMessage};
 
 /// A type has a zero for each other value if so many of those do. Otherwise each value ends the one before.
-const BALANCED: f64 = 0.9;
+const MIN_BALANCED_FRACTION: f64 = 0.9;
 
 /// More than these on one row, and ends must have been lost.
-const MOST_OPEN: usize = 1024;
+const MAX_OPEN: usize = 1024;
 
 #[derive(Default)]
-struct Open {
-    slices: VecDeque<Opened>,
+struct OpenOfType {
+    slices: VecDeque<OpenSlice>,
     /// When one was last ended by the next, whose zero may follow at the same time.
     replaced_ns: Option<i64>,
 }
@@ -31,18 +31,18 @@ struct Open {
 /// Its time, its row, and its events' types and values.
 type Line = (i64, u32, Vec<(u32, i64)>);
 
-pub struct Follower<'a, 'b> {
+pub struct EventReader<'a, 'b> {
     pub translator: Translator<'a, 'b>,
     pub rows: &'a [Row],
     pub balance: FxHashMap<u32, [u64; 2]>,
     pub has_call_events: bool,
-    pub open: OpenSlices,
+    pub open: ReaderState,
 }
 
 #[derive(Default)]
-pub struct OpenSlices {
+pub struct ReaderState {
     /// By row and type.
-    by_type: FxHashMap<(u32, u32), Open>,
+    by_type: FxHashMap<(u32, u32), OpenOfType>,
     /// By row: how many regions that nest are among them.
     depths: FxHashMap<u32, u32>,
     /// The last line, which the next may still add attributes to.
@@ -51,7 +51,7 @@ pub struct OpenSlices {
     overheads: BTreeMap<u32, Overhead>,
 }
 
-impl Follower<'_, '_> {
+impl EventReader<'_, '_> {
     /// Times have been moved by `zero_ns`, but for those in the entry.
     pub fn take(&mut self, at_ns: i64, row: u32, entry: Entry, zero_ns: i64) -> Result<()> {
         let from = self.rows[row as usize];
@@ -95,9 +95,12 @@ impl Follower<'_, '_> {
                 {
                     let [sent_ns, posted_ns, received_ns] =
                         [sent_ns, posted_ns, received_ns].map(|time_ns| time_ns - zero_ns);
-                    let send =
-                        Some(End { thread, start_ns: at_ns, done: (sent_ns > at_ns).then_some((thread, sent_ns)) });
-                    let receive = Some(End {
+                    let send = Some(MessageEnd {
+                        thread,
+                        start_ns: at_ns,
+                        done: (sent_ns > at_ns).then_some((thread, sent_ns)),
+                    });
+                    let receive = Some(MessageEnd {
                         thread: to_thread,
                         start_ns: posted_ns,
                         done: (received_ns > posted_ns).then_some((to_thread, received_ns)),
@@ -122,7 +125,7 @@ impl Follower<'_, '_> {
     /// One that a state stands for.
     fn call(&mut self, on: Row, name: Name, (start_ns, end_ns): Span) -> Result<()> {
         let attributes = Attributes::default();
-        let opened = Opened { slice: Slice::Mpi, start_ns, name, depth: 0, recurses: false, attributes };
+        let opened = OpenSlice { slice: Slice::Mpi, start_ns, name, depth: 0, recurses: false, attributes };
         self.translator.slice(on, opened, end_ns)
     }
 
@@ -175,7 +178,7 @@ impl Follower<'_, '_> {
     ) -> Result<()> {
         let [begun, ended] = self.balance[&kind];
         // A program's own events may go from one value to the next only now and then.
-        let balanced = if is_users(kind) { 1.0 } else { BALANCED };
+        let balanced = if is_users(kind) { 1.0 } else { MIN_BALANCED_FRACTION };
         let stacks = slice != Slice::Mpi && ended as f64 >= balanced * begun as f64;
         let (open, depth) =
             (self.open.by_type.entry((row, kind)).or_default(), self.open.depths.entry(row).or_default());
@@ -184,7 +187,7 @@ impl Follower<'_, '_> {
             // Kernels on one stream may overlap a little, but do not overtake each other.
             0 if slice.is_on_gpu() => open.slices.pop_front(),
             0 => open.slices.pop_back(),
-            _ if stacks && open.slices.len() < MOST_OPEN => None,
+            _ if stacks && open.slices.len() < MAX_OPEN => None,
             _ => open.slices.pop_front().inspect(|_| open.replaced_ns = Some(at_ns)),
         };
         *depth -= u32::from(slice == Slice::Region && closed.is_some());
@@ -192,7 +195,7 @@ impl Follower<'_, '_> {
             let name = self.translator.meanings.name(slice, kind, value);
             let outer = open.slices.iter().rev().map(|outer| outer.name);
             let recurses = slice == Slice::Region && self.translator.sink.annotations.recurses(name, outer);
-            open.slices.push_back(Opened {
+            open.slices.push_back(OpenSlice {
                 slice,
                 start_ns: at_ns,
                 name,
