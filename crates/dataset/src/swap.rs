@@ -42,7 +42,8 @@ pub(crate) fn swap_in(draft: &Path, destination: &Path) -> io::Result<()> {
 
 /// For the first dataset, and for a file system that cannot exchange two folders, such as NFS.
 fn swap_in_two_steps(draft: &Path, destination: &Path) -> io::Result<()> {
-    let (new, old) = (draft.join(NEW), draft.join(OLD));
+    let new = draft.join(NEW);
+    let old = draft.join(OLD);
     for _ in 0..MAX_ATTEMPTS {
         let _ = fs::remove_dir_all(&old);
         match fs::rename(destination, &old) {

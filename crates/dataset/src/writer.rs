@@ -71,7 +71,9 @@ impl Draft {
 
     pub fn write<R: Row>(&self, part: usize, rows: impl IntoIterator<Item = R>) -> Result<()> {
         let mut writer = self.writer(part);
-        rows.into_iter().try_for_each(|row| writer.push(row))?;
+        for row in rows {
+            writer.push(row)?;
+        }
         writer.finish()
     }
 
@@ -117,7 +119,8 @@ struct OpenFile {
 impl OpenFile {
     fn end_group(&mut self) -> Result<()> {
         if std::mem::take(&mut self.rows_in_group) > 0 {
-            let (described, mut chunks) = (self.file.schema_descr().columns().to_vec(), ChunkWriter::new()?);
+            let described = self.file.schema_descr().columns().to_vec();
+            let mut chunks = ChunkWriter::new()?;
             let mut group = self.file.next_row_group()?;
             for (column, encoder) in described.into_iter().zip(&mut self.columns) {
                 chunks.append(&mut group, column, encoder)?;

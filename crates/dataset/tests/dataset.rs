@@ -80,7 +80,8 @@ fn a_scan_of_some_time_meets_all_of_its_rows_and_few_others() {
     let draft = Draft::new(out.path()).unwrap();
     draft.write(0, (0..600_000).map(|at| Gap { process: 0, start_ns: at, end_ns: at + 10 })).unwrap();
     let dataset = Dataset::open(&draft.publish(&manifest()).unwrap()).unwrap();
-    let (mut touching, mut met) = (0, 0);
+    let mut touching = 0;
+    let mut met = 0;
     let count = |gap: &Gap| {
         touching += usize::from(gap.end_ns >= 262_150 && gap.start_ns <= 262_160);
         met += 1;

@@ -55,7 +55,8 @@ fn find_jobs(inputs: &[PathBuf], needs_newest: bool) -> Result<Vec<Recording>> {
     }
     let identities: Vec<_> = files.par_iter().map(identify).collect();
     let mut by_id: BTreeMap<String, Vec<Identified>> = BTreeMap::new();
-    let (mut seen, mut failures) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut failures = Vec::new();
     // Of two copies of a file, the longer is kept.
     let mut found: Vec<_> = files.into_iter().zip(identities).collect();
     found.sort_by_key(|(file, _)| (std::cmp::Reverse(file.len), file.path.clone()));
@@ -164,7 +165,9 @@ fn identify(file: &RecordingFile) -> Result<(Process, Option<World>)> {
     if file.len == 0 && path.exists() {
         bail!("{path:?} is empty; if its job is not just starting, check that the disk was not full");
     }
-    let (mut process, mut world, mut frames) = (None, None, 0);
+    let mut process = None;
+    let mut world = None;
+    let mut frames = 0;
     let damage = file.visit(&[Kind::Definitions], |_, records| {
         frames += 1;
         for record in records {
@@ -176,12 +179,13 @@ fn identify(file: &RecordingFile) -> Result<(Process, Option<World>)> {
         }
         Ok(process.is_none() || world.is_none())
     })?;
-    process.map(|process| (process, world)).ok_or_else(|| match frames > 0 || damage.truncated {
-        true => {
+    process.map(|process| (process, world)).ok_or_else(|| {
+        if frames > 0 || damage.truncated {
             anyhow!("{path:?} has lost its beginning, which says whose it is; copy it again from where it was recorded")
+        } else {
+            anyhow!(
+                "{path:?} is not a perfmpi recording; name the folder that a job recorded into, such as perfmpi-out"
+            )
         }
-        false => anyhow!(
-            "{path:?} is not a perfmpi recording; name the folder that a job recorded into, such as perfmpi-out"
-        ),
     })
 }

@@ -58,7 +58,8 @@ impl RecordingFile {
 
     /// The time that it covers. Reads no further than it takes to see that this is more than `enough_ns`.
     pub fn length_ns(&self, enough_ns: u64) -> u64 {
-        let (mut first_ns, mut length_ns) = (None, 0);
+        let mut first_ns = None;
+        let mut length_ns = 0;
         // The merge will say what is wrong with a file.
         let _ = self.visit(&[], |frame, _| {
             let first_ns = *first_ns.get_or_insert(frame.header.start_ns);
@@ -82,7 +83,8 @@ impl RecordingFile {
 
     /// Shows `visit` every frame, with its records if it is of a `wanted` kind and intact. Stops if it returns false.
     pub fn visit(&self, wanted: &[Kind], mut visit: impl FnMut(&Frame, Vec<Record>) -> Result<bool>) -> Result<Damage> {
-        let (mut reader, mut damage) = (self.open()?, Damage::default());
+        let mut reader = self.open()?;
+        let mut damage = Damage::default();
         while let Some(item) = reader.next_item().with_context(|| self.unreadable())? {
             match item {
                 Item::Frame(frame) => {
@@ -114,7 +116,8 @@ pub struct NewerFormat(pub PathBuf, pub u8);
 
 impl std::fmt::Display for NewerFormat {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self(path, version), newest) = (self, perfmpi_format::VERSION);
+        let Self(path, version) = self;
+        let newest = perfmpi_format::VERSION;
         write!(
             f,
             "{path:?} has a newer format (version {version}) than this perfmpi reads (up to {newest}); upgrade perfmpi"

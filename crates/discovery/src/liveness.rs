@@ -76,7 +76,8 @@ impl Owner {
     }
 
     pub fn observe(&self, path: &Path) -> Option<Observation> {
-        let (presence, unix_ns) = (self.presence(), unix_now_ns());
+        let presence = self.presence();
+        let unix_ns = unix_now_ns();
         let metadata = fresh_metadata(path)?;
         Some(Observation { presence, unix_ns, file_len: metadata.len(), modified: metadata.modified().ok() })
     }

@@ -2,7 +2,7 @@
 
 use crate::recording::Recording;
 
-/// A launched job that lasts less than the command over this is only a check, such as `mpirun hostname`.
+/// A launched job that lasts less than a tenth of the command is only a check, such as `mpirun hostname`.
 const BRIEF_DIVISOR: u64 = 10;
 
 fn is_brief(inner: &Recording, outer: &Recording) -> bool {
@@ -18,9 +18,10 @@ pub fn set_aside(jobs: &mut [Recording]) {
         let Some(outer) = jobs.iter().position(|job| Some(&job.job) == jobs[inner].nesting.within.as_ref()) else {
             continue;
         };
-        match is_brief(&jobs[inner], &jobs[outer]) {
-            true => jobs[inner].set_aside = Some(format!("it is a brief part of job {}", jobs[outer].job)),
-            false => jobs[outer].set_aside = Some(format!("it is the command that launched job {}", jobs[inner].job)),
+        if is_brief(&jobs[inner], &jobs[outer]) {
+            jobs[inner].set_aside = Some(format!("it is a brief part of job {}", jobs[outer].job))
+        } else {
+            jobs[outer].set_aside = Some(format!("it is the command that launched job {}", jobs[inner].job))
         }
     }
 }

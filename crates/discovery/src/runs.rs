@@ -103,7 +103,9 @@ fn numbers_in_attempt(files: &[Identified]) -> Vec<usize> {
     // Beside MPI's ranks, a watcher's file only holds samples of its node.
     let uses_mpi = files.iter().any(|it| !is_of_task(&it.process));
     let is_rank = |it: &Identified| if uses_mpi { !is_of_task(&it.process) } else { is_of_watcher(&it.process) };
-    let (mut number, mut run, mut of_tasks) = (0, None::<LatestRun>, FxHashMap::default());
+    let mut number = 0;
+    let mut run = None::<LatestRun>;
+    let mut of_tasks = FxHashMap::default();
     let mut numbers = Vec::new();
     for file in files {
         if is_rank(file) {

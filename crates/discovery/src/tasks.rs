@@ -25,7 +25,8 @@ pub fn task_of(process: &Process) -> (String, Option<String>) {
 /// A watcher learns of some endings only when the shell does, which may already have started the merge.
 pub fn wait_for_watchers(files: &[RecordingFile]) {
     let owners = files.iter().filter_map(|file| file.owner.as_deref());
-    let (finishing, began): (Vec<_>, _) = (owners.filter(|owner| owner.is_finishing()).collect(), Instant::now());
+    let finishing: Vec<_> = owners.filter(|owner| owner.is_finishing()).collect();
+    let began = Instant::now();
     while finishing.iter().any(|owner| owner.is_finishing()) && began.elapsed() < WATCHER_TIMEOUT {
         std::thread::sleep(Duration::from_millis(10));
     }

@@ -28,11 +28,10 @@ pub fn defused(text: &str) -> Cow<'_, str> {
             .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
     };
     let is_risky = |cell: &str| is_formula(cell) || cell.starts_with(['\t', '\r']);
-    match text.split_inclusive(SEPARATORS).any(is_risky) {
-        true => {
-            text.split_inclusive(SEPARATORS).flat_map(|cell| [if is_risky(cell) { "'" } else { "" }, cell]).collect()
-        }
-        false => text.into(),
+    if text.split_inclusive(SEPARATORS).any(is_risky) {
+        text.split_inclusive(SEPARATORS).flat_map(|cell| [if is_risky(cell) { "'" } else { "" }, cell]).collect()
+    } else {
+        text.into()
     }
 }
 
@@ -46,20 +45,23 @@ impl TableVisitor for Tables<'_> {
         let columns = |test: fn(&str) -> bool| -> Vec<usize> {
             (0..R::COLUMNS.len()).filter(|&at| test(R::COLUMNS[at].name)).collect()
         };
-        let (owners, hosts) =
-            (columns(|name| matches!(name, "process" | "src" | "dst")), columns(|name| name == "host"));
+        let owners = columns(|name| matches!(name, "process" | "src" | "dst"));
+        let hosts = columns(|name| name == "host");
         let moments = columns(|name| name == "at_ns" || name.ends_with("start_ns") || name.ends_with("end_ns"));
         let is_inside = |cells: &[Cell]| {
             let numbers = |columns: &[usize]| -> Vec<i64> {
                 columns.iter().filter_map(|&at| if let Cell::Whole(it) = cells[at] { Some(it) } else { None }).collect()
             };
-            let (processes, times) = (numbers(&owners), numbers(&moments));
+            let processes = numbers(&owners);
+            let times = numbers(&moments);
             let span = times.iter().copied().min().zip(times.iter().copied().max()).filter(|_| R::TABLE != "processes");
             (processes.is_empty() || processes.iter().any(|&process| self.cut.member(process as u32).is_some()))
                 && hosts.iter().all(|&at| matches!(cells[at], Cell::Text(host) if self.cut.hosts.contains_key(&host)))
                 && span.is_none_or(|span| self.cut.clip(span).is_some())
         };
-        let (mut writer, mut cells, mut result) = (None, Vec::new(), Ok(()));
+        let mut writer = None;
+        let mut cells = Vec::new();
+        let mut result = Ok(());
         let mut write = |cells: &[Cell]| {
             let writer = match &mut writer {
                 Some(writer) => writer,
@@ -101,7 +103,8 @@ pub fn remove_earlier(folder: &Path) -> Result<()> {
 
     impl TableVisitor for Earlier<'_> {
         fn visit<R: Row>(&mut self) -> Result<()> {
-            let (path, mut headings) = (file_of::<R>(self.0), Vec::new());
+            let path = file_of::<R>(self.0);
+            let mut headings = Vec::new();
             let Ok(file) = File::open(&path) else { return Ok(()) };
             BufReader::new(file.take(1 << 16)).read_until(b'\n', &mut headings)?;
             let ours = R::COLUMNS.iter().map(|column| column.name).collect::<Vec<_>>().join(",");

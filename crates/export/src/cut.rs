@@ -61,8 +61,8 @@ impl<'a> Cut<'a> {
     /// The members of each communicator that has any, by its number. The first is of them all.
     pub(crate) fn communicators(&self) -> Result<Communicators> {
         let everyone: Vec<u32> = (0..self.members.len() as u32).collect();
-        let (mut all, mut has_world) =
-            (Communicators { numbers: FxHashMap::default(), members: vec![everyone] }, false);
+        let mut all = Communicators { numbers: FxHashMap::default(), members: vec![everyone] };
+        let mut has_world = false;
         for row in self.dataset.rows::<tables::Communicator>()? {
             let processes = ranges::parse(row.members.0).unwrap_or_default().into_iter().flatten();
             let members: Vec<u32> = processes.filter_map(|process| self.member(process)).collect();

@@ -19,7 +19,8 @@ pub struct Destination {
 
 impl Destination {
     pub fn new(target: Target, path: &Path) -> Result<Self> {
-        let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let parent = path.parent().unwrap_or(path);
+        let name = path.file_name().unwrap_or_default();
         let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
         let (folder, names): (&Path, Vec<OsString>) = match target {
             Target::Paraver | Target::Perfetto if is_folder => anyhow::bail!(

@@ -112,13 +112,14 @@ struct Writer<'a> {
 pub fn write(cut: &Cut, path: &Path) -> Result<()> {
     let Timeline { items, legend } = Timeline::read(cut, true)?;
     let place = |site: Site| Some((site.site, format!("{}:{}", site.file?, site.line?)));
-    let (sites, file) =
-        (cut.dataset.rows()?.into_iter().filter_map(place).collect(), BufWriter::new(File::create(path)?));
+    let sites = cut.dataset.rows()?.into_iter().filter_map(place).collect();
+    let file = BufWriter::new(File::create(path)?);
     let mut writer =
         Writer { file, cut, legend: &legend, sites, uuids: FxHashMap::default(), named: FxHashSet::default() };
     writer.packet(|packet| packet.number(field::FLAGS, STATE_CLEARED))?;
     for (member, process) in (0..).zip(&cut.members) {
-        let (pid, name) = (cut.rank(member) + 1, format!("rank {} on {}", cut.rank(member), process.host));
+        let pid = cut.rank(member) + 1;
+        let name = format!("rank {} on {}", cut.rank(member), process.host);
         writer.packet(|packet| {
             packet.nested(field::DESCRIPTOR, |track| {
                 track
@@ -143,7 +144,8 @@ impl Writer<'_> {
         if let Some(&uuid) = self.uuids.get(&(track, lane, series)) {
             return Ok(uuid);
         }
-        let (uuid, label) = ((self.cut.members.len() + self.uuids.len()) as u64 + 1, track.row.label(lane));
+        let uuid = (self.cut.members.len() + self.uuids.len()) as u64 + 1;
+        let label = track.row.label(lane);
         self.uuids.insert((track, lane, series), uuid);
         let mut described = Message::default();
         described.number(field::UUID, uuid);
@@ -210,7 +212,8 @@ impl Writer<'_> {
 impl Visitor for Writer<'_> {
     fn visit(&mut self, track: Track, lane: usize, at_ns: i64, event: Event) -> Result<()> {
         let series = if let Event::CounterValue(series, _) = event { Some(series) } else { None };
-        let (mut message, mut new_name) = (Message::default(), None);
+        let mut message = Message::default();
+        let mut new_name = None;
         message.number(field::TRACK, self.uuid(track, lane, series)?);
         let (kind, arrows): (u64, &[Arrow]) = match event {
             Event::Begin(slice, arrows) => {

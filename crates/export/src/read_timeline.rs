@@ -20,7 +20,9 @@ impl Timeline {
             Reader { cut, timeline: Self::default(), launches: Launches::default(), arrows: 0, at_both_ends };
         for member in 0..cut.members.len() as u32 {
             reader.timeline.items.tracks.number(Track::main(member));
-            cut.life(member).inspect(|&life| reader.timeline.items.see(life));
+            if let Some(life) = cut.life(member) {
+                reader.timeline.items.see(life);
+            }
         }
         reader.threads()?;
         reader.streams()?;
@@ -30,7 +32,8 @@ impl Timeline {
         series::read(cut, &mut |track, at_ns, series, value| {
             items.push(track, at_ns, Item::CounterValue(legend.series.number(series), value))
         })?;
-        (legend.tracks, legend.span) = (items.tracks.all.iter().copied().collect(), items.seen.unwrap_or_default());
+        legend.tracks = items.tracks.all.iter().copied().collect();
+        legend.span = items.seen.unwrap_or_default();
         Ok(Self { items, legend })
     }
 }
@@ -46,7 +49,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn slice(&mut self, process: u32, row: Row, span: Span, name: Name, what: SliceKind) {
         let Some((member, (start_ns, end_ns))) = self.cut.place(process, span) else { return };
-        let (track, name) = (Track { member, row }, self.timeline.legend.names.number(ByAddress(name)));
+        let track = Track { member, row };
+        let name = self.timeline.legend.names.number(ByAddress(name));
         if let SliceKind::Runtime { correlation: Some(id), .. }
         | SliceKind::Kernel { correlation: Some(id), .. }
         | SliceKind::Copy { correlation: Some(id), .. } = what
@@ -126,10 +130,8 @@ impl Reader<'_> {
                     .map(|it| it.map(u64::from));
             let geometry =
                 [a, b, c, d, e, f, it.static_shared_bytes, it.dynamic_shared_bytes, it.local_bytes, registers];
-            let (row, what) = (
-                Row::Stream { gpu: it.gpu, stream: it.stream },
-                SliceKind::Kernel { kind, correlation: it.correlation, geometry },
-            );
+            let row = Row::Stream { gpu: it.gpu, stream: it.stream };
+            let what = SliceKind::Kernel { kind, correlation: it.correlation, geometry };
             self.slice(it.process, row, (it.start_ns, it.end_ns), it.name, what);
         })?;
         cut.scan(|&tables::Transfer { process, gpu, stream, start_ns, end_ns, kind, bytes, correlation }| {
@@ -145,7 +147,8 @@ impl Reader<'_> {
 
     fn arrow(&mut self, from: (Track, i64), to: (Track, i64), kind: ArrowKind) {
         self.arrows += 1;
-        let (arrow, items) = (Arrow { id: self.arrows, from, to, kind }, &mut self.timeline.items);
+        let arrow = Arrow { id: self.arrows, from, to, kind };
+        let items = &mut self.timeline.items;
         items.push(from.0, from.1, Item::Leaves(arrow));
         items.tracks.number(to.0);
         items.see((to.1, to.1));

@@ -32,7 +32,9 @@ impl Records {
         };
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(&self.names)?;
-        self.rows.iter().try_for_each(|row| writer.write_record(row.iter().map(field)))?;
+        for row in &self.rows {
+            writer.write_record(row.iter().map(field))?;
+        }
         Ok(String::from_utf8(writer.into_inner()?)?)
     }
 }

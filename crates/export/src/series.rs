@@ -152,6 +152,8 @@ fn shares_in_mpi(cut: &Cut, mut visit: impl FnMut(u32, Span, f64)) -> Result<()>
         }
         own.1 = own.1.saturating_add(counter.time_ns);
     })?;
-    open.into_iter().for_each(|(process, last)| close(process, last, i64::MAX));
+    for (process, last) in open {
+        close(process, last, i64::MAX);
+    }
     Ok(())
 }

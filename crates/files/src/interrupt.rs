@@ -58,7 +58,9 @@ pub fn watch() {
         // SAFETY: both pointers are to live locals.
         unsafe { libc::sigwait(&signals, &mut signal) };
         let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
-        CLEANUP_ACTION.get().inspect(|action| action());
+        if let Some(action) = CLEANUP_ACTION.get() {
+            action();
+        }
         remove(&unfinished);
         // SAFETY: the signal now takes its default course in this thread, and ends the program.
         unsafe {

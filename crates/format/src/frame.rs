@@ -40,7 +40,8 @@ pub struct Header {
 impl Header {
     /// For a payload of `raw_len` bytes that is `stored` like this.
     pub fn new(kind: Kind, (start_ns, end_ns): (u64, u64), raw_len: usize, stored: &[u8]) -> Self {
-        let (stored_len, payload_crc) = (stored.len() as u32, crc32fast::hash(stored));
+        let stored_len = stored.len() as u32;
+        let payload_crc = crc32fast::hash(stored);
         Self {
             version: crate::VERSION,
             kind: kind as u8,

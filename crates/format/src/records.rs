@@ -170,10 +170,13 @@ pub fn process_signature(pid: u32) -> Option<String> {
     const EXITING: u64 = 4;
     const SIGKILL: u64 = 1 << 8;
     let read = |name| Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{name}")).ok()?).into_owned());
-    let (status, stat) = (read("status")?, read("stat")?);
+    let status = read("status")?;
+    let stat = read("stat")?;
     let pending = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    let (state, flags, started) = (fields.next()?, fields.nth(5)?.parse::<u64>().ok()?, fields.nth(12)?);
+    let state = fields.next()?;
+    let flags = fields.nth(5)?.parse::<u64>().ok()?;
+    let started = fields.nth(12)?;
     if state == "Z" || flags & EXITING != 0 || pending.is_some_and(|signals| signals & SIGKILL != 0) {
         return None;
     }

@@ -55,7 +55,8 @@ fn what() -> impl Strategy<Value = (What, Vec<Part>)> {
 fn events() -> impl Strategy<Value = Vec<(Event, Vec<Part>)>> {
     vec((what(), time(), time(), 0..8u64), 1..40).prop_map(|drafts| {
         let mut events: Vec<(Event, Vec<Part>)> = Vec::new();
-        let (mut thread, mut index) = (0, 0);
+        let mut thread = 0;
+        let mut index = 0;
         for ((what, mut parts), start_ns, length_ns, turn) in drafts {
             thread ^= u32::from(turn == 0);
             index += if turn == 1 { 100 } else { 1 };
@@ -77,7 +78,8 @@ fn repeated_events() -> impl Strategy<Value = Vec<(Event, Vec<Part>)>> {
             for part in &mut parts {
                 let earlier = events.iter().rev().nth(model).map(|(event, _)| event).filter(|_| lot > 2);
                 let nearby = earlier.map(|&Event { thread, index, start_ns, .. }| Origin { thread, index, start_ns });
-                (part.number, part.origin) = (number, part.origin.map(|far| nearby.unwrap_or(far)));
+                part.number = number;
+                part.origin = part.origin.map(|far| nearby.unwrap_or(far));
                 part.bytes ^= u64::from(lot == 0);
             }
             events.push((Event { index, start_ns, end_ns: start_ns + lot * TIME_UNIT_NS, ..event }, parts));
@@ -123,13 +125,17 @@ fn contents() -> impl Strategy<Value = Vec<Content>> {
 
 /// The file, and where each frame ends.
 fn write(contents: &[Content]) -> (Vec<u8>, Vec<usize>) {
-    let (mut frames, mut detail) = (FrameWriter::new().unwrap(), DetailWriter::default());
-    let (mut file, mut ends) = (Vec::new(), Vec::new());
+    let mut frames = FrameWriter::new().unwrap();
+    let mut detail = DetailWriter::default();
+    let mut file = Vec::new();
+    let mut ends = Vec::new();
     for content in contents {
         match content {
             Content::Records(records) => frames.records(Kind::Counters, (1, 2), records, &mut file).unwrap(),
             Content::Detail(events) => {
-                events.iter().for_each(|(event, parts)| detail.push(event, parts));
+                for (event, parts) in events {
+                    detail.push(event, parts);
+                }
                 detail.seal(&mut frames, &mut file).unwrap();
             }
         }
@@ -141,7 +147,8 @@ fn write(contents: &[Content]) -> (Vec<u8>, Vec<usize>) {
 /// What could be read, and how many faults were reported.
 fn read(file: &[u8]) -> (Vec<Content>, usize) {
     let mut reader = Reader::new(Cursor::new(file), file.len() as u64).unwrap();
-    let (mut contents, mut faults) = (Vec::new(), 0);
+    let mut contents = Vec::new();
+    let mut faults = 0;
     while let Some(item) = reader.next_item().unwrap() {
         let content = match item {
             Item::Frame(frame) if frame.header.kind() == Some(Kind::Detail) => {

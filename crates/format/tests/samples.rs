@@ -10,7 +10,8 @@ use perfmpi_format::reader::{Item, Reader};
 
 /// The extent of each frame that decodes.
 fn intact_frames(file: &[u8]) -> Vec<(usize, usize)> {
-    let (mut reader, mut intact) = (Reader::new(Cursor::new(file), file.len() as u64).unwrap(), Vec::new());
+    let mut reader = Reader::new(Cursor::new(file), file.len() as u64).unwrap();
+    let mut intact = Vec::new();
     while let Some(item) = reader.next_item().unwrap() {
         let Item::Frame(frame) = item else { continue };
         let is_detail = frame.header.kind() == Some(Kind::Detail);

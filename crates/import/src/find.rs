@@ -49,7 +49,8 @@ fn traces_at(input: &Path) -> Vec<(Kind, PathBuf)> {
 
 /// Returns the trace, if there is one, and the other inputs. A folder with a recording in it is only that.
 pub fn set_apart(inputs: &[PathBuf]) -> Result<(Option<Trace>, Vec<PathBuf>)> {
-    let (mut found, mut others) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut others = Vec::new();
     for input in inputs {
         match traces_at(input) {
             traces if traces.is_empty() || input.is_dir() && perfmpi_discovery::holds_recording(input) => {
@@ -63,7 +64,8 @@ pub fn set_apart(inputs: &[PathBuf]) -> Result<(Option<Trace>, Vec<PathBuf>)> {
         let Some(records) = beside.iter().find(|records| records.is_file()) else {
             bail!("{path:?} holds only the names of a Paraver trace, and {:?} is not beside it", file_name(&beside[0]));
         };
-        (*kind, *path) = (Kind::Paraver, records.clone());
+        *kind = Kind::Paraver;
+        *path = records.clone();
     }
     // A report and its export are one trace, as are a file and its gzipped copy.
     found.sort();

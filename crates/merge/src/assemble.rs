@@ -92,7 +92,8 @@ fn sort_into_worlds(mut surveys: Vec<Survey>) -> Result<Vec<(World, Survey)>> {
     let is_spawned = |survey: &Survey| survey.world.is_some_and(|world| world.spawned);
     worlds.sort_by_key(|members| (members.iter().any(is_spawned), members[0].identity.start_unix_ns));
 
-    let (mut placed, mut first) = (Vec::new(), 0);
+    let mut placed = Vec::new();
+    let mut first = 0;
     for (id, mut members) in (0..).zip(worlds) {
         let world = World { id, first, size: members[0].place().1 };
         members.sort_by_key(Survey::place);

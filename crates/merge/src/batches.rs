@@ -49,9 +49,11 @@ fn cut(by_process: &[&[FrameRun]], round_bytes: usize, time_on: impl Fn(usize, u
     let batch_bytes = MIN_BATCH_BYTES.max(round_bytes as u64 / MAX_BATCHES_PER_ROUND);
 
     // From the last to the first.
-    let (mut batches, mut horizon_ns) = (Vec::new(), i64::MAX);
+    let mut batches = Vec::new();
+    let mut horizon_ns = i64::MAX;
     while batches.is_empty() || !runs.is_empty() {
-        let (mut taken, mut bytes) = (Vec::new(), 0);
+        let mut taken = Vec::new();
+        let mut bytes = 0;
         while let Some(entry) = runs.pop_if(|_| bytes < batch_bytes) {
             bytes += entry.2.raw_bytes;
             taken.push(entry);
@@ -80,7 +82,9 @@ mod tests {
 
     fn runs(spans: impl Iterator<Item = (u64, u64)>) -> Vec<FrameRun> {
         let mut index = DetailIndex::default();
-        spans.for_each(|span| index.add(&Frame { offset: 0, header: Header::new(Kind::Detail, span, 32_000, &[]) }, 2));
+        for span in spans {
+            index.add(&Frame { offset: 0, header: Header::new(Kind::Detail, span, 32_000, &[]) }, 2);
+        }
         index.runs
     }
 

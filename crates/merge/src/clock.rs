@@ -35,7 +35,8 @@ impl Clock {
     /// The segment that a time lies in, and how many nanoseconds into it.
     #[inline]
     fn segment_of(&self, local_ns: u64) -> (usize, u64) {
-        let (length, last) = (1u64 << self.segment_bits, self.offsets.len() - 2);
+        let length = 1u64 << self.segment_bits;
+        let last = self.offsets.len() - 2;
         match (local_ns >> self.segment_bits).checked_sub(self.first_segment) {
             None => (0, 0),
             Some(segment) if segment > last as u64 => (last, length),
@@ -52,7 +53,8 @@ impl Clock {
     #[inline]
     pub fn at(&self, local_ns: u64) -> i64 {
         let (segment, into_ns) = self.segment_of(local_ns);
-        let (before, after) = (self.offsets[segment], self.offsets[segment + 1]);
+        let before = self.offsets[segment];
+        let after = self.offsets[segment + 1];
         let drift = (i128::from(after.wrapping_sub(before)) * i128::from(into_ns)) >> (self.segment_bits % u64::BITS);
         (local_ns as i64).wrapping_add(before).wrapping_add(drift as i64).clamp(-MAX_TIME_NS, MAX_TIME_NS)
     }

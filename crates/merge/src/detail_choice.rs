@@ -51,7 +51,8 @@ impl FromStr for DetailChoice {
             return Err("expected two dots between the times, as in 2h..2h30m".into());
         }
         let time = |text: &str, open_end| if text.trim().is_empty() { Ok(open_end) } else { parse_time(text) };
-        let (from, to) = (time(from, i64::MIN)?, time(to, i64::MAX)?);
+        let from = time(from, i64::MIN)?;
+        let to = time(to, i64::MAX)?;
         if from < to { Ok(Self::Between(from, to)) } else { Err("the first time must come before the second".into()) }
     }
 }
@@ -109,31 +110,36 @@ fn widened((from_ns, to_ns): (i64, i64), Process { clock, detail, .. }: &Process
     TimeRanges(vec![(before.unwrap_or(from_ns), after.unwrap_or(to_ns))])
 }
 
-/// TimeRanges that hold about `max_bytes` of these spans, as evenly over time as the spans allow, and the share of all
+/// Ranges that hold about `max_bytes` of these spans, as evenly over time as the spans allow, and the share of all
 /// bytes that this is. `None` if there are no more than that.
 fn sample<I: Iterator<Item = (i64, i64, f64)>>(
     spans: impl Fn() -> I,
     max_bytes: f64,
 ) -> Option<(Vec<(i64, i64)>, f64)> {
     let share = Some(max_bytes / spans().map(|span| span.2).sum::<f64>()).filter(|&share| share < 1.0)?;
-    let (first_ns, last_ns) = (spans().map(|span| span.0).min()?, spans().map(|span| span.1).max()?);
+    let first_ns = spans().map(|span| span.0).min()?;
+    let last_ns = spans().map(|span| span.1).max()?;
     let mut bins = vec![0.0; STRATA * BINS_PER_STRATUM];
     let bin_ns = (last_ns - first_ns).max(0) / bins.len() as i64 + 1;
     for (start_ns, end_ns, bytes) in spans() {
         let bin = |at_ns: i64| ((at_ns.clamp(first_ns, last_ns.max(first_ns)) - first_ns) / bin_ns) as usize;
         let touched = &mut bins[bin(start_ns)..=bin(end_ns.max(start_ns))];
         let each = bytes / touched.len() as f64;
-        touched.iter_mut().for_each(|bin| *bin += each);
+        for bin in touched.iter_mut() {
+            *bin += each;
+        }
     }
     // What a thin stratum leaves of its share goes to the fuller ones.
     let mut strata: Vec<(usize, &[f64])> = bins.chunks(BINS_PER_STRATUM).enumerate().collect();
     strata.sort_by(|a, b| a.1.iter().sum::<f64>().total_cmp(&b.1.iter().sum()));
     let mut bytes_left = max_bytes;
     let slice = |(done, (stratum, bins)): (usize, (usize, &[f64]))| {
-        let (mut allowed, mut taken_bins) = (bytes_left / (STRATA - done) as f64, 0.0);
+        let mut allowed = bytes_left / (STRATA - done) as f64;
+        let mut taken_bins = 0.0;
         for &bytes in bins {
             let taken = bytes.min(allowed);
-            (allowed, bytes_left) = (allowed - taken, bytes_left - taken);
+            allowed -= taken;
+            bytes_left -= taken;
             taken_bins += if taken < bytes { taken / bytes } else { 1.0 };
             if taken < bytes {
                 break;

@@ -68,11 +68,15 @@ impl DetailIndex {
     }
 
     pub fn add(&mut self, &Frame { offset, header }: &Frame, ranks: u32) {
-        let (raw_bytes, start_ns, end_ns) = (header.raw_len.into(), header.start_ns, header.end_ns);
+        let raw_bytes = header.raw_len.into();
+        let start_ns = header.start_ns;
+        let end_ns = header.end_ns;
         match self.runs.last_mut().filter(|run| run.raw_bytes < target_payload(ranks) as u64 / 2) {
             Some(run) => {
-                (run.last_offset, run.raw_bytes) = (offset, run.raw_bytes + raw_bytes);
-                (run.start_ns, run.end_ns) = (run.start_ns.min(start_ns), run.end_ns.max(end_ns));
+                run.last_offset = offset;
+                run.raw_bytes += raw_bytes;
+                run.start_ns = run.start_ns.min(start_ns);
+                run.end_ns = run.end_ns.max(end_ns);
             }
             None => self.runs.push(FrameRun { first_offset: offset, last_offset: offset, raw_bytes, start_ns, end_ns }),
         }
@@ -98,7 +102,9 @@ impl DetailIndex {
         runs: &[FrameRun],
         mut visit: impl FnMut(&Event, &[Part]) -> Result<()>,
     ) -> Result<u64> {
-        let (mut reader, mut events, mut damaged_bytes) = (file.open()?, DetailReader::default(), 0);
+        let mut reader = file.open()?;
+        let mut events = DetailReader::default();
+        let mut damaged_bytes = 0;
         for run in runs {
             reader.go_to(run.first_offset);
             while let Some(item) = reader.next_item().with_context(|| file.unreadable())? {

@@ -69,7 +69,9 @@ pub fn survey_all(files: &[RecordingFile], workers: &Workers, progress: &Progres
 }
 
 fn scan(file: &RecordingFile) -> Result<Scan> {
-    let (mut scan, mut detail, mut before) = (Scan::default(), DetailIndex::default(), 0);
+    let mut scan = Scan::default();
+    let mut detail = DetailIndex::default();
+    let mut before = 0;
     let damage = file.visit(&[Kind::Definitions], |frame, records| {
         match frame.header.kind() {
             Some(Kind::Detail) => detail.add(frame, scan.world.map_or(1, |world| world.size)),
@@ -86,7 +88,8 @@ fn scan(file: &RecordingFile) -> Result<Scan> {
                 Record::Process(process) => {
                     // One that was recording its annotations describes itself anew when it starts MPI.
                     let is_same = scan.identity.as_ref().is_none_or(|it| is_of_task(it) == is_of_task(&process));
-                    (scan.world, scan.identity) = (scan.world.filter(|_| is_same), Some(*process));
+                    scan.world = scan.world.filter(|_| is_same);
+                    scan.identity = Some(*process);
                 }
                 Record::World(found) => scan.world = Some(found),
                 record => scan.definitions.push(record),
@@ -101,8 +104,10 @@ fn survey(
     file: &RecordingFile,
     Scan { identity, world, definitions: records, runs, damage, last_ns }: Scan,
 ) -> Result<Survey> {
-    let (mut definitions, mut cells, mut notes, mut ending) =
-        (Definitions::default(), Cells::default(), BTreeSet::new(), None);
+    let mut definitions = Definitions::default();
+    let mut cells = Cells::default();
+    let mut notes = BTreeSet::new();
+    let mut ending = None;
     let mut death = None;
     for record in records {
         match record {

@@ -75,8 +75,12 @@ pub fn arrange(mut surveys: Vec<Survey>) -> Vec<Survey> {
 fn with_annotations(watcher: Survey, mut annotators: Vec<Survey>) -> Vec<Survey> {
     let Some(mut rank) = annotators.pop() else { return vec![watcher] };
     rank.annotator_death = annotator_death(&rank, &watcher);
-    (rank.identity, rank.world, rank.ending) = (watcher.identity.clone(), watcher.world, watcher.ending);
-    (rank.last_ns, rank.death, rank.liveness_file) = (watcher.last_ns, watcher.death, watcher.file.clone());
+    rank.identity = watcher.identity.clone();
+    rank.world = watcher.world;
+    rank.ending = watcher.ending;
+    rank.last_ns = watcher.last_ns;
+    rank.death = watcher.death;
+    rank.liveness_file = watcher.file.clone();
     rank.damage.truncated |= watcher.damage.truncated;
     rank.notes.extend(watcher.notes.iter().cloned());
     rank.add_watcher(watcher, true);

@@ -38,7 +38,8 @@ fn unescape(label: &str) -> String {
 
 impl Labels {
     pub fn parse(text: &str) -> Self {
-        let (mut labels, mut block) = (Self::default(), "");
+        let mut labels = Self::default();
+        let mut block = "";
         for line in lines(text) {
             let (word, rest) = first_word(line);
             match (word.parse::<i64>(), block, labels.values.len().checked_sub(1)) {
@@ -83,7 +84,8 @@ pub struct RowNames {
 
 impl RowNames {
     pub fn parse(text: &str) -> Self {
-        let (mut names, mut level) = (Self::default(), "");
+        let mut names = Self::default();
+        let mut level = "";
         for line in lines(text) {
             match (&line.split_whitespace().take(3).collect::<Vec<_>>()[..], level) {
                 (["LEVEL", next, "SIZE"], _) => level = next,

@@ -127,7 +127,9 @@ impl Header {
             _ => return None,
         };
         fields.clear();
-        rest.split(|&byte| byte == b':').try_for_each(|field| number(field).map(|number| fields.push(number)))?;
+        for field in rest.split(|&byte| byte == b':') {
+            number(field).map(|number| fields.push(number))?;
+        }
         Some(match (kind, &fields[..]) {
             (b'1', &[_, application, task, thread, start, end, state]) if start <= end => Record::State {
                 row: self.row(application, task, thread)?,
@@ -140,7 +142,8 @@ impl Header {
             }
             (b'3', &[ref ends @ .., bytes, tag]) if ends.len() == 12 => {
                 let end = |it: &[i64]| Some(((self.row(it[1], it[2], it[3])?, self.time(it[4])?), self.time(it[5])?));
-                let ((from, sent_ns), (to, received_ns)) = (end(&ends[..6])?, end(&ends[6..])?);
+                let (from, sent_ns) = end(&ends[..6])?;
+                let (to, received_ns) = end(&ends[6..])?;
                 Record::Message { from, sent_ns, to, received_ns, bytes: bytes.max(0) as u64, tag }
             }
             (b'c', &[application, id, _, ref tasks @ ..]) => {

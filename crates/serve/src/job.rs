@@ -91,9 +91,10 @@ impl Edition {
 
 impl ServedJob {
     pub fn open(paths: Vec<PathBuf>, input: Input, world: u32) -> Result<Self> {
-        let (began, mut folder) = (Instant::now(), None);
-        let (dataset, selection) =
-            (input.open(&mut folder, DetailChoice::Auto)?, Selection { world, ..Selection::default() });
+        let began = Instant::now();
+        let mut folder = None;
+        let dataset = input.open(&mut folder, DetailChoice::Auto)?;
+        let selection = Selection { world, ..Selection::default() };
         let found = match input {
             // An excerpt of the recording would lack what a trace has added.
             _ if dataset.manifest.import.is_some() => None,
@@ -151,8 +152,8 @@ impl ServedJob {
             follower.bytes_read()
         };
         if began >= edition.next_due && (self.is_running() || bytes != *lock(&files.merged_bytes)) {
-            let (recording, folder) =
-                (find_recording(&files.inputs, &Wanted::job(&edition.report.job.id))?, TempDir::new_in(&self.scratch)?);
+            let recording = find_recording(&files.inputs, &Wanted::job(&edition.report.job.id))?;
+            let folder = TempDir::new_in(&self.scratch)?;
             let dataset = Dataset::open(&merge_quietly(&recording, folder.path(), DetailChoice::Auto)?)?;
             let next = Edition::new(edition.number + 1, dataset, Some(folder), &self.selection, began)?;
             lock(&files.follower).catch_up()?;
@@ -190,7 +191,8 @@ impl ServedJob {
         }
         let margin_s = MARGIN_FRACTION * (to_s - from_s);
         let range = (from_s - margin_s, (to_s + margin_s).min(self.end_s()));
-        let (span, folder) = (((range.0 * 1e9) as i64, (range.1 * 1e9) as i64), TempDir::new_in(&self.scratch)?);
+        let span = ((range.0 * 1e9) as i64, (range.1 * 1e9) as i64);
+        let folder = TempDir::new_in(&self.scratch)?;
         let Some(dataset) = lock(&files.follower).between(span, folder.path())? else { return Ok(None) };
         Ok(Some(Arc::clone(last.insert(Arc::new(Excerpt { range, dataset, _folder: folder })))))
     }

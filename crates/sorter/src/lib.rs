@@ -83,7 +83,9 @@ impl<K: Ord + Serialize + DeserializeOwned, V: Serialize + DeserializeOwned> Sor
         self.spill();
         drop((self.keys, self.values));
         let Spilled { file, runs, .. } = self.spilled.context(NO_ROOM)?;
-        let (file, mut heads, mut values) = (file.context(NO_ROOM)?, BinaryHeap::new(), Vec::new());
+        let file = file.context(NO_ROOM)?;
+        let mut heads = BinaryHeap::new();
+        let mut values = Vec::new();
         let reader = |blocks: Vec<_>| RunReader { blocks: blocks.into_iter(), block: Vec::new(), at: 0 };
         let mut readers: Vec<RunReader> = runs.into_iter().map(reader).collect();
         for (run, reader) in readers.iter_mut().enumerate() {
@@ -110,7 +112,8 @@ impl Spilled {
             Some(ref mut file) => file,
             None => self.file.insert(tempfile::tempfile()?),
         };
-        let (mut blocks, mut block) = (Vec::new(), Vec::new());
+        let mut blocks = Vec::new();
+        let mut block = Vec::new();
         for (at, (key, start, end)) in keys.iter().enumerate() {
             append(&mut block, key);
             block.extend_from_slice(&values[*start as usize..*end as usize]);
@@ -156,8 +159,11 @@ mod tests {
         let mut expected = items.clone();
         expected.sort_by_key(|item| item.0);
         for run_bytes in [1, 1000, 300_000, RUN_BYTES] {
-            let (mut sorter, mut sorted) = (Sorter { run_bytes, ..Sorter::default() }, Vec::new());
-            items.iter().for_each(|(key, value)| sorter.push(*key, value));
+            let mut sorter = Sorter { run_bytes, ..Sorter::default() };
+            let mut sorted = Vec::new();
+            for (key, value) in &items {
+                sorter.push(*key, value);
+            }
             let keep = |key, value| {
                 sorted.push((key, value));
                 Ok(())

@@ -59,7 +59,8 @@ fn select(whole: Selection, dataset: &Dataset, part: Option<&str>) -> Result<Sel
         None => (!text.trim().is_empty()).then(|| parse_time(text)).transpose(),
     };
     ensure!(!to.starts_with('.'), "expected two dots between the times, as in 2h..2h30m");
-    let (from_ns, to_ns) = (time(from).map_err(|why| anyhow!(why))?, time(to).map_err(|why| anyhow!(why))?);
+    let from_ns = time(from).map_err(|why| anyhow!(why))?;
+    let to_ns = time(to).map_err(|why| anyhow!(why))?;
     ensure!(from_ns.zip(to_ns).is_none_or(|(from, to)| from < to), "the first time must come before the second");
     let selection = Selection { from_ns, to_ns, ..whole };
     selection.processes(dataset).map(|_| selection)
@@ -70,7 +71,8 @@ pub fn run(options: &Options) -> Result<()> {
     if format == Format::Pdf {
         crate::usage_error("a comparison is text, json or html");
     }
-    let ((a_path, a_part), (b_path, b_part)) = (split(&options.a), split(&options.b));
+    let (a_path, a_part) = split(&options.a);
+    let (b_path, b_part) = split(&options.b);
     let a_path = if a_path.as_os_str().is_empty() { &perfmpi_discovery::default_input() } else { a_path };
     let is_one_run = b_path.as_os_str().is_empty()
         || a_path.canonicalize().is_ok_and(|a| b_path.canonicalize().is_ok_and(|b| a == b));

@@ -37,7 +37,8 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
         options.target().unwrap_or_else(|| crate::usage_error("choose paraver, perfetto, otf2 or csv with --as"));
     narrowing.check();
     target.check()?;
-    let (input, destination) = (run.query().find()?, Destination::new(target, path)?);
+    let input = run.query().find()?;
+    let destination = Destination::new(target, path)?;
     interrupt::remove_on_interrupt(destination.staging());
     perfmpi_input::overwriting::check(destination.places(), &run.query().paths(), [&input])?;
     destination.check_inputs(&[run.query().paths(), input.trace_files().to_vec()].concat())?;
@@ -53,7 +54,9 @@ pub fn run(options @ Options { run, path, narrowing, .. }: &Options) -> Result<(
         Ok(notes(&input, &dataset.manifest, run.world, cut.has_gaps()?))
     })?;
     let written = destination.publish()?;
-    notes.iter().for_each(|note| crate::note(note));
+    for note in &notes {
+        crate::note(note);
+    }
     crate::note(&format!("the export is {}", written.display()));
     Ok(())
 }
@@ -74,9 +77,10 @@ fn notes(input: &Input, manifest: &Manifest, world: u32, has_gaps: bool) -> Vec<
         notes.extend_from_slice(manifest.state_and_warnings(world).1);
     }
     if has_gaps {
-        let remedy = match has_left_out_calls && !was_merged_now {
-            true => "the recording has more, so export that",
-            false => "PERFMPI_DETAIL=all keeps every one",
+        let remedy = if has_left_out_calls && !was_merged_now {
+            "the recording has more, so export that"
+        } else {
+            "PERFMPI_DETAIL=all keeps every one"
         };
         notes.push(format!("some single calls were not kept, and the export marks those times; {remedy}"));
     }

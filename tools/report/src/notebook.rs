@@ -75,7 +75,8 @@ impl View {
 
 impl Options {
     fn form(&self) -> Form {
-        let (forms, extension) = (self.view.forms(), self.file.as_ref().and_then(|file| file.extension()));
+        let forms = self.view.forms();
+        let extension = self.file.as_ref().and_then(|file| file.extension());
         let by_extension = || extension.map_or(Some(forms[0]), |it| Form::from_str(&it.to_string_lossy(), true).ok());
         self.format.or_else(by_extension).filter(|form| forms.contains(form)).unwrap_or_else(|| {
             let names = forms.iter().filter(|&&form| form != Form::Jupyter).filter_map(Form::to_possible_value);
@@ -86,14 +87,16 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (form, input) = (options.form(), options.run.query().find()?);
+    let form = options.form();
+    let input = options.run.query().find()?;
     perfmpi_input::overwriting::check(&options.file, &options.run.query().paths(), [&input])?;
     let content = input.read(DetailChoice::Off, |dataset| render(options, form, dataset))?;
     output::deliver(content.as_bytes(), options.file.as_deref())
 }
 
 fn render(options: &Options, form: Form, dataset: &Dataset) -> Result<String> {
-    let (cells, level) = (Cells::chosen(dataset, options.cells.as_ref(), options.only_ended)?, options.level);
+    let cells = Cells::chosen(dataset, options.cells.as_ref(), options.only_ended)?;
+    let level = options.level;
     ensure!(level.0 != "slurm" || cells.limits()?.contains_key(&level), "the kernel did not run in a Slurm job");
     let as_data = |records: Records| if form == Form::Csv { records.csv() } else { records.json() };
     Ok(match (options.view, form) {

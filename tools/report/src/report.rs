@@ -87,7 +87,8 @@ fn judge_steps(
     least: Severity,
     show: impl FnMut(&Explorer) -> Result<()>,
 ) -> Result<Option<Severity>> {
-    let (mut worst, mut failure) = (examine(&steps[0], options, show)?, None);
+    let mut worst = examine(&steps[0], options, show)?;
+    let mut failure = None;
     for step in &steps[1..] {
         let name_findings = |explorer: &Explorer| {
             for finding in explorer.report.findings.iter().filter(|finding| finding.severity >= least) {
@@ -106,7 +107,9 @@ fn judge_steps(
 
 /// One job that cannot be shown does not cost the others.
 fn write_pdf(inputs: &[Input], options: &Options, file: Option<&Path>) -> Result<Option<Severity>> {
-    let (mut pdf, mut worst, mut left) = (Pdf::default(), None, inputs.len());
+    let mut pdf = Pdf::default();
+    let mut worst = None;
+    let mut left = inputs.len();
     for input in inputs {
         match examine(input, options, |explorer| pdf.add(explorer)) {
             Ok(severity) => worst = worst.max(severity),

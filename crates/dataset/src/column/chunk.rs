@@ -29,14 +29,17 @@ impl ChunkWriter {
         column: ColumnDescPtr,
         encoder: &mut Encoder,
     ) -> Result<()> {
-        let ((pages, statistics), mut stored) = (encoder.finish(), TrackedWrite::new(Vec::new()));
+        let (pages, statistics) = encoder.finish();
+        let mut stored = TrackedWrite::new(Vec::new());
         let encodings = pages.iter().map(Page::encoding).chain([Encoding::RLE]).collect();
         let mut metadata = ColumnChunkMetaData::builder(column).set_encodings(encodings);
-        let (mut raw_bytes, mut rows) = (0, 0);
+        let mut raw_bytes = 0;
+        let mut rows = 0;
         for mut page in pages {
             let (Page::DataPage { buf, .. } | Page::DataPageV2 { buf, .. } | Page::DictionaryPage { buf, .. }) =
                 &mut page;
-            let (raw_len, offset) = (buf.len(), stored.bytes_written() as i64);
+            let raw_len = buf.len();
+            let offset = stored.bytes_written() as i64;
             *buf = self.0.compress(buf)?.into();
             (metadata, rows) = match page.is_dictionary_page() {
                 true => (metadata.set_dictionary_page_offset(Some(offset)), rows),
@@ -55,7 +58,8 @@ impl ChunkWriter {
             .set_total_compressed_size(stored.len() as i64)
             .set_total_uncompressed_size(raw_bytes as i64)
             .build()?;
-        let (bytes_written, rows_written) = (stored.len() as u64, rows.into());
+        let bytes_written = stored.len() as u64;
+        let rows_written = rows.into();
         let (bloom_filter, column_index, offset_index) = Default::default();
         let closed =
             ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index };

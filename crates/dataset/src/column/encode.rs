@@ -74,7 +74,8 @@ impl Encoder {
     /// Takes [`ROWS_AT_ONCE`] rows, or the last few.
     #[inline]
     pub fn add<R, V: Value>(&mut self, rows: &[R], field: impl Fn(&R) -> &V) {
-        let (mut values, mut count) = ([0; ROWS_AT_ONCE], 0);
+        let mut values = [0; ROWS_AT_ONCE];
+        let mut count = 0;
         let mut present = [0; ROWS_AT_ONCE / 8];
         if V::NULLABLE {
             for (bits, rows) in present.iter_mut().zip(rows.chunks(8)) {
@@ -153,7 +154,8 @@ impl Encoder {
         self.unpacked.clear();
         self.present.clear();
         self.all_nulls += self.nulls;
-        (self.rows, self.nulls) = (0, 0);
+        self.rows = 0;
+        self.nulls = 0;
     }
 
     /// Which rows have a value, after the length of that.

@@ -48,7 +48,9 @@ impl IntegerPage {
         let mut page = std::mem::replace(self, Self::new(self.narrow));
         if page.is_plain || page.count == 0 {
             let size = if page.narrow { size_of::<i32>() } else { size_of::<i64>() };
-            page.unpacked.iter().for_each(|value| out.extend_from_slice(&value.to_le_bytes()[..size]));
+            for value in &page.unpacked {
+                out.extend_from_slice(&value.to_le_bytes()[..size]);
+            }
             return Encoding::PLAIN;
         }
         page.deltas.take_from(&mut page.unpacked, page.narrow, true);

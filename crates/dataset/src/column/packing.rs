@@ -32,15 +32,19 @@ pub fn pack(out: &mut Vec<u8>, values: &[i64], width: u32) {
     if width == 64 {
         return out.extend(values.iter().flat_map(|value| value.to_le_bytes()));
     }
-    let (mut at, length) = (out.len(), out.len() + (values.len() * width as usize).div_ceil(8));
+    let mut at = out.len();
+    let length = out.len() + (values.len() * width as usize).div_ceil(8);
     // Storing all eight bytes every time takes no branch.
     out.resize(length + 8, 0);
-    let (mut word, mut bits) = (0u64, 0);
+    let mut word = 0u64;
+    let mut bits = 0;
     for &value in values {
         word |= (value as u64) << bits;
         out[at..at + 8].copy_from_slice(&word.to_le_bytes());
         bits += width;
-        (at, word, bits) = (at + bits as usize / 8, word >> (bits & !7), bits & 7);
+        at += bits as usize / 8;
+        word >>= bits & !7;
+        bits &= 7;
     }
     out.truncate(length);
 }
@@ -110,10 +114,15 @@ impl Deltas {
     pub fn take_from(&mut self, values: &mut Vec<i64>, narrow: bool, is_end: bool) {
         let mut rest = &values[..];
         if let (0, Some((&first, others))) = (self.count, rest.split_first()) {
-            (self.count, self.first, self.last, rest) = (1, first, first, others);
+            self.count = 1;
+            self.first = first;
+            self.last = first;
+            rest = others;
         }
         let (blocks, rest) = rest.as_chunks::<BLOCK>();
-        blocks.iter().for_each(|block| self.put_block(block, BLOCK, narrow));
+        for block in blocks {
+            self.put_block(block, BLOCK, narrow);
+        }
         let mut left = rest.len();
         if let (true, Some(&last)) = (is_end, rest.last()) {
             self.put_block(&std::array::from_fn(|at| *rest.get(at).unwrap_or(&last)), left, narrow);
@@ -129,12 +138,16 @@ impl Deltas {
         if values.iter().fold(0, |changed, value| changed | value ^ before) == 0 {
             return self.blocks.extend([0; 1 + BLOCK / MINIBLOCK]);
         }
-        let (mut deltas, mut least, mut previous) = ([0; BLOCK], i64::MAX, before);
+        let mut deltas = [0; BLOCK];
+        let mut least = i64::MAX;
+        let mut previous = before;
         for (slot, &value) in deltas[..used].iter_mut().zip(values) {
             *slot = delta(std::mem::replace(&mut previous, value), value, narrow);
             least = least.min(*slot);
         }
-        deltas[..used].iter_mut().for_each(|delta| *delta = delta.wrapping_sub(least));
+        for delta in &mut deltas[..used] {
+            *delta = delta.wrapping_sub(least);
+        }
 
         let miniblocks = &deltas.as_chunks::<MINIBLOCK>().0[..used.div_ceil(MINIBLOCK)];
         let widths: [u8; BLOCK / MINIBLOCK] = std::array::from_fn(|at| {
@@ -149,7 +162,9 @@ impl Deltas {
 
     /// Appends the page's values, and starts afresh.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
-        [BLOCK, BLOCK / MINIBLOCK, self.count].into_iter().for_each(|number| put_varint(out, number as u64));
+        for number in [BLOCK, BLOCK / MINIBLOCK, self.count] {
+            put_varint(out, number as u64);
+        }
         put_zigzag(out, self.first);
         out.append(&mut self.blocks);
         self.count = 0;

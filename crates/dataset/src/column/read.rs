@@ -30,10 +30,12 @@ impl<V: Value> Decoder<V> {
         let mut decoder = Self { name, reader: None, names: Vec::new(), stored: Vec::new(), present: Vec::new() };
         let columns = group.metadata().columns();
         if let Some(index) = columns.iter().position(|column| column.column_descr().name() == name) {
-            let (is_text, reader) = (columns[index].column_type() == Type::BYTE_ARRAY, &mut decoder.reader);
+            let is_text = columns[index].column_type() == Type::BYTE_ARRAY;
+            let reader = &mut decoder.reader;
             if is_text && V::TYPE == Name::TYPE {
                 let (names, places) = names_and_places(group, index)?;
-                (decoder.names, *reader) = (names, V::Physical::get_column_reader(places));
+                decoder.names = names;
+                *reader = V::Physical::get_column_reader(places);
                 mask_secrets(name, &mut decoder.names);
             } else if V::TYPE != Name::TYPE {
                 *reader = V::Physical::get_column_reader(group.get_column_reader(index)?);
@@ -50,7 +52,8 @@ impl<V: Value> Decoder<V> {
         if let Some(reader) = &mut self.reader {
             reader.read_records(rows.len(), Some(&mut self.present), None, &mut self.stored)?;
         }
-        let (names, mut stored) = (&self.names[..], self.stored.iter());
+        let names = &self.names[..];
+        let mut stored = self.stored.iter();
         let load = |row: &mut R, stored| V::load(stored, names).map(|value| *field(row) = value);
         let filled = if stored.len() == rows.len() {
             rows.iter_mut().zip(stored).try_for_each(|(row, stored)| load(row, Some(stored)))
@@ -69,7 +72,9 @@ fn mask_secrets(column: &str, texts: &mut [Name]) {
         "code" => secrets::mask_code,
         _ => return,
     };
-    texts.iter_mut().for_each(|text| *text = Name::new(&mask(text.0)));
+    for text in texts.iter_mut() {
+        *text = Name::new(&mask(text.0));
+    }
 }
 
 /// The distinct names of a column chunk, and a reader of each row's place among them. Making a string for every row
@@ -81,7 +86,8 @@ fn names_and_places(group: &dyn RowGroupReader, index: usize) -> Result<(Vec<Nam
     if !matches!(&pages[..], [first, rest @ ..] if first.is_dictionary_page() && rest.iter().all(is_indexed)) {
         pages = with_a_dictionary(group, index, column.max_def_level() > 0)?;
     }
-    let (mut entries, mut names) = (&pages[0].buffer()[..], Vec::new());
+    let mut entries = &pages[0].buffer()[..];
+    let mut names = Vec::new();
     while let Some((length, rest)) = entries.split_first_chunk() {
         let text;
         (text, entries) =
@@ -97,12 +103,16 @@ fn names_and_places(group: &dyn RowGroupReader, index: usize) -> Result<(Vec<Nam
 /// Other writers give up on a dictionary that grows large.
 fn with_a_dictionary(group: &dyn RowGroupReader, index: usize, nullable: bool) -> Result<Vec<Page>> {
     let mut reader = ByteArrayType::get_column_reader(group.get_column_reader(index)?).context("no text")?;
-    let (mut texts, mut present, mut encoder) = (Vec::new(), Vec::new(), Encoder::new(Type::BYTE_ARRAY, nullable));
+    let mut texts = Vec::new();
+    let mut present = Vec::new();
+    let mut encoder = Encoder::new(Type::BYTE_ARRAY, nullable);
     let (rows, ..) =
         reader.read_records(group.metadata().num_rows().try_into()?, Some(&mut present), None, &mut texts)?;
     let mut texts = texts.iter().map(|text| Name::new(&String::from_utf8_lossy(text.data())));
     let names: Vec<_> = (0..rows).map(|row| if present.get(row) == Some(&0) { None } else { texts.next() }).collect();
-    names.chunks(ROWS_AT_ONCE).for_each(|names| encoder.add(names, |name| name));
+    for names in names.chunks(ROWS_AT_ONCE) {
+        encoder.add(names, |name| name);
+    }
     Ok(encoder.finish().0)
 }
 

@@ -150,10 +150,8 @@ impl<'a> Archive<'a> {
     /// The operation, communicator and root of a blocking collective.
     fn collective(&self, slice: &Slice) -> Option<(u8, u32, u32)> {
         let SliceKind::Mpi(call) = slice.what else { return None };
-        let (operation, communicator) = (
-            self.functions.get(&ByAddress(self.legend.name(slice)))?.1?,
-            self.communicators.number(call.communicator)?,
-        );
+        let operation = self.functions.get(&ByAddress(self.legend.name(slice)))?.1?;
+        let communicator = self.communicators.number(call.communicator)?;
         let root = call.peer.and_then(|root| self.communicators.rank_in(communicator, self.cut.member(root)?));
         Some((operation, communicator, root.unwrap_or(UNDEFINED)))
     }
@@ -200,7 +198,9 @@ impl<'a> Archive<'a> {
 
 impl Visitor for Archive<'_> {
     fn visit(&mut self, track: Track, lane: usize, at_ns: i64, event: Event) -> Result<()> {
-        let (library, writer, time) = (self.library, self.writer(track, lane)?, (at_ns - self.legend.span.0) as u64);
+        let library = self.library;
+        let writer = self.writer(track, lane)?;
+        let time = (at_ns - self.legend.span.0) as u64;
         let metric = |number: u32, value: f64| {
             library.EvtWriter_Metric(writer, Handle::NONE, time, number, 1, &DOUBLE, &value).map(drop)
         };
@@ -217,7 +217,8 @@ impl Visitor for Archive<'_> {
                 if let (Some((operation, communicator, root)), SliceKind::Mpi(call)) =
                     (self.collective(slice), slice.what)
                 {
-                    let (sent, received) = (call.bytes_sent, call.bytes_received.unwrap_or(0));
+                    let sent = call.bytes_sent;
+                    let received = call.bytes_received.unwrap_or(0);
                     library.EvtWriter_MpiCollectiveEnd(
                         writer,
                         Handle::NONE,

@@ -34,10 +34,8 @@ struct Strings<'a> {
 
 impl Strings<'_> {
     fn id(&mut self, text: &str) -> Result<u32> {
-        let (text, count): (String, _) = (
-            text.chars().take(MAX_TEXT_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect(),
-            self.known.all.len(),
-        );
+        let text: String = text.chars().take(MAX_TEXT_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let count = self.known.all.len();
         let id = self.known.number(text.clone());
         if id as usize == count {
             self.library.GlobalDefWriter_WriteString(self.writer, id, CString::new(text)?.as_ptr())?;
@@ -72,7 +70,8 @@ pub fn write(archive: &Archive) -> Result<()> {
     }
     locations(archive, strings)?;
     for (id, (name, unit)) in (0..).zip(archive.metrics()) {
-        let (name, unit) = (strings.id(name.0)?, strings.id(unit)?);
+        let name = strings.id(name.0)?;
+        let unit = strings.id(unit)?;
         library.GlobalDefWriter_WriteMetricMember(
             writer,
             id,
@@ -102,7 +101,8 @@ pub fn write(archive: &Archive) -> Result<()> {
 
 /// A machine has hosts, which have the ranks and a group for each GPU of each rank.
 fn locations(archive: &Archive, strings: &mut Strings) -> Result<()> {
-    let (&Archive { library, cut, .. }, writer) = (archive, strings.writer);
+    let &Archive { library, cut, .. } = archive;
+    let writer = strings.writer;
     library.GlobalDefWriter_WriteSystemTreeNode(
         writer,
         0,
@@ -120,7 +120,8 @@ fn locations(archive: &Archive, strings: &mut Strings) -> Result<()> {
     let group_of: Vec<u32> =
         archive.locations.all.iter().map(|(track, _)| groups.number((track.member, gpu_of(track.row)))).collect();
     for (id, &(member, gpu)) in (0..).zip(&groups.all) {
-        let (rank, node) = (cut.rank(member), nodes[member as usize]);
+        let rank = cut.rank(member);
+        let node = nodes[member as usize];
         let (name, kind, creator) = gpu.map_or((format!("rank {rank}"), PROCESS, UNDEFINED), |gpu| {
             (format!("GPU {gpu} of rank {rank}"), ACCELERATOR, member)
         });

@@ -24,9 +24,11 @@ const EVENT_CHUNK: u64 = 1 << 20;
 const DEFINITION_CHUNK: u64 = 4 << 20;
 
 pub fn write(cut: &Cut, folder: &Path, give_up: fn(anyhow::Error) -> !) -> Result<()> {
-    let (library, Timeline { items, legend }) = (&Library::load()?, Timeline::read(cut, true)?);
+    let library = &Library::load()?;
+    let Timeline { items, legend } = Timeline::read(cut, true)?;
     library.on_error(give_up);
-    let (folder, name) = (CString::new(folder.as_os_str().as_bytes())?, CString::new(ARCHIVE)?);
+    let folder = CString::new(folder.as_os_str().as_bytes())?;
+    let name = CString::new(ARCHIVE)?;
     let definition_chunk = (16 * cut.members.len() as u64).clamp(DEFINITION_CHUNK, 4 * DEFINITION_CHUNK);
     let handle = library.Archive_Open(folder.as_ptr(), name.as_ptr(), 0, EVENT_CHUNK, definition_chunk, 1, 1)?;
     library.Archive_SetFlushCallbacks(handle, &ALWAYS_FLUSH, Handle::NONE)?;
@@ -35,10 +37,9 @@ pub fn write(cut: &Cut, folder: &Path, give_up: fn(anyhow::Error) -> !) -> Resul
     library.Archive_OpenEvtFiles(handle)?;
 
     let mut archive = Archive::new(library, handle, cut, &legend)?;
-    items.tracks.all[..cut.members.len()]
-        .iter()
-        .chain(&legend.tracks)
-        .for_each(|&track| _ = archive.locations.number((track, 0)));
+    for &track in items.tracks.all[..cut.members.len()].iter().chain(&legend.tracks) {
+        archive.locations.number((track, 0));
+    }
     lanes::sweep(items, &mut archive)?;
     archive.close_writers()?;
     for location in 0..archive.locations.all.len() as u32 {

@@ -13,7 +13,8 @@ use crate::track::Track;
 /// An interval that the cut divides gives its share.
 fn line(cut: &Cut, lines: &mut Lines, process: u32, span: Span, fixed: &[Option<Event>], amounts: &[(u32, u64)]) {
     let Some(member) = cut.member(process) else { return };
-    let (own, edges) = (&cut.members[member as usize], lines.span);
+    let own = &cut.members[member as usize];
+    let edges = lines.span;
     let life = (own.start_ns.unwrap_or(own.end_ns).min(own.end_ns), own.end_ns);
     let span = (span.0.clamp(life.0, life.1), span.1.clamp(life.0, life.1));
     let Some((start_ns, end_ns)) = cut.clip(span).filter(|part| edges.0 <= part.0 && part.1 <= edges.1) else { return };
@@ -73,10 +74,8 @@ pub fn write(cut: &Cut, labels: &mut Labels, lines: &mut Lines) -> Result<()> {
 /// Also for a trace with regions that do not nest: their events do not say which of them are a recursion.
 pub fn write_regions(cut: &Cut, labels: &mut Labels, lines: &mut Lines) -> Result<()> {
     cut.scan(|it: &RegionCounter| {
-        let (fixed, amounts) = (
-            [Some(labels.event(own::OF_REGION, it.name))],
-            [(own::TOTAL_COUNT, it.count), (own::TOTAL_TIME, it.time_ns)],
-        );
+        let fixed = [Some(labels.event(own::OF_REGION, it.name))];
+        let amounts = [(own::TOTAL_COUNT, it.count), (own::TOTAL_TIME, it.time_ns)];
         line(cut, lines, it.process, (it.start_ns, it.end_ns), &fixed, &amounts);
     })
 }

@@ -117,8 +117,9 @@ impl Labels {
         let mut labels = Self { types, sites, ..Self::default() };
         labels.values.insert(n::APPLICATION, [(1, Name("Begin"))].into());
         labels.add_functions(cut.dataset.rows()?);
-        let (mut sampled, mut hardware, mut programs) =
-            (own::SAMPLES.., n::GPU_METRICS.chain(own::VALUES.rev()), own::VALUES);
+        let mut sampled = own::SAMPLES..;
+        let mut hardware = n::GPU_METRICS.chain(own::VALUES.rev());
+        let mut programs = own::VALUES;
         for &CounterTrack { name, unit, origin } in &legend.series.all {
             let (kind, label, scale) = match origin {
                 Origin::Sample => (sampled.next(), format!("{name} [{unit}]"), 1.0),
@@ -136,7 +137,8 @@ impl Labels {
         // Extrae has one number for both.
         let has_plain_init = functions.iter().any(|function| function.function.0 == "MPI_Init");
         for (free, function) in (mpi::FIRST_FREE..).zip(functions) {
-            let (name, (kind, state)) = (function.function, type_and_state(&function));
+            let name = function.function;
+            let (kind, state) = type_and_state(&function);
             let event =
                 mpi::number_of(if name.0 == "MPI_Init_thread" && !has_plain_init { "MPI_Init" } else { name.0 })
                     .unwrap_or((kind, free));
@@ -188,9 +190,13 @@ impl Labels {
 
     pub fn to_pcf(&self) -> Result<String> {
         let mut text = format!("{OPTIONS}STATES\n");
-        (0..).zip(state::ALL).try_for_each(|(number, (label, _))| writeln!(text, "{number}    {label}"))?;
+        for (number, (label, _)) in (0..).zip(state::ALL) {
+            writeln!(text, "{number}    {label}")?;
+        }
         text += "\n\nSTATES_COLOR\n";
-        (0..).zip(state::ALL).try_for_each(|(number, (_, [r, g, b]))| writeln!(text, "{number}    {{{r},{g},{b}}}"))?;
+        for (number, (_, [r, g, b])) in (0..).zip(state::ALL) {
+            writeln!(text, "{number}    {{{r},{g},{b}}}")?;
+        }
         let overlapping = self.values.keys().filter(|kind| !self.types.contains_key(kind));
         let overlapping: Vec<(u32, String)> = (1..)
             .zip(overlapping)
@@ -208,9 +214,9 @@ impl Labels {
             writeln!(text, "\n\nEVENT_TYPE\n{gradient}    {kind}    {}", escape(&one_line(label)))?;
             if let Some(values) = self.values.get(kind) {
                 writeln!(text, "VALUES\n0    {}", if is_mpi { "Outside MPI" } else { "End" })?;
-                values
-                    .iter()
-                    .try_for_each(|(value, name)| writeln!(text, "{value}    {}", escape(&one_line(name.0))))?;
+                for (value, name) in values {
+                    writeln!(text, "{value}    {}", escape(&one_line(name.0)))?;
+                }
             }
         }
         Ok(text + "\n")

@@ -37,7 +37,9 @@ impl<'a> Lines<'a> {
     fn place(&mut self, track: Track, times_ns: &[i64]) {
         self.line.push(':');
         self.line.push_str(self.objects.id(track));
-        times_ns.iter().for_each(|time_ns| self.number(time_ns - self.span.0));
+        for time_ns in times_ns {
+            self.number(time_ns - self.span.0);
+        }
     }
 
     fn end(&mut self, kind: u8, at_ns: i64) {

@@ -24,8 +24,10 @@ use crate::timeline::Timeline;
 
 pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
     let Timeline { items, legend } = Timeline::read(cut, false)?;
-    let (objects, communicators) = (Objects::new(cut, &legend.tracks), cut.communicators()?);
-    let (mut lines, mut labels) = (Lines::new(&objects, legend.span), Labels::new(cut, &legend)?);
+    let objects = Objects::new(cut, &legend.tracks);
+    let communicators = cut.communicators()?;
+    let mut lines = Lines::new(&objects, legend.span);
+    let mut labels = Labels::new(cut, &legend)?;
     let has_counters = legend.lacks_messages || cut.has_gaps()?;
     if has_counters {
         counters::write(cut, &mut labels, &mut lines)?;
@@ -35,7 +37,8 @@ pub fn write(cut: &Cut, destination: &Destination) -> Result<()> {
     }
     TrackWriter::write_all(cut, &legend, &communicators, has_counters, items, &mut labels, &mut lines)?;
 
-    let (path, header) = (destination.staged(0), objects.header(cut, legend.span, &communicators));
+    let path = destination.staged(0);
+    let header = objects.header(cut, legend.span, &communicators);
     let write_into = |out: &mut dyn Write| {
         let mut out = BufWriter::with_capacity(1 << 18, out);
         out.write_all(header.as_bytes())?;

@@ -23,12 +23,16 @@ pub struct Objects {
 
 impl Objects {
     pub fn new(cut: &Cut, tracks: &BTreeSet<Track>) -> Self {
-        let (mut rows, mut hosts) = (vec![Vec::new(); cut.members.len()], Numbering::default());
-        tracks.iter().for_each(|track| rows[track.member as usize].push(track.row));
+        let mut rows = vec![Vec::new(); cut.members.len()];
+        let mut hosts = Numbering::default();
+        for track in tracks {
+            rows[track.member as usize].push(track.row);
+        }
         let mut by_host: Vec<(u32, usize)> =
             cut.members.iter().map(|member| hosts.number(member.host)).zip(0..).collect();
         by_host.sort_unstable();
-        let (mut cpus, mut ids) = (vec![0; hosts.all.len()], FxHashMap::default());
+        let mut cpus = vec![0; hosts.all.len()];
+        let mut ids = FxHashMap::default();
         for (host, member) in by_host {
             for (thread, &row) in (1..).zip(&rows[member]) {
                 cpus[host as usize] += 1;
@@ -56,7 +60,8 @@ impl Objects {
             format!("{}:{}", rows.len(), self.hosts.get(&member.host).unwrap_or(0) + 1)
         };
         let tasks: Vec<String> = self.rows.iter().zip(&cut.members).map(task).collect();
-        let (length_ns, count) = (span.1 - span.0, communicators.members.len());
+        let length_ns = span.1 - span.0;
+        let count = communicators.members.len();
         let mut header = format!(
             "#Paraver ({date}):{length_ns}_ns:{}({}):1:{}({}),{count}\n",
             cpus.len(),

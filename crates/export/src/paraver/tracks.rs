@@ -70,7 +70,9 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
         let mut go_on_to = |writer: &mut Self, number: usize| {
             for at in std::mem::replace(&mut next, number + 1)..=number {
                 writer.advance(if at > 0 { legend.span.1 } else { i64::MIN });
-                items.tracks.all.get(at).inspect(|&&track| writer.begin(track));
+                if let Some(&track) = items.tracks.all.get(at) {
+                    writer.begin(track);
+                }
             }
         };
         items.sorted.drain(|(track, at_ns, _), item| {
@@ -83,7 +85,8 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
     }
 
     fn begin(&mut self, track: Track) {
-        (self.track, self.cursor_ns) = (track, self.legend.span.0);
+        self.track = track;
+        self.cursor_ns = self.legend.span.0;
         self.states.clear();
         self.regions.clear();
         self.hold(Priority::NotCreated, self.legend.span, state::NOT_CREATED);
@@ -156,7 +159,8 @@ impl<'a, 'b> TrackWriter<'a, 'b> {
     }
 
     fn slice(&mut self, slice: &Slice) {
-        let (&Slice { start_ns, end_ns, what, .. }, name) = (slice, self.legend.name(slice));
+        let &Slice { start_ns, end_ns, what, .. } = slice;
+        let name = self.legend.name(slice);
         let numbered = |kind: u32, value: Option<u64>| value.map(|value| (kind, value as i64));
         let mut events = Vec::with_capacity(12);
         let shown = match what {

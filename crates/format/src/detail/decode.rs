@@ -81,7 +81,8 @@ impl DetailReader {
         payload: &[u8],
         mut visit: impl FnMut(&Event, &[Part]) -> ControlFlow<B>,
     ) -> Result<ControlFlow<B>, Malformed> {
-        let (mut columns, mut items) = (Columns::of(payload)?, 0);
+        let mut columns = Columns::of(payload)?;
+        let mut items = 0;
         self.predictor.clear();
         self.events.clear();
         self.shapes.clear();
@@ -90,19 +91,22 @@ impl DetailReader {
         while !columns.unread[Column::Op as usize].is_empty() {
             let op: u64 = columns.take(Column::Op)?;
             if op == op::SEEK {
-                (columns.thread, columns.index) = (columns.take(Column::Extra)?, columns.take(Column::Extra)?);
+                columns.thread = columns.take(Column::Extra)?;
+                columns.index = columns.take(Column::Extra)?;
                 continue;
             }
             let start = columns.last_end.wrapping_add(unzigzag(columns.take_time(Column::GapLow, Column::GapHigh)?));
             let length = columns.take_time(Column::LengthLow, Column::LengthHigh)?;
             columns.last_end = start.checked_add(length).ok_or(Malformed)?;
-            let (start_ns, end_ns) = (nanoseconds(start)?, nanoseconds(columns.last_end)?);
+            let start_ns = nanoseconds(start)?;
+            let end_ns = nanoseconds(columns.last_end)?;
             let (what, parts) = match op.checked_sub(op::LIKE_SHAPE) {
                 Some(shape) => self.repeat(shape as usize, &mut columns)?,
                 None => self.spelled_out(op, &mut columns)?,
             };
             items += 1 + parts.len();
-            let (thread, index) = (columns.thread, columns.index);
+            let thread = columns.thread;
+            let index = columns.index;
             if items > MAX_ITEMS {
                 return Err(Malformed);
             } else if let stop @ ControlFlow::Break(_) =
@@ -141,8 +145,11 @@ impl DetailReader {
                 if parts > MAX_PARTS {
                     return Err(Malformed);
                 }
-                (0..parts).try_for_each(|_| self.part(columns, parts))?;
-                let (function, site) = (columns.take(Column::Subject)?, columns.take(Column::Site)?);
+                for _ in 0..parts {
+                    self.part(columns, parts)?;
+                }
+                let function = columns.take(Column::Subject)?;
+                let site = columns.take(Column::Site)?;
                 let what = What::Call { function, site, failed: op == op::FAILED_CALL };
                 self.shapes.extend((parts <= MAX_PARTS_IN_A_SHAPE).then_some((what, first..first + parts)));
                 what

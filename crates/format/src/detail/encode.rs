@@ -95,7 +95,8 @@ impl DetailWriter {
     }
 
     pub fn set_world_size(&mut self, ranks: u32) {
-        (self.target_payload, self.surely_room_for) = (target_payload(ranks), 0);
+        self.target_payload = target_payload(ranks);
+        self.surely_room_for = 0;
     }
 
     /// Drops the events, and keeps the memory.
@@ -163,7 +164,9 @@ impl DetailWriter {
         let (What::Call { function, site, failed }, ..=MAX_PARTS_IN_A_SHAPE) = (event.what, parts.len()) else {
             return None;
         };
-        let (starts, thread, index) = (&self.starts[..], event.thread, event.index);
+        let starts = &self.starts[..];
+        let thread = event.thread;
+        let index = event.index;
         let outline = move |part: &Part| {
             // A frame has far fewer events than would make the code reach the communicator.
             let kind =
@@ -183,7 +186,9 @@ impl DetailWriter {
                 self.put_head(if failed { op::FAILED_CALL } else { op::CALL }, function.into());
                 self.columns.put(Column::Site, site);
                 self.columns.put(Column::PartCount, parts.len() as u64);
-                parts.iter().for_each(|part| self.put_part(&event, part));
+                for part in parts {
+                    self.put_part(&event, part);
+                }
             }
             What::EmptyPolls { function, site, count, busy_ns } => {
                 self.put_head(op::EMPTY_POLLS, function.into());
@@ -209,7 +214,8 @@ impl DetailWriter {
     }
 
     fn put_part(&mut self, event: &Event, part: &Part) {
-        let (code, columns) = (self.origin_code(event, part), &mut self.columns);
+        let code = self.origin_code(event, part);
+        let columns = &mut self.columns;
         columns.put(Column::Role, part.role as u8);
         columns.put(Column::Communicator, part.communicator);
         columns.put(Column::Peer, part.peer.wrapping_add(peer::SHIFT));

@@ -41,7 +41,9 @@ impl Default for Shapes {
 impl Shapes {
     pub fn clear(&mut self) {
         self.outlines.clear();
-        self.by_hash.iter_mut().for_each(|known| known.parts = VACANT.parts);
+        for known in self.by_hash.iter_mut() {
+            known.parts = VACANT.parts;
+        }
         self.count = 0;
     }
 
@@ -76,7 +78,9 @@ impl Shapes {
             return Some(self.by_hash[slot].number);
         }
         if self.outlines.len() < MAX_OUTLINES {
-            let (number, first, next) = (self.count, self.outlines.len() as u16, self.by_hash[slot].next);
+            let number = self.count;
+            let first = self.outlines.len() as u16;
+            let next = self.by_hash[slot].next;
             self.by_hash[slot] = Known { head, number, first, parts: parts.len() as u8, next };
             self.outlines.extend(parts);
         }

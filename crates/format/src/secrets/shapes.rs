@@ -80,7 +80,8 @@ fn url_password(text: &str, scheme: Range<usize>) -> Option<Range<usize>> {
         // A password may have a slash that was not escaped.
         None => url.rfind('@').or(may_be_cut(text, start + url.len()).then_some(url.len()))?,
     };
-    let (user, password) = (&url[..colon], &url[colon + 1..end]);
+    let user = &url[..colon];
+    let password = &url[colon + 1..end];
     if looks_random(user) {
         return Some(start..start + end);
     }

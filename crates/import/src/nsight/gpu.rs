@@ -25,8 +25,10 @@ fn copy_kind(number: Option<i64>) -> Name {
 
 pub fn read(database: &Database, placement: &Placement, sink: &mut GpuSink) -> Result<()> {
     let shared = |row: &Fields| {
-        let ((start_ns, end_ns), (owner, gpu)) = (placement.shifted(row.span()?), placement.gpu(row)?);
-        let (stream, correlation) = (row.get(4).unwrap_or(0), owner.correlation(row.get(5)));
+        let (start_ns, end_ns) = placement.shifted(row.span()?);
+        let (owner, gpu) = placement.gpu(row)?;
+        let stream = row.get(4).unwrap_or(0);
+        let correlation = owner.correlation(row.get(5));
         Some((
             owner.host,
             Kernel { process: owner.process, gpu, stream, start_ns, end_ns, correlation, ..Kernel::default() },
@@ -81,7 +83,8 @@ fn metrics(database: &Database, placement: &Placement, sink: &mut GpuSink) -> Re
         })?;
     database.scan(METRICS, "timestamp typeId metricId value", |row| {
         let mut metric = || {
-            let (kind, number): (i64, i64) = (row.get(1)?, row.get(2)?);
+            let kind: i64 = row.get(1)?;
+            let number: i64 = row.get(2)?;
             let &(host, gpu) = placement.metered.get(&(kind as u32 & 0xFF))?;
             let name = *names.entry((kind, number)).or_insert_with(|| Name::new(&format!("metric {number}")));
             // A clock of over 2.1 GHz has wrapped around in 32 bits.

@@ -26,7 +26,9 @@ pub fn join(
     progress: &ProgressBar,
 ) -> Result<()> {
     let exports = survey_all(files, draft, progress)?;
-    let (leaders, mut gpus, mut span) = (Export::leaders(&exports), GpuNumbers::of_recording(job.gpus.rows()), None);
+    let leaders = Export::leaders(&exports);
+    let mut gpus = GpuNumbers::of_recording(job.gpus.rows());
+    let mut span = None;
     let mut threads: ThreadCounts = job.processes.iter().map(|process| (process.id, FIRST_JOINED_THREAD)).collect();
     let mut placements = Vec::new();
     for (file, export) in exports.iter().enumerate() {
@@ -67,19 +69,23 @@ fn find(export: &Export, pids: &[u32], job: &Job) -> Result<(Leaders, i64, Span)
         Some((*pid, *by_pid.or_else(by_rank).or_else(by_order)?))
     };
     let found: Vec<(u32, &Process)> = pids.iter().enumerate().filter_map(counterpart).collect();
-    let (name, host) = (&export.name, export.host);
+    let name = &export.name;
+    let host = export.host;
     ensure!(!found.is_empty(), "no process of {name}, from host {host}, is in the recording; are they of one run?");
     ensure!(export.epoch_ns.is_some(), "{name} does not say when it began, so it cannot be added to a recording");
 
     let mut span = None;
-    export.processes.values().filter_map(|process| process.span).for_each(|own| widen(&mut span, own));
-    let ((start_ns, end_ns), Process { identity, clock, .. }) = (span.unwrap_or_default(), found[0].1);
+    for own in export.processes.values().filter_map(|process| process.span) {
+        widen(&mut span, own);
+    }
+    let (start_ns, end_ns) = span.unwrap_or_default();
+    let Process { identity, clock, .. } = found[0].1;
     let since_its_start_ns = export.epoch_ns.unwrap_or(0) + start_ns - identity.start_unix_ns as i64;
     let shift_ns = clock.at(identity.start_ns.saturating_add_signed(since_its_start_ns.max(0)))
         + since_its_start_ns.min(0)
         - start_ns;
-    let (span, last_ns) =
-        ((start_ns + shift_ns, end_ns + shift_ns), world.iter().map(|it| it.end_ns()).max().unwrap_or(0));
+    let span = (start_ns + shift_ns, end_ns + shift_ns);
+    let last_ns = world.iter().map(|it| it.end_ns()).max().unwrap_or(0);
     let apart_ns = (span.0 - last_ns).max(-span.1);
     ensure!(
         apart_ns <= 0,

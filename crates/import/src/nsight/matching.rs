@@ -70,20 +70,25 @@ impl Matcher {
 
     /// Returns the number of receives whose sends are not in the trace.
     pub fn finish(self, clock_error_ns: i64, mut found: impl FnMut(TracedMessage)) -> Result<u64> {
-        let (mut sends, mut receives, mut inbox, mut unsent) = (Queues::default(), Queues::default(), None, 0);
+        let mut sends = Queues::default();
+        let mut receives = Queues::default();
+        let mut inbox = None;
+        let mut unsent = 0;
         let mut settle = |send: Option<Posted>, receive: Option<Posted>| {
             unsent += u64::from(send.is_none());
             if let Some(Posted { communicator, src: Some(src), dst, tag, bytes, .. }) = send.or(receive) {
-                let (send, receive) = (send.map(|it| it.end), receive.map(|it| it.end));
+                let send = send.map(|it| it.end);
+                let receive = receive.map(|it| it.end);
                 found(TracedMessage { src, dst, communicator, tag: tag.unwrap_or(-1), bytes, send, receive });
             }
         };
         let give_up = |sends: &mut Queues, receives: &mut Queues, settle: &mut dyn FnMut(_, _)| {
-            sends.drain().for_each(|send| settle(Some(send), None));
-            receives
-                .drain()
-                .filter(|receive| receive.end.done.is_some())
-                .for_each(|receive| settle(None, Some(receive)));
+            for send in sends.drain() {
+                settle(Some(send), None);
+            }
+            for receive in receives.drain().filter(|receive| receive.end.done.is_some()) {
+                settle(None, Some(receive));
+            }
         };
         let slack_ns = if clock_error_ns > 0 { clock_error_ns + SLACK_NS } else { 0 };
         self.posted.drain(|(communicator, dst, at_ns), posted| {

@@ -66,7 +66,8 @@ impl<'a> MpiReader<'a> {
         if queries.is_empty() {
             return Ok(());
         }
-        let (mut call, mut rows) = (None, Vec::<CallRow>::new());
+        let mut call = None;
+        let mut rows = Vec::<CallRow>::new();
         database.query("the MPI tables", &format!("{} ORDER BY 1, 3, 2", queries.join(" UNION ALL ")), |row| {
             let Some((span, (owner, thread))) = row.span().zip(placement.thread(row)) else { return Ok(()) };
             let span = placement.shifted(span);
@@ -78,7 +79,10 @@ impl<'a> MpiReader<'a> {
             let root = communicator
                 .zip(row.get(11))
                 .and_then(|(communicator, root)| self.communicators.rank(communicator, root));
-            let (request, peer, tag, sizes) = (row.get(6), row.get(7), row.get(8), [row.get(9), row.get(10)]);
+            let request = row.get(6);
+            let peer = row.get(7);
+            let tag = row.get(8);
+            let sizes = [row.get(9), row.get(10)];
             rows.push(CallRow {
                 span,
                 communicator,
@@ -90,16 +94,21 @@ impl<'a> MpiReader<'a> {
             });
             Ok(())
         })?;
-        call.inspect(|&last| self.call(last, &rows, sink));
+        if let Some(last) = call {
+            self.call(last, &rows, sink);
+        }
         self.persistent.clear();
         let mut unfinished: Vec<Posted> = self.begun.drain().flat_map(|(_, begun)| begun).collect();
         unfinished.sort_by_key(|posted| posted.end.start_ns);
-        unfinished.into_iter().for_each(|posted| self.matcher.add(posted));
+        for posted in unfinished {
+            self.matcher.add(posted);
+        }
         Ok(())
     }
 
     fn call(&mut self, (process, thread, start_ns, name): (u32, u32, i64, Name), rows: &[CallRow], sink: &mut Sink) {
-        let ((number, function), last) = (sink.mpi.function(name), rows[rows.len() - 1]);
+        let (number, function) = sink.mpi.function(name);
+        let last = rows[rows.len() - 1];
         let mut call = TracedCall { end_ns: last.span.1, function: number, ..TracedCall::default() };
         let begun = MessageEnd { thread, start_ns, done: function.blocking.then_some((thread, call.end_ns)) };
         // An exchange whose halves have the same peer, tag and size has one row for both.
@@ -113,7 +122,9 @@ impl<'a> MpiReader<'a> {
                         end: MessageEnd { done: Some((thread, call.end_ns)), ..posted.end },
                         ..posted
                     };
-                    completed.inspect(|&posted| self.matcher.add(done(posted)));
+                    if let Some(posted) = completed {
+                        self.matcher.add(done(posted));
+                    }
                     None
                 }
                 CallClass::Request if function.name.0.starts_with("MPI_Start") => {
@@ -127,7 +138,8 @@ impl<'a> MpiReader<'a> {
                     [call.bytes_sent, call.bytes_received] =
                         row.sizes.map(|size| size.filter(|_| function.class != CallClass::Probe));
                     if is_collective(&function) {
-                        (call.communicator, call.root) = (row.communicator, row.root);
+                        call.communicator = row.communicator;
+                        call.root = row.root;
                         self.summary.has_collective_sizes |= row.sizes.iter().any(|size| *size > Some(0));
                     }
                     None
@@ -165,7 +177,8 @@ impl<'a> MpiReader<'a> {
         end: MessageEnd,
         call: &mut TracedCall,
     ) -> Option<Posted> {
-        let (place, bytes) = (row.peer?, row.sizes[0].unwrap_or(0));
+        let place = row.peer?;
+        let bytes = row.sizes[0].unwrap_or(0);
         let is_wildcard = !is_send && WILDCARDS.contains(&place);
         let place = u32::try_from(place).ok().filter(|&place| place < perfmpi_format::MAX_RANKS);
         let peer =

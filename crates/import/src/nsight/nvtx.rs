@@ -21,11 +21,13 @@ pub fn read(
     let Some(all) = database.select(NVTX, COLUMNS) else { return Ok(()) };
     let domains = Domains::read(database)?;
     // The ends of the ranges that are open on one thread, and of the outermost that is counted under each name.
-    let (mut open, mut outermost, mut of_thread) = (Vec::new(), FxHashMap::default(), None);
+    let mut open = Vec::new();
+    let mut outermost = FxHashMap::default();
+    let mut of_thread = None;
     database.query(NVTX, &format!("{all} ORDER BY 3, 1, 2 DESC NULLS FIRST"), |row| {
         let Some(((start_ns, end_ns), (owner, thread))) = times(row).zip(placement.thread(row)) else { return Ok(()) };
-        let (process, (start_ns, end_ns)) =
-            (owner.process, placement.shifted((start_ns, end_ns.unwrap_or(placement.end_ns))));
+        let process = owner.process;
+        let (start_ns, end_ns) = placement.shifted((start_ns, end_ns.unwrap_or(placement.end_ns)));
         if let Some(function) = domains.mpi_function(database, row) {
             if takes_mpi && export.processes.get(&row.thread(2).0).is_some_and(|it| !it.has_mpi_tables) {
                 let (function, described) = sink.mpi.function(Name::new(&function));

@@ -53,7 +53,8 @@ pub fn read_all(
 ) -> Result<Vec<String>> {
     let mut problems = BTreeSet::new();
     for (export, placement) in placed {
-        let (database, name) = (Database::open(&export.path)?, &export.name);
+        let database = Database::open(&export.path)?;
+        let name = &export.name;
         if let Some(placement) = placement {
             gpu::read(&database, &placement, &mut sink.gpus)?;
             runtime::read(&database, &placement, sink)?;

@@ -13,10 +13,12 @@ use super::survey::{Export, widen};
 /// The file and the process id of each rank. Where MPI gives none, they follow the hosts and their GPUs.
 pub fn number(exports: &[Export], mut leaders: Vec<(usize, u32)>) -> Result<BTreeMap<u32, (usize, u32)>> {
     leaders.sort_by_key(|&(file, pid)| {
-        let (export, process) = (&exports[file], &exports[file].processes[&pid]);
+        let export = &exports[file];
+        let process = &exports[file].processes[&pid];
         (process.rank.is_none(), export.host, process.devices.first().map(|&device| export.gpu_of(pid, device).gpu))
     });
-    let (mut ranks, mut free) = (BTreeMap::new(), 0..);
+    let mut ranks = BTreeMap::new();
+    let mut free = 0..;
     for (file, pid) in leaders {
         let rank =
             exports[file].processes[&pid].rank.or_else(|| free.find(|rank| !ranks.contains_key(rank))).unwrap_or(0);
@@ -44,10 +46,14 @@ pub fn processes(
 ) -> Vec<tables::Process> {
     let mut spans: Vec<Option<Span>> = vec![None; exports.len()];
     for &(file, pid) in ranks.values() {
-        exports[file].processes[&pid].span.inspect(|&span| widen(&mut spans[file], span));
+        if let Some(span) = exports[file].processes[&pid].span {
+            widen(&mut spans[file], span);
+        }
     }
     let process = |(&rank, &(file, pid)): (&u32, &(usize, u32))| {
-        let (export, traced, clock) = (&exports[file], &exports[file].processes[&pid], clocks[file]);
+        let export = &exports[file];
+        let traced = &exports[file].processes[&pid];
+        let clock = clocks[file];
         let (first_ns, last_ns) = spans[file].unwrap_or_default();
         let start_ns = traced.init.map_or(first_ns, |init| init.1);
         tables::Process {

@@ -15,15 +15,16 @@ const REPEATED: i64 = 67;
 
 pub fn read(database: &Database, placement: &Placement, sink: &mut Sink) -> Result<()> {
     let shared = |row: &Fields| {
-        let ((start_ns, end_ns), (owner, thread)) = (placement.shifted(row.span()?), placement.thread(row)?);
+        let (start_ns, end_ns) = placement.shifted(row.span()?);
+        let (owner, thread) = placement.thread(row)?;
         Some((owner, RuntimeCall { process: owner.process, thread, start_ns, end_ns, ..RuntimeCall::default() }))
     };
     let mut names = FxHashMap::default();
     database.scan(RUNTIME, "start end globalTid nameId correlationId eventClass", |row| {
         let Some((owner, call)) = shared(row).filter(|_| row.get(5) != Some(REPEATED)) else { return Ok(()) };
         let traced = database.name_or_unknown(row.get(3));
-        let (function, correlation) =
-            (*names.entry(ByAddress(traced)).or_insert_with(|| without_version(traced)), owner.correlation(row.get(4)));
+        let function = *names.entry(ByAddress(traced)).or_insert_with(|| without_version(traced));
+        let correlation = owner.correlation(row.get(4));
         sink.gpus.runtime_calls.push(RuntimeCall { function, api: RuntimeCall::CUDA, correlation, ..call })
     })?;
 

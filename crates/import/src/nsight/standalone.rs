@@ -21,14 +21,19 @@ pub fn import(files: &[PathBuf], draft: &Draft, progress: &ProgressBar) -> Resul
     let ranks = ranks::number(&exports, Export::leaders(&exports))?;
     let mut clocks = alignment::clocks(&exports, &ranks.values().copied().collect::<Vec<_>>());
     let zero_ns = ranks::processes(&exports, &ranks, &clocks).iter().filter_map(|it| it.start_ns).min().unwrap_or(0);
-    clocks.iter_mut().for_each(|clock| clock.shift_ns -= zero_ns);
+    for clock in &mut clocks {
+        clock.shift_ns -= zero_ns;
+    }
     let processes = ranks::processes(&exports, &ranks, &clocks);
     let first_file = ranks.values().next().map_or(0, |&(file, _)| file);
     let start_unix_ns = exports[first_file].epoch_ns.map(|epoch_ns| epoch_ns - clocks[first_file].shift_ns);
 
     let mut leaders = vec![Leaders::new(); exports.len()];
-    ranks.iter().for_each(|(&rank, &(file, pid))| _ = leaders[file].insert(pid, (rank, exports[file].host)));
-    let (mut gpus, mut threads) = (GpuNumbers::default(), ThreadCounts::default());
+    for (&rank, &(file, pid)) in &ranks {
+        leaders[file].insert(pid, (rank, exports[file].host));
+    }
+    let mut gpus = GpuNumbers::default();
+    let mut threads = ThreadCounts::default();
     let place =
         |file: usize| Placement::new(&exports[file], &leaders[file], clocks[file].shift_ns, &mut gpus, &mut threads);
     let placements: Vec<_> = (0..exports.len()).map(place).collect();
@@ -36,7 +41,8 @@ pub fn import(files: &[PathBuf], draft: &Draft, progress: &ProgressBar) -> Resul
     let only_ranges = exports.iter().flat_map(|it| it.processes.values()).any(|it| it.calls_mpi && !it.has_mpi_tables);
 
     let end_ns = processes.iter().map(|process| process.end_ns).max().unwrap_or(0);
-    let (mut sink, mut reader) = (Sink::new(draft, (0, end_ns), gpus), MpiReader::new(&communicators));
+    let mut sink = Sink::new(draft, (0, end_ns), gpus);
+    let mut reader = MpiReader::new(&communicators);
     let mut warnings =
         read_all(exports.into_iter().zip(placements), &mut sink, progress, |database, export, placement, sink| {
             nvtx::read(database, export, placement, true, sink)?;

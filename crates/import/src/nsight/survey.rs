@@ -121,7 +121,8 @@ impl Export {
             let Some(gpu) = row.get(0) else { return Ok(()) };
             let uuid =
                 row.text(2).filter(|uuid| !uuid.is_empty()).map(|it| format!("GPU-{}", it.trim_start_matches("GPU-")));
-            let (name, uuid) = (row.text(1).as_deref().map(Name::new), uuid.as_deref().map(Name::new));
+            let name = row.text(1).as_deref().map(Name::new);
+            let uuid = uuid.as_deref().map(Name::new);
             self.gpus.insert(gpu, tables::Gpu { host: self.host, gpu, uuid, name, part_of: None });
             // GPUs that CUDA does not see have device 0 too, and come in any order.
             if let Some(device) =
@@ -144,7 +145,9 @@ impl Export {
         }
         database.scan(METRICS, "timestamp typeId", |row| {
             self.metered.extend(row.get::<i64>(1).map(|kind| kind as u32 & 0xFF));
-            row.time(0).inspect(|&at_ns| widen(&mut self.metered_span, (at_ns, at_ns)));
+            if let Some(at_ns) = row.time(0) {
+                widen(&mut self.metered_span, (at_ns, at_ns));
+            }
             Ok(())
         })
     }
@@ -157,7 +160,9 @@ impl Export {
                     .get(5)
                     .zip(row.get(6))
                     .filter(|(place, size)| place < size && *size <= perfmpi_format::MAX_RANKS);
-                let (handle, parent, id) = (row.get(2), row.get(3).filter(|&parent| parent != 0), row.get(4));
+                let handle = row.get(2);
+                let parent = row.get(3).filter(|&parent| parent != 0);
+                let id = row.get(4);
                 Some((row.get(0), Membership { rank: row.get(1)?, handle, parent, id, place }))
             })?;
         memberships.sort_by_key(|&(at_ns, _)| at_ns);
@@ -167,8 +172,8 @@ impl Export {
         for table in MPI {
             database.scan_timed(table, "start end globalTid textId commUid", |span, row| {
                 let (pid, tid) = row.thread(2);
-                let (process, function) =
-                    (self.processes.entry(pid).or_default(), database.name_or_unknown(row.get(3)));
+                let process = self.processes.entry(pid).or_default();
+                let function = database.name_or_unknown(row.get(3));
                 process.see(tid, span).see_mpi(function.0, span);
                 process.has_mpi_tables = true;
                 let holds =
@@ -193,7 +198,8 @@ impl Export {
                 self.processes.entry(pid).or_default().see(tid, span).calls_cuda = true;
             })?;
         }
-        let (domains, mut ranks) = (Domains::read(database)?, BTreeMap::new());
+        let domains = Domains::read(database)?;
+        let mut ranks = BTreeMap::new();
         database.scan(NVTX, nvtx_events::COLUMNS, |row| {
             let (pid, tid) = row.thread(2);
             if let Some(rank) = nvtx_events::rank_named_in(database, row) {
@@ -201,7 +207,9 @@ impl Export {
             } else if let Some((start_ns, end_ns)) = nvtx_events::times(row) {
                 let span = (start_ns, end_ns.unwrap_or(start_ns));
                 let process = self.processes.entry(pid).or_default().see(tid, span);
-                domains.mpi_function(database, row).inspect(|function| process.see_mpi(function, span));
+                if let Some(function) = &domains.mpi_function(database, row) {
+                    process.see_mpi(function, span);
+                }
             }
             Ok(())
         })?;
@@ -214,7 +222,9 @@ impl Export {
             }
             Ok(())
         })?;
-        self.processes.iter_mut().for_each(|(pid, process)| process.rank = ranks.get(pid).copied());
+        for (pid, process) in &mut self.processes {
+            process.rank = ranks.get(pid).copied();
+        }
 
         // A trimmed file may not say whose the GPU's work is.
         let owner = self
@@ -226,7 +236,9 @@ impl Export {
         if let Some((owner, nameless)) = owner.and_then(|owner| Some((owner, self.processes.remove(&0)?))) {
             let owner = self.processes.entry(owner).or_default();
             owner.devices.extend(nameless.devices);
-            nameless.span.inspect(|&span| widen(&mut owner.span, span));
+            if let Some(span) = nameless.span {
+                widen(&mut owner.span, span);
+            }
         }
         Ok(())
     }

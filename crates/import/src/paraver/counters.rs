@@ -9,7 +9,8 @@ use super::slices::{Attributes, Translator};
 
 pub fn write(translator: &mut Translator, process: u32, end_ns: i64, line: &Attributes, last_rank: u32) -> Result<()> {
     let Translator { sink, meanings, .. } = translator;
-    let (start_ns, shortest_ns) = (end_ns - line.length(own::INTERVAL), line.get(own::SHORTEST));
+    let start_ns = end_ns - line.length(own::INTERVAL);
+    let shortest_ns = line.get(own::SHORTEST);
     let kinds = [
         own::TOTAL_COUNT,
         own::TOTAL_TIME,
@@ -22,7 +23,8 @@ pub fn write(translator: &mut Translator, process: u32, end_ns: i64, line: &Attr
     let [count, time_ns, bytes_sent, bytes_received, messages_received, empty_polls, messages] =
         kinds.map(|kind| line.length(kind) as u64);
     if let Some(value) = line.get(own::OF_FUNCTION) {
-        let (function, calls) = (sink.mpi.function(meanings.name(Slice::Mpi, own::OF_FUNCTION, value)).1.name, count);
+        let function = sink.mpi.function(meanings.name(Slice::Mpi, own::OF_FUNCTION, value)).1.name;
+        let calls = count;
         let counters = &mut sink.mpi.counters;
         match line.get(own::SIZE_CLASS) {
             Some(min_bytes) => counters.sizes.table.push(Size {

@@ -105,7 +105,9 @@ impl EventReader<'_, '_> {
                         start_ns: posted_ns,
                         done: (received_ns > posted_ns).then_some((to_thread, received_ns)),
                     });
-                    let (src, dst, tag) = (from.process, to.process, tag as i32);
+                    let src = from.process;
+                    let dst = to.process;
+                    let tag = tag as i32;
                     self.translator.sink.mpi.message(TracedMessage {
                         src,
                         dst,
@@ -131,12 +133,14 @@ impl EventReader<'_, '_> {
 
     fn overhead(&mut self, row: u32, part: Option<(u32, Span)>) -> Result<()> {
         let (Some((state, span)), on) = (part, self.rows[row as usize]) else { return Ok(()) };
-        let (start_ns, end_ns) = (span.0.max(on.life.0), span.1.min(on.life.1));
+        let start_ns = span.0.max(on.life.0);
+        let end_ns = span.1.min(on.life.1);
         if start_ns < end_ns { self.call(on, states::name_of(state), (start_ns, end_ns)) } else { Ok(()) }
     }
 
     fn line(&mut self, (at_ns, row, events): (i64, u32, Vec<(u32, i64)>)) -> Result<()> {
-        let (on, translator) = (self.rows[row as usize], &mut self.translator);
+        let on = self.rows[row as usize];
+        let translator = &mut self.translator;
         let attributes = Attributes(
             events.iter().copied().filter(|&(kind, _)| translator.meanings.of(kind) == Meaning::Attribute).collect(),
         );
@@ -151,7 +155,8 @@ impl EventReader<'_, '_> {
                 (Meaning::Slice(slice), _) => self.change(row, kind, slice, (at_ns, value), &attributes)?,
                 (Meaning::Value, role) => {
                     let (name, scale) = self.translator.meanings.name_of_type(kind);
-                    let (value, sink) = (value as f64 / scale, &mut self.translator.sink);
+                    let value = value as f64 / scale;
+                    let sink = &mut self.translator.sink;
                     match role {
                         Role::Thread(thread) => {
                             sink.annotations.value(Value { process: on.process, thread, at_ns, name, value })?
@@ -180,8 +185,8 @@ impl EventReader<'_, '_> {
         // A program's own events may go from one value to the next only now and then.
         let balanced = if is_users(kind) { 1.0 } else { MIN_BALANCED_FRACTION };
         let stacks = slice != Slice::Mpi && ended as f64 >= balanced * begun as f64;
-        let (open, depth) =
-            (self.open.by_type.entry((row, kind)).or_default(), self.open.depths.entry(row).or_default());
+        let open = self.open.by_type.entry((row, kind)).or_default();
+        let depth = self.open.depths.entry(row).or_default();
         let closed = match value {
             0 if open.replaced_ns.take() == Some(at_ns) => None,
             // Kernels on one stream may overlap a little, but do not overtake each other.

@@ -23,7 +23,8 @@ use super::sink::{GpuNumbers, RunOutline, Sink};
 use crate::names::{file_name, stem};
 
 pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Manifest> {
-    let (mut meanings, mut gpus) = (Meanings::new(survey::labels(path)), GpuNumbers::default());
+    let mut meanings = Meanings::new(survey::labels(path));
+    let mut gpus = GpuNumbers::default();
     let mut contents = survey::read(path, &mut meanings, progress)?;
     let (rows, processes, zero_ns) = rows::arrange(&mut contents, Name::new(&file_name(path)), &mut gpus);
     let Contents {
@@ -52,7 +53,8 @@ pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Mani
     let ranks = processes.len() as u32;
     let (numbers, communicators) = number_communicators(communicators, ranks);
     let mut sink = Sink::new(draft, (0, processes.iter().map(|process| process.end_ns).max().unwrap_or(0)), gpus);
-    (sink.mpi.counters.are_given, sink.annotations.has_counters) = (has_counters, has_region_counters);
+    sink.mpi.counters.are_given = has_counters;
+    sink.annotations.has_counters = has_region_counters;
     let translator = Translator { sink: &mut sink, meanings, communicators: numbers, sites: Default::default() };
     let mut reader = EventReader { translator, rows: &rows, balance, has_call_events, open: Default::default() };
     entries.drain(|(at_ns, row), entry| reader.take(at_ns - zero_ns, row, entry, zero_ns))?;
@@ -66,7 +68,8 @@ type Groups = Vec<(u32, Vec<u32>)>;
 /// The first with all the tasks is the world.
 fn number_communicators(listed: BTreeMap<i64, Vec<u32>>, ranks: u32) -> (BTreeMap<i64, u32>, Groups) {
     let world = listed.iter().find(|(_, tasks)| tasks.len() == ranks as usize).map(|(&id, _)| id);
-    let (mut numbers, mut groups) = (BTreeMap::from_iter(world.map(|id| (id, 0))), vec![(ranks, (0..ranks).collect())]);
+    let mut numbers = BTreeMap::from_iter(world.map(|id| (id, 0)));
+    let mut groups = vec![(ranks, (0..ranks).collect())];
     for (id, tasks) in listed.into_iter().filter(|&(id, _)| Some(id) != world) {
         numbers.insert(id, groups.len() as u32);
         groups.push((tasks.len() as u32, tasks));

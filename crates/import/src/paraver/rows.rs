@@ -37,7 +37,8 @@ pub fn arrange(contents: &mut Contents, command: Name, gpus: &mut GpuNumbers) ->
     let mut own_gpus = OwnGpus::default();
     let zero_ns = header.tasks.iter().map(began_ns).min().unwrap_or(0);
     let thread_names = if names.threads.len() == header.rows() { &names.threads[..] } else { &[] };
-    let (mut rows, mut processes) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut processes = Vec::new();
     for (process, task) in (0..).zip(&header.tasks) {
         let node = (task.node as usize).checked_sub(1).and_then(|node| names.nodes.get(node));
         let host = node.map_or_else(|| Name::new(&format!("node{}", task.node)), |name| Name::new(name));
@@ -58,7 +59,9 @@ pub fn arrange(contents: &mut Contents, command: Name, gpus: &mut GpuNumbers) ->
             };
             rows.push(Row { process, host, role, life });
         }
-        let (pid, start_ns, end_ns) = (facts_of(task).iter().find_map(|facts| facts.pid), Some(life.0), life.1);
+        let pid = facts_of(task).iter().find_map(|facts| facts.pid);
+        let start_ns = Some(life.0);
+        let end_ns = life.1;
         // Whoever merged the trace has put it on one clock.
         processes.push(tables::Process {
             process,

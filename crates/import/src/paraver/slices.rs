@@ -67,8 +67,8 @@ fn copy_kind(name: Name) -> Name {
 
 impl Translator<'_, '_> {
     pub fn slice(&mut self, row: Row, opened: OpenSlice, end_ns: i64) -> Result<()> {
-        let (&OpenSlice { slice, start_ns, name, depth, recurses, ref attributes }, Row { process, host, .. }) =
-            (&opened, row);
+        let &OpenSlice { slice, start_ns, name, depth, recurses, ref attributes } = &opened;
+        let Row { process, host, .. } = row;
         let correlation = attributes.get(n::CORRELATION).filter(|&id| id != 0);
         match (row.role, slice) {
             (Role::Thread(thread), Slice::Mpi | Slice::Tracer) => {
@@ -144,7 +144,8 @@ impl Translator<'_, '_> {
     }
 
     fn call(&mut self, Row { process, life, .. }: Row, thread: u32, opened: &OpenSlice, end_ns: i64) {
-        let (&OpenSlice { start_ns, name, ref attributes, .. }, sink) = (opened, &mut *self.sink);
+        let &OpenSlice { start_ns, name, ref attributes, .. } = opened;
+        let sink = &mut *self.sink;
         let (function, described) = sink.mpi.function(name);
         if described.class == CallClass::Lifecycle && (life.0 + 1..life.1).contains(&start_ns.midpoint(end_ns)) {
             sink.mpi.count_within_the_run(function);

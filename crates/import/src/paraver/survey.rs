@@ -88,17 +88,20 @@ fn open(path: &Path, progress: &ProgressBar) -> std::io::Result<Box<dyn BufRead>
 }
 
 pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Result<Contents> {
-    let (mut reader, name) = (open(path, progress).with_context(|| format!("cannot open {path:?}"))?, file_name(path));
+    let mut reader = open(path, progress).with_context(|| format!("cannot open {path:?}"))?;
+    let name = file_name(path);
     let mut next_line = |line: &mut Vec<u8>| {
         line.clear();
         reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', line)
     };
-    let (mut line, mut fields) = (Vec::new(), Vec::new());
+    let mut line = Vec::new();
+    let mut fields = Vec::new();
     while next_line(&mut line).with_context(|| format!("cannot read {path:?}"))? > 0 && line.trim_ascii().is_empty() {}
     ensure!(!line.is_empty(), "{path:?} is empty");
     let header =
         Header::parse(&String::from_utf8_lossy(&line)).map_err(|why| anyhow!("{path:?} is no Paraver trace: {why}"))?;
-    let (rows, names) = (vec![RowFacts::default(); header.rows()], RowNames::parse(&text_beside(path, "row")));
+    let rows = vec![RowFacts::default(); header.rows()];
+    let names = RowNames::parse(&text_beside(path, "row"));
     let span = (i64::MAX, i64::MIN);
     let mut contents = Contents {
         header,
@@ -114,7 +117,10 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
         warnings: Vec::new(),
     };
 
-    let (mut bad_lines, mut first_bad, mut is_cut, mut last_start_ns) = (0, None, false, 0);
+    let mut bad_lines = 0;
+    let mut first_bad = None;
+    let mut is_cut = false;
+    let mut last_start_ns = 0;
     for number in 2u64.. {
         let length = next_line(&mut line).inspect_err(|_| is_cut = true).unwrap_or(0);
         ensure!(
@@ -189,13 +195,16 @@ impl Contents {
             }
         };
         self.span = (self.span.0.min(span.0), self.span.1.max(span.1));
-        entry.inspect(|entry| self.entries.push((span.0, row), entry));
+        if let Some(entry) = &entry {
+            self.entries.push((span.0, row), entry);
+        }
         span.0
     }
 
     /// Whether the second pass needs the event.
     fn note(&mut self, row: u32, at_ns: i64, kind: u32, value: i64, meanings: &mut Meanings) -> bool {
-        let (facts, meaning) = (&mut self.rows[row as usize], meanings.of(kind));
+        let facts = &mut self.rows[row as usize];
+        let meaning = meanings.of(kind);
         if meaning == Meaning::Slice(Slice::Mpi) {
             match (value != 0).then(|| meanings.name(Slice::Mpi, kind, value).0) {
                 Some("MPI_Init" | "MPI_Init_thread") => facts.init_ns = Some(at_ns),

@@ -99,7 +99,8 @@ impl AnnotationSink {
 
     /// In a recursion, the outermost range has all the time, as in a recording.
     pub fn region(&mut self, region: Region, recurses: bool) -> Result<()> {
-        let (Region { process, start_ns, end_ns, .. }, stem) = (region, self.stem(region.name));
+        let Region { process, start_ns, end_ns, .. } = region;
+        let stem = self.stem(region.name);
         let (name, marks_steps) = self.stems[stem];
         if marks_steps {
             self.step_ranges.push((process, end_ns), &(stem, start_ns));
@@ -117,12 +118,16 @@ impl AnnotationSink {
     /// A thread's values come in order of time.
     pub fn value(&mut self, row: Value) -> Result<()> {
         let Value { process, name, value, at_ns, .. } = row;
-        let (min, max) = (value, value);
+        let min = value;
+        let max = value;
         let empty =
             |(start_ns, end_ns)| ValueCounter { process, start_ns, end_ns, name, min, max, ..Default::default() };
         let counter = self.value_counters.row_at(at_ns, (process, name), empty)?;
-        (counter.count, counter.sum, counter.last) = (counter.count + 1, counter.sum + value, value);
-        (counter.min, counter.max) = (counter.min.min(value), counter.max.max(value));
+        counter.count += 1;
+        counter.sum += value;
+        counter.last = value;
+        counter.min = counter.min.min(value);
+        counter.max = counter.max.max(value);
         self.values.push(row)
     }
 

@@ -134,8 +134,8 @@ impl<'a> CallWriter<'a> {
     }
 
     pub fn call(&mut self, process: u32, thread: u32, start_ns: i64, traced: TracedCall) -> Result<()> {
-        let (TracedCall { end_ns, site, communicator, .. }, function) =
-            (traced, self.functions[traced.function as usize]);
+        let TracedCall { end_ns, site, communicator, .. } = traced;
+        let function = self.functions[traced.function as usize];
         // What MPI calls itself does not count.
         let outer = self.threads.get(&(process, thread)).and_then(|known| known.latest.as_ref());
         if outer.is_some_and(|outer| start_ns < outer.row.end_ns && end_ns <= outer.row.end_ns) {
@@ -146,7 +146,8 @@ impl<'a> CallWriter<'a> {
             self.initialised.insert(process);
         }
         let known = self.threads.entry((process, thread)).or_default();
-        let (call, time_ns) = (known.calls, (end_ns - start_ns) as u64);
+        let call = known.calls;
+        let time_ns = (end_ns - start_ns) as u64;
         let polls = known.polls.filter(|_| matches!(function.class, CallClass::Completion | CallClass::Probe));
         let (since_ns, polled_ns) = polls.unwrap_or((start_ns, 0));
         let blocked = Blocked { process, thread, call, start_ns: since_ns, end_ns, busy_ns: time_ns + polled_ns };
@@ -188,14 +189,16 @@ impl<'a> CallWriter<'a> {
             });
         }
         known.latest = Some(LatestCall { row, traced, function, blocked, begun: 0, completed: None });
-        (known.calls, self.count) = (call + 1, self.count + 1);
+        known.calls = call + 1;
+        self.count += 1;
         if self.count.is_multiple_of(BATCH) { self.settle(start_ns) } else { Ok(()) }
     }
 
     pub fn point(&mut self, process: u32, thread: u32, at_ns: i64, Point { id, stage, message }: Point) -> Result<()> {
         let known = self.threads.entry((process, thread)).or_default();
         let mut latest = known.latest.as_mut().filter(|latest| at_ns <= latest.row.end_ns);
-        let (ends, bytes) = ((message.src, message.dst), message.bytes);
+        let ends = (message.src, message.dst);
+        let bytes = message.bytes;
         let is_send = matches!(stage, Stage::SendBegun | Stage::SendDone);
         let (own, other, peer) =
             if is_send { (message.send, message.receive, ends.1) } else { (message.receive, message.send, ends.0) };
@@ -241,7 +244,9 @@ impl<'a> CallWriter<'a> {
         // Traces do not say which wait ends a nonblocking collective. It is taken to be the next that ends no message.
         if function.class == CallClass::Completion && function.blocking && completed.is_none() {
             let count = if function.name.0 == "MPI_Waitall" { known.begun.len() } else { known.begun.len().min(1) };
-            let (root, phase, start_ns) = (None, Phase::Done, row.start_ns);
+            let root = None;
+            let phase = Phase::Done;
+            let start_ns = row.start_ns;
             let done = |(communicator, sequence)| Participation {
                 communicator,
                 sequence,
@@ -253,7 +258,8 @@ impl<'a> CallWriter<'a> {
             };
             self.participations.extend(known.begun.drain(..count).map(done));
         }
-        let (sent, received) = (row.bytes_sent, row.bytes_received.unwrap_or(0));
+        let sent = row.bytes_sent;
+        let received = row.bytes_received.unwrap_or(0);
         let size = if row.sequence.is_some() {
             sent.max(received)
         } else {
@@ -266,13 +272,17 @@ impl<'a> CallWriter<'a> {
     fn settle(&mut self, horizon_ns: i64) -> Result<()> {
         let settled = self.matcher.absorb(self.participations.iter(), horizon_ns, self.members, &mut self.delays);
         self.participations.clear();
-        settled.into_iter().try_for_each(|row| self.collectives.push(row))?;
+        for row in settled {
+            self.collectives.push(row)?;
+        }
         self.waits.absorb(vec![std::mem::take(&mut self.delays)], horizon_ns)
     }
 
     pub fn finish(mut self, draft: &Draft) -> Result<()> {
         let threads: BTreeSet<(u32, u32)> = self.threads.keys().copied().collect();
-        threads.into_iter().try_for_each(|thread| self.conclude(thread))?;
+        for thread in threads {
+            self.conclude(thread)?;
+        }
         self.settle(i64::MAX)?;
         self.waits.finish()?;
         self.calls.finish()?;

@@ -21,12 +21,15 @@ fn lower(shortest_ns: &mut Option<u64>, length_ns: u64) {
 
 impl CallCounters {
     pub fn new(draft: &Draft, span: Span) -> Self {
-        let (functions, pairs, sizes) = (Totals::new(draft, span), Totals::new(draft, span), Totals::new(draft, span));
+        let functions = Totals::new(draft, span);
+        let pairs = Totals::new(draft, span);
+        let sizes = Totals::new(draft, span);
         Self { functions, pairs, sizes, are_given: false }
     }
 
     fn size(&mut self, call: &Call, bytes: u64) -> Result<&mut Size> {
-        let (&Call { process, function, .. }, class) = (call, log_class(bytes));
+        let &Call { process, function, .. } = call;
+        let class = log_class(bytes);
         let min_bytes = class_floor(class);
         let empty = |(start_ns, end_ns)| Size { process, start_ns, end_ns, function, min_bytes, ..Size::default() };
         self.sizes.row_at(call.end_ns, (process, function, class), empty)
@@ -37,7 +40,8 @@ impl CallCounters {
         if self.are_given {
             return Ok(());
         }
-        let (&Call { process, function, .. }, key) = (call, (call.process, call.function));
+        let &Call { process, function, .. } = call;
+        let key = (call.process, call.function);
         let empty = |(start_ns, end_ns)| Counter { process, start_ns, end_ns, function, ..Counter::default() };
         for (interval, part_ns) in self.functions.intervals.split((call.end_ns - call.time_ns as i64, call.end_ns)) {
             add(&mut self.functions.row(interval, key, empty)?.time_ns, part_ns);

@@ -116,11 +116,13 @@ impl GpuSink {
             let counter = COUNTERS.iter().position(|starts| starts.iter().any(|start| name.starts_with(start)));
             counter.filter(|&counter| counter == CLOCK || unit.contains('%'))
         });
-        let (interval, at_ns) = (self.intervals.holding(metric.at_ns), metric.at_ns);
+        let interval = self.intervals.holding(metric.at_ns);
+        let at_ns = metric.at_ns;
         let (start_ns, end_ns) = self.intervals.span(interval);
         if let Some(counter) = counter.filter(|_| metric.value >= 0.0 && (start_ns..=end_ns).contains(&at_ns)) {
             let (sum, count) = &mut self.readings.entry((place, interval)).or_default()[counter];
-            (*sum, *count) = (*sum + metric.value, *count + 1.0);
+            *sum += metric.value;
+            *count += 1.0;
         }
         self.metrics.push(metric)
     }
@@ -136,16 +138,20 @@ impl GpuSink {
         let mut busy_ns = vec![vec![0; intervals.count as usize]; places.all.len()];
         let mut reached = (0, i64::MIN);
         self.busy.drain(|(place, start_ns), end_ns| {
-            let (start_ns, end_ns) = (reached.max((place, start_ns)).1.max(whole.0), end_ns.min(whole.1));
+            let start_ns = reached.max((place, start_ns)).1.max(whole.0);
+            let end_ns = end_ns.min(whole.1);
             if start_ns < end_ns {
                 reached = (place, end_ns);
-                intervals.split((start_ns, end_ns)).for_each(|(at, ns)| busy_ns[place as usize][at as usize] += ns);
+                for (at, ns) in intervals.split((start_ns, end_ns)) {
+                    busy_ns[place as usize][at as usize] += ns;
+                }
             }
             Ok(())
         })?;
         let used: BTreeSet<u32> = self.users.values().copied().collect();
         let sample = |place: u32, is_used: bool, interval: u32| {
-            let ((host, gpu), (start_ns, end_ns)) = (places[place], intervals.span(interval));
+            let (host, gpu) = places[place];
+            let (start_ns, end_ns) = intervals.span(interval);
             let sums = readings.get(&(place, interval)).copied().unwrap_or_default();
             let [active, warps, tensor, read, written, clock] =
                 sums.map(|(sum, count)| (count > 0.0).then(|| sum / count));

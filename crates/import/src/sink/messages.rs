@@ -83,7 +83,8 @@ impl MessageTable {
     }
 
     pub fn finish(self, draft: &Draft) -> Result<()> {
-        let (mut table, mut open) = (draft.writer(PART), None);
+        let mut table = draft.writer(PART);
+        let mut open = None;
         self.entries.drain(|_, entry| {
             match (entry, &mut open) {
                 (Entry::Message(message), _) => open.replace(row(message)).map_or(Ok(()), |row| table.push(row))?,

@@ -88,7 +88,8 @@ impl<'a> Sink<'a> {
 
     pub fn finish(self, outline: RunOutline) -> Result<Manifest> {
         let RunOutline { source, job, start_unix_ns, ranks, processes, communicators, mut warnings } = outline;
-        let (draft, import) = (self.draft, self.import(source));
+        let draft = self.draft;
+        let import = self.import(source);
         let is_present = |rank: &u32| processes.binary_search_by_key(rank, |process| process.process).is_ok();
         let present = |(_, members): &(u32, Vec<u32>)| members.iter().filter(|rank| is_present(rank)).count() as u32;
         let members_present: Vec<u32> = communicators.iter().map(present).collect();

@@ -40,7 +40,8 @@ impl Intervals {
 
     /// Each interval that `span` touches, with the length of that part.
     pub fn split(self, span: Span) -> impl Iterator<Item = (u32, u64)> {
-        let (first, last) = (self.holding(span.0), self.holding(span.1));
+        let first = self.holding(span.0);
+        let last = self.holding(span.1);
         (first..=last).map(move |interval| {
             let (start_ns, end_ns) = self.span(interval);
             let part =

@@ -49,8 +49,10 @@ impl CollectiveCalls {
             return None;
         }
         let is_barrier = function.name.0.ends_with("arrier");
-        let (sends, receives) = (is_barrier || part.bytes > 0, is_barrier || part.bytes_received > 0);
-        let (clock, span) = (process.clock.number, Span::between(event.start_ns, event.end_ns));
+        let sends = is_barrier || part.bytes > 0;
+        let receives = is_barrier || part.bytes_received > 0;
+        let clock = process.clock.number;
+        let span = Span::between(event.start_ns, event.end_ns);
         let call = CollectiveCall { collective, clock, span, sends, receives, is_symmetric };
         match part.role {
             Role::Collective => self.ended.push(call),
@@ -67,7 +69,8 @@ pub type SyncSamples = BTreeMap<(usize, u64), Vec<(Span, Span)>>;
 pub fn compare(mut calls: Vec<CollectiveCall>, constraints: &mut Constraints, samples: &mut SyncSamples) {
     calls.sort_unstable_by_key(|it| (it.collective, it.clock, it.span.end_ns));
     for members in calls.chunk_by(|a, b| a.collective == b.collective) {
-        let (sender, receiver) = (members.iter().find(|it| it.sends), members.iter().find(|it| it.receives));
+        let sender = members.iter().find(|it| it.sends);
+        let receiver = members.iter().find(|it| it.receives);
         let from_first = members.iter().filter(|it| it.receives).filter_map(|it| Some((sender?, it)));
         let to_first = members.iter().filter(|it| it.sends).filter_map(|it| Some((it, receiver?)));
         for (from, to) in from_first.chain(to_first).filter(|(from, to)| from.clock != to.clock) {

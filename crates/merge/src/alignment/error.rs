@@ -65,5 +65,7 @@ pub fn bound(clocks: &mut [Clock], lives: &[(u64, u64)], constraints: &[Constrai
             worst[host] = own.fold(worst[host], f32::max);
         }
     }
-    clocks.iter_mut().zip(worst).for_each(|(clock, worst)| clock.error_ns = worst.is_finite().then_some(worst as i64));
+    for (clock, worst) in clocks.iter_mut().zip(worst) {
+        clock.error_ns = worst.is_finite().then_some(worst as i64);
+    }
 }

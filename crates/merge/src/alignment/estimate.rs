@@ -94,7 +94,8 @@ fn bounds((reference, local): (Span, Span)) -> (i64, i64) {
 pub type SyncPoints = BTreeMap<(u64, u64), Span>;
 
 pub fn sync_points(survey: &Survey) -> Result<SyncPoints> {
-    let (mut found, definitions) = (Vec::new(), &survey.definitions);
+    let mut found = Vec::new();
+    let definitions = &survey.definitions;
     // A collective of nothing may return at once, and a sync point does not say its size.
     let mut was_empty = BTreeSet::new();
     survey.file.records(&[Kind::Counters], |record| {

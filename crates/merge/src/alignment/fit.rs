@@ -53,7 +53,8 @@ pub fn satisfy(clocks: &mut [Clock], constraints: &[Constraint]) {
     let sweeps = MIN_SWEEPS + WORK_LIMIT / all.len().max(1);
 
     let mut corrections = Corrections(clocks.iter().map(|clock| vec![None; clock.offsets.len()]).collect());
-    let (mut corrected, mut end) = (vec![None; clocks.len()], 0);
+    let mut corrected = vec![None; clocks.len()];
+    let mut end = 0;
     for fresh in all.chunk_by(|a, b| a.at_ns >> SEGMENT_BITS == b.at_ns >> SEGMENT_BITS) {
         for (clock, segment, _) in fresh.iter().flat_map(|it| [it.before, it.after]) {
             let (first, last) = corrected[clock].get_or_insert((segment, segment));
@@ -68,7 +69,9 @@ pub fn satisfy(clocks: &mut [Clock], constraints: &[Constraint]) {
         corrections.relax(&all[start..end], sweeps, None);
     }
     corrections.relax(&all, sweeps, None);
-    clocks.iter_mut().zip(&corrections.0).for_each(|(clock, corrections)| apply(clock, corrections));
+    for (clock, corrections) in clocks.iter_mut().zip(&corrections.0) {
+        apply(clock, corrections);
+    }
 }
 
 impl Corrections {
@@ -80,7 +83,8 @@ impl Corrections {
     /// Gives a segment the corrections that follow from those between offsets `first` and `last`, unless it has its own.
     fn extend(&mut self, clock: usize, (first, last): (usize, usize), segment: usize) {
         let own = &mut self.0[clock];
-        let (earliest, latest) = (own[first].unwrap_or_default(), own[last].unwrap_or_default());
+        let earliest = own[first].unwrap_or_default();
+        let latest = own[last].unwrap_or_default();
         let rate = if last - first < SEGMENTS_FOR_RATE { 0.0 } else { (latest - earliest) / (last - first) as f64 };
         for knot in [segment, segment + 1] {
             own[knot].get_or_insert(latest + rate * (knot as f64 - last as f64));
@@ -89,7 +93,8 @@ impl Corrections {
 
     /// With `shift_above_ns`, repairs only errors above that, and moves both ends of a segment alike.
     fn relax(&mut self, inequalities: &[Inequality], sweeps: usize, shift_above_ns: Option<f64>) {
-        let (tolerance_ns, only_shift) = (shift_above_ns.unwrap_or(-MARGIN_NS), shift_above_ns.is_some());
+        let tolerance_ns = shift_above_ns.unwrap_or(-MARGIN_NS);
+        let only_shift = shift_above_ns.is_some();
         // The reference does not move.
         let weights = |(clock, _, share): (usize, usize, f64)| match (clock, only_shift) {
             (0, _) => [0.0; 2],
@@ -107,7 +112,9 @@ impl Corrections {
                     let step = (lacking_ns + 2.0 * MARGIN_NS) * overshoot / norm;
                     for (end, step) in [(before, -step), (after, step)] {
                         let knots = self.0[end.0][end.1..].iter_mut().zip(weights(end));
-                        knots.for_each(|(knot, weight)| *knot = knot.map(|knot| knot + step * weight));
+                        for (knot, weight) in knots {
+                            *knot = knot.map(|knot| knot + step * weight);
+                        }
                     }
                 }
             }

@@ -77,7 +77,8 @@ fn ends_in(processes: &[Process], process: &Process, runs: &[FrameRun]) -> Resul
     let is_elsewhere = |peer: &u32| {
         processes.binary_search_by_key(peer, |it| it.id).is_ok_and(|at| processes[at].clock.number != clock.number)
     };
-    let (mut ends, mut calls) = (Vec::new(), CollectiveCalls::default());
+    let mut ends = Vec::new();
+    let mut calls = CollectiveCalls::default();
     detail.read(file, runs, |event, parts| {
         ends.extend(parts.iter().filter(|part| part.number != UNNUMBERED).filter_map(|part| {
             if matches!(part.role, Role::Collective | Role::CollectiveBegun | Role::CollectiveDone) {

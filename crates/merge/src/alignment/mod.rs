@@ -130,7 +130,8 @@ mod tests {
 
     /// Hosts up to a minute apart, at rates up to 80 ppm off that also wander with the temperature.
     fn local(host: usize, true_ns: u64) -> u64 {
-        let (t, host) = (true_ns as f64, host as f64);
+        let t = true_ns as f64;
+        let host = host as f64;
         let wander_ns = 20_000.0 * (t / 2e11 + host).sin() * host.min(1.0);
         (1e12 + t + 6e10 * (7.0 * host).sin() + t * 80e-6 * (3.0 * host).sin() + wander_ns) as u64
     }
@@ -142,8 +143,11 @@ mod tests {
         let mut clocks: Vec<_> =
             (0..hosts).map(|host| Clock::covering(host, lives[host], |_| at_start(host))).collect();
         let ends = |(from, to, at_ns)| ((from, local(from, at_ns)), (to, local(to, at_ns + 1000 + at_ns % 1999)));
-        let (messages, mut constraints): (Vec<_>, _) = (messages.map(ends).collect(), Constraints::default());
-        messages.iter().for_each(|&(sent, received)| constraints.add(sent, received));
+        let messages: Vec<_> = messages.map(ends).collect();
+        let mut constraints = Constraints::default();
+        for &(sent, received) in &messages {
+            constraints.add(sent, received);
+        }
         let constraints = constraints.into_tightest();
         fit::satisfy(&mut clocks, &constraints);
         error::bound(&mut clocks, &lives, &constraints);

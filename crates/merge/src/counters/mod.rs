@@ -28,7 +28,8 @@ pub fn write_all(job: &Job, draft: &Draft, workers: &Workers, progress: &Progres
     let count = (bytes / PART_BYTES).clamp(MIN_PARTS, MAX_PARTS) as usize;
     let parts: Vec<&[Process]> = job.processes.chunks(job.processes.len().div_ceil(count)).collect();
     let write_part = |part: usize| {
-        let (mut tables, mut samples) = (CounterTables::new(draft, part), SampleTables::new(draft, part));
+        let mut tables = CounterTables::new(draft, part);
+        let mut samples = SampleTables::new(draft, part);
         let mut counters = Vec::new();
         for process in parts[part] {
             counters.push(write_process(job, process, &mut tables, &mut samples)?);

@@ -23,14 +23,16 @@ impl OpenCallTime {
         self.given = rows.iter().map(beyond).collect();
     }
 
-    /// Returns the rows of the interval before, since a call may be counters as shorter than it was seen to last:
+    /// Returns the rows of the interval before, since a call may be counted as shorter than it was seen to last:
     /// an untimed poll, whose length is a guess.
     pub fn next(&mut self, mut rows: Rows) -> impl Iterator<Item = Counter> + use<> {
         for (function, (row, open_ns)) in &mut rows {
-            let (given, spent_ns) = (self.given.entry(*function).or_default(), row.time_ns + *open_ns);
+            let given = self.given.entry(*function).or_default();
+            let spent_ns = row.time_ns + *open_ns;
             if let Some((before, _)) = self.previous.get_mut(function).filter(|_| row.calls > 0) {
                 let surplus_ns = given.saturating_sub(spent_ns).min(before.time_ns);
-                (before.time_ns, *given) = (before.time_ns - surplus_ns, *given - surplus_ns);
+                before.time_ns -= surplus_ns;
+                *given -= surplus_ns;
             }
             let time_ns = spent_ns.saturating_sub(*given);
             *given = *given + time_ns - row.time_ns;
@@ -50,7 +52,8 @@ mod tests {
 
     /// Each interval has the calls that returned, their time, and that of an open one.
     fn times(intervals: &[(u64, u64, u64)]) -> Vec<u64> {
-        let (mut open_call_time, mut rows) = (OpenCallTime::default(), Vec::new());
+        let mut open_call_time = OpenCallTime::default();
+        let mut rows = Vec::new();
         for &(calls, time_ns, open_ns) in intervals {
             rows.extend(open_call_time.next([(7, (Counter { calls, time_ns, ..Counter::default() }, open_ns))].into()));
         }

@@ -156,7 +156,8 @@ impl<'a> CounterReader<'a> {
             |point: &Landmark| (before_end(point.ago_ns.saturating_add(point.length_ns)), before_end(point.ago_ns));
         for point in &interval.landmarks {
             let Some(communicator) = ids.communicator(point.communicator) else { continue };
-            let ((start_ns, end_ns), function) = (times(point), ids.function(point.function).name);
+            let (start_ns, end_ns) = times(point);
+            let function = ids.function(point.function).name;
             self.tables.landmarks.push(tables::Landmark {
                 process,
                 communicator,
@@ -177,7 +178,9 @@ impl<'a> CounterReader<'a> {
         let Process { id: process, ref ids, ref clock, .. } = *self.process;
         let (start_ns, end_ns) = clock.span(interval.span);
         for region in &interval.regions {
-            let (name, count, time_ns) = (ids.name(region.name), region.count, region.time_ns);
+            let name = ids.name(region.name);
+            let count = region.count;
+            let time_ns = region.time_ns;
             self.tables.regions.push(tables::RegionCounter { process, start_ns, end_ns, name, count, time_ns })?;
         }
         for &ValueSummary { name, count, sum, min, max, last } in &interval.values {
@@ -220,7 +223,8 @@ impl<'a> CounterReader<'a> {
             self.peers.clear();
             self.is_past_hole = true;
         }
-        let (Process { id: process, ids, clock, .. }, mut rows) = (self.process, Rows::new());
+        let Process { id: process, ids, clock, .. } = self.process;
+        let mut rows = Rows::new();
         let (start_ns, end_ns) = clock.span(interval.span);
         let blank = |function: u16| tables::Counter {
             process: *process,

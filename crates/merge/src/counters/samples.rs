@@ -32,7 +32,7 @@ pub struct SampleReader<'a> {
     gpus: &'a GpuView,
     tables: &'a mut SampleTables,
     affinity: Option<Name>,
-    /// PendingReceives back, since a change of affinity follows the sample that found it.
+    /// Held back, since a change of affinity follows the sample that found it.
     usage: Option<(Span, Box<Usage>, Option<Box<Usage>>)>,
     /// By pid, for the next sample of a GPU.
     ancestors: FxHashMap<u32, Vec<u32>>,
@@ -68,7 +68,8 @@ impl<'a> SampleReader<'a> {
 
     pub fn finish(&mut self) -> Result<()> {
         let Some((span, own, children)) = self.usage.take() else { return Ok(()) };
-        let ((start_ns, end_ns), out) = (self.process.clock.span(span), &mut self.tables.processes);
+        let (start_ns, end_ns) = self.process.clock.span(span);
+        let out = &mut self.tables.processes;
         let row = |usage| tables::ProcessSample {
             process: self.process.id,
             start_ns,
@@ -80,7 +81,8 @@ impl<'a> SampleReader<'a> {
     }
 
     fn node(&mut self, span: Span, usage: &NodeUsage, cores: &[CoreUsage]) -> Result<()> {
-        let (host, (start_ns, end_ns)) = (self.process.host, self.process.clock.span(span));
+        let host = self.process.host;
+        let (start_ns, end_ns) = self.process.clock.span(span);
         let sample = tables::NodeSample {
             host,
             start_ns,
@@ -96,7 +98,8 @@ impl<'a> SampleReader<'a> {
     }
 
     fn gpu(&mut self, span: Span, index: u32, usage: &GpuUsage, holders: &[GpuProcess]) -> Result<()> {
-        let (host, (start_ns, at_ns)) = (self.process.host, self.process.clock.span(span));
+        let host = self.process.host;
+        let (start_ns, at_ns) = self.process.clock.span(span);
         let Some(gpu) = self.job.gpus.number(host, self.gpus, index, span) else { return Ok(()) };
         self.tables.gpus.push(tables::GpuSample {
             host,

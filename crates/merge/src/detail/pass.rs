@@ -47,8 +47,10 @@ impl Group<'_> {
     }
 
     pub fn finish(mut self, counters: &[CounterSummary]) -> Result<Vec<u64>> {
-        let mut own = self.translators.iter_mut().zip(&counters[self.first..]);
-        own.try_for_each(|(translator, counters)| translator.finish(counters, &mut self.tables))?;
+        let own = self.translators.iter_mut().zip(&counters[self.first..]);
+        for (translator, counters) in own {
+            translator.finish(counters, &mut self.tables)?;
+        }
         self.tables.finish()?;
         Ok(self.translators.iter().map(|translator| translator.damaged_bytes).collect())
     }
@@ -72,13 +74,18 @@ impl Shard {
         horizon_ns: i64,
         is_whole: impl Fn(usize) -> bool,
     ) -> Result<Vec<Delay>> {
-        let (Self { messages, collectives, tables }, mut delays) = (self, Vec::new());
-        let (halves, calls) = (shares.clone().flat_map(|share| share.0), shares.flat_map(|share| share.1));
-        messages
-            .absorb(halves, horizon_ns, &|process| job.find(process).is_some_and(&is_whole), &mut delays)
-            .try_for_each(|row| tables.messages.push(row))?;
+        let Self { messages, collectives, tables } = self;
+        let mut delays = Vec::new();
+        let halves = shares.clone().flat_map(|share| share.0);
+        let calls = shares.flat_map(|share| share.1);
+        for row in messages.absorb(halves, horizon_ns, &|process| job.find(process).is_some_and(&is_whole), &mut delays)
+        {
+            tables.messages.push(row)?;
+        }
         let settled = collectives.absorb(calls, horizon_ns, &job.members_in_world, &mut delays);
-        settled.into_iter().try_for_each(|row| tables.collectives.push(row))?;
+        for row in settled {
+            tables.collectives.push(row)?;
+        }
         Ok(delays)
     }
 
@@ -139,7 +146,9 @@ impl<'a> Pass<'a> {
     pub fn run_alone(&self, progress: &ProgressBar) -> Result<DetailSummary> {
         let mut groups: Vec<Group> = (0..self.groups()).map(|number| self.group(number)).collect();
         let mut shards: Vec<Shard> = (0..self.width).map(|number| self.shard(number)).collect();
-        let (mut waits, mut delays, mut horizon_ns) = (Waits::new(self.draft), Vec::new(), i64::MIN);
+        let mut waits = Waits::new(self.draft);
+        let mut delays = Vec::new();
+        let mut horizon_ns = i64::MIN;
         progress.set_length(self.batches.len() as u64);
         for batch in progress.wrap_iter(self.batches.iter()) {
             let (translated, waited) = rayon::join(

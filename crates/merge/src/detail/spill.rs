@@ -49,7 +49,9 @@ impl Spill {
     }
 
     pub fn finish(mut self) -> Result<Spilled> {
-        (0..self.unwritten.len()).try_for_each(|lane| self.write(lane))?;
+        for lane in 0..self.unwritten.len() {
+            self.write(lane)?;
+        }
         Ok(self.spilled)
     }
 }

@@ -75,14 +75,17 @@ impl<'a> Translator<'a> {
     }
 
     pub fn finish(&mut self, counters: &CounterSummary, out: &mut DetailTables) -> Result<()> {
-        std::mem::take(&mut self.pending).into_rows().try_for_each(|row| out.calls.push(unfinished(row)))?;
+        for row in std::mem::take(&mut self.pending).into_rows() {
+            out.calls.push(unfinished(row))?;
+        }
         self.coverage.last_gap(self.process, counters).map_or(Ok(()), |gap| out.gaps.push(gap))
     }
 
     fn event(&mut self, event: &Event, parts: &[Part], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
         let Process { id: process, ref ids, ref clock, .. } = *self.process;
         let Event { thread, index, what, .. } = *event;
-        let (start_ns, end_ns) = (clock.at(event.start_ns), clock.at(event.end_ns));
+        let start_ns = clock.at(event.start_ns);
+        let end_ns = clock.at(event.end_ns);
         let (function, site, count, time_ns, failed) = match what {
             What::Call { function, site, failed } => (function, site, 1, event.end_ns - event.start_ns, failed),
             What::EmptyPolls { function, site, count, busy_ns } => (function, site, count, busy_ns, false),
@@ -119,7 +122,8 @@ impl<'a> Translator<'a> {
             }
             What::EmptyPolls { .. } => {
                 let (since_ns, busy_ns) = self.polls.entry(thread).or_insert((start_ns, 0));
-                (*since_ns, *busy_ns) = (start_ns.min(*since_ns), *busy_ns + time_ns);
+                *since_ns = start_ns.min(*since_ns);
+                *busy_ns += time_ns;
                 out.calls.push(row)
             }
             What::Call { .. } => self.call(row, function, parts, out, outbox),
@@ -159,7 +163,8 @@ impl<'a> Translator<'a> {
             }
             let Some(communicator) = self.process.ids.communicator(part.communicator) else { continue };
             if let Some(phase) = Phase::of(part.role).filter(|_| part.number != 0) {
-                let (sequence, root) = (part.number, self.process.world.process(part.peer));
+                let sequence = part.number;
+                let root = self.process.world.process(part.peer);
                 row.sequence = Some(sequence).filter(|_| parts.len() == 1);
                 outbox.post_collective(Participation {
                     communicator,
@@ -186,10 +191,13 @@ impl<'a> Translator<'a> {
     #[inline(always)]
     fn describe(&self, row: &mut tables::Call, parts: &[Part]) {
         let [first, others @ ..] = parts else { return };
-        let (mut one_communicator, mut one_peer, mut one_tag) = (true, true, true);
+        let mut one_communicator = true;
+        let mut one_peer = true;
+        let mut one_tag = true;
         for part in others {
             one_communicator &= part.communicator == first.communicator;
-            (one_peer, one_tag) = (one_peer & (part.peer == first.peer), one_tag & (part.tag == first.tag));
+            one_peer &= part.peer == first.peer;
+            one_tag &= part.tag == first.tag;
         }
         let is_tagged = Phase::of(first.role).is_none() && first.tag != ANY_TAG && first.peer != peer::NONE;
         row.communicator = self.process.ids.communicator(first.communicator).filter(|_| one_communicator);
@@ -221,8 +229,10 @@ impl<'a> Translator<'a> {
         blocked: Blocked,
         outbox: &mut Outbox,
     ) {
-        let (me, clock) = (self.process.id, &self.process.clock);
-        let (sequence, bytes) = (part.number, part.bytes);
+        let me = self.process.id;
+        let clock = &self.process.clock;
+        let sequence = part.number;
+        let bytes = part.bytes;
         let outgoing = Channel { src: me, dst: peer, communicator, tag: part.tag };
         let incoming = Channel { src: peer, dst: me, ..outgoing };
         match part.role {

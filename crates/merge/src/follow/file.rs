@@ -104,9 +104,11 @@ fn offset_before(reader: &mut FileReader, path: &Path, mut bytes: Range<u64>, lo
 fn last_time(reader: &mut FileReader, path: &Path, len: u64) -> Result<u64> {
     let mut back = LAST_BYTES;
     loop {
-        let (mut offset, mut last_ns) = (len.saturating_sub(back), None);
+        let mut offset = len.saturating_sub(back);
+        let mut last_ns = None;
         while let Some(Frame { offset: found, header }) = counters_from(reader, path, offset)? {
-            (offset, last_ns) = (found + header.frame_len(), Some(header.end_ns));
+            offset = found + header.frame_len();
+            last_ns = Some(header.end_ns);
         }
         if last_ns.is_some() || back >= len {
             return Ok(last_ns.unwrap_or(0));
@@ -138,7 +140,8 @@ impl FollowedFile {
 
     pub fn catch_up(&mut self, path: &Path, recent_ns: u64) -> Result<()> {
         self.observation = self.owner.as_ref().and_then(|owner| owner.observe(path));
-        let ((mut reader, len), kept_ns) = (open(path)?, recent_ns + MARGIN_NS);
+        let (mut reader, len) = open(path)?;
+        let kept_ns = recent_ns + MARGIN_NS;
         reader.go_to(self.read_until);
         while let Some(frame) = next_frame(&mut reader, path)? {
             let had_begun = self.has_begun();
@@ -147,7 +150,8 @@ impl FollowedFile {
             if self.has_begun() && !had_begun {
                 let from_ns = last_time(&mut reader, path, len)?.saturating_sub(kept_ns);
                 self.middle = self.read_until..offset_before(&mut reader, path, self.read_until..len, from_ns)?;
-                (self.beginning_until, self.read_until) = (self.middle.start, self.middle.end);
+                self.beginning_until = self.middle.start;
+                self.read_until = self.middle.end;
                 self.has_hole = !self.middle.is_empty();
                 reader.go_to(self.read_until);
             }
@@ -176,7 +180,9 @@ impl FollowedFile {
             _ => return Ok(()),
         }
         let bytes = reader.whole(frame)?;
-        reader.records(frame)?.iter().flatten().for_each(|record| self.ids.see(record));
+        for record in reader.records(frame)?.iter().flatten() {
+            self.ids.see(record);
+        }
         if self.has_begun() {
             self.recent.push_back(KeptFrame { header, bytes });
         } else {
@@ -208,7 +214,8 @@ impl FollowedFile {
         if self.middle.is_empty() {
             return Ok(());
         }
-        let ((mut reader, _), until) = (open(path)?, self.middle.start.saturating_add(max_bytes).min(self.middle.end));
+        let (mut reader, _) = open(path)?;
+        let until = self.middle.start.saturating_add(max_bytes).min(self.middle.end);
         reader.go_to(self.middle.start);
         while self.middle.start < until {
             let Some(frame) = next_frame(&mut reader, path)? else { break };
@@ -234,14 +241,15 @@ impl FollowedFile {
     /// `span` is in the job's time. `None` if it takes more than `max_bytes`.
     pub fn between(&mut self, path: &Path, span: Span, max_bytes: u64) -> Result<Option<RecordingFile>> {
         self.search_middle(path, u64::MAX)?;
-        let (zero_ns, margin_ns) =
-            (self.world.map_or(0, |world| world.init.end_ns), MARGIN_NS + span.1.max(0) as u64 / DRIFT_DIVISOR);
+        let zero_ns = self.world.map_or(0, |world| world.init.end_ns);
+        let margin_ns = MARGIN_NS + span.1.max(0) as u64 / DRIFT_DIVISOR;
         let from_ns = zero_ns.saturating_add_signed(span.0).saturating_sub(margin_ns);
         let to_ns = zero_ns.saturating_add_signed(span.1).saturating_add(margin_ns);
         let (mut reader, _) = open(path)?;
         let start = offset_before(&mut reader, path, 0..self.read_until, from_ns)?;
         reader.go_to(start);
-        let (mut frames, mut bytes) = (Vec::new(), 0);
+        let mut frames = Vec::new();
+        let mut bytes = 0;
         while let Some(frame) = next_frame(&mut reader, path)?.filter(|frame| frame.offset < self.read_until) {
             match frame.header.kind() {
                 Some(Kind::Counters) if frame.header.start_ns > to_ns => break,
@@ -268,7 +276,8 @@ mod tests {
 
     #[test]
     fn a_definition_in_the_middle_of_a_long_file_is_found_when_the_end_needs_it() -> Result<()> {
-        let (mut writer, mut bytes) = (FrameWriter::new()?, Vec::new());
+        let mut writer = FrameWriter::new()?;
+        let mut bytes = Vec::new();
         let world = World { rank: 1, size: 2, spawned: false, init: records::Span { end_ns: 0, length_ns: 0 } };
         writer.records(Kind::Definitions, (0, 0), &[Record::World(world)], &mut bytes)?;
         for second in 0..2000 {

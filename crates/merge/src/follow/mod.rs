@@ -47,7 +47,8 @@ pub struct Follower {
 impl Follower {
     /// `recording` was found in `inputs`.
     pub fn new(inputs: &[PathBuf], recording: &Recording) -> Self {
-        let (inputs, job) = (inputs.to_vec(), recording.job.clone());
+        let inputs = inputs.to_vec();
+        let job = recording.job.clone();
         let mut follower = Self { inputs, job, files: BTreeMap::new(), listed: Instant::now(), has_tasks: false };
         follower.adopt(recording);
         follower
@@ -60,7 +61,8 @@ impl Follower {
             (file.path.clone(), followed)
         };
         self.files = recording.files.iter().map(&mut followed).collect();
-        (self.listed, self.has_tasks) = (Instant::now(), recording.has_tasks);
+        self.listed = Instant::now();
+        self.has_tasks = recording.has_tasks;
     }
 
     fn recent_ns(&self) -> u64 {
@@ -74,7 +76,8 @@ impl Follower {
         if has_lost_one || ((self.has_tasks || !is_complete) && self.listed.elapsed() > LIST_EVERY) {
             self.adopt(&find_recording(&self.inputs, &Wanted::job(&self.job))?);
         }
-        let (recent_ns, each) = (self.recent_ns(), SEARCHED_BYTES / self.files.len() as u64);
+        let recent_ns = self.recent_ns();
+        let each = SEARCHED_BYTES / self.files.len() as u64;
         self.files.par_iter_mut().try_for_each(|(path, file)| {
             file.catch_up(path, recent_ns)?;
             if file.lacks_definitions() { file.search_middle(path, each) } else { Ok(()) }

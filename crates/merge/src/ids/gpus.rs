@@ -39,7 +39,8 @@ impl GpuTable {
         let known = self.0.entry(host).or_default();
         let mut view = GpuView { sampler: (last_ns, known.views.len()), numbers: BTreeMap::new() };
         for (&index, gpu) in &definitions.gpus {
-            let (uuid, name) = (gpu.uuid.as_deref().map(Name::new), gpu.name.as_deref().map(Name::new));
+            let uuid = gpu.uuid.as_deref().map(Name::new);
+            let name = gpu.name.as_deref().map(Name::new);
             let is_same = |row: &&tables::Gpu| row.uuid == uuid && (uuid.is_some() || row.gpu == index);
             let is_unclaimed = |row: &&tables::Gpu| !known.samplers[&row.gpu].contains(&view.sampler);
             let same = known.rows.values().filter(is_same).find(is_unclaimed).map(|row| row.gpu);

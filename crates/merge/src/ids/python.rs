@@ -31,7 +31,9 @@ impl PythonDefinitions {
     }
 
     pub fn rename_files(&mut self, names: &BTreeMap<Name, Name>) {
-        self.codes.values_mut().for_each(|(file, _)| *file = *names.get(file).unwrap_or(file));
+        for (file, _) in self.codes.values_mut() {
+            *file = *names.get(file).unwrap_or(file);
+        }
     }
 }
 

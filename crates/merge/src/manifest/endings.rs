@@ -37,7 +37,8 @@ fn presence_of(process: &Process) -> Option<Presence> {
 
 impl<'a> EndState<'a> {
     pub fn new(process: &'a Process, counters: &'a CounterSummary, damaged_bytes: u64) -> Self {
-        let (identity, file) = (&process.identity, &process.liveness_file);
+        let identity = &process.identity;
+        let file = &process.liveness_file;
         let (unix_ns, at_ns) =
             counters.wall_clock.unwrap_or((identity.start_unix_ns, process.clock.at(identity.start_ns)));
         let mut last_unix_ns = (unix_ns as i64).saturating_add(process.end_ns().saturating_sub(at_ns));

@@ -187,7 +187,8 @@ fn notes(end_states: &[EndState]) -> impl Iterator<Item = String> {
 }
 
 pub fn other_worlds(main: &[EndState], others: &[EndState]) -> Option<String> {
-    let (worlds, processes) = (others.last()?.process.world.id, others.len());
+    let worlds = others.last()?.process.world.id;
+    let processes = others.len();
     let launched = main[0].process.identity.launched_as.map_or(1, |(_, size)| size);
     let hint = match main[0].process.world.size == 1 && launched > 1 {
         _ if !others[0].uses_mpi() => " Each is a further process with annotations of its own.",
@@ -200,7 +201,8 @@ pub fn other_worlds(main: &[EndState], others: &[EndState]) -> Option<String> {
     } else {
         String::new()
     };
-    let (es, worlds) = (if processes == 1 { "" } else { "es" }, plural(worlds as usize, "other world"));
+    let es = if processes == 1 { "" } else { "es" };
+    let worlds = plural(worlds as usize, "other world");
     Some(format!(
         "The job has {processes} more process{es} in {worlds}.{partial} A report covers one; \
          `perfreport --world 1` shows the next.{hint}"

@@ -75,7 +75,8 @@ impl CollectiveMatcher {
             let open = self.open.entry(key).or_default();
             if call.phase != Phase::Done {
                 open.arrivals.push((call.start_ns, call.blocked.process));
-                (open.function, open.root) = (Some(call.function), open.root.or(call.root));
+                open.function = Some(call.function);
+                open.root = open.root.or(call.root);
             }
             if call.phase != Phase::Begun {
                 open.endings.push(call.blocked);
@@ -148,7 +149,8 @@ mod tests {
                 blocked,
             }
         };
-        let (calls, mut delays): (Vec<_>, _) = ((0..).zip(calls).map(participation).collect(), Vec::new());
+        let calls: Vec<_> = (0..).zip(calls).map(participation).collect();
+        let mut delays = Vec::new();
         let rows = CollectiveMatcher::default().absorb(calls.iter(), 0, &[calls.len() as u32], &mut delays);
         assert_eq!(rows.len(), 1);
         delays.iter().map(Delay::row).map(|row| (row.process, row.wait_ns, row.late_process)).collect()

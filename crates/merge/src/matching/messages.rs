@@ -80,11 +80,9 @@ pub fn restore_posting_order(receives: &mut [(Channel, u64, Received)]) {
         let mut sequences: Vec<u64> =
             channel.iter().filter(|receive| is_in_turn(receive)).map(|receive| receive.1).collect();
         sequences.sort_by_key(|&sequence| count_of(sequence));
-        channel
-            .iter_mut()
-            .filter(|receive| is_in_turn(receive))
-            .zip(sequences)
-            .for_each(|(receive, sequence)| receive.1 = sequence);
+        for (receive, sequence) in channel.iter_mut().filter(|receive| is_in_turn(receive)).zip(sequences) {
+            receive.1 = sequence;
+        }
     }
 }
 
@@ -173,10 +171,10 @@ impl MessageMatcher {
                 Side::Received(received) => open.received = Some(received),
             }
             // Reported now: the sender may not learn of the end until long after the receiver has moved on.
-            if !matches!(side, Side::SendDone(_)) {
-                if let Some(delay) = open.late_sender(channel) {
-                    delays.push(delay);
-                }
+            if !matches!(side, Side::SendDone(_))
+                && let Some(delay) = open.late_sender(channel)
+            {
+                delays.push(delay);
             }
             if sequence == UNNUMBERED || (open.sent.is_some() && open.done.is_some() && open.received.is_some()) {
                 self.settled.add(channel, open, delays);
@@ -219,7 +217,9 @@ impl MessageMatcher {
                 }
                 self.settled.add(channel, &open, delays);
             }
-            lone_receives.for_each(|open| self.settled.add(channel, &open, delays));
+            for open in lone_receives {
+                self.settled.add(channel, &open, delays);
+            }
         }
     }
 }
@@ -265,7 +265,9 @@ mod tests {
     const CHANNEL: Channel = Channel { src: 0, dst: 1, communicator: 0, tag: 5 };
 
     fn call(process: u32, start_ms: i64, end_ms: i64) -> (Moment, Blocked) {
-        let (call, start_ns, end_ns) = (start_ms as u64, start_ms * 1_000_000, end_ms * 1_000_000);
+        let call = start_ms as u64;
+        let start_ns = start_ms * 1_000_000;
+        let end_ns = end_ms * 1_000_000;
         let blocked = Blocked { process, thread: 0, call, start_ns, end_ns, busy_ns: (end_ns - start_ns) as u64 };
         (Moment { thread: 0, call, at_ns: start_ns }, blocked)
     }
@@ -314,7 +316,8 @@ mod tests {
             send(2, 8, 30, 31),
             receive(2, 8, 40, 41),
         ];
-        let (mut matcher, mut delays) = (MessageMatcher::default(), Vec::new());
+        let mut matcher = MessageMatcher::default();
+        let mut delays = Vec::new();
         // The halves come in batches of their own.
         let rows: usize =
             halves.iter().map(|half| matcher.absorb([half].into_iter(), 0, &|_| true, &mut delays).len()).sum();

@@ -51,7 +51,8 @@ impl Blocked {
 impl Delay {
     pub fn row(&self) -> Wait {
         let Blocked { process, thread, call, start_ns, end_ns, busy_ns } = self.blocked;
-        let (length_ns, late_ns) = ((end_ns - start_ns) as u64, (self.arrival_ns - start_ns) as u64);
+        let length_ns = (end_ns - start_ns) as u64;
+        let late_ns = (self.arrival_ns - start_ns) as u64;
         let in_polls = || (u128::from(late_ns) * u128::from(busy_ns) / u128::from(length_ns)) as u64;
         let wait_ns = if busy_ns >= length_ns { late_ns } else { in_polls() };
         let kind = Name(match self.kind {
@@ -87,9 +88,10 @@ impl Waits {
         let earlier = std::mem::take(&mut self.held);
         let mut ready: Vec<(i64, &Delay)> = Vec::with_capacity(delays.iter().map(Vec::len).sum());
         for delay in delays.iter().chain([&earlier]).flatten() {
-            match delay.blocked.end_ns < horizon_ns {
-                true => ready.push((delay.blocked.start_ns, delay)),
-                false => self.held.push(*delay),
+            if delay.blocked.end_ns < horizon_ns {
+                ready.push((delay.blocked.start_ns, delay))
+            } else {
+                self.held.push(*delay)
             }
         }
         // They come in long runs that are in order, which this sort makes use of.
@@ -97,9 +99,9 @@ impl Waits {
         let call = |delay: &Delay| (delay.blocked.process, delay.blocked.thread, delay.blocked.call);
         for at_once in ready.chunk_by_mut(|a, b| a.0 == b.0) {
             at_once.sort_unstable_by_key(|(_, delay)| (call(delay), Reverse(delay.arrival_ns), delay.late_process));
-            at_once
-                .chunk_by(|a, b| call(a.1) == call(b.1))
-                .try_for_each(|delays| self.table.push(delays[0].1.row()))?;
+            for delays in at_once.chunk_by(|a, b| call(a.1) == call(b.1)) {
+                self.table.push(delays[0].1.row())?;
+            }
         }
         Ok(())
     }
