@@ -117,7 +117,7 @@ fuzz: setup-test build
 generated: setup-test
 	$(BUNDLE) dist
 	cargo run --quiet --locked -p perfmpi-mpi --example function_table coverage > docs/coverage.md
-	@UPDATE_DOCS=1 cargo test $(CHECKED) the_table_reference_is_fresh
+	@UPDATE_DOCS=1 cargo test $(CHECKED) _fresh
 
 # Builds only if there is nothing to install, since root often has no cargo.
 install:

@@ -23,11 +23,9 @@ def test_a_stored_case_gets_its_known_answer(zoo, case):
     assert verdict.checks
 
 
-def test_every_cause_has_a_stored_case_and_a_page():
-    source = (ROOT / "crates/analysis/src/report.rs").read_text()
-    variants = re.findall(r"\w+", re.search(r"pub enum Cause \{(.*?)\}", source, re.DOTALL)[1])
-    causes = {re.sub(r"(?<=.)([A-Z])", r"_\1", variant).lower() for variant in variants}
-    assert causes == {case.cause for case in STORED} - {None} == {page.stem for page in ROOT.glob("docs/causes/*.md")}
+def test_every_cause_has_a_stored_case():
+    causes = {file.stem for file in ROOT.glob("crates/diagnosis/src/rules/*.rs")} - {"mod"}
+    assert causes == {case.cause for case in STORED} - {None}
 
 
 def test_the_first_users_crowding_is_kept_apart_from_what_changed(zoo):

@@ -2,6 +2,8 @@
 
 pub use perfmpi_dataset::Span;
 
+use crate::ids::{Bin, Bins};
+
 #[inline]
 pub fn seconds(nanoseconds: impl TryInto<i64>) -> f64 {
     nanoseconds.try_into().unwrap_or(i64::MAX) as f64 / 1e9
@@ -24,9 +26,9 @@ pub struct Axis {
 
 impl Axis {
     /// Bins have a round length, so that with the default interval none straddles more samples than it must.
-    pub fn new(span: Span, most_bins: usize) -> Self {
+    pub fn new(span: Span, max_bins: usize) -> Self {
         let length = (span.1 - span.0).max(1) as u64;
-        let least = length.div_ceil(most_bins as u64).max(1000);
+        let least = length.div_ceil(max_bins as u64).max(1000);
         let decade = 10u64.pow(least.ilog10());
         let bin_ns = [10, 20, 25, 50, 100]
             .map(|tenths| decade * tenths / 10)
@@ -46,9 +48,17 @@ impl Axis {
         Self { span, bin_ns: bin_ns as i64, bins, bins_per_ns: 1.0 / bin_ns as f64 }
     }
 
+    pub fn all_bins(&self) -> impl DoubleEndedIterator<Item = Bin> + ExactSizeIterator + Clone + use<> {
+        Bin::all(self.bins)
+    }
+
+    pub fn whole(&self) -> Bins {
+        Bins::from(0..self.bins)
+    }
+
     #[inline]
-    pub fn bin(&self, index: usize) -> Span {
-        let start = self.span.0 + index as i64 * self.bin_ns;
+    pub fn bin(&self, bin: Bin) -> Span {
+        let start = self.span.0 + i64::from(bin.0) * self.bin_ns;
         (start, (start + self.bin_ns).min(self.span.1))
     }
 
@@ -61,15 +71,15 @@ impl Axis {
 
     /// The bins that `span` touches, each with its share of the span.
     #[inline]
-    pub fn spread(&self, span: Span) -> impl Iterator<Item = (usize, f64)> {
+    pub fn spread(&self, span: Span) -> impl Iterator<Item = (Bin, f64)> {
         let only = self.only_bin(span);
         let bins = only.map_or_else(|| self.bins_touched(span), |bin| bin..bin + 1);
-        bins.map(move |index| {
+        bins.map(Bin::new).map(move |bin| {
             if only.is_some() || span.0 == span.1 {
-                return (index, 1.0);
+                return (bin, 1.0);
             }
-            let (start, end) = clip(span, self.bin(index));
-            (index, (end - start) as f64 / (span.1 - span.0) as f64)
+            let (start, end) = clip(span, self.bin(bin));
+            (bin, (end - start) as f64 / (span.1 - span.0) as f64)
         })
     }
 
@@ -77,7 +87,7 @@ impl Axis {
     #[inline(always)]
     fn only_bin(&self, (start, end): Span) -> Option<usize> {
         let guess = ((start - self.span.0) as f64 * self.bins_per_ns) as i64;
-        let (from, to) = self.bin((guess as usize).min(self.bins - 1));
+        let (from, to) = self.bin(Bin::new((guess as usize).min(self.bins - 1)));
         (from <= start && start <= end && end < to && (guess as usize) < self.bins).then_some(guess as usize)
     }
 
@@ -143,7 +153,7 @@ mod tests {
     #[test]
     fn a_span_is_shared_out_by_overlap() {
         let axis = Axis::new((0, 9_500), 10);
-        let spread = |span| axis.spread(span).collect::<Vec<_>>();
+        let spread = |span| axis.spread(span).map(|(bin, share)| (bin.0, share)).collect::<Vec<_>>();
         assert_eq!((axis.bin_ns, axis.bins), (1000, 10));
         assert_eq!(spread((-1000, 3000)), [(0, 0.25), (1, 0.25), (2, 0.25)]);
         assert_eq!(spread((9000, 10_000)), [(9, 0.5)]);

@@ -1,8 +1,9 @@
 //! A metric of many GPUs or ranks, boiled down to a band over time and a histogram.
 
+use perfmpi_units::Unit;
 use serde::Serialize;
 
-use crate::timeline::{Layer, Metric, Unit, rounded};
+use crate::series::{Layer, Metric, rounded};
 
 const CLASSES: usize = 20;
 

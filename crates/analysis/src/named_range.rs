@@ -1,7 +1,6 @@
-//! The times at which a region or NVTX range of some name was open.
+//! Narrows a selection to the regions or NVTX ranges that a user names.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use perfmpi_dataset::{ByAddress, Dataset, Name, tables};
@@ -10,18 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::axis::{Span, clip};
 use crate::scope::Scope;
-use crate::selection::Selection;
+use crate::selection::{NamedRange, Selection};
 
-const MOST_SUGGESTED: usize = 8;
-
-#[derive(Clone, Debug)]
-pub struct NamedRange {
-    pub name: String,
-    /// When it was open on any of the ranks. They are in order, and apart.
-    pub spans: Arc<[Span]>,
-    /// When each began, on the rank that has the most.
-    pub starts: Arc<[i64]>,
-}
+const MAX_SUGGESTED: usize = 8;
 
 /// A name counts with or without its number and its domain.
 fn spellings(name: Name) -> [&'static str; 4] {
@@ -36,7 +26,7 @@ impl Selection {
         let (scope, typed) = (Scope::new(dataset, &self)?, typed.trim());
         let mut lengths_ns: FxHashMap<ByAddress, i64> = FxHashMap::default();
         let is_inside = |region: &tables::Region| {
-            scope.selected_row(region.process).is_some()
+            scope.selected_rank(region.process).is_some()
                 && region.start_ns < scope.axis.span.1
                 && region.end_ns > scope.axis.span.0
         };
@@ -123,7 +113,7 @@ fn suggestions(lengths_ns: &FxHashMap<ByAddress, i64>) -> String {
     });
     let mut longest: Vec<_> = by_stem.into_iter().collect();
     longest.sort_by_key(|&(_, length_ns)| std::cmp::Reverse(length_ns));
-    let names: Vec<String> = longest.iter().take(MOST_SUGGESTED).map(|(name, _)| format!("{name:?}")).collect();
+    let names: Vec<String> = longest.iter().take(MAX_SUGGESTED).map(|(name, _)| format!("{name:?}")).collect();
     if names.is_empty() {
         "no single region or NVTX range was kept there".into()
     } else {

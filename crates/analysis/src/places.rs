@@ -29,6 +29,7 @@ impl std::fmt::Display for Place {
     }
 }
 
+#[derive(Default)]
 pub struct Places {
     sites: FxHashMap<u32, Place>,
     frames: FxHashMap<u32, tables::PythonFrame>,

@@ -3,18 +3,14 @@
 use anyhow::Result;
 use perfmpi_dataset::{Dataset, Name, tables};
 
-use crate::axis::seconds;
-use crate::report::WorldTotal;
-use crate::scope::{Role, Scope};
-
 /// Its processes are numbered `first + rank`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct World {
     pub id: u32,
     pub size: u32,
-    first: u32,
-    command: Name,
-    wall_ns: u64,
+    pub first: u32,
+    pub command: Name,
+    pub wall_ns: u64,
 }
 
 impl World {
@@ -41,27 +37,4 @@ pub fn read(dataset: &Dataset, processes: &[tables::Process]) -> Result<Vec<Worl
     };
     anyhow::ensure!(!processes.is_empty(), "the dataset holds no process");
     Ok((0..).zip(processes.chunk_by(|a, b| a.world == b.world)).map(world).collect())
-}
-
-pub fn totals(scope: &Scope) -> Result<Vec<WorldTotal>> {
-    let empty = |world: &World| WorldTotal {
-        world: world.id,
-        ranks: world.size,
-        command: world.command,
-        wall_s: seconds(world.wall_ns),
-        ..WorldTotal::default()
-    };
-    let mut totals: Vec<WorldTotal> = scope.worlds.iter().map(empty).collect();
-    if totals.len() == 1 {
-        return Ok(Vec::new());
-    }
-    scope.dataset.scan(|counter: &tables::Counter| {
-        let total = &mut totals[scope.worlds.partition_point(|world| world.first <= counter.process).saturating_sub(1)];
-        if scope.role(counter.function) != Role::Lifecycle {
-            total.mpi_s += seconds(counter.time_ns);
-            total.bytes_sent += counter.bytes_sent;
-            total.bytes_received += counter.bytes_received;
-        }
-    })?;
-    Ok(totals)
 }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use perfmpi_analysis::parse_time;
-use perfmpi_analysis::units::seconds;
+use perfmpi_units::parse_time;
+use perfmpi_units::seconds;
 use serde::{Deserialize, Serialize};
 
 use crate::detail_index::{Overlap, TimeRanges};

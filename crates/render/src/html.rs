@@ -6,8 +6,8 @@ use anyhow::Result;
 use base64::Engine;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use perfmpi_analysis::Report;
-use perfmpi_analysis::explore::{Explorer, Part};
+use perfmpi_report::Report;
+use perfmpi_report::explore::{Explorer, Part};
 use serde::Serialize;
 use serde_json::{Value, json};
 

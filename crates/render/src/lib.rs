@@ -12,7 +12,7 @@ mod ticks;
 
 use std::path::Path;
 
-use perfmpi_analysis::explore::Explorer;
+use perfmpi_report::explore::Explorer;
 
 pub use self::tables::data_age;
 pub use crate::text::{Page, printable};

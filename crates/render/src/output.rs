@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use perfmpi_analysis::explore::Explorer;
+use perfmpi_report::explore::Explorer;
 
 use crate::Format;
 use crate::text::printable;

@@ -1,6 +1,6 @@
 //! Round times for an axis.
 
-use perfmpi_analysis::explore::Range;
+use perfmpi_report::explore::Range;
 
 /// From a second up, in seconds.
 const ROUND_STEPS: [f64; 17] =

@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
-use perfmpi_analysis::explore::{Explorer, Range, Sheet};
-use perfmpi_analysis::timeline::Timeline;
-use perfmpi_analysis::{Report, Selection, analyse};
+use perfmpi_analysis::Selection;
 use perfmpi_dataset::{Dataset, JobState};
 use perfmpi_discovery::{Wanted, find_recording};
 use perfmpi_files::interrupt;
 use perfmpi_input::{Input, Unmerged};
 use perfmpi_merge::{DetailChoice, Follower, merge_quietly};
 use perfmpi_render::html;
+use perfmpi_report::explore::{Explorer, Range, Sheet};
+use perfmpi_report::timeline::Timeline;
+use perfmpi_report::{Report, analyse};
 use tempfile::TempDir;
 
 /// A running job is merged anew after so many times as long as that last took. Between, its end comes from excerpts.

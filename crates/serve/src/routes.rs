@@ -9,9 +9,9 @@ use hyper::body::Bytes;
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
-use perfmpi_analysis::explore::{Range, Wanted};
 use perfmpi_dataset::ranges;
 use perfmpi_render::html::{self, gzip};
+use perfmpi_report::explore::{Range, Wanted};
 use serde_json::json;
 
 use super::job::ServedJob;

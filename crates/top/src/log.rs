@@ -1,6 +1,6 @@
 //! Remembers findings after their onset has left the minutes that a look covers.
 
-use perfmpi_analysis::report::{Cause, Finding};
+use perfmpi_diagnosis::{Finding, rules};
 
 const MOST_ENTRIES: usize = 20;
 
@@ -22,7 +22,9 @@ impl Log {
     pub fn take_in(&mut self, findings: &[Finding], (from_s, to_s): (f64, f64)) -> Vec<Entry> {
         let has_faded = |finding: &Finding| {
             let is_old = finding.onset_s.is_some_and(|onset_s| onset_s < from_s + FADING * (to_s - from_s));
-            from_s > 0.0 && is_old && !matches!(finding.cause, Cause::Hang | Cause::RankDied | Cause::Stalled)
+            from_s > 0.0
+                && is_old
+                && ![&rules::hang::CAUSE, &rules::rank_died::CAUSE, &rules::stalled::CAUSE].contains(&finding.cause)
         };
         // One that could still be seen, and is not, was a false alarm.
         let mut earlier: Vec<Finding> = self.0.drain(..).map(|entry| entry.finding).filter(has_faded).collect();
@@ -42,11 +44,11 @@ impl Log {
 
 #[cfg(test)]
 mod tests {
-    use perfmpi_analysis::report::Severity;
+    use perfmpi_diagnosis::{Cause, Severity};
 
     use super::*;
 
-    fn finding(cause: Cause, onset_s: Option<f64>) -> Finding {
+    fn finding(cause: &'static Cause, onset_s: Option<f64>) -> Finding {
         let (headline, summary, advice) = Default::default();
         let (severity, ranks, evidence) = (Severity::Warning, vec![1], Vec::new());
         let (end_s, lost_fraction, r#where) = (None, None, None);
@@ -74,17 +76,17 @@ mod tests {
     #[test]
     fn a_slowdown_keeps_its_onset_when_that_is_out_of_sight() {
         let log = &mut Log::default();
-        assert_eq!(look(log, &[finding(Cause::Compute, Some(990.0))], 1000.0), [(Some(990.0), true)]);
-        assert_eq!(look(log, &[finding(Cause::Compute, None)], 1400.0), [(Some(990.0), true)]);
+        assert_eq!(look(log, &[finding(&rules::compute::CAUSE, Some(990.0))], 1000.0), [(Some(990.0), true)]);
+        assert_eq!(look(log, &[finding(&rules::compute::CAUSE, None)], 1400.0), [(Some(990.0), true)]);
         assert_eq!(look(log, &[], 1500.0), [(Some(990.0), false)]);
-        let again = look(log, &[finding(Cause::Compute, Some(1990.0))], 2000.0);
+        let again = look(log, &[finding(&rules::compute::CAUSE, Some(1990.0))], 2000.0);
         assert_eq!(again, [(Some(1990.0), true), (Some(990.0), false)]);
     }
 
     #[test]
     fn a_false_alarm_and_a_hang_that_ends_are_forgotten() {
         let log = &mut Log::default();
-        look(log, &[finding(Cause::Hang, Some(710.0)), finding(Cause::Io, Some(990.0))], 1000.0);
+        look(log, &[finding(&rules::hang::CAUSE, Some(710.0)), finding(&rules::io::CAUSE, Some(990.0))], 1000.0);
         assert_eq!(look(log, &[], 1010.0), []);
     }
 }

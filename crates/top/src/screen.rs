@@ -1,10 +1,10 @@
 //! Draws a look in the terminal, and takes the keys.
 
 use anyhow::Result;
-use perfmpi_analysis::pulse::RankPulse;
-use perfmpi_analysis::report::Severity;
-use perfmpi_analysis::units::seconds;
+use perfmpi_diagnosis::Severity;
 use perfmpi_render::printable;
+use perfmpi_report::pulse::RankPulse;
+use perfmpi_units::seconds;
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Rect};

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use perfmpi_analysis::pulse::Pulse;
-use perfmpi_analysis::{Report, Selection, analyse};
+use perfmpi_analysis::Selection;
 use perfmpi_dataset::JobState;
 use perfmpi_discovery::{Wanted, find_recording};
 use perfmpi_merge::Follower;
+use perfmpi_report::pulse::Pulse;
+use perfmpi_report::{Report, analyse};
 
 use crate::log::{Entry, Log};
 

@@ -1,9 +1,9 @@
 //! What the screen and the plain text both say. Users' text is made printable here.
 
-use perfmpi_analysis::pulse::{Pulse, RankPulse};
-use perfmpi_analysis::report::{Cause, Severity};
-use perfmpi_analysis::units::{amount, percent, plural, seconds, size};
+use perfmpi_diagnosis::{Severity, rules};
 use perfmpi_render::{Page, printable};
+use perfmpi_report::pulse::{Pulse, RankPulse};
+use perfmpi_units::{amount, percent, plural, seconds, size};
 
 use crate::log::Entry;
 use crate::watch::Look;
@@ -34,7 +34,8 @@ pub fn job(Look { report, .. }: &Look) -> String {
 
 pub fn steps(Look { report, pulse, .. }: &Look) -> String {
     let Pulse { step_s, earlier_step_s, recent_s, .. } = pulse;
-    let is_stalled = report.findings.iter().any(|finding| matches!(finding.cause, Cause::Stalled | Cause::Killed));
+    let is_stalled =
+        report.findings.iter().any(|finding| [&rules::stalled::CAUSE, &rules::killed::CAUSE].contains(&finding.cause));
     if is_stalled || pulse.silent_s.is_some() {
         let before = step_s.or(*earlier_step_s).map(|step_s| format!("; they took {} before", seconds(step_s)));
         return format!("Steps: none are being recorded{}.", before.unwrap_or_default());

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, ensure};
-use perfmpi_analysis::notebook::{Plot, Tally, parse_level};
+use perfmpi_analysis::notebook::{Plot, UsageAccumulator, parse_level};
 use perfmpi_dataset::{Name, tables};
 use perfmpi_format::notebook::{LevelSample, Outcome};
 use perfmpi_render::notebook as views;
@@ -33,7 +33,7 @@ enum Request {
 struct Cell {
     number: u32,
     start_ns: i64,
-    tallies: BTreeMap<Name, Tally>,
+    tallies: BTreeMap<Name, UsageAccumulator>,
     recent: VecDeque<tables::LevelSample>,
 }
 

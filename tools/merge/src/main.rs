@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use perfmpi_analysis::Selection;
-use perfmpi_analysis::explore::Explorer;
 use perfmpi_dataset::Dataset;
 use perfmpi_discovery::{Fallback, Recording, Wanted, default_input};
 use perfmpi_files::interrupt;
 use perfmpi_input::{Unmerged, overwriting};
 use perfmpi_merge::{DetailChoice, Task};
 use perfmpi_render::{Format, output};
+use perfmpi_report::explore::Explorer;
 
 /// Merges a perfmpi recording, or another tool's trace, into a Parquet dataset, writes report.html beside it, and prints the text report.
 /// Under srun or mpirun, the tasks share the work.
@@ -76,7 +76,7 @@ fn note(message: &str) {
 
 fn show(dataset: &Dataset, page: &Path) -> Result<()> {
     let selection = &Selection::default();
-    let explorer = Explorer { dataset, selection, report: &perfmpi_analysis::analyse(dataset, selection)? };
+    let explorer = Explorer { dataset, selection, report: &perfmpi_report::analyse(dataset, selection)? };
     output::write(&explorer, Format::Html, Some(page))?;
     output::write(&explorer, Format::Text, None)
 }

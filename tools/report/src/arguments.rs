@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use perfmpi_analysis::{Selection, parse_time};
+use perfmpi_analysis::Selection;
 use perfmpi_dataset::{Dataset, ranges};
 use perfmpi_input::Query;
+use perfmpi_units::parse_time;
 
 #[derive(clap::Args)]
 pub struct RunArguments {

@@ -5,13 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use perfmpi_analysis::diff::{self, Side};
-use perfmpi_analysis::{Selection, parse_time};
+use perfmpi_analysis::Selection;
+use perfmpi_analysis::diff::{Side, end_ns};
 use perfmpi_dataset::{Dataset, ranges};
 use perfmpi_discovery::Fallback;
 use perfmpi_input::Query;
 use perfmpi_merge::DetailChoice;
 use perfmpi_render::{Format, output};
+use perfmpi_report::diff;
+use perfmpi_units::parse_time;
 
 use crate::arguments::RankList;
 
@@ -53,7 +55,7 @@ fn split(typed: &OsStr) -> (&Path, Option<String>) {
 fn select(whole: Selection, dataset: &Dataset, part: Option<&str>) -> Result<Selection> {
     let Some(part) = part else { return Ok(whole) };
     let Some((from, to)) = part.split_once("..") else { return whole.within_range(dataset, part) };
-    let end_ns = diff::end_ns(dataset, whole.world)?;
+    let end_ns = end_ns(dataset, whole.world)?;
     let time = |text: &str| match text.trim().strip_prefix(['-', '−', '–']) {
         Some(ago) => parse_time(ago).map(|ago_ns| Some((end_ns - ago_ns).max(0))),
         None => (!text.trim().is_empty()).then(|| parse_time(text)).transpose(),

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use perfmpi_analysis::explore::Explorer;
-use perfmpi_analysis::report::Severity;
+use perfmpi_diagnosis::Severity;
 use perfmpi_input::{Input, overwriting};
 use perfmpi_merge::DetailChoice;
 use perfmpi_render::pdf::Pdf;
 use perfmpi_render::{Format, output};
+use perfmpi_report::explore::Explorer;
 
 use crate::arguments::{Narrowing, RunArguments};
 use crate::{format_for, note, usage_error};
@@ -74,7 +74,7 @@ fn examine(
 ) -> Result<Option<Severity>> {
     input.read(DetailChoice::Auto, |dataset| {
         let selection = &options.narrowing.select(dataset, options.run.world)?;
-        let report = &perfmpi_analysis::analyse(dataset, selection)?;
+        let report = &perfmpi_report::analyse(dataset, selection)?;
         show(&Explorer { dataset, selection, report })?;
         Ok(report.findings.iter().map(|finding| finding.severity).max())
     })

@@ -5,7 +5,6 @@ mod pace;
 mod profile;
 mod ranges;
 mod result;
-mod wording;
 
 use std::collections::BTreeSet;
 
@@ -17,16 +16,15 @@ use self::pace::Pace;
 use self::profile::{COMPUTE, Parts, Profile, Series};
 use self::ranges::Ranges;
 pub use self::result::*;
-pub use self::wording::signed_seconds;
 use crate::axis::seconds;
 use crate::scope::Scope;
 use crate::selection::Selection;
 
 /// Past these, the smallest changes are listed as one.
-const MOST_PARTS: usize = 100;
+const MAX_PARTS: usize = 100;
 
 /// What each breakdown leaves of the total, in their order, and then the name for the smallest parts.
-const REMAINDERS: [&str; 7] = [
+pub const REMAINDERS: [&str; 7] = [
     "(rank not running)",
     "(outside MPI)",
     "(line unknown)",
@@ -47,8 +45,15 @@ pub fn end_ns(dataset: &Dataset, world: u32) -> Result<i64> {
     Ok(Scope::new(dataset, &Selection { world, ..Selection::default() })?.axis.span.1)
 }
 
-pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
-    let [a, b] = &sides;
+/// A comparison without its sentences, and what each side could give to it.
+pub struct Measured {
+    pub comparison: Comparison,
+    pub has_steps: [bool; 2],
+    pub has_kernels: [bool; 2],
+}
+
+pub fn compare(sides: &[Side; 2]) -> Result<Measured> {
+    let [a, b] = sides;
     let scopes = [Scope::new(a.dataset, &a.selection)?, Scope::new(b.dataset, &b.selection)?];
     for (side, scope) in sides.iter().zip(&scopes) {
         ensure!(scope.axis.span.0 < scope.axis.span.1, "{} covers no time", side.name);
@@ -59,7 +64,7 @@ pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
         !is_by_range || ranges.iter().all(Option::is_some),
         "only one side names a range that comes many times; name one on the other too, or a single one as NAME#3"
     );
-    let paces = if is_by_range { [None, None] } else { find_paces(&sides, &scopes)? };
+    let paces = if is_by_range { [None, None] } else { find_paces(sides, &scopes)? };
     let has_steps = paces.each_ref().map(|pace| is_by_range || pace.is_some());
     let (per, [a_pace, b_pace]) = match paces {
         [Some(a), Some(b)] => (Unit::Step, [a, b]),
@@ -80,27 +85,10 @@ pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
         regions: breakdown(3, |it| &it.regions),
         kernels: breakdown(4, |it| &it.kernels),
         ranks: breakdown(5, |it| &it.ranks)
-            .filter(|_| has_same_ranks && a_side.ranks > 1 && scopes.iter().all(Scope::uses_mpi)),
+            .filter(|_| has_same_ranks && a_side.ranks > 1 && scopes.iter().all(|scope| scope.uses_mpi)),
     };
-    let mut warnings = wording::warnings(&a_side, &b_side, has_steps);
-    if profiles.iter().filter(|profile| profile.kernels.is_empty()).count() == 1 {
-        warnings.push("Only one side has a trace of its kernels, so they are not compared.".into());
-    }
-    let parts =
-        Breakdowns { kernels: parts.kernels.filter(|_| profiles.iter().all(|it| !it.kernels.is_empty())), ..parts };
-    let [of_a, of_b] = sides.each_ref().map(|side| side.dataset.manifest.state_and_warnings(side.selection.world).1);
-    let whose = |warning: &String| {
-        if !of_b.contains(warning) {
-            "A"
-        } else if of_a.contains(warning) {
-            "A and B"
-        } else {
-            "B"
-        }
-    };
-    warnings.extend(
-        of_a.iter().chain(of_b.iter().filter(|it| !of_a.contains(it))).map(|it| format!("{}: {it}", whose(it))),
-    );
+    let has_kernels = profiles.map(|profile| !profile.kernels.is_empty());
+    let parts = Breakdowns { kernels: parts.kernels.filter(|_| has_kernels == [true; 2]), ..parts };
 
     let speedup = ratio(totals[0].mean_s, totals[1].mean_s);
     let computing = profiles.map(|profile| Estimate::of(&profile.activity[COMPUTE], &profile.steps).mean_s);
@@ -112,10 +100,20 @@ pub fn compare(sides: [Side; 2]) -> Result<Comparison> {
     let more_ranks = f64::from(b_side.ranks) / f64::from(a_side.ranks);
     let is_scaled = a_side.ranks != b_side.ranks && sides.iter().all(|side| side.selection.ranks.is_none());
     let scaling = is_scaled.then(|| Scaling { strong: tree(more_ranks), weak: tree(1.0) });
-    let (schema, total) = (crate::report::SCHEMA, noise::part("total".into(), totals, whole_s));
-    let comparison =
-        Comparison { schema, a: a_side, b: b_side, per, summary: Vec::new(), warnings, total, speedup, scaling, parts };
-    Ok(Comparison { summary: wording::summary(&comparison), ..comparison })
+    let (schema, total) = (crate::totals::SCHEMA, noise::part("total".into(), totals, whole_s));
+    let comparison = Comparison {
+        schema,
+        a: a_side,
+        b: b_side,
+        per,
+        summary: Vec::new(),
+        warnings: Vec::new(),
+        total,
+        speedup,
+        scaling,
+        parts,
+    };
+    Ok(Measured { comparison, has_steps, has_kernels })
 }
 
 /// Two stretches of one run must count the same thing as a step.
@@ -147,7 +145,7 @@ fn measure(side: &Side, pace: &Pace, per: Unit) -> Result<(Compared, Profile)> {
         step_source: pace.steps.source,
         counted_by: pace.steps.counted_by,
         parallel_efficiency: ratio(profile.activity[COMPUTE].iter().sum(), profile.total.iter().sum())
-            .filter(|_| scope.uses_mpi()),
+            .filter(|_| scope.uses_mpi),
     };
     Ok((compared, profile))
 }
@@ -166,7 +164,7 @@ fn split(profiles: [&Profile; 2], parts: [&Parts; 2], remainder: &str, whole_s: 
     let largest_first = |a: &Part, b: &Part| b.change_s.abs().total_cmp(&a.change_s.abs());
     let mut all: Vec<Part> = names.iter().map(|&name| part_of(name, &|side| sum_of(&[name], side))).collect();
     all.sort_by(largest_first);
-    let smallest = all.split_off(all.len().min(MOST_PARTS));
+    let smallest = all.split_off(all.len().min(MAX_PARTS));
     let smallest: Vec<&str> = smallest.iter().map(|part| part.name.as_str()).collect();
     all.push(part_of(REMAINDERS[6], &|side| sum_of(&smallest, side)));
     let left = |side: usize| {

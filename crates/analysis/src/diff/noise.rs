@@ -8,7 +8,7 @@ const STANDARD_ERRORS: f64 = 3.0;
 const LEAST_OF_PART: f64 = 0.02;
 const LEAST_OF_WHOLE: f64 = 0.002;
 
-const FEWEST_BATCHES: usize = 3;
+const MIN_BATCHES: usize = 3;
 
 /// Seconds a step, and the variance of that mean.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ impl Estimate {
             .collect();
         let (squares, count) =
             (each.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>(), each.len() as f64);
-        let variance = (each.len() >= FEWEST_BATCHES).then(|| squares / (2.0 * (count - 1.0) * count));
+        let variance = (each.len() >= MIN_BATCHES).then(|| squares / (2.0 * (count - 1.0) * count));
         Self { mean_s: times_s.iter().sum::<f64>() / steps.iter().sum::<f64>(), variance }
     }
 }

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use crate::axis::{Axis, Span};
 use crate::history::History;
-use crate::report::Steps;
 use crate::scope::Scope;
-use crate::steps::{Progress, slowdowns};
+use crate::steps::Progress;
+use crate::totals::Steps;
 
-pub const MOST_BATCHES: usize = 16;
+pub const MAX_BATCHES: usize = 16;
 
 pub struct Pace {
     pub steps: Steps,
@@ -21,12 +21,12 @@ impl Pace {
     pub fn find(scope: &Scope, like: Option<&Steps>) -> Result<Option<Self>> {
         let history = History::read(scope)?;
         let (progress, axis) = (Progress::find_like(scope, &history, like)?, &history.axis);
-        let of_bins = progress.active.clone().map(|bin| (axis.bin(bin).1, progress.by_bin[bin]));
+        let of_bins = progress.active.iter().map(|bin| (axis.bin(bin).1, progress.by_bin[bin]));
         let ends = match progress.ends.is_empty() {
             true => [(axis.bin(progress.active.start).0, 0.0)].into_iter().chain(of_bins).collect(),
             false => progress.ends.clone(),
         };
-        let (warm, _) = slowdowns::find(&progress.by_bin, progress.active.clone(), crate::phases::shortest_past(axis));
+        let (warm, _) = progress.find_slowdowns(axis);
         let has_warm_up = scope.has_the_start() && warm > progress.active.start && warm < progress.active.end;
         let first_ns = if has_warm_up { axis.bin(warm).0 } else { i64::MIN };
         let mut so_far = 0.0;
@@ -64,7 +64,7 @@ impl Pace {
 
     /// The first bin of each batch. They begin with a step, as nearly as the bins allow.
     pub fn batches(&self, axis: &Axis) -> Vec<usize> {
-        let count = (self.marks.len() - 1).min(MOST_BATCHES);
+        let count = (self.marks.len() - 1).min(MAX_BATCHES);
         let nearest_bin = |at_ns: i64| ((at_ns - axis.span.0 + axis.bin_ns / 2) / axis.bin_ns) as usize;
         let marks = (0..count).map(|batch| self.marks[batch * (self.marks.len() - 1) / count].0);
         let mut firsts: Vec<usize> = marks.map(nearest_bin).filter(|&bin| bin < axis.bins).collect();

@@ -10,13 +10,15 @@ use rustc_hash::FxHashMap;
 
 use super::pace::Pace;
 use super::ranges::Ranges;
-use crate::activity::{Activity, Split};
 use crate::axis::{Span, clip, seconds};
+use crate::breakdown::Breakdown;
+use crate::breakdown::activity::{Activity, Split, Times};
+use crate::breakdown::sites::Lines;
+use crate::ids::{Bin, Rank};
+use crate::job::{Member, Role};
 use crate::offload::Devices;
 use crate::places::Places;
-use crate::scope::{Role, Scope};
-use crate::sites::Lines;
-use crate::survey::Survey;
+use crate::scope::Scope;
 use crate::sweep::Exclusive;
 
 /// Seconds of the mean rank or GPU, by batch.
@@ -77,24 +79,24 @@ impl Profile {
     /// The scope covers the pace's span. With `ranges`, only the time in those counts.
     pub fn read(scope: &Scope, pace: &Pace, ranges: Option<&Ranges>) -> Result<Self> {
         let (axis, places) = (&scope.axis, Places::read(scope)?);
-        let (survey, firsts) = (Survey::read(scope, &places)?, pace.batches(axis));
+        let (breakdown, firsts) = (Breakdown::read(scope, &places)?, pace.batches(axis));
         let batch_of = (0..axis.bins).map(|bin| firsts.partition_point(|&first| first <= bin).max(1) - 1).collect();
-        let ranks_by_number: Vec<u32> = scope.selected().map(|(_, member)| member.rank).collect();
+        let ranks_by_number: Vec<u32> = scope.selected().map(|(_, member)| member.number).collect();
         let reader = Reader {
             scope,
-            activity: &survey.activity,
+            activity: &breakdown.activity,
             batch_of,
             ranges,
             batches: ranges.map_or(firsts.len(), |ranges| ranges.counts.len()),
             ranks: ranks_by_number.len() as f64,
         };
-        let Times { steps, total, compute, mpi, wait, ranks } =
+        let BatchTimes { steps, total, compute, mpi, wait, ranks } =
             ranges.map_or_else(|| Ok(reader.times_in_bins(pace)), |ranges| reader.times_in(ranges))?;
 
         let transfer = mpi.iter().zip(&wait).map(|(mpi_s, wait_s)| mpi_s - wait_s).collect();
-        let (calls, mut lines) = reader.calls_and_their_lines(&survey, &places, &mpi)?;
+        let (calls, mut lines) = reader.calls_and_their_lines(&breakdown, &places, &mpi)?;
         reader.lines_outside(&places, &compute)?.into_iter().for_each(|(line, series)| add(&mut lines, line, series));
-        let of_mpi = [("waiting", wait), ("transfer", transfer)].into_iter().filter(|_| scope.uses_mpi());
+        let of_mpi = [("waiting", wait), ("transfer", transfer)].into_iter().filter(|_| scope.uses_mpi);
         Ok(Self {
             activity: of_mpi.chain([(COMPUTE, compute)]).map(|(name, series)| (name.into(), series)).collect(),
             regions: reader.regions()?,
@@ -109,7 +111,7 @@ impl Profile {
     }
 }
 
-struct Times {
+struct BatchTimes {
     steps: Vec<f64>,
     total: Series,
     compute: Series,
@@ -119,9 +121,9 @@ struct Times {
 }
 
 impl Reader<'_> {
-    fn times_in_bins(&self, pace: &Pace) -> Times {
+    fn times_in_bins(&self, pace: &Pace) -> BatchTimes {
         let axis = &self.scope.axis;
-        Times {
+        BatchTimes {
             steps: self.by_batch(|bin| pace.steps_in(axis.bin(bin))),
             total: self.by_batch(|bin| seconds(axis.bin(bin).1 - axis.bin(bin).0)),
             compute: self.mean(|split| split.compute().max(0.0)),
@@ -132,16 +134,16 @@ impl Reader<'_> {
     }
 
     /// The blame for a wait goes to the partner itself, and is not passed on.
-    fn times_in(&self, ranges: &Ranges) -> Result<Times> {
+    fn times_in(&self, ranges: &Ranges) -> Result<BatchTimes> {
         let (scope, total) = (self.scope, ranges.lengths_s());
         let (mut in_mpi, mut waited, mut blamed) = Default::default();
         scope.inside().scan(|call: &CallTime| {
-            if scope.selected_row(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
+            if scope.selected_rank(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
                 self.spread(&mut in_mpi, call.process, (call.start_ns, call.end_ns), seconds(call.time_ns));
             }
         })?;
         scope.inside().scan(|wait: &tables::Wait| {
-            if scope.selected_row(wait.process).is_some() {
+            if scope.selected_rank(wait.process).is_some() {
                 self.spread(&mut waited, wait.process, (wait.start_ns, wait.end_ns), seconds(wait.wait_ns));
                 self.spread(&mut blamed, wait.late_process, (wait.start_ns, wait.end_ns), seconds(wait.wait_ns));
             }
@@ -151,26 +153,26 @@ impl Reader<'_> {
             let of_batch = |batch: usize| of.values().map(|it| it[batch].min(total[batch])).sum::<f64>() / self.ranks;
             (0..self.batches).map(of_batch).collect()
         };
-        let of_rank = |(_, member): (usize, &crate::scope::Member)| {
+        let of_rank = |(_, member): (Rank, &Member)| {
             let own =
                 |of: &FxHashMap<u32, Series>, batch: usize| of.get(&member.process.process).map_or(0.0, |it| it[batch]);
             let of_batch = |batch: usize| (total[batch] - own(&waited, batch) + own(&blamed, batch)) / self.ranks;
-            (format!("rank {}", member.rank), (0..self.batches).map(of_batch).collect())
+            (format!("rank {}", member.number), (0..self.batches).map(of_batch).collect())
         };
         let (mpi, wait, ranks) = (mean(&in_mpi), mean(&waited), scope.selected().map(of_rank).collect());
         let compute = total.iter().zip(&mpi).map(|(total_s, mpi_s)| total_s - mpi_s).collect();
-        Ok(Times { steps: ranges.counts.clone(), total, compute, mpi, wait, ranks })
+        Ok(BatchTimes { steps: ranges.counts.clone(), total, compute, mpi, wait, ranks })
     }
 
-    fn by_batch(&self, of_bin: impl Fn(usize) -> f64) -> Series {
+    fn by_batch(&self, of_bin: impl Fn(Bin) -> f64) -> Series {
         let mut series = vec![0.0; self.batches];
-        self.batch_of.iter().enumerate().for_each(|(bin, &batch)| series[batch] += of_bin(bin));
+        Bin::enumerate(&self.batch_of).for_each(|(bin, &batch)| series[batch] += of_bin(bin));
         series
     }
 
     fn mean(&self, time: impl Fn(Split) -> f64) -> Series {
         let of_all =
-            |bin| self.scope.selected().map(|(row, _)| time(self.activity.split(self.scope, row, bin))).sum::<f64>();
+            |bin| self.scope.selected().map(|(rank, _)| time(self.activity.split(self.scope, rank, bin))).sum::<f64>();
         self.by_batch(|bin| of_all(bin) / self.ranks)
     }
 
@@ -183,26 +185,26 @@ impl Reader<'_> {
     }
 
     fn has_all_events(&self) -> bool {
-        self.ranges.is_some() || self.activity.kept.iter().all(|&kept| kept >= 1.0)
+        self.ranges.is_some() || self.activity.coverage.kept.iter().all(|&kept| kept >= 1.0)
     }
 
     /// Its own time but for waiting, and the waiting that it caused.
     fn ranks(&self) -> Parts {
-        let of_rank = |(row, member): (usize, &crate::scope::Member)| {
+        let of_rank = |(rank, member): (Rank, &Member)| {
             let of_bin = |bin| {
-                let split = self.activity.split(self.scope, row, bin);
-                (split.alive - split.wait + self.activity.cell(row, bin).blamed) / self.ranks
+                let split = self.activity.split(self.scope, rank, bin);
+                (split.alive - split.wait + self.activity.times.get(rank, Times::Blamed, bin)) / self.ranks
             };
-            (format!("rank {}", member.rank), self.by_batch(of_bin))
+            (format!("rank {}", member.number), self.by_batch(of_bin))
         };
         self.scope.selected().map(of_rank).collect()
     }
 
     /// Where only some single calls were kept, they share out the time that the counters give their function.
-    fn calls_and_their_lines(&self, survey: &Survey, places: &Places, mpi: &[f64]) -> Result<(Parts, Parts)> {
+    fn calls_and_their_lines(&self, breakdown: &Breakdown, places: &Places, mpi: &[f64]) -> Result<(Parts, Parts)> {
         let (scope, mut kept) = (self.scope, FxHashMap::default());
         scope.inside().scan(|call: &CallTime| {
-            if scope.selected_row(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
+            if scope.selected_rank(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
                 self.spread(
                     &mut kept,
                     (ByAddress(call.function), call.site),
@@ -215,8 +217,9 @@ impl Reader<'_> {
             kept.into_iter().map(|((function, site), series)| ((function.0, site), series)).collect();
         let (mut of_kept, mut counted) = (Parts::new(), Parts::new());
         kept.iter().for_each(|((function, _), series)| add(&mut of_kept, function.to_string(), series.clone()));
-        for (function, [_, time_s, ..]) in survey.counts.by_bin.series().filter(|_| !self.has_all_events()) {
-            counted.insert(function.0.to_string(), self.by_batch(|bin| time_s[bin].into()));
+        let functions = breakdown.activity.counters.by_function.iter().filter(|(_, it)| it.is_used());
+        for (function, counters) in functions.filter(|_| !self.has_all_events()) {
+            counted.insert(function.to_string(), self.by_batch(|bin| counters.time_s[bin]));
         }
         let mut calls = if self.has_all_events() { of_kept.clone() } else { counted };
         fit(calls.values_mut(), mpi);
@@ -242,7 +245,7 @@ impl Reader<'_> {
     fn lines_outside(&self, places: &Places, compute: &[f64]) -> Result<Parts> {
         let mut sampled = FxHashMap::default();
         self.scope.inside().scan(|sample: &StackSample| {
-            if sample.thread == 0 && sample.function.is_none() && self.scope.selected_row(sample.process).is_some() {
+            if sample.thread == 0 && sample.function.is_none() && self.scope.selected_rank(sample.process).is_some() {
                 self.spread(
                     &mut sampled,
                     (sample.frame, sample.site),
@@ -278,10 +281,10 @@ impl Reader<'_> {
         };
         scope.inside().scan(|region: &tables::Region| {
             let span = clip((region.start_ns, region.end_ns), scope.axis.span);
-            let Some(row) = scope.selected_row(region.process).filter(|_| span.0 < span.1) else { return };
+            let Some(rank) = scope.selected_rank(region.process).filter(|_| span.0 < span.1) else { return };
             *whole_s.entry(number(region.name)).or_default() += seconds(span.1 - span.0) / self.ranks;
             if region.thread == 0 {
-                exclusive.add(row, span, u8::from(region.depth < tables::LOOSE_DEPTH), number(region.name));
+                exclusive.add(rank.index(), span, u8::from(region.depth < tables::LOOSE_DEPTH), number(region.name));
             }
         })?;
         let mut counted = FxHashMap::default();
@@ -290,7 +293,7 @@ impl Reader<'_> {
                 let (span, time_s) = ((counter.start_ns, counter.end_ns), seconds(counter.time_ns));
                 // One that began long before says nothing of this time.
                 let is_inside = time_s <= counter.count as f64 * seconds(counter.end_ns - scope.axis.span.0);
-                if scope.selected_row(counter.process).is_some() && is_inside {
+                if scope.selected_rank(counter.process).is_some() && is_inside {
                     self.spread(&mut counted, number(counter.name), span, time_s / self.ranks);
                 }
             })?;

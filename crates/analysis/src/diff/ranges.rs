@@ -1,8 +1,8 @@
 //! The time in which a named range is open, cut into batches whose scatter shows the noise.
 
-use super::pace::MOST_BATCHES;
+use super::pace::MAX_BATCHES;
 use crate::axis::{Span, clip, seconds};
-use crate::named_range::NamedRange;
+use crate::selection::NamedRange;
 
 pub struct Ranges {
     /// In order and apart, each with its batch.
@@ -13,7 +13,7 @@ pub struct Ranges {
 
 impl Ranges {
     pub fn new(NamedRange { spans, starts, .. }: &NamedRange) -> Self {
-        let batches = starts.len().min(MOST_BATCHES);
+        let batches = starts.len().min(MAX_BATCHES);
         let first = |batch: usize| batch * starts.len() / batches;
         let edge =
             |batch: usize| if batch == 0 { i64::MIN } else { starts.get(first(batch)).copied().unwrap_or(i64::MAX) };

@@ -3,7 +3,7 @@
 use perfmpi_dataset::Name;
 use serde::Serialize;
 
-use crate::report::StepSource;
+use crate::totals::StepSource;
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {

@@ -1,21 +1,22 @@
 //! The history of the hosts and their GPUs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
 
-use super::grid::{Grid, columns};
 use crate::axis::{Axis, seconds};
-use crate::nodes::SLOWED_REASONS;
+use crate::grid::{Grid, columns};
+use crate::ids::{Bins, GpuId, HostId, Rank};
 use crate::scope::Scope;
 
+/// Hardware slowdown, thermal limits and the power brake. The power cap is left out: a healthy, busy GPU sits at it.
+pub const SLOWED_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
 const POWER_CAP: u64 = 0x4;
 
 columns! {
     /// Times are in seconds, and levels are summed over time.
-    OfHost {
+    OfHost of HostId {
         Sampled,
         Busy,
         Stolen,
@@ -27,7 +28,7 @@ columns! {
 
 columns! {
     /// Likewise. A reading that a GPU may lack comes with the time for which it was read.
-    OfGpu {
+    OfGpu of GpuId {
         Utilisation,
         UtilisationRead,
         Clock,
@@ -42,15 +43,15 @@ columns! {
 
 pub struct Host {
     pub name: Name,
-    pub rows: Vec<usize>,
+    pub ranks: Vec<Rank>,
     pub cores: Option<u32>,
 }
 
 pub struct Gpu {
-    pub host: usize,
+    pub host: HostId,
     pub index: u32,
-    /// The rows that were seen to hold it most of the time.
-    pub holders: Vec<usize>,
+    /// The ranks that were seen to hold it most of the time.
+    pub holders: Vec<Rank>,
     pub is_held: bool,
     /// Another job was seen to hold it.
     pub is_shared: bool,
@@ -66,10 +67,14 @@ pub struct Machines {
 }
 
 impl Machines {
+    pub fn unsampled(axis: &Axis, hosts: Vec<Host>, gpus: Vec<Gpu>) -> Self {
+        Self { of_hosts: Grid::new(axis, hosts.len()), of_gpus: Grid::new(axis, gpus.len()), hosts, gpus }
+    }
+
     pub fn read(scope: &Scope, axis: &Axis) -> Result<Self> {
-        let mut rows: BTreeMap<Name, Vec<usize>> = BTreeMap::new();
-        scope.members.iter().enumerate().for_each(|(row, it)| rows.entry(it.process.host).or_default().push(row));
-        let hosts: Vec<Host> = rows.into_iter().map(|(name, rows)| Host { name, rows, cores: None }).collect();
+        let mut ranks: BTreeMap<Name, Vec<Rank>> = BTreeMap::new();
+        Rank::enumerate(&scope.members).for_each(|(rank, it)| ranks.entry(it.process.host).or_default().push(rank));
+        let hosts: Vec<Host> = ranks.into_iter().map(|(name, ranks)| Host { name, ranks, cores: None }).collect();
         let defined = scope.dataset.rows::<tables::Gpu>()?;
         let split: BTreeSet<_> = defined.iter().filter_map(|gpu| Some((gpu.host, gpu.part_of?))).collect();
         let gpu = |&tables::Gpu { host, gpu: index, .. }| {
@@ -79,8 +84,7 @@ impl Machines {
         };
         let mut gpus: Vec<Gpu> = defined.iter().filter_map(gpu).collect();
         gpus.sort_by_key(|gpu| (gpu.host, gpu.index));
-        let mut machines =
-            Self { of_hosts: Grid::new(axis, hosts.len()), of_gpus: Grid::new(axis, gpus.len()), hosts, gpus };
+        let mut machines = Self::unsampled(axis, hosts, gpus);
         machines.read_hosts(scope)?;
         machines.read_gpus(scope)?;
         machines.read_holders(scope)?;
@@ -88,17 +92,21 @@ impl Machines {
     }
 
     /// A host's level or rate. `None` if its kernel does not give it, or it was not sampled then.
-    pub fn of_host(&self, host: usize, column: OfHost, bins: &Range<usize>) -> Option<f64> {
+    pub fn of_host(&self, host: HostId, column: OfHost, bins: Bins) -> Option<f64> {
         self.of_hosts.reading(host, [column, OfHost::Sampled], bins)
     }
 
-    pub fn find_gpu(&self, host: Name, index: u32) -> Option<usize> {
-        self.gpus.binary_search_by_key(&(find_host(&self.hosts, host)?, index), |gpu| (gpu.host, gpu.index)).ok()
+    pub fn find_gpu(&self, host: Name, index: u32) -> Option<GpuId> {
+        self.gpus
+            .binary_search_by_key(&(find_host(&self.hosts, host)?, index), |gpu| (gpu.host, gpu.index))
+            .ok()
+            .map(GpuId::new)
     }
 
-    /// The hosts of these rows, with their numbers.
-    pub fn hosts_of<'a>(&'a self, rows: &'a [usize]) -> impl Iterator<Item = (usize, &'a Host)> {
-        self.hosts.iter().enumerate().filter(|(_, host)| host.rows.iter().any(|row| rows.binary_search(row).is_ok()))
+    /// The hosts of these ranks.
+    pub fn hosts_of<'a>(&'a self, ranks: &'a [Rank]) -> impl Iterator<Item = (HostId, &'a Host)> {
+        HostId::enumerate(&self.hosts)
+            .filter(|(_, host)| host.ranks.iter().any(|rank| ranks.binary_search(rank).is_ok()))
     }
 
     fn read_hosts(&mut self, scope: &Scope) -> Result<()> {
@@ -150,24 +158,24 @@ impl Machines {
 
     fn read_holders(&mut self, scope: &Scope) -> Result<()> {
         let mut listings: Vec<BTreeSet<i64>> = vec![BTreeSet::new(); self.gpus.len()];
-        let mut seen: BTreeMap<(usize, usize), usize> = BTreeMap::new();
+        let mut seen: BTreeMap<(GpuId, Rank), usize> = BTreeMap::new();
         scope.inside().scan(|holder: &tables::GpuProcess| {
-            let is_inside = |_: &usize| scope.axis.share((holder.at_ns, holder.at_ns)) > 0.0;
+            let is_inside = |_: &GpuId| scope.axis.share((holder.at_ns, holder.at_ns)) > 0.0;
             let Some(gpu) = self.find_gpu(holder.host, holder.gpu).filter(is_inside) else { return };
             listings[gpu].insert(holder.at_ns);
             self.gpus[gpu].is_shared |= holder.outside_job == Some(true);
-            if let Some(row) = holder.process.and_then(|process| scope.row(process)) {
-                *seen.entry((gpu, row)).or_default() += 1;
+            if let Some(rank) = holder.process.and_then(|process| scope.rank(process)) {
+                *seen.entry((gpu, rank)).or_default() += 1;
             }
         })?;
         self.gpus.iter_mut().zip(&listings).for_each(|(gpu, listings)| gpu.is_held = !listings.is_empty());
-        for (&(gpu, row), _) in seen.iter().filter(|&(&(gpu, _), &times)| 2 * times >= listings[gpu].len()) {
-            self.gpus[gpu].holders.push(row);
+        for (&(gpu, rank), _) in seen.iter().filter(|&(&(gpu, _), &times)| 2 * times >= listings[gpu].len()) {
+            self.gpus[gpu].holders.push(rank);
         }
         Ok(())
     }
 }
 
-fn find_host(hosts: &[Host], name: Name) -> Option<usize> {
-    hosts.binary_search_by_key(&name, |host| host.name).ok()
+fn find_host(hosts: &[Host], name: Name) -> Option<HostId> {
+    hosts.binary_search_by_key(&name, |host| host.name).ok().map(HostId::new)
 }

@@ -1,8 +1,8 @@
-//! What a notebook's cells used. The summary under a cell and every later report come from the same [`Tally`].
+//! What a notebook's cells used. The summary under a cell and every later report come from the same [`UsageAccumulator`].
 
 mod choice;
 mod plot;
-mod tally;
+mod usage;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use self::choice::{CellChoice, parse_level};
 pub use self::plot::{Plot, Stretch};
-pub use self::tally::{Bound, Resource, Spread, Tally, Use};
+pub use self::usage::{Bound, Resource, Spread, UsageAccumulator, Use};
 use crate::axis::seconds;
 
 #[derive(Debug, Serialize)]
@@ -71,9 +71,9 @@ impl<'a> Cells<'a> {
     }
 
     pub fn reports(&self) -> Result<Vec<CellReport>> {
-        let mut tallies = vec![BTreeMap::<Name, Tally>::new(); self.all.len()];
+        let mut tallies = vec![BTreeMap::<Name, UsageAccumulator>::new(); self.all.len()];
         self.scan(None, |at, row, before| tallies[at].entry(row.level).or_default().add(row, before))?;
-        let report = |(cell, tallies): (&NotebookCell, BTreeMap<Name, Tally>)| CellReport {
+        let report = |(cell, tallies): (&NotebookCell, BTreeMap<Name, UsageAccumulator>)| CellReport {
             cell: cell.cell,
             start_s: seconds(cell.start_ns),
             duration_s: seconds(cell.end_ns - cell.start_ns),
@@ -85,7 +85,7 @@ impl<'a> Cells<'a> {
     }
 
     pub fn together(&self, level: Name) -> Result<Use> {
-        let mut tally = Tally::default();
+        let mut tally = UsageAccumulator::default();
         self.scan(Some(level), |_, row, before| tally.add(row, before))?;
         Ok(tally.result())
     }

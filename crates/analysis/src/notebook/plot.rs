@@ -3,7 +3,7 @@
 use perfmpi_dataset::tables::LevelSample;
 use perfmpi_dataset::{Name, Span};
 
-use super::tally::{Mean, Resource};
+use super::usage::{Mean, Resource};
 use crate::axis::seconds;
 
 const BINS: usize = 360;

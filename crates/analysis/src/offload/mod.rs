@@ -2,8 +2,8 @@
 
 mod result;
 mod totals;
+mod traced_time;
 mod trees;
-mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,14 +14,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::result::*;
 use self::totals::{KernelTotals, Totals};
-use self::window::Window;
-use crate::activity::Activity;
+use self::traced_time::TracedTime;
 use crate::axis::{Span, clip, seconds};
-use crate::report::Gpu;
-use crate::scope::{Role, Scope};
+use crate::breakdown::activity::Activity;
+use crate::ids::{Bin, Rank};
+use crate::job::{Member, Role};
+use crate::scope::Scope;
 use crate::selection::Selection;
 use crate::sweep::{Cover, Covered, Kind};
-use crate::units::percent;
+use crate::totals::Gpu;
 
 const COMPUTE: Kind = 1;
 const NCCL: Kind = 2;
@@ -43,7 +44,7 @@ impl Devices {
     pub fn new(scope: &Scope) -> Self {
         let users = scope.dataset.manifest.import.iter().flat_map(|import| &import.gpu_users);
         let id_of = |&(process, gpu): &(u32, u32)| {
-            Some(((scope.members[scope.selected_row(process)?].process.host, gpu), process))
+            Some(((scope.members[scope.selected_rank(process)?].process.host, gpu), process))
         };
         let (in_order, mut ids): (BTreeSet<_>, _) = (users.filter_map(id_of).collect(), Numbering::default());
         let places = in_order.into_iter().map(|(id, process)| ((process, id.1), ids.number(id) as usize)).collect();
@@ -59,21 +60,21 @@ impl Devices {
     }
 }
 
-/// Entities are the GPUs, and then the ranks by row.
+/// Entities are the GPUs, and then the ranks.
 struct Sweep<'a> {
     scope: &'a Scope<'a>,
-    window: Window,
+    time: TracedTime,
     devices: Devices,
     cover: Cover,
 }
 
 impl Sweep<'_> {
     fn add(&mut self, entity: usize, span: Span, kind: Kind) {
-        self.window.parts(span).for_each(|part| self.cover.add(entity, part, kind));
+        self.time.parts(span).for_each(|part| self.cover.add(entity, part, kind));
     }
 
-    fn add_to_rank(&mut self, row: usize, span: Span, kind: Kind) {
-        self.add(self.devices.ids.all.len() + row, clip(span, self.scope.members[row].life), kind);
+    fn add_to_rank(&mut self, rank: Rank, span: Span, kind: Kind) {
+        self.add(self.devices.ids.all.len() + rank.index(), clip(span, self.scope.members[rank].life), kind);
     }
 
     /// Also returns, by GPU, the number of all kernels and of NCCL's.
@@ -83,8 +84,8 @@ impl Sweep<'_> {
             let Some(place) = self.devices.place(kernel.process, kernel.gpu) else { return };
             let (span, is_nccl) = ((kernel.start_ns, kernel.end_ns), kernel.kind == Some(Kernel::NCCL));
             self.add(place, span, if is_nccl { NCCL } else { COMPUTE });
-            self.window.parts_beyond(span).for_each(|part| self.cover.add(place, part, BEYOND));
-            let tally = self.window.tally(span);
+            self.time.parts_beyond(span).for_each(|part| self.cover.add(place, part, BEYOND));
+            let tally = self.time.tally(span);
             totals.add(kernel, tally);
             counts[place] = [counts[place][0] + tally.0, counts[place][1] + tally.0 * u64::from(is_nccl)];
         })?;
@@ -96,7 +97,7 @@ impl Sweep<'_> {
         self.scope.inside().scan(|copy: &Transfer| {
             if let Some(place) = self.devices.place(copy.process, copy.gpu) {
                 self.add(place, (copy.start_ns, copy.end_ns), COPY);
-                totals.add(copy.kind, self.window.tally((copy.start_ns, copy.end_ns)), copy.bytes);
+                totals.add(copy.kind, self.time.tally((copy.start_ns, copy.end_ns)), copy.bytes);
             }
         })?;
         Ok(totals.longest())
@@ -115,12 +116,12 @@ impl Sweep<'_> {
         })?;
         let mut totals = Totals::default();
         self.scope.inside().scan(|call: &RuntimeCall| {
-            let (Some(row), span) = (self.scope.selected_row(call.process), (call.start_ns, call.end_ns)) else {
+            let (Some(rank), span) = (self.scope.selected_rank(call.process), (call.start_ns, call.end_ns)) else {
                 return;
             };
-            totals.add(call.function, self.window.tally(span), call.bytes);
+            totals.add(call.function, self.time.tally(span), call.bytes);
             if call.thread == 0 || launchers.contains(&(call.process, call.thread)) {
-                self.add_to_rank(row, span, RUNTIME);
+                self.add_to_rank(rank, span, RUNTIME);
             }
         })?;
         Ok(any.then(|| totals.longest()))
@@ -129,21 +130,21 @@ impl Sweep<'_> {
     fn mpi_calls(&mut self) -> Result<()> {
         let scope = self.scope;
         scope.inside().scan(|call: &CallTime| {
-            let Some(row) = scope.selected_row(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle)
+            let Some(rank) = scope.selected_rank(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle)
             else {
                 return;
             };
             let span = (call.start_ns, call.end_ns.min(call.start_ns.saturating_add_unsigned(call.time_ns)));
-            self.add_to_rank(row, span, MPI);
+            self.add_to_rank(rank, span, MPI);
             for place in self.devices.of(call.process) {
-                self.window.parts(span).for_each(|part| self.cover.add(place, part, MPI));
+                self.time.parts(span).for_each(|part| self.cover.add(place, part, MPI));
             }
         })
     }
 }
 
 /// `None` without an imported trace of GPUs in the report's time. Also gives `gpus` their kernels.
-pub(crate) fn read(
+pub fn read(
     scope: &Scope,
     selection: &Selection,
     activity: &Activity,
@@ -151,12 +152,12 @@ pub(crate) fn read(
 ) -> Result<Option<GpuEfficiency>> {
     let (devices, import) = (Devices::new(scope), scope.dataset.manifest.import.as_ref());
     let Some(import) = import.filter(|_| !devices.places.is_empty()) else { return Ok(None) };
-    let Some(window) = Window::new(scope, selection, import.traced_ns) else { return Ok(None) };
-    let mut sweep = Sweep { scope, window, devices, cover: Cover::default() };
+    let Some(time) = TracedTime::new(scope, selection, import.traced_ns) else { return Ok(None) };
+    let mut sweep = Sweep { scope, time, devices, cover: Cover::default() };
     let ((kernels, counts), copies, runtime_calls) = (sweep.kernels()?, sweep.copies()?, sweep.runtime_calls()?);
     sweep.mpi_calls()?;
-    let Sweep { window, devices, cover, .. } = sweep;
-    let (covered, elapsed_s) = (cover.measure(counts.len() + scope.members.len())?, window.seconds_of(window.hull));
+    let Sweep { time, devices, cover, .. } = sweep;
+    let (covered, elapsed_s) = (cover.measure(counts.len() + scope.members.len())?, time.seconds_of(time.hull));
     let (of_gpus, of_ranks) = covered.split_at(counts.len());
 
     for gpu in gpus {
@@ -178,12 +179,12 @@ pub(crate) fn read(
     // Beside a recording, a trace may be of only some ranks.
     let traced =
         scope.selected().filter(|(_, member)| !import.joined || devices.of(member.process.process).next().is_some());
-    let host_time = |(row, member): (usize, &crate::scope::Member)| {
-        let alive_s = window.seconds_of(member.life);
-        let mpi_s = counted_mpi_s(scope, activity, &window, row).unwrap_or(of_ranks[row].any(MPI, 0)).min(alive_s);
-        let runtime_s = runtime_calls.as_ref().map(|_| of_ranks[row].any(RUNTIME, MPI).min(alive_s - mpi_s));
+    let host_time = |(rank, member): (Rank, &Member)| {
+        let alive_s = time.seconds_of(member.life);
+        let mpi_s = counted_mpi_s(scope, activity, &time, rank).unwrap_or(of_ranks[rank].any(MPI, 0)).min(alive_s);
+        let runtime_s = runtime_calls.as_ref().map(|_| of_ranks[rank].any(RUNTIME, MPI).min(alive_s - mpi_s));
         let useful_s = runtime_s.map(|runtime_s| alive_s - mpi_s - runtime_s);
-        ((member.process.host, alive_s - mpi_s, useful_s), HostTime { rank: member.rank, useful_s, runtime_s, mpi_s })
+        ((member.process.host, alive_s - mpi_s, useful_s), HostTime { rank: member.number, useful_s, runtime_s, mpi_s })
     };
     let (outside, ranks): (Vec<_>, Vec<_>) = traced.map(host_time).unzip();
     let device = |computing: Kind| {
@@ -197,10 +198,10 @@ pub(crate) fn read(
     };
     Ok(Some(GpuEfficiency {
         range: selection.range.as_ref().map(|range| range.name.clone()),
-        from_s: seconds(window.hull.0),
-        to_s: seconds(window.hull.1),
+        from_s: seconds(time.hull.0),
+        to_s: seconds(time.hull.1),
         elapsed_s,
-        host: trees::host(&outside, elapsed_s, scope.uses_mpi()),
+        host: trees::host(&outside, elapsed_s, scope.uses_mpi),
         device: device(COMPUTE),
         device_with_nccl_as_compute: device(COMPUTE | NCCL),
         overlap: Overlaps {
@@ -218,29 +219,12 @@ pub(crate) fn read(
 }
 
 /// From the counters, if some of the single calls were not kept.
-fn counted_mpi_s(scope: &Scope, activity: &Activity, window: &Window, row: usize) -> Option<f64> {
-    let bins = || scope.axis.spread(window.hull).map(|(bin, _)| (bin, scope.axis.bin(bin)));
-    let in_bin = |(bin, span): (usize, Span)| {
-        activity.split(scope, row, bin).mpi * window.seconds_of(span) / seconds(span.1 - span.0)
+fn counted_mpi_s(scope: &Scope, activity: &Activity, time: &TracedTime, rank: Rank) -> Option<f64> {
+    let bins = || scope.axis.spread(time.hull).map(|(bin, _)| (bin, scope.axis.bin(bin)));
+    let in_bin = |(bin, span): (Bin, Span)| {
+        activity.split(scope, rank, bin).mpi * time.seconds_of(span) / seconds(span.1 - span.0)
     };
-    bins().any(|(bin, _)| activity.kept[bin] < 1.0).then(|| bins().map(in_bin).sum())
-}
-
-impl GpuEfficiency {
-    /// For the report's summary.
-    pub(crate) fn main_point(&self) -> Option<String> {
-        let DeviceTree { parallel, load_balance, communication, orchestration } = self.device;
-        let losses = [
-            (orchestration, "the time in which they are given no work"),
-            (communication, "communication that no computing hides"),
-            (load_balance, "their uneven load"),
-        ];
-        let worst =
-            losses.into_iter().filter_map(|(value, what)| Some((value?, what))).min_by(|a, b| a.0.total_cmp(&b.0));
-        let loss = worst.filter(|worst| worst.0 < 0.95).map(|(_, what)| format!(" The largest loss is {what}."));
-        let within = self.range.as_ref().map_or("the traced time".into(), |range| format!("the time in {range}"));
-        Some(format!("The GPUs compute for {} of {within}.{}", percent(parallel?), loss.unwrap_or_default()))
-    }
+    bins().any(|(bin, _)| activity.coverage.kept[bin] < 1.0).then(|| bins().map(in_bin).sum())
 }
 
 /// For the `kind` of a copy.

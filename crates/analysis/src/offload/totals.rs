@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{KernelTotal, Total};
 
-const MOST_LISTED: usize = 100;
+const MAX_LISTED: usize = 100;
 
 #[derive(Default)]
 pub struct Totals(FxHashMap<ByAddress, Total>);
@@ -25,7 +25,7 @@ impl Totals {
         totals.sort_by(|a, b| b.time_s.total_cmp(&a.time_s).then(a.name.cmp(&b.name)));
         let all_s: f64 = totals.iter().map(|total| total.time_s).sum();
         let with_share = |total: Total| Total { share: if all_s > 0.0 { total.time_s / all_s } else { 0.0 }, ..total };
-        totals.into_iter().take(MOST_LISTED).map(with_share).collect()
+        totals.into_iter().take(MAX_LISTED).map(with_share).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Asks what the run would have taken with something changed, by replaying its single calls.
 
-mod window;
-mod windows;
+mod graph;
+mod sampling;
 
 use std::hash::BuildHasher;
 
@@ -10,18 +10,20 @@ use perfmpi_dataset::{ByAddress, tables};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use self::window::{Call, Dependency, Membership, Node, Window};
-use self::windows::Choice;
+use self::graph::{Call, Dependency, Graph, Membership, Node};
+use self::sampling::Choice;
 use crate::axis::{Axis, Span, clip, seconds};
 use crate::history::History;
-use crate::scope::{Role, Scope};
+use crate::ids::Rank;
+use crate::job::Role;
+use crate::scope::Scope;
 
 /// Only the thread that started MPI is replayed. That says nothing if others make this share of the calls.
 const OTHER_THREADS: f64 = 0.1;
 
 #[derive(Default)]
 pub struct Replay {
-    windows: Vec<Window>,
+    graphs: Vec<Graph>,
 }
 
 /// Shares of a rank's time.
@@ -33,86 +35,82 @@ pub struct Measured {
 
 impl Replay {
     pub fn read(scope: &Scope, history: &History, phases: &[Span]) -> Result<Self> {
-        let choices = windows::choose(scope, history, phases)?;
+        let choices = sampling::choose(scope, history, phases)?;
         if choices.is_empty() {
             return Ok(Self::default());
         }
         let (calls, dependencies) = rayon::join(|| read_calls(scope, &choices), || read_dependencies(scope, &choices));
         let (Some(calls), dependencies) = (calls?, dependencies?) else { return Ok(Self::default()) };
         let lives: Vec<Span> = scope.members.iter().map(|member| member.life).collect();
-        let window = |((choice, calls), dependencies): ((Choice, _), Vec<_>)| {
-            Window::new(choice.span, choice.weight, &lives, calls, &dependencies)
+        let graph = |((choice, calls), dependencies): ((Choice, _), Vec<_>)| {
+            Graph::new(choice.span, choice.weight, &lives, calls, &dependencies)
         };
-        Ok(Self { windows: choices.into_par_iter().zip(calls).zip(dependencies).map(window).collect() })
+        Ok(Self { graphs: choices.into_par_iter().zip(calls).zip(dependencies).map(graph).collect() })
     }
 
-    /// The windows that lie mostly in `span`.
-    fn within(&self, span: Span) -> impl Iterator<Item = &Window> {
-        self.windows.iter().filter(move |window| {
-            let (start, end) = clip(window.span, span);
-            2 * (end - start) > window.span.1 - window.span.0
+    /// The graphs that lie mostly in `span`.
+    fn within(&self, span: Span) -> impl Iterator<Item = &Graph> {
+        self.graphs.iter().filter(move |graph| {
+            let (start, end) = clip(graph.span, span);
+            2 * (end - start) > graph.span.1 - graph.span.0
         })
     }
 
     /// `None` where no single calls were kept.
-    fn ratio(&self, span: Span, part: impl Fn(&Window) -> f64, whole: impl Fn(&Window) -> f64) -> Option<f64> {
-        let weighed = self.within(span).map(|window| (window.weight * part(window), window.weight * whole(window)));
+    fn ratio(&self, span: Span, part: impl Fn(&Graph) -> f64, whole: impl Fn(&Graph) -> f64) -> Option<f64> {
+        let weighed = self.within(span).map(|graph| (graph.weight * part(graph), graph.weight * whole(graph)));
         let (part, whole) = weighed.fold((0.0, 0.0), |sums, it| (sums.0 + it.0, sums.1 + it.1));
         (whole > 0.0).then(|| part / whole)
     }
 
     fn with_work(&self, span: Span, work_ns: impl Fn(&Node) -> f64) -> Option<f64> {
-        self.ratio(span, |window| window.replay(&work_ns, 1.0), |window| window.replay(|node| node.work_ns, 1.0))
+        self.ratio(span, |graph| graph.replay(&work_ns, 1.0), |graph| graph.replay(|node| node.work_ns, 1.0))
     }
 
     /// By bin: the seconds that were replayed, weighted, and how far the job got in them on an ideal network.
     pub fn on_ideal_network_by_bin(&self, axis: &Axis) -> [Vec<f32>; 2] {
         let mut sums = [vec![0.0; axis.bins], vec![0.0; axis.bins]];
-        for window in &self.windows {
-            let (mut reached_ns, mut ideal_ns) = (window.span.0, 0.0);
+        for graph in &self.graphs {
+            let (mut reached_ns, mut ideal_ns) = (graph.span.0, 0.0);
             let advance = |node: &Node, end_ns: f64| {
                 let amounts = [seconds(node.end_ns - reached_ns), (end_ns - ideal_ns).max(0.0) / 1e9];
                 for (bin, share) in axis.spread((reached_ns, node.end_ns)) {
-                    sums.iter_mut().zip(amounts).for_each(|(sums, amount)| sums[bin] += window.weight * amount * share);
+                    sums.iter_mut().zip(amounts).for_each(|(sums, amount)| sums[bin] += graph.weight * amount * share);
                 }
                 (reached_ns, ideal_ns) = (node.end_ns, end_ns.max(ideal_ns));
             };
-            window.watch_replay(|node| node.work_ns, 0.0, advance);
+            graph.watch_replay(|node| node.work_ns, 0.0, advance);
         }
         sums.map(|sums| sums.into_iter().map(|sum| sum as f32).collect())
     }
 
     /// The share of the time that would remain if transfers took none. Likewise the next two.
     pub fn on_ideal_network(&self, span: Span) -> Option<f64> {
-        self.ratio(
-            span,
-            |window| window.replay(|node| node.work_ns, 0.0),
-            |window| (window.span.1 - window.span.0) as f64,
-        )
+        self.ratio(span, |graph| graph.replay(|node| node.work_ns, 0.0), |graph| (graph.span.1 - graph.span.0) as f64)
     }
 
-    /// With each row's work so many times as long.
-    pub fn with_scaled_work(&self, span: Span, scale: impl Fn(usize) -> f64) -> Option<f64> {
-        self.with_work(span, |node| node.work_ns * scale(node.row as usize))
+    /// With each rank's work so many times as long.
+    pub fn with_scaled_work(&self, span: Span, scale: impl Fn(Rank) -> f64) -> Option<f64> {
+        self.with_work(span, |node| node.work_ns * scale(node.rank))
     }
 
     /// With the same work in all, but each piece taking as long in every step.
     pub fn with_even_steps(&self, span: Span) -> Option<f64> {
-        let mut totals: FxHashMap<(u32, u32), (f64, f64)> = FxHashMap::default();
-        for node in self.within(span).flat_map(|window| &window.nodes) {
-            let (sum, count) = totals.entry((node.row, node.kind)).or_default();
+        let mut totals: FxHashMap<(Rank, u32), (f64, f64)> = FxHashMap::default();
+        for node in self.within(span).flat_map(|graph| &graph.nodes) {
+            let (sum, count) = totals.entry((node.rank, node.kind)).or_default();
             (*sum, *count) = (*sum + node.work_ns, *count + 1.0);
         }
-        self.with_work(span, |node| totals.get(&(node.row, node.kind)).map_or(0.0, |(sum, count)| sum / count))
+        self.with_work(span, |node| totals.get(&(node.rank, node.kind)).map_or(0.0, |(sum, count)| sum / count))
     }
 
-    /// By row.
-    pub fn measured(&self, span: Span, rows: usize) -> Option<Vec<Measured>> {
-        let all_ns: f64 = self.within(span).map(|window| window.weight * (window.span.1 - window.span.0) as f64).sum();
-        let mut shares = vec![Measured::default(); rows];
-        for (window, node) in self.within(span).flat_map(|window| window.nodes.iter().map(move |node| (window, node))) {
-            shares[node.row as usize].wait += window.weight * node.wait_ns / all_ns;
-            shares[node.row as usize].transfer += window.weight * node.transfer_ns / all_ns;
+    /// By rank.
+    pub fn measured(&self, span: Span, ranks: usize) -> Option<Vec<Measured>> {
+        let all_ns: f64 = self.within(span).map(|graph| graph.weight * (graph.span.1 - graph.span.0) as f64).sum();
+        let mut shares = vec![Measured::default(); ranks];
+        for (graph, node) in self.within(span).flat_map(|graph| graph.nodes.iter().map(move |node| (graph, node))) {
+            shares[node.rank].wait += graph.weight * node.wait_ns / all_ns;
+            shares[node.rank].transfer += graph.weight * node.transfer_ns / all_ns;
         }
         (all_ns > 0.0).then_some(shares)
     }
@@ -136,7 +134,7 @@ fn read_calls(scope: &Scope, choices: &[Choice]) -> Result<Option<Vec<Vec<Call>>
         nothing,
         |(calls, of_others), call: &tables::CallLink| {
             for at in touched(choices, (call.start_ns, call.end_ns)) {
-                let (Some(row), role) = (scope.row(call.process), scope.role(call.function)) else { return };
+                let (Some(rank), role) = (scope.rank(call.process), scope.role(call.function)) else { return };
                 *of_others += usize::from(call.thread != 0);
                 if call.thread != 0 || role == Role::Lifecycle {
                     return;
@@ -148,7 +146,7 @@ fn read_calls(scope: &Scope, choices: &[Choice]) -> Result<Option<Vec<Vec<Call>>
                 let collective =
                     call.communicator.zip(call.sequence).filter(|_| role == Role::Collective { can_wait: true });
                 calls[at].push(Call {
-                    row: row as u32,
+                    rank,
                     // The pauses in a run of polls count as work before it.
                     span: (call.end_ns - call.time_ns as i64, call.end_ns),
                     kind: FxBuildHasher.hash_one((ByAddress(call.function), call.site, call.bytes_sent.checked_ilog2()))
@@ -173,13 +171,8 @@ fn read_dependencies(scope: &Scope, choices: &[Choice]) -> Result<Vec<Vec<Depend
     let mut dependencies = vec![Vec::new(); choices.len()];
     let mut add = |(process, at_ns): (u32, i64), (on_process, on_ns): (u32, i64)| {
         for at in touched(choices, (at_ns, at_ns)) {
-            let rows = scope.row(process).zip(scope.row(on_process));
-            dependencies[at].extend(rows.map(|(row, on)| Dependency {
-                row: row as u32,
-                at_ns,
-                on_row: on as u32,
-                on_ns,
-            }));
+            let ranks = scope.rank(process).zip(scope.rank(on_process));
+            dependencies[at].extend(ranks.map(|(rank, on)| Dependency { rank, at_ns, on_rank: on, on_ns }));
         }
     };
     let spans = spans(choices);

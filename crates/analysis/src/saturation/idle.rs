@@ -4,10 +4,12 @@
 //! time in MPI and off the CPU is time in which it gave the GPU nothing. Those are charged first, and computing last.
 
 use super::Idle;
+use crate::counters::Calls;
 use crate::history::machines::OfGpu;
-use crate::history::{Calls, History, Used};
-use crate::report::Gpu;
+use crate::history::{History, Usage};
+use crate::ids::{Bin, Rank};
 use crate::scope::Scope;
+use crate::totals::Gpu;
 
 /// The time for which the utilisation is known, and that in MPI, computing, off the CPU and unused.
 #[derive(Clone, Copy, Default)]
@@ -25,30 +27,29 @@ impl Seconds {
 }
 
 /// A trace has no samples of the ranks, and its GPU efficiency says more.
-pub fn of(scope: &Scope, history: &History, gpu: &Gpu, first_bin: usize) -> Seconds {
-    let Some(at) = history.machines.find_gpu(gpu.host, gpu.index).filter(|_| !scope.is_imported()) else {
+pub fn of(scope: &Scope, history: &History, gpu: &Gpu, first_bin: Bin) -> Seconds {
+    let Some(at) = history.machines.find_gpu(gpu.host, gpu.index).filter(|_| !scope.is_imported) else {
         return Seconds::default();
     };
-    let row_of = |rank: &u32| scope.members.binary_search_by_key(rank, |member| member.rank).ok();
-    let rows: Vec<usize> = gpu.feeders.iter().filter_map(row_of).collect();
+    let ranks: Vec<Rank> = gpu.feeders.iter().filter_map(|&number| scope.rank_numbered(number)).collect();
     // Without their CPU time, all that the ranks do outside MPI would pass for computing.
-    if !rows.is_empty() && !rows.iter().any(|&row| history.used.is_read(row, Used::OnNoCore)) {
+    if !ranks.is_empty() && !ranks.iter().any(|&rank| history.usage.is_read(rank, Usage::OnNoCore)) {
         return Seconds::default();
     }
-    let in_bin = |bin: usize| {
+    let in_bin = |bin: Bin| {
         let [busy_s, read_s] =
             [OfGpu::Utilisation, OfGpu::UtilisationRead].map(|column| history.machines.of_gpus.get(at, column, bin));
         let idle_s = (read_s - busy_s).max(0.0);
-        let calls = |column| rows.iter().map(|&row| history.calls.get(row, column, bin)).sum::<f64>();
-        let used = |column| rows.iter().map(|&row| history.used.get(row, column, bin)).sum::<f64>();
+        let calls = |column| ranks.iter().map(|&rank| history.calls.get(rank, column, bin)).sum::<f64>();
+        let used = |column| ranks.iter().map(|&rank| history.usage.get(rank, column, bin)).sum::<f64>();
         if calls(Calls::Alive) <= 0.0 {
             return Seconds(read_s, [0.0, 0.0, 0.0, idle_s]);
         }
         let in_mpi = (1.0 - calls(Calls::Outside) / calls(Calls::Alive)).max(0.0);
-        let off_cpu = if used(Used::Sampled) > 0.0 { used(Used::OnNoCore) / used(Used::Sampled) } else { 0.0 };
+        let off_cpu = if used(Usage::Sampled) > 0.0 { used(Usage::OnNoCore) / used(Usage::Sampled) } else { 0.0 };
         let mpi_s = idle_s.min(in_mpi * read_s);
         let off_cpu_s = (idle_s - mpi_s).min(off_cpu.max(0.0) * read_s);
         Seconds(read_s, [mpi_s, idle_s - mpi_s - off_cpu_s, off_cpu_s, 0.0])
     };
-    (first_bin..history.axis.bins).map(in_bin).fold(Seconds::default(), |all, bin| all.plus(&bin))
+    history.axis.all_bins().skip(first_bin.index()).map(in_bin).fold(Seconds::default(), |all, bin| all.plus(&bin))
 }

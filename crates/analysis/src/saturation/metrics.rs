@@ -2,17 +2,18 @@
 
 use anyhow::Result;
 use perfmpi_dataset::tables::GpuSample;
+use perfmpi_units::Unit;
 use rustc_hash::FxHashMap;
 
 use crate::axis::{Axis, Means, Span, clip, seconds};
 use crate::distribution::{Distribution, Durations};
-use crate::report::Gpu;
 use crate::scope::Scope;
-use crate::timeline::{Layer, Metric, Unit, mean, rounded};
+use crate::series::{Layer, Metric, mean, rounded};
+use crate::totals::Gpu;
 
 /// These bound the size of the maps.
-const MOST_ROWS: usize = 256;
-const MOST_CELLS: usize = 30_720;
+const MAX_ROWS: usize = 256;
+const MAX_CELLS: usize = 30_720;
 
 const fn share(key: &'static str, title: &'static str, meaning: &'static str) -> Metric {
     Metric::new(key, title, Unit::Share, meaning)
@@ -105,8 +106,8 @@ pub struct Readings {
 }
 
 impl Readings {
-    pub fn read(scope: &Scope, gpus: &[&Gpu], most_bins: usize, judged: Span) -> Result<Self> {
-        let axis = Axis::even(scope.axis.span, most_bins.min(MOST_CELLS / gpus.len().min(MOST_ROWS)));
+    pub fn read(scope: &Scope, gpus: &[&Gpu], max_bins: usize, judged: Span) -> Result<Self> {
+        let axis = Axis::even(scope.axis.span, max_bins.min(MAX_CELLS / gpus.len().min(MAX_ROWS)));
         let mut sums = METRICS.map(|_| Sums {
             series: vec![Means::new(&axis); gpus.len()],
             judged: vec![(0.0, 0.0); gpus.len()],
@@ -160,7 +161,7 @@ impl Readings {
 
     /// With how many of `gpus` share a row.
     pub fn maps(&self, gpus: &[usize]) -> (usize, Vec<Layer>) {
-        let (group, bins) = (gpus.len().div_ceil(MOST_ROWS), self.axis.bins);
+        let (group, bins) = (gpus.len().div_ceil(MAX_ROWS), self.axis.bins);
         let map = |metric: &Metric| {
             let series = &self.of(metric)?.series;
             let row = |members: &[usize]| {

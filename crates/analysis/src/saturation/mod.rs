@@ -4,18 +4,18 @@ mod idle;
 mod metrics;
 mod result;
 mod start_up;
-pub(crate) mod wording;
 
 use anyhow::Result;
 
-use self::metrics::{ACTIVITIES, ARITHMETIC, Readings, UTILISATION};
-pub(crate) use self::metrics::{DRAM, SM_ACTIVITY, TENSOR};
+use self::metrics::{ACTIVITIES, ARITHMETIC, Readings};
+pub use self::metrics::{DRAM, SM_ACTIVITY, TENSOR, UTILISATION};
 pub use self::result::{GpuUse, Grade, Idle, Saturation, Verdict};
+pub use self::start_up::IDLE;
 use crate::axis::seconds;
 use crate::history::History;
-use crate::report::Gpu;
 use crate::scope::Scope;
-use crate::timeline::Metric;
+use crate::series::Metric;
+use crate::totals::Gpu;
 
 /// GSSR's: up to the first is poor, up to the second to be improved, and up to the third acceptable.
 const UTILISATION_LIMITS: [f64; 3] = [0.25, 0.5, 0.75];
@@ -35,13 +35,13 @@ fn mean(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
 }
 
 /// With their utilisation. One that was lost or let go early says nothing of how the work was shared.
-fn comparable(gpus: &[GpuUse]) -> impl Iterator<Item = (f64, &GpuUse)> {
+pub fn comparable(gpus: &[GpuUse]) -> impl Iterator<Item = (f64, &GpuUse)> {
     let longest_s = gpus.iter().map(|gpu| gpu.sampled_s).fold(0.0, f64::max);
     gpus.iter().filter(move |gpu| gpu.sampled_s >= longest_s / 2.0).filter_map(|gpu| Some((gpu.utilisation?, gpu)))
 }
 
 /// `None` unless some GPU is the job's.
-pub(crate) fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Option<Saturation>> {
+pub fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Option<Saturation>> {
     let own: Vec<&Gpu> = all.iter().filter(|gpu| gpu.in_job).collect();
     let working: Vec<(usize, &Gpu)> = own.iter().copied().enumerate().filter(|(_, gpu)| !gpu.is_split).collect();
     if working.is_empty() {
@@ -75,7 +75,7 @@ pub(crate) fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Opti
     let busiest = comparable(&gpus).map(|it| it.0).reduce(f64::max).filter(|&most| most > 0.0);
     let balance = mean(comparable(&gpus).map(|it| Some(it.0))).zip(busiest).map(|(mean, most)| mean / most);
     let (gpus_per_row, maps) = readings.maps(&rows);
-    let mut saturation = Saturation {
+    let saturation = Saturation {
         from_s: seconds(judged.0),
         start_up_s: seconds(judged.0 - scope.axis.span.0),
         utilisation: verdict(UTILISATION.title, UTILISATION.meaning, utilisation, UTILISATION_LIMITS),
@@ -90,7 +90,6 @@ pub(crate) fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Opti
         gpus_per_row,
         maps,
     };
-    saturation.notes = wording::notes(scope, &saturation);
     Ok(Some(saturation))
 }
 

@@ -4,7 +4,7 @@ use perfmpi_dataset::Name;
 use serde::Serialize;
 
 use crate::distribution::Distribution;
-use crate::timeline::Layer;
+use crate::series::Layer;
 
 /// Of the job's GPUs. Means and histograms leave out start-up; series and energy cover the whole report.
 #[derive(Debug, Serialize)]

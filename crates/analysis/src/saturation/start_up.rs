@@ -2,8 +2,9 @@
 
 use crate::history::History;
 use crate::history::machines::OfGpu;
-use crate::report::Gpu;
+use crate::ids::{Bin, Bins};
 use crate::scope::Scope;
+use crate::totals::Gpu;
 
 /// A GPU is at work once it reaches this share of its usual utilisation, and keeps that up for so long on average.
 const AT_WORK: f64 = 0.5;
@@ -16,17 +17,17 @@ pub const IDLE: f64 = 0.05;
 const LATEST: f64 = 0.1;
 
 /// As a bin of the history.
-pub fn end<'a>(scope: &Scope, history: &History, gpus: impl Iterator<Item = &'a Gpu>) -> usize {
+pub fn end<'a>(scope: &Scope, history: &History, gpus: impl Iterator<Item = &'a Gpu>) -> Bin {
     let machines = &history.machines;
     let start = |gpu: &Gpu| {
         let gpu = machines.find_gpu(gpu.host, gpu.index)?;
-        let level = |bin| machines.of_gpus.ratio(gpu, [OfGpu::Utilisation, OfGpu::UtilisationRead], &(bin..bin + 1));
-        first_at_work(&history.all_bins().map(level).collect::<Vec<_>>())
+        let level = |bin| machines.of_gpus.ratio(gpu, [OfGpu::Utilisation, OfGpu::UtilisationRead], Bins::only(bin));
+        first_at_work(&history.axis.all_bins().map(level).collect::<Vec<_>>())
     };
     let mut starts: Vec<usize> = gpus.filter_map(start).filter(|_| scope.has_the_start()).collect();
     starts.sort_unstable();
     let limit = |median: usize| median + (LATEST * history.axis.bins as f64) as usize;
-    starts.last().map_or(0, |&last| last.min(limit(starts[(starts.len() - 1) / 2])))
+    Bin::new(starts.last().map_or(0, |&last| last.min(limit(starts[(starts.len() - 1) / 2]))))
 }
 
 fn first_at_work(levels: &[Option<f64>]) -> Option<usize> {

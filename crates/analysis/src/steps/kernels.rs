@@ -7,12 +7,12 @@ use perfmpi_dataset::Name;
 use perfmpi_dataset::tables::KernelTime;
 
 use super::marks::Ends;
-use super::weighted_median;
+use super::median::weighted_median;
 use crate::axis::seconds;
-use crate::report::{StepSource, Steps};
 use crate::scope::Scope;
+use crate::totals::{StepSource, Steps};
 
-const FEWEST_STEPS: usize = 3;
+const MIN_STEPS: usize = 3;
 
 /// A kernel keeps time if its usual distance, give or take this share, covers `COVERED` of all launches.
 const JITTER: f64 = 0.05;
@@ -23,24 +23,26 @@ pub fn read(scope: &Scope, given: Option<Name>) -> Result<Option<(Steps, Ends)>>
     let (mut first, mut launches) = (None, Vec::new());
     scope.inside().scan(|kernel: &KernelTime| {
         let is_inside = (scope.axis.span.0..=scope.axis.span.1).contains(&kernel.end_ns);
-        let Some(row) = scope.selected_row(kernel.process).filter(|_| is_inside) else { return };
-        let own = Some((row, kernel.gpu));
+        let Some(rank) = scope.selected_rank(kernel.process).filter(|_| is_inside) else { return };
+        let own = Some((rank, kernel.gpu));
         if first.is_none() || own < first {
             (first, launches) = (own, Vec::new());
         }
         launches.extend((own == first).then_some((kernel.end_ns, kernel.name)));
     })?;
     launches.sort_by_key(|&(end_ns, _)| end_ns);
-    let Some(beat) = given.or_else(|| rarest_regular(launches.iter().map(|&(_, name)| name))) else { return Ok(None) };
-    let ends: Ends = launches.iter().filter(|&&(_, name)| name == beat).map(|&(end_ns, _)| (end_ns, 1.0)).collect();
+    let Some(marker) = given.or_else(|| rarest_regular(launches.iter().map(|&(_, name)| name))) else {
+        return Ok(None);
+    };
+    let ends: Ends = launches.iter().filter(|&&(_, name)| name == marker).map(|&(end_ns, _)| (end_ns, 1.0)).collect();
     let steps = Steps {
         count: Some(ends.len() as u64),
         median_s: weighted_median(ends.windows(2).map(|pair| (seconds(pair[1].0 - pair[0].0), 1.0))),
         source: Some(StepSource::Kernels),
-        counted_by: Some(beat),
+        counted_by: Some(marker),
         ..Steps::default()
     };
-    Ok((ends.len() >= FEWEST_STEPS).then_some((steps, ends)))
+    Ok((ends.len() >= MIN_STEPS).then_some((steps, ends)))
 }
 
 /// A layer's kernels are regular too, but the loss comes only once. Ties go by name, so that two runs choose alike.
@@ -53,7 +55,7 @@ fn rarest_regular(launches: impl ExactSizeIterator<Item = Name>) -> Option<Name>
         let usual = *distances.get(distances.len() / 2)?;
         distances.retain(|distance| distance.abs_diff(usual) as f64 <= JITTER * usual as f64);
         let covers = distances.iter().sum::<usize>() as f64 >= COVERED * all as f64;
-        (covers && distances.len() >= FEWEST_STEPS).then_some((usual, name))
+        (covers && distances.len() >= MIN_STEPS).then_some((usual, name))
     };
     let regular: Vec<(usize, Name)> = places.into_iter().filter_map(distance).collect();
     let longest = regular.iter().map(|&(usual, _)| usual).max()?;
@@ -66,12 +68,12 @@ mod tests {
 
     #[test]
     fn the_kernel_that_comes_once_a_step_counts_them() {
-        let beat = |launches: String| {
+        let marker = |launches: String| {
             let names: Vec<Name> = launches.chars().map(|letter| Name::new(&letter.to_string())).collect();
             rarest_regular(names.into_iter()).map(|name| name.0)
         };
-        assert_eq!(beat(format!("iii{}", "fgfgfgfgLbcbcbcbcooo".repeat(5))), Some("L"));
-        assert_eq!(beat(format!("xyzxyzxyzxyz{}", "ba".repeat(20))), Some("a"));
-        assert_eq!([beat("abcabc".into()), beat("aabacbcca".into())], [None, None]);
+        assert_eq!(marker(format!("iii{}", "fgfgfgfgLbcbcbcbcooo".repeat(5))), Some("L"));
+        assert_eq!(marker(format!("xyzxyzxyzxyz{}", "ba".repeat(20))), Some("a"));
+        assert_eq!([marker("abcabc".into()), marker("aabacbcca".into())], [None, None]);
     }
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use perfmpi_dataset::tables;
 
-use super::weighted_median;
+use super::median::weighted_median;
 use crate::axis::seconds;
-use crate::report::{StepSource, Steps};
 use crate::scope::Scope;
+use crate::totals::{StepSource, Steps};
 
 /// When steps ended, and how many.
 pub type Ends = Vec<(i64, f64)>;
@@ -14,20 +14,20 @@ pub type Ends = Vec<(i64, f64)>;
 /// Those of the rank that marked the most.
 pub fn read(scope: &Scope) -> Result<Option<(Steps, Ends)>> {
     let is_inside = |step: &tables::Step| (scope.axis.span.0..=scope.axis.span.1).contains(&step.end_ns);
-    // By row: the last step before the range, and the last inside it.
+    // By rank: the last step before the range, and the last inside it.
     let mut bounds = vec![(0, 0); scope.members.len()];
     scope.dataset.scan(|step: &tables::Step| {
-        if let Some((before, last)) = scope.selected_row(step.process).map(|row| &mut bounds[row]) {
+        if let Some((before, last)) = scope.selected_rank(step.process).map(|rank| &mut bounds[rank]) {
             *before = if step.end_ns < scope.axis.span.0 { step.step.max(*before) } else { *before };
             *last = if is_inside(step) { step.step.max(*last) } else { *last };
         }
     })?;
-    let most = bounds.iter().enumerate().rev().max_by_key(|(_, (before, last))| last.saturating_sub(*before));
-    let Some((row, &(before, last))) = most.filter(|(_, (before, last))| last > before) else { return Ok(None) };
+    let most = scope.ranks().zip(&bounds).rev().max_by_key(|(_, (before, last))| last.saturating_sub(*before));
+    let Some((rank, &(before, last))) = most.filter(|(_, (before, last))| last > before) else { return Ok(None) };
 
     let mut kept: Vec<tables::Step> = Vec::new();
     scope.dataset.scan(|step: &tables::Step| {
-        kept.extend((scope.row(step.process) == Some(row) && is_inside(step)).then_some(step));
+        kept.extend((scope.rank(step.process) == Some(rank) && is_inside(step)).then_some(step));
     })?;
     kept.sort_unstable_by_key(|step| step.step);
     // A kept step stands for those that were left out before it.

@@ -14,11 +14,11 @@ pub struct Token {
 
 /// A step may differ from the last in the rest of its calls, as when it also logs or rebuilds its neighbours.
 const ALIKE: f64 = 0.75;
-const FEWEST_REPEATS: usize = 3;
+const MIN_REPEATS: usize = 3;
 
 /// Most steps hold at least this share of the mean step's work. Repeats that do not are an inner loop of calls.
 const LEAST_WORK: f64 = 0.12;
-const MOST_IDLE_REPEATS: f64 = 0.35;
+const MAX_IDLE_REPEATS: f64 = 0.35;
 
 /// A rank that is outside MPI for less of its time, such as a manager, is judged by the time that passes.
 const COMPUTING: f64 = 0.05;
@@ -31,7 +31,7 @@ pub fn find(calls: &[Token]) -> Option<usize> {
     let long_s = 2.0 * work.iter().sum::<f64>() / work.len() as f64;
     let is_long: Vec<u64> = work.iter().map(|&work| u64::from(work > long_s)).collect();
     let search = |symbol: fn(&Token) -> u64| {
-        let (symbols, longest): (Vec<u64>, _) = (calls.iter().map(symbol).collect(), calls.len() / FEWEST_REPEATS);
+        let (symbols, longest): (Vec<u64>, _) = (calls.iter().map(symbol).collect(), calls.len() / MIN_REPEATS);
         let mut repeating = (1..=longest).filter(|&period| repeats(&symbols, period)).peekable();
         let (shortest, least) = (*repeating.peek()?, repeating.find(|&period| has_work(&work, period))?);
         // Most of a long inner loop passes both tests, but does not line up.
@@ -43,7 +43,7 @@ pub fn find(calls: &[Token]) -> Option<usize> {
     };
     let (exact, loose) = (search(|call| call.exact), search(|call| call.kind));
     // Sizes that change now and then repeat only over many steps.
-    exact.filter(|&period| loose.is_none() || FEWEST_REPEATS * 2 * period <= calls.len()).or(loose)
+    exact.filter(|&period| loose.is_none() || MIN_REPEATS * 2 * period <= calls.len()).or(loose)
 }
 
 fn differences(symbols: &[u64], period: usize) -> impl Iterator {
@@ -57,7 +57,7 @@ fn repeats(symbols: &[u64], period: usize) -> bool {
 fn has_work(work: &[f64], period: usize) -> bool {
     let repeats: Vec<f64> = work.chunks_exact(period).map(|repeat| repeat.iter().sum()).collect();
     let least = LEAST_WORK * repeats.iter().sum::<f64>() / repeats.len() as f64;
-    (repeats.iter().filter(|&&work| work < least).count() as f64) < MOST_IDLE_REPEATS * repeats.len() as f64
+    (repeats.iter().filter(|&&work| work < least).count() as f64) < MAX_IDLE_REPEATS * repeats.len() as f64
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ const LONGEST_EDGE: usize = 2;
 
 /// A bin at its edge with so many times its median pace also holds steps from outside it. So many bins are left.
 const PARTLY_QUICK: f64 = 1.5;
-const FEWEST_INNER: usize = 3;
+const MIN_INNER: usize = 3;
 
 /// So few bins on the way to a much longer and deeper slowdown are its beginning.
 const LONGEST_RAMP: usize = 6;
@@ -40,8 +40,8 @@ const DIP: f64 = 0.8;
 /// Dips are alike if one loses this share of what the other does.
 const ALIKE: f64 = 0.35;
 
-const FEWEST_STEPS_BEFORE: f64 = 3.0;
-const MOST_SLOWDOWNS: usize = 6;
+const MIN_STEPS_BEFORE: f64 = 3.0;
+const MAX_SLOWDOWNS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -52,7 +52,7 @@ pub enum Shape {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Slowdown {
+pub struct SlowBins {
     /// What it is compared with. Only for creep from the very start does that overlap it.
     pub before: Range<usize>,
     pub during: Range<usize>,
@@ -68,11 +68,11 @@ pub struct Series {
     start: usize,
     /// The longest dip that has been levelled.
     longest_routine: usize,
-    found: Vec<Slowdown>,
+    found: Vec<SlowBins>,
 }
 
 /// Returns the bin at which warm-up ends, and the slowdowns in order of time.
-pub fn find(steps_by_bin: &[f64], active: Range<usize>, shortest_past: usize) -> (usize, Vec<Slowdown>) {
+pub fn find(steps_by_bin: &[f64], active: Range<usize>, shortest_past: usize) -> (usize, Vec<SlowBins>) {
     let mut series = Series {
         pace: steps_by_bin.to_vec(),
         shortest_past,
@@ -90,7 +90,7 @@ pub fn find(steps_by_bin: &[f64], active: Range<usize>, shortest_past: usize) ->
 }
 
 /// Makes sure that no time is lost twice: each is compared with a past that holds none of the others' beginnings.
-fn untangle(slowdowns: &mut [Slowdown]) {
+fn untangle(slowdowns: &mut [SlowBins]) {
     for at in 1..slowdowns.len() {
         let (earlier, [later, ..]) = slowdowns.split_at_mut(at) else { continue };
         let earlier = &mut earlier[at - 1];
@@ -106,7 +106,7 @@ fn untangle(slowdowns: &mut [Slowdown]) {
     }
 }
 
-impl Slowdown {
+impl SlowBins {
     fn new(before: Range<usize>, during: Range<usize>, shape: Shape) -> Self {
         Self { before, own: during.clone(), during, shape }
     }
@@ -119,8 +119,8 @@ impl Slowdown {
         }
         let inner = quantile(pace[bins.clone()].iter().copied(), 0.5);
         for _ in 0..if self.shape == Shape::Sudden { LONGEST_EDGE + 1 } else { 0 } {
-            bins.start += usize::from(bins.len() > FEWEST_INNER && pace[bins.start] > PARTLY_QUICK * inner);
-            bins.end -= usize::from(bins.len() > FEWEST_INNER && pace[bins.end - 1] > PARTLY_QUICK * inner);
+            bins.start += usize::from(bins.len() > MIN_INNER && pace[bins.start] > PARTLY_QUICK * inner);
+            bins.end -= usize::from(bins.len() > MIN_INNER && pace[bins.end - 1] > PARTLY_QUICK * inner);
         }
         bins
     }
@@ -182,7 +182,7 @@ impl Series {
             let joins = is_brief && is_on_the_way && later.during.start <= earlier.during.end;
             if joins {
                 let during = ramp.start..later.during.end.max(earlier.during.end);
-                *earlier = Slowdown::new(earlier.before.clone(), during, later.shape);
+                *earlier = SlowBins::new(earlier.before.clone(), during, later.shape);
             }
             joins
         });
@@ -190,7 +190,7 @@ impl Series {
     }
 
     fn search(&mut self, range: Range<usize>, slower: f64) {
-        let Some(slowdown) = self.clearest(&range, slower).filter(|_| self.found.len() < MOST_SLOWDOWNS) else {
+        let Some(slowdown) = self.clearest(&range, slower).filter(|_| self.found.len() < MAX_SLOWDOWNS) else {
             return;
         };
         self.found.push(slowdown.clone());
@@ -201,7 +201,7 @@ impl Series {
         self.search(slowdown.during.end..range.end, slower);
     }
 
-    fn clearest(&mut self, range: &Range<usize>, slower: f64) -> Option<Slowdown> {
+    fn clearest(&mut self, range: &Range<usize>, slower: f64) -> Option<SlowBins> {
         // A program may have several routines, such as logging often and evaluating rarely.
         for _ in 0..4 {
             let mut during = self.candidate(range, slower)?;
@@ -234,7 +234,7 @@ impl Series {
                 steps += self.pace[end - 1];
                 let length = (end - start) as f64;
                 let contrast = (usual - steps / length).powi(2) * past * length / (past + length);
-                if steps / length * slower <= usual && contrast > best.0 && usual * past >= FEWEST_STEPS_BEFORE {
+                if steps / length * slower <= usual && contrast > best.0 && usual * past >= MIN_STEPS_BEFORE {
                     best = (contrast, Some(start..end));
                 }
             }
@@ -302,7 +302,7 @@ impl Series {
     }
 
     /// If the pace was already falling on the way to `during`, follows it back to where that began.
-    fn with_onset(&self, range: &Range<usize>, mut during: Range<usize>, shape: Shape) -> Slowdown {
+    fn with_onset(&self, range: &Range<usize>, mut during: Range<usize>, shape: Shape) -> SlowBins {
         let near = (range.len() / 16).max(2);
         let first_pace = |onset: usize| self.mean(range.start..range.start + ((onset - range.start) / 2).max(2));
         let just_before = self.mean(during.start.saturating_sub(near).max(range.start)..during.start);
@@ -318,7 +318,7 @@ impl Series {
             let edge = (range.start + self.shortest_past..during.start).rev().take(LONGEST_EDGE);
             let usual = self.mean(range.start..during.start);
             during.start -= edge.take_while(|&bin| self.pace[bin] * EDGE < usual).count();
-            return Slowdown::new(range.start..during.start, during, shape);
+            return SlowBins::new(range.start..during.start, during, shape);
         }
         while let back @ 1.. =
             self.run_below((range.start..during.start).rev(), first_pace(during.start) / CREEP_BEGINS)
@@ -326,12 +326,12 @@ impl Series {
             during.start -= back;
         }
         match during.start < range.start + self.shortest_past {
-            true => Slowdown::new(range.start..range.start + 2, range.start..during.end, Shape::Creep),
-            false => Slowdown::new(range.start..during.start, during, Shape::Creep),
+            true => SlowBins::new(range.start..range.start + 2, range.start..during.end, Shape::Creep),
+            false => SlowBins::new(range.start..during.start, during, Shape::Creep),
         }
     }
 
-    fn is_significant(&self, Slowdown { before, during, shape, .. }: &Slowdown, slower: f64) -> bool {
+    fn is_significant(&self, SlowBins { before, during, shape, .. }: &SlowBins, slower: f64) -> bool {
         let worst =
             if *shape == Shape::Creep { during.start + during.len() * 2 / 3..during.end } else { during.clone() };
         let (usual, slow) = (self.mean(before.clone()), self.mean(worst.clone()));

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
-use perfmpi_analysis::units::seconds;
 use perfmpi_dataset::{Draft, Manifest, Span};
 use perfmpi_merge::job::{Job, Process};
+use perfmpi_units::seconds;
 
 use super::nvtx;
 use super::passes::{SOURCE, read_all, survey_all};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use perfmpi_analysis::units::{plural, seconds};
 use perfmpi_dataset::{Draft, Manifest, tables};
+use perfmpi_units::{plural, seconds};
 
 use super::communicators::Communicators;
 use super::mpi::{MpiReader, MpiSummary};

@@ -8,12 +8,12 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
-use perfmpi_analysis::units::{percent, plural};
 use perfmpi_dataset::Span;
 use perfmpi_paraver::labels::{Labels, RowNames};
 use perfmpi_paraver::numbers::{APPLICATION, PROCESS_ID, own, state};
 use perfmpi_paraver::records::{Header, Point, Record};
 use perfmpi_sorter::Sorter;
+use perfmpi_units::{percent, plural};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 

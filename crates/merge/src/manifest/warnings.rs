@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use perfmpi_analysis::units::plural;
 use perfmpi_dataset::JobState;
 use perfmpi_dataset::ranges::name_ranks;
 use perfmpi_format::readings::Losses;
 use perfmpi_format::records::EndedBy;
+use perfmpi_units::plural;
 
 use super::endings::EndState;
 use crate::job::Job;

@@ -5,9 +5,9 @@ mod plot;
 use std::collections::BTreeMap;
 
 use perfmpi_analysis::notebook::{CellReport, Plot, Resource, Spread, Use};
-use perfmpi_analysis::units::{amount, bytes, percent, seconds, size};
 use perfmpi_dataset::tables::{Gpu, LevelSample};
 use perfmpi_dataset::{Name, ranges};
+use perfmpi_units::{amount, bytes, percent, seconds, size};
 use serde::Serialize;
 
 use crate::Page;

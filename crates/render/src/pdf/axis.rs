@@ -1,6 +1,6 @@
 //! The axis of time, with what is marked on every plot.
 
-use perfmpi_analysis::explore::Range;
+use perfmpi_report::explore::Range;
 
 use super::sheet::{Area, CENTRE, MUTED, RULE, Sheet, TICK};
 use crate::ticks::ticks;

@@ -1,6 +1,6 @@
 //! What the words in the report mean. It holds only those that some job's pages use.
 
-use perfmpi_analysis::Report;
+use perfmpi_report::Report;
 
 use super::flow::Flow;
 use super::job::OF_RANKS;

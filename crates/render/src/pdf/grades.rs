@@ -1,7 +1,7 @@
 //! The two verdicts on the GPUs, and the bar of what they spent their time on.
 
 use perfmpi_analysis::saturation::{Grade, Idle, Saturation, Verdict};
-use perfmpi_analysis::units::percent;
+use perfmpi_units::percent;
 
 use super::flow::Flow;
 use super::sheet::*;

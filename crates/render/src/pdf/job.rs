@@ -1,12 +1,13 @@
 //! The pages of one job.
 
 use anyhow::Result;
-use perfmpi_analysis::Report;
 use perfmpi_analysis::distribution::Distribution;
-use perfmpi_analysis::explore::{Explorer, Proof};
-use perfmpi_analysis::report::{Finding, Job, Severity};
 use perfmpi_analysis::saturation::Saturation;
-use perfmpi_analysis::units::{energy, percent, plural, seconds};
+use perfmpi_analysis::totals::JobInfo;
+use perfmpi_diagnosis::{Finding, Severity};
+use perfmpi_report::Report;
+use perfmpi_report::explore::{Explorer, Proof};
+use perfmpi_units::{energy, percent, plural, seconds};
 
 use super::axis::TimeAxis;
 use super::flow::Flow;
@@ -27,13 +28,13 @@ fn cut(text: &str, most: usize) -> String {
     text.char_indices().nth(most).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-pub fn title(job: &Job) -> String {
+pub fn title(job: &JobInfo) -> String {
     let step = job.step.as_ref().map(|step| format!(", step {step}")).unwrap_or_default();
     let name = job.name.as_ref().map_or(job.command.to_string(), |name| format!("{name}{step}"));
     cut(&name, LONGEST_TITLE)
 }
 
-pub fn date(job: &Job) -> Option<String> {
+pub fn date(job: &JobInfo) -> Option<String> {
     tables::date(job.start_unix_s?)
 }
 

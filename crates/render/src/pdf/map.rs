@@ -1,6 +1,6 @@
 //! A heat map of GPUs or ranks by time, for a share from 0 to 1.
 
-use perfmpi_analysis::timeline::Layer;
+use perfmpi_analysis::series::Layer;
 
 use super::axis::TimeAxis;
 use super::flow::Flow;

@@ -17,9 +17,9 @@ use krilla::geom::Point;
 use krilla::metadata::Metadata;
 use krilla::outline::{Outline, OutlineNode};
 use krilla::page::PageSettings;
-use perfmpi_analysis::explore::Explorer;
 use perfmpi_analysis::saturation::Verdict;
-use perfmpi_analysis::units::{energy, percent, seconds};
+use perfmpi_report::explore::Explorer;
+use perfmpi_units::{energy, percent, seconds};
 
 use self::flow::{Flow, MARGIN, PAPER, WIDTH};
 use self::glossary::Glossary;

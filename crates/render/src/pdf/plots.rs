@@ -1,7 +1,8 @@
 //! Plots over time: a band with its histogram, and lines.
 
 use perfmpi_analysis::distribution::{Distribution, round_top};
-use perfmpi_analysis::timeline::{Track, Unit};
+use perfmpi_analysis::series::Track;
+use perfmpi_units::Unit;
 
 use super::axis::TimeAxis;
 use super::flow::Flow;

@@ -1,7 +1,8 @@
 //! The tables of a comparison.
 
-use perfmpi_analysis::diff::{Compared, Comparison, Part, Scaling, ScalingTree, Unit, signed_seconds};
-use perfmpi_analysis::units::{amount, percent, plural, seconds};
+use perfmpi_analysis::diff::{Compared, Comparison, Part, Scaling, ScalingTree, Unit};
+use perfmpi_report::diff::signed_seconds;
+use perfmpi_units::{amount, percent, plural, seconds};
 
 use super::{Layout, bar, or_dash};
 

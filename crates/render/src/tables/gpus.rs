@@ -1,9 +1,9 @@
 //! The tables of GPUs.
 
-use perfmpi_analysis::Report;
 use perfmpi_analysis::saturation::{Idle, Saturation};
-use perfmpi_analysis::units::{bytes, energy, percent};
 use perfmpi_dataset::ranges;
+use perfmpi_report::Report;
+use perfmpi_units::{bytes, energy, percent};
 
 use super::{Layout, MOST_ROWS, or_dash, top};
 

@@ -5,9 +5,9 @@ pub mod gpus;
 pub mod offload;
 mod ranks;
 
-use perfmpi_analysis::Report;
-use perfmpi_analysis::report::{Job, Spread};
-use perfmpi_analysis::units::{bytes, count, percent, seconds};
+use perfmpi_analysis::totals::{JobInfo, Spread};
+use perfmpi_report::Report;
+use perfmpi_units::{bytes, count, percent, seconds};
 
 pub use self::ranks::{calls, imbalance, ranks_to_show, sizes};
 
@@ -51,7 +51,7 @@ fn first_of(title: &str, shown: usize, total: usize) -> String {
 }
 
 /// What Slurm calls the job.
-pub fn scheduling(job: &Job) -> Option<String> {
+pub fn scheduling(job: &JobInfo) -> Option<String> {
     let part =
         |before: &str, fact: &Option<String>| fact.as_ref().map(|it| format!("{before}{it}")).unwrap_or_default();
     let (step, name, cluster) = (part(".", &job.step), part(" named ", &job.name), part(" on ", &job.cluster));
@@ -66,14 +66,14 @@ pub fn date(unix_s: f64) -> Option<String> {
 }
 
 /// How old the newest data is.
-pub fn data_age(job: &Job) -> Option<String> {
+pub fn data_age(job: &JobInfo) -> Option<String> {
     match job.data_age_s {
-        Some(age_s) => Some(format!("newest data {} old", perfmpi_analysis::units::seconds(age_s))),
+        Some(age_s) => Some(format!("newest data {} old", perfmpi_units::seconds(age_s))),
         None => Some(format!("data until {}", date(job.last_data_unix_s?)?)),
     }
 }
 
-pub fn origin(job: &Job) -> Option<String> {
+pub fn origin(job: &JobInfo) -> Option<String> {
     job.imported_from.as_ref().map(|source| format!("with a trace of {source}"))
 }
 

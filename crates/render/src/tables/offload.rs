@@ -1,8 +1,8 @@
 //! The GPU efficiency of an imported trace.
 
-use perfmpi_analysis::Report;
 use perfmpi_analysis::offload::{GpuEfficiency, KernelTotal, Overlap, Total, copy_label};
-use perfmpi_analysis::units::{bytes, count, percent, seconds};
+use perfmpi_report::Report;
+use perfmpi_units::{bytes, count, percent, seconds};
 
 use super::{Layout, first_of, or_dash};
 

@@ -1,8 +1,8 @@
 //! The tables of ranks and their calls.
 
-use perfmpi_analysis::Report;
-use perfmpi_analysis::report::{Efficiency, PhaseKind, Rank, Spread};
-use perfmpi_analysis::units::{binary_bytes, bytes, count, percent, seconds};
+use perfmpi_analysis::totals::{Efficiency, PhaseKind, RankTotals, Spread};
+use perfmpi_report::Report;
+use perfmpi_units::{binary_bytes, bytes, count, percent, seconds};
 
 use super::{Layout, MOST_ROWS, bar, or_dash, top};
 
@@ -29,7 +29,7 @@ fn commands(page: &mut impl Layout, report: &Report, shown: &[usize]) {
         all if all > shown.len() => format!("Ranks, each with its descendants (the first {} of {all})", shown.len()),
         _ => "Ranks, each with its descendants".into(),
     });
-    let row = |rank: &Rank| {
+    let row = |rank: &RankTotals| {
         let [cpu, delay] = [rank.cpu_s, rank.run_delay_s].map(|time| or_dash(time, seconds));
         let (memory, status) = (or_dash(rank.max_rss_bytes, bytes), or_dash(rank.exit_status, |it| it.to_string()));
         [rank.rank.to_string(), rank.host.to_string(), seconds(rank.wall_s), cpu, delay, memory, status]
@@ -108,7 +108,7 @@ fn time(page: &mut impl Layout, report: &Report) {
 pub fn ranks_to_show(report: &Report) -> Vec<usize> {
     let mut shown: Vec<usize> = (0..report.ranks.len()).collect();
     if shown.len() > MOST_RANKS {
-        let by = |time: fn(&Rank) -> f64| {
+        let by = |time: fn(&RankTotals) -> f64| {
             move |&a: &usize, &b: &usize| time(&report.ranks[b]).total_cmp(&time(&report.ranks[a]))
         };
         shown.sort_by(by(|rank| rank.blamed_s));
@@ -124,7 +124,7 @@ fn ranks(page: &mut impl Layout, report: &Report, shown: &[usize]) {
         all if all > shown.len() => format!("Ranks (of {all}, those most waited for and those that wait most)"),
         _ => "Ranks".into(),
     });
-    let row = |rank: &Rank| {
+    let row = |rank: &RankTotals| {
         let [compute, mpi, wait, transfer, blamed] =
             [rank.compute_s, rank.mpi_s, rank.wait_s, rank.transfer_s, rank.blamed_s].map(seconds);
         [

@@ -5,8 +5,8 @@ mod pictures;
 mod saturation;
 mod verdict;
 
-use perfmpi_analysis::Report;
-use perfmpi_analysis::units::{plural, seconds};
+use perfmpi_report::Report;
+use perfmpi_units::{plural, seconds};
 
 pub use self::layout::{Page, printable};
 use crate::tables;

@@ -1,7 +1,7 @@
 //! The timeline and the communication matrix, drawn with characters.
 
-use perfmpi_analysis::Report;
-use perfmpi_analysis::units::{bytes, count, seconds};
+use perfmpi_report::Report;
+use perfmpi_units::{bytes, count, seconds};
 
 use super::layout::Page;
 

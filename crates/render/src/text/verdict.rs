@@ -1,8 +1,8 @@
 //! The findings, which open the report.
 
-use perfmpi_analysis::Report;
-use perfmpi_analysis::report::Severity;
-use perfmpi_analysis::units::percent;
+use perfmpi_diagnosis::Severity;
+use perfmpi_report::Report;
+use perfmpi_units::percent;
 
 use super::layout::Page;
 

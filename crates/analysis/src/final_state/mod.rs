@@ -1,0 +1,223 @@
+//! What each rank of an unfinished job was doing when it last wrote, and whom it was waiting for.
+
+mod pending;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_dataset::{CallClass, Ending, JobState, Name, ThreadState, ranges, tables};
+
+use crate::ids::Rank;
+use crate::job::{Job, Member};
+use crate::places::{Place, Places};
+use crate::scope::Scope;
+
+/// A stack sample this near to a rank's end shows where it was.
+const RECENT_NS: i64 = 5_000_000_000;
+
+/// A call, or a loop of polls, that had not ended.
+#[derive(Clone, Copy, Default)]
+pub struct Blocked {
+    pub function: Name,
+    pub since_ns: i64,
+    pub peer: Option<Rank>,
+    /// Of the request that it waits for, if that is how the peer is known.
+    pub tag: Option<i32>,
+    /// Its communicator and number, if it is a collective.
+    pub collective: Option<(u32, u64)>,
+    pub site: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+pub struct LastSeen {
+    pub end_ns: i64,
+    /// The end of the last interval in which it finished a call.
+    pub active_ns: i64,
+    /// The longest that it had gone without finishing one before that, once the steps had begun.
+    pub longest_pause_ns: i64,
+    pub blocked: Option<Blocked>,
+    pub is_finalizing: bool,
+    /// By communicator: the number of the last collective that it has finished.
+    pub finished: BTreeMap<u32, u64>,
+    pub sample: Option<tables::StackSample>,
+}
+
+impl LastSeen {
+    /// Of the call that it is in, or else of its last one.
+    fn site(&self) -> Option<u32> {
+        self.blocked.and_then(|call| call.site).or(self.sample.and_then(|sample| sample.site))
+    }
+}
+
+pub struct FinalState<'a> {
+    pub job: &'a Job,
+    pub places: &'a Places,
+    pub ranks: Vec<LastSeen>,
+    /// The members of each communicator.
+    pub communicators: BTreeMap<u32, Name>,
+    /// By rank and site: the line that most of its calls come from.
+    pub origins: BTreeMap<(Rank, u32), Place>,
+}
+
+impl<'a> FinalState<'a> {
+    /// `None` if the job has finished, or the report ends before it does. The steps began at `steady_from_ns`.
+    pub fn read(scope: &'a Scope, places: &'a Places, steady_from_ns: i64) -> Result<Option<Self>> {
+        let reaches_the_end = scope.members.iter().all(|member| member.life.1 <= scope.axis.span.1.max(0));
+        if scope.state == JobState::Finished || !reaches_the_end {
+            return Ok(None);
+        }
+        let mut state = Self::unread(scope, places);
+        state.read_counters(scope, steady_from_ns)?;
+        state.read_open_calls(scope)?;
+        state.read_collectives(scope)?;
+        state.read_last_samples(scope)?;
+        for seen in state.ranks.iter_mut().filter(|seen| seen.is_finalizing) {
+            seen.blocked = None;
+        }
+        state.find_peers_of_requests(scope)?;
+        state.read_origins(scope)?;
+        Ok(Some(state))
+    }
+
+    /// With only what the job itself says.
+    pub fn unread(job: &'a Job, places: &'a Places) -> Self {
+        let unseen = |member: &Member| LastSeen {
+            end_ns: member.life.1,
+            active_ns: member.life.0,
+            is_finalizing: member.process.ending == Ending::Finalize,
+            ..LastSeen::default()
+        };
+        let ranks = job.members.iter().map(unseen).collect();
+        Self { job, places, ranks, communicators: BTreeMap::new(), origins: BTreeMap::new() }
+    }
+
+    /// Finds when each rank last finished a call, and whether it has only polled since.
+    fn read_counters(&mut self, scope: &Scope, steady_from_ns: i64) -> Result<()> {
+        scope.dataset.scan(|counter: &tables::Counter| {
+            let Some(rank) = scope.rank(counter.process) else { return };
+            let seen = &mut self.ranks[rank];
+            seen.end_ns = seen.end_ns.max(counter.end_ns);
+            if counter.calls > counter.empty_polls {
+                let pause_ns = counter.start_ns - seen.active_ns.max(steady_from_ns);
+                seen.longest_pause_ns = seen.longest_pause_ns.max(pause_ns);
+                seen.active_ns = counter.end_ns;
+            } else if counter.empty_polls > 0 && counter.end_ns >= seen.end_ns {
+                seen.blocked =
+                    Some(Blocked { function: counter.function, since_ns: counter.end_ns, ..Blocked::default() });
+            }
+        })?;
+        for seen in &mut self.ranks {
+            let is_polling =
+                |polls: &Blocked| polls.since_ns > seen.active_ns && polls.since_ns + RECENT_NS / 2 >= seen.end_ns;
+            let since_ns = seen.active_ns.max(scope.axis.span.0);
+            seen.blocked = seen.blocked.filter(is_polling).map(|polls| Blocked { since_ns, ..polls });
+        }
+        Ok(())
+    }
+
+    fn read_open_calls(&mut self, scope: &Scope) -> Result<()> {
+        scope.after_first_end().scan(|call: &tables::OpenCall| {
+            let Some(rank) = scope.rank(call.process) else { return };
+            let seen = &mut self.ranks[rank];
+            if call.at_ns < seen.end_ns {
+                return;
+            }
+            seen.is_finalizing |= call.function.0 == "MPI_Finalize";
+            // Of several threads, the one that has stopped last is no listener.
+            let is_latest = seen.blocked.is_none_or(|other| other.site.is_none() || other.since_ns < call.since_ns);
+            if scope.function(call.function).blocking && is_latest {
+                seen.blocked = Some(Blocked {
+                    function: call.function,
+                    since_ns: call.since_ns,
+                    peer: call.peer.and_then(|peer| scope.rank(peer)),
+                    tag: None,
+                    collective: call.communicator.zip(call.sequence),
+                    site: call.site,
+                });
+            }
+        })
+    }
+
+    fn read_collectives(&mut self, scope: &Scope) -> Result<()> {
+        let communicators = scope.dataset.rows::<tables::Communicator>()?;
+        self.communicators = communicators.iter().map(|it| (it.communicator, it.members)).collect();
+        scope.dataset.scan(|counter: &tables::CollectiveCounter| {
+            if let Some(rank) = scope.rank(counter.process) {
+                let finished = self.ranks[rank].finished.entry(counter.communicator).or_default();
+                *finished = counter.last_sequence.max(*finished);
+            }
+        })
+    }
+
+    fn read_last_samples(&mut self, scope: &Scope) -> Result<()> {
+        scope.dataset.scan(|sample: &tables::StackSample| {
+            let Some(rank) = scope.rank(sample.process) else { return };
+            let seen = &mut self.ranks[rank];
+            let is_in_that_call = seen
+                .blocked
+                .is_some_and(|call| sample.function == Some(call.function) && sample.at_ns >= call.since_ns);
+            let is_outside = seen.blocked.is_none_or(|call| call.site.is_none()) && sample.thread == 0;
+            if (is_in_that_call || is_outside) && sample.at_ns + RECENT_NS >= seen.end_ns {
+                seen.sample = Some(*sample);
+            }
+        })
+    }
+
+    fn find_peers_of_requests(&mut self, scope: &Scope) -> Result<()> {
+        let awaits_requests = |call: &Blocked| scope.function(call.function).class == CallClass::Completion;
+        let wait = |(rank, seen): (Rank, &LastSeen)| Some((rank, seen.blocked.filter(awaits_requests)?.since_ns));
+        let waits = Rank::enumerate(&self.ranks).filter_map(wait).collect();
+        for (rank, (peer, tag)) in pending::unanswered(scope, &waits)? {
+            if let Some(call) = &mut self.ranks[rank].blocked {
+                call.peer = Some(peer);
+                call.tag = Some(tag);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_origins(&mut self, scope: &Scope) -> Result<()> {
+        let mut calls: BTreeMap<(Rank, u32, Place), u64> = BTreeMap::new();
+        scope.dataset.scan(|call: &tables::CallSample| {
+            if let Some((rank, site)) = scope.rank(call.process).zip(call.site)
+                && self.ranks[rank].site() == Some(site)
+                && let Some(origin) = self.places.origin(call)
+            {
+                *calls.entry((rank, site, origin)).or_default() += call.calls;
+            }
+        })?;
+        let mut rarest_first: Vec<_> = calls.into_iter().collect();
+        rarest_first.sort_by_key(|&(_, calls)| calls);
+        self.origins = rarest_first.into_iter().map(|((rank, site, origin), _)| ((rank, site), origin)).collect();
+        Ok(())
+    }
+
+    /// Whom a blocked rank waits for. Empty if that is not known.
+    pub fn awaited(&self, rank: Rank) -> Vec<Rank> {
+        let Some(call) = self.ranks[rank].blocked else { return Vec::new() };
+        let Some((communicator, sequence)) = call.collective else { return call.peer.into_iter().collect() };
+        let members = self.communicators.get(&communicator).and_then(|members| ranges::parse(members.0).ok());
+        let has_come = |other: Rank| {
+            let LastSeen { blocked, finished, .. } = &self.ranks[other];
+            blocked.is_some_and(|own| (own.function, own.collective) == (call.function, call.collective))
+                || finished.get(&communicator).is_some_and(|&finished| finished >= sequence)
+        };
+        let processes = members.unwrap_or_default().into_iter().flatten();
+        processes.filter_map(|process| self.job.rank(process)).filter(|&other| !has_come(other)).collect()
+    }
+
+    /// The line that a rank is on, and whether that is only its last call before it.
+    pub fn place(&self, rank: Rank) -> Option<(Place, bool)> {
+        let seen = &self.ranks[rank];
+        if let Some(line) = self.places.own_line(seen.sample.and_then(|sample| sample.frame)) {
+            return Some((line, false));
+        }
+        let site = seen.site()?;
+        let place = self.origins.get(&(rank, site)).copied().or(self.places.site(site))?;
+        Some((place, seen.blocked.is_none()))
+    }
+
+    pub fn thread_state(&self, rank: Rank) -> Option<ThreadState> {
+        self.ranks[rank].sample?.state
+    }
+}

@@ -1,0 +1,192 @@
+//! The ranks and the time that a report is about, as plain values.
+
+use perfmpi_dataset::{ByAddress, CallClass, Ending, JobState, Manifest, Name, tables};
+use rustc_hash::FxHashMap;
+
+use crate::axis::{Axis, Span, clip, seconds};
+use crate::ids::{Bin, Rank};
+use crate::worlds::World;
+
+/// A recorded rank of the chosen world.
+pub struct Member {
+    pub process: tables::Process,
+    /// Its rank in MPI.
+    pub number: u32,
+    /// From the return of `MPI_Init` to the call of `MPI_Finalize`.
+    pub life: Span,
+    pub selected: bool,
+}
+
+impl Member {
+    /// Whether it ended its recording itself.
+    pub fn has_left(&self) -> bool {
+        self.is_whole() || matches!(self.process.ending, Ending::Abort | Ending::Exit | Ending::Signal)
+    }
+
+    /// Whether it made no call after its end.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.process.ending, Ending::Finalize | Ending::TraceEnd)
+    }
+
+    /// Whether its recording stops short, in this call.
+    pub fn ends_in(&self, call: &tables::OpenCall) -> bool {
+        !self.has_left() && call.at_ns >= self.life.1
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Starts or ends MPI, and so lies outside the run.
+    Lifecycle,
+    Collective {
+        can_wait: bool,
+    },
+    PointToPoint {
+        can_wait: bool,
+    },
+    Other,
+}
+
+pub struct Job {
+    pub axis: Axis,
+    /// By rank.
+    pub members: Vec<Member>,
+    /// Whether the user chose part of the run or of the ranks.
+    pub narrowed: bool,
+    pub world: World,
+    pub worlds: Vec<World>,
+    pub state: JobState,
+    pub uses_mpi: bool,
+    pub mpi_library: Option<String>,
+    /// Whether there is only another tool's trace, which has no samples of processes and hosts.
+    pub is_imported: bool,
+    pub is_notebook: bool,
+    by_number: Vec<Option<Rank>>,
+    functions: FxHashMap<ByAddress, (Role, tables::Function)>,
+}
+
+impl Job {
+    /// A finished MPI job that is this one world.
+    pub fn new(world: World, members: Vec<Member>, axis: Axis, functions: &[tables::Function]) -> Self {
+        let mut by_number = vec![None; world.size as usize];
+        for (rank, member) in Rank::enumerate(&members) {
+            by_number[member.number as usize] = Some(rank);
+        }
+        let with_role = |function: &tables::Function| (ByAddress(function.function), (role(function), *function));
+        Self {
+            axis,
+            members,
+            narrowed: false,
+            world,
+            worlds: vec![world],
+            state: JobState::Finished,
+            uses_mpi: true,
+            mpi_library: None,
+            is_imported: false,
+            is_notebook: false,
+            by_number,
+            functions: functions.iter().map(with_role).collect(),
+        }
+    }
+
+    pub(crate) fn described_by(self, manifest: &Manifest) -> Self {
+        Self {
+            state: manifest.state_and_warnings(self.world.id).0,
+            uses_mpi: manifest.uses_mpi(),
+            mpi_library: manifest.facts.get("mpi").cloned(),
+            is_imported: manifest.only_import().is_some(),
+            is_notebook: manifest.is_of_notebook(),
+            ..self
+        }
+    }
+
+    pub fn ranks(&self) -> impl DoubleEndedIterator<Item = Rank> + ExactSizeIterator + Clone + use<> {
+        Rank::all(self.members.len())
+    }
+
+    /// The rank that MPI gives this number.
+    pub fn rank_numbered(&self, number: u32) -> Option<Rank> {
+        *self.by_number.get(number as usize)?
+    }
+
+    pub fn duration_s(&self) -> f64 {
+        seconds(self.axis.span.1 - self.axis.span.0)
+    }
+
+    #[inline]
+    pub fn rank(&self, process: u32) -> Option<Rank> {
+        self.by_number[self.world.rank_of(process)? as usize]
+    }
+
+    #[inline]
+    pub fn selected_rank(&self, process: u32) -> Option<Rank> {
+        self.rank(process).filter(|&rank| self.members[rank].selected)
+    }
+
+    pub fn selected(&self) -> impl Iterator<Item = (Rank, &Member)> {
+        Rank::enumerate(&self.members).filter(|(_, member)| member.selected)
+    }
+
+    /// Whether the report begins where the run does.
+    pub fn has_the_start(&self) -> bool {
+        self.members.iter().any(|member| member.life.0 >= self.axis.span.0)
+    }
+
+    pub fn ranks_missing(&self) -> Vec<u32> {
+        (0..self.world.size).filter(|&number| self.by_number[number as usize].is_none()).collect()
+    }
+
+    /// For a name that was read from the dataset.
+    #[inline]
+    pub fn role(&self, function: Name) -> Role {
+        self.functions.get(&ByAddress(function)).map_or(Role::Other, |known| known.0)
+    }
+
+    pub fn is_collective(&self, function: Name) -> bool {
+        matches!(self.role(function), Role::Collective { .. })
+    }
+
+    /// For a name that was read from the dataset.
+    pub fn function(&self, function: Name) -> tables::Function {
+        let unknown = tables::Function { function, class: CallClass::Other, blocking: true };
+        self.functions.get(&ByAddress(function)).map_or(unknown, |known| known.1)
+    }
+
+    /// The part of an interval in which the rank can have made calls.
+    #[inline]
+    pub fn within_life(&self, rank: Rank, span: Span) -> Span {
+        clip(span, clip(self.members[rank].life, (0, i64::MAX)))
+    }
+
+    /// For a selected process: its rank, and how much of what it counted during `span` belongs in the report.
+    #[inline]
+    pub fn weigh(&self, process: u32, span: Span) -> Option<(Rank, f64)> {
+        let rank = self.selected_rank(process)?;
+        Some((rank, self.axis.share(self.within_life(rank, span)))).filter(|&(_, share)| share > 0.0)
+    }
+
+    /// Seconds of a bin for which the rank was running.
+    pub fn alive_s(&self, rank: Rank, bin: Bin) -> f64 {
+        let (start, end) = clip(self.members[rank].life, self.axis.bin(bin));
+        seconds(end - start)
+    }
+}
+
+fn role(function: &tables::Function) -> Role {
+    match function.class {
+        CallClass::Lifecycle => Role::Lifecycle,
+        CallClass::AllToAll
+        | CallClass::OneToAll
+        | CallClass::AllToOne
+        | CallClass::Prefix
+        | CallClass::Neighbour
+        | CallClass::Communicator => Role::Collective { can_wait: function.blocking },
+        CallClass::Send | CallClass::Receive | CallClass::SendReceive => {
+            Role::PointToPoint { can_wait: function.blocking }
+        }
+        CallClass::Probe | CallClass::Completion => Role::PointToPoint { can_wait: true },
+        // The time of other calls on windows and files varies with the work that they do.
+        _ if function.function.0 == "MPI_Win_fence" => Role::Collective { can_wait: true },
+        _ => Role::Other,
+    }
+}

@@ -1,0 +1,84 @@
+//! What a rule concludes, before it is dated and priced.
+
+use perfmpi_analysis::ids::Rank;
+use perfmpi_analysis::places::Place;
+
+use crate::cause::Cause;
+use crate::finding::{Finding, Severity};
+use crate::run::Run;
+
+pub struct Claim {
+    pub cause: &'static Cause,
+    /// Those at fault, in order.
+    pub ranks: Vec<Rank>,
+    pub place: Option<Place>,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub advice: String,
+    /// For what a shared machine does to any job now and then. The finding is then a note.
+    pub may_be_noise: bool,
+    /// As in a `Finding`.
+    pub layer: Option<&'static str>,
+    /// Whether its place is where the garbage collector interrupts the program.
+    pub is_in_collector: bool,
+}
+
+impl Claim {
+    pub fn new(cause: &'static Cause, ranks: &[Rank], summary: String, advice: &str) -> Self {
+        Self {
+            cause,
+            ranks: ranks.to_vec(),
+            place: None,
+            summary,
+            evidence: Vec::new(),
+            advice: advice.into(),
+            may_be_noise: false,
+            layer: None,
+            is_in_collector: false,
+        }
+    }
+
+    pub fn with(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    pub fn at(self, place: Option<Place>) -> Self {
+        Self { place, ..self }
+    }
+
+    pub fn finding(self, run: &Run, severity: Severity, headline: String) -> Finding {
+        Finding {
+            cause: self.cause,
+            severity,
+            ranks: run.numbers(&self.ranks),
+            onset_s: None,
+            end_s: None,
+            lost_fraction: None,
+            r#where: self.place.map(|place| place.to_string()),
+            headline,
+            summary: self.summary,
+            evidence: self.evidence,
+            advice: self.advice,
+            layer: self.layer,
+        }
+    }
+}
+
+/// A condition that has held from the start.
+pub struct Condition {
+    pub claim: Claim,
+    /// The share of each step that a fix would save, if that is known.
+    pub saving: Option<f64>,
+}
+
+/// A level that keeps rising. It is reported whether or not it slows anything yet.
+pub struct Leak {
+    pub claim: Claim,
+    pub severity: Severity,
+    pub onset_s: Option<f64>,
+    /// The level at the end on the worst rank.
+    pub reached: f64,
+    pub per_second: f64,
+    pub headline: String,
+}

@@ -1,0 +1,45 @@
+//! The GPUs' readings, holders and names.
+
+use perfmpi_analysis::history::machines::{Gpu, OfGpu};
+use perfmpi_analysis::ids::{Bins, GpuId, Rank};
+use perfmpi_analysis::steps::Window;
+
+use crate::run::Run;
+
+/// A GPU that is busy for less of the time is idle.
+pub const IDLE: f64 = 0.1;
+
+impl Run<'_> {
+    pub fn gpu(&self, gpu: GpuId) -> &Gpu {
+        &self.history.machines.gpus[gpu]
+    }
+
+    pub fn gpus_where(&self, test: impl Fn(GpuId) -> bool) -> Vec<GpuId> {
+        GpuId::all(self.history.machines.gpus.len()).filter(|&gpu| test(gpu)).collect()
+    }
+
+    /// `None` if it was not read.
+    pub fn gpu_level(&self, gpu: GpuId, level: OfGpu, bins: Bins) -> Option<f64> {
+        let time_read = match level {
+            OfGpu::Utilisation => OfGpu::UtilisationRead,
+            OfGpu::Clock => OfGpu::ClockRead,
+            OfGpu::Temperature => OfGpu::TemperatureRead,
+            _ => OfGpu::ReasonsRead,
+        };
+        self.history.machines.of_gpus.ratio(gpu, [level, time_read], bins)
+    }
+
+    pub fn gpu_share(&self, gpu: GpuId, level: OfGpu, window: &Window) -> f64 {
+        self.gpu_level(gpu, level, window.bins).unwrap_or(0.0)
+    }
+
+    pub fn holders(&self, gpus: &[GpuId]) -> Vec<Rank> {
+        self.ranks_where(|rank| gpus.iter().any(|&gpu| self.gpu(gpu).holders.contains(&rank)))
+    }
+
+    pub fn name_gpus(&self, gpus: &[GpuId]) -> String {
+        let first = self.gpu(gpus[0]);
+        let name = format!("GPU {} of {}", first.index, self.history.machines.hosts[first.host].name);
+        if gpus.len() == 1 { name } else { format!("{name} and {} more", gpus.len() - 1) }
+    }
+}

@@ -1,0 +1,189 @@
+//! Finds the lines behind a finding, from the samples of stacks and calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use perfmpi_analysis::axis::{Span, seconds};
+use perfmpi_analysis::ids::Rank;
+use perfmpi_analysis::places::Place;
+use perfmpi_analysis::steps::Window;
+use perfmpi_dataset::tables::{CallSample, StackSample};
+use perfmpi_units::percent;
+
+use crate::claim::Claim;
+use crate::contrast::{Contrast, Typical};
+use crate::run::{Run, is_among};
+
+/// The search goes on into a function that holds this share of its caller's extra time.
+const DOMINANT_SHARE: f64 = 0.5;
+
+const LONGEST_CHAIN: usize = 4;
+
+/// Seconds a step: now, and typically.
+type Times = [f64; 2];
+
+fn extra(times: &Times) -> f64 {
+    times[0] - times[1]
+}
+
+fn largest<K>(values: impl IntoIterator<Item = (K, f64)>) -> Option<(K, f64)> {
+    values.into_iter().filter(|(_, value)| *value > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+fn holds(span: Span, at_ns: i64) -> bool {
+    (span.0..span.1).contains(&at_ns)
+}
+
+/// Gives a claim the place where its ranks spend their extra time, and opens its evidence with that.
+pub fn located(contrast: &Contrast, claim: Claim) -> Claim {
+    let counts = |sample: &StackSample| !claim.is_in_collector || sample.collecting == Some(true);
+    let (place, sentence) = extra_time(contrast, counts).unzip();
+    let mut claim = claim.at(place);
+    claim.evidence.splice(0..0, sentence);
+    claim
+}
+
+/// Where the suspects spend their extra time outside MPI, among the samples that `counts`, and a sentence on it.
+fn extra_time(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> Option<(Place, String)> {
+    let run = contrast.run;
+    let (ranks, window) = match &contrast.typical {
+        Typical::Past(before, _) => (&contrast.ranks[..], before),
+        Typical::Peers(peers) => (&peers[..], &contrast.now),
+        Typical::Nothing => (&[][..], &contrast.now),
+    };
+    let mut by_frame: BTreeMap<u32, Times> = BTreeMap::new();
+    let mut by_site: BTreeMap<u32, Times> = BTreeMap::new();
+    run.scan(|sample: &StackSample| {
+        let is_outside = sample.thread == 0 && sample.function.is_none() && counts(sample);
+        let Some(rank) = run.job.rank(sample.process).filter(|_| is_outside) else { return };
+        for (side, (ranks, window)) in [(&contrast.ranks[..], &contrast.now), (ranks, window)].into_iter().enumerate() {
+            if holds(window.span, sample.at_ns) && is_among(rank, ranks) {
+                let time_s = seconds(sample.weight_ns) / window.steps / ranks.len() as f64;
+                sample.frame.inspect(|&frame| by_frame.entry(frame).or_default()[side] += time_s);
+                sample.site.inspect(|&site| by_site.entry(site).or_default()[side] += time_s);
+            }
+        }
+    });
+    let stacks: Vec<_> = by_frame.into_iter().map(|(frame, times)| (run.places.own_lines(frame), times)).collect();
+    in_python(&stacks).or_else(|| between_calls(contrast, &by_site))
+}
+
+/// Goes down the tree of stacks while the extra time keeps together. It stops short of a helper that other lines use
+/// too, since the fault then lies with the line that calls it.
+fn in_python(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String)> {
+    let all_s: f64 = stacks.iter().map(|(_, times)| extra(times)).sum();
+    let mut chain: Vec<Place> = Vec::new();
+    let mut held_s = all_s;
+    loop {
+        let mut lines: BTreeMap<Place, f64> = BTreeMap::new();
+        for (line, times) in
+            stacks.iter().filter_map(|(stack, times)| Some((stack.strip_prefix(&chain[..])?.first()?, times)))
+        {
+            *lines.entry(*line).or_default() += extra(times);
+        }
+        let Some((&line, line_s)) = largest(lines.iter().map(|(line, &time_s)| (line, time_s))) else { break };
+        let function_s: f64 =
+            lines.iter().filter(|(other, _)| other.function() == line.function()).map(|it| it.1).sum();
+        let in_function =
+            stacks.iter().filter(|(stack, _)| stack.iter().any(|other| other.function() == line.function()));
+        let is_helper = in_function
+            .filter(|(stack, _)| !stack.starts_with(&chain) && stack[0].function() == chain[0].function())
+            .any(|(_, times)| times[1] > 0.0);
+        if !chain.is_empty() && (function_s < DOMINANT_SHARE * held_s || is_helper) {
+            break;
+        }
+        chain.push(line);
+        held_s = line_s;
+    }
+    let path: Vec<String> = chain[chain.len().saturating_sub(LONGEST_CHAIN)..].iter().map(Place::to_string).collect();
+    let share = percent((held_s / all_s).clamp(0.0, 1.0));
+    Some((*chain.last()?, format!("Stack samples put {share} of that time at {}.", path.join(" > "))))
+        .filter(|_| all_s > 0.0)
+}
+
+/// Without stacks, a sample shows only which call came before it. The place is that of the call that comes next.
+fn between_calls(contrast: &Contrast, by_site: &BTreeMap<u32, Times>) -> Option<(Place, String)> {
+    let (site, _) = largest(by_site.iter().map(|(&site, times)| (site, extra(times))))?;
+    let Contrast { run, ranks, now, .. } = contrast;
+    let span = now.span;
+    let before =
+        most_called(run, ranks, span, None, |call| f64::from(call.site == Some(site))).or(run.places.site(site));
+    let after = most_called(run, ranks, span, None, |call| f64::from(call.previous_site == Some(site)));
+    match (before, after) {
+        (Some(before), Some(after)) if before != after => {
+            Some((after, format!("That time passes between the MPI calls at {before} and {after}.")))
+        }
+        (_, Some(after)) => Some((after, format!("That time passes before the MPI call at {after}."))),
+        (before, None) => before.map(|before| (before, format!("That time passes after the MPI call at {before}."))),
+    }
+}
+
+/// The origin with the most calls during `span`, each counted by its `weight`, less what it had as many steps `before`.
+pub fn most_called(
+    run: &Run,
+    ranks: &[Rank],
+    span: Span,
+    before: Option<(&Window, f64)>,
+    weight: impl Fn(&CallSample) -> f64,
+) -> Option<Place> {
+    let mut origins: BTreeMap<Place, Times> = BTreeMap::new();
+    run.scan(|call: &CallSample| {
+        let is_suspect = run.is_process_among(call.process, ranks);
+        let weight = if is_suspect { weight(call) * call.calls as f64 } else { 0.0 };
+        let Some(origin) = (weight > 0.0).then(|| run.places.origin(call)).flatten() else { return };
+        let calls = origins.entry(origin).or_default();
+        // A line that was sampled only at other times is better than none.
+        calls[0] += if holds(span, call.at_ns) { weight } else { weight * 1e-9 };
+        if let Some((before, steps_now)) = before.filter(|(before, _)| holds(before.span, call.at_ns)) {
+            calls[1] += weight * steps_now / before.steps;
+        }
+    });
+    let by = |score: fn(&Times) -> f64| largest(origins.iter().map(|(&origin, calls)| (origin, score(calls))));
+    // Measured against its own noise, a new line stands out beside a busy one.
+    by(|calls| extra(calls) / (calls[0] + calls[1]).sqrt()).or_else(|| by(|calls| calls[0])).map(|(origin, _)| origin)
+}
+
+/// Whether the calls that count the steps are reached by other lines than they were, as in another part of the program.
+pub fn marker_has_moved(run: &Run, before: &Window, now: &Window) -> bool {
+    let mut known = BTreeSet::new();
+    let mut later = Vec::new();
+    let path = |call: &CallSample| {
+        run.places.origin(call).map(|origin| call.frame.map_or(vec![origin], |frame| run.places.own_lines(frame)))
+    };
+    run.scan(|call: &CallSample| {
+        let is_marker = Some(call.function) == run.progress.marker() && run.job.rank(call.process).is_some();
+        if is_marker && holds(before.span, call.at_ns) {
+            known.extend(path(call));
+        } else if is_marker && holds(now.span, call.at_ns) {
+            later.extend(path(call));
+        }
+    });
+    !known.is_empty() && later.len() >= 3 && 4 * later.iter().filter(|path| known.contains(*path)).count() < later.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_dataset::Name;
+
+    use super::*;
+
+    fn line(stacks: &[(&[(&'static str, u32)], Times)]) -> String {
+        let place = |&(function, line): &(&'static str, u32)| Place::Python {
+            file: Name("a.py"),
+            line,
+            function: Name(function),
+        };
+        let stacks: Vec<_> = stacks.iter().map(|(stack, times)| (stack.iter().map(place).collect(), *times)).collect();
+        in_python(&stacks).unwrap().0.to_string()
+    }
+
+    #[test]
+    fn the_line_is_the_deepest_that_is_not_in_a_shared_helper() {
+        let usual: (&[_], _) = (&[("main", 1), ("forward", 9)], [2.0, 2.0]);
+        assert_eq!(line(&[usual, (&[("main", 2), ("rescore", 5), ("forward", 9)], [6.0, 0.0])]), "a.py:5 (rescore)");
+        assert_eq!(
+            line(&[usual, (&[("main", 2), ("scan", 7)], [4.0, 1.0]), (&[("main", 2)], [1.0, 1.0])]),
+            "a.py:7 (scan)"
+        );
+        assert_eq!(line(&[usual, (&[("main", 1), ("forward", 8)], [5.0, 1.0])]), "a.py:8 (forward)");
+    }
+}

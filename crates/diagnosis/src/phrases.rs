@@ -1,0 +1,52 @@
+//! How findings speak of ranks and times.
+
+use perfmpi_analysis::axis;
+use perfmpi_analysis::ids::Rank;
+use perfmpi_dataset::ranges::name_ranks;
+use perfmpi_units::seconds;
+
+use crate::run::Run;
+
+pub fn capitalised(text: &str) -> String {
+    text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
+}
+
+/// A moment of the run. What came before its start counts as the start.
+pub fn moment(at_ns: i64) -> String {
+    seconds(axis::seconds(at_ns.max(0)))
+}
+
+impl Run<'_> {
+    /// `rank 3`, `ranks 1-2` or `all 8 ranks`.
+    pub fn name(&self, ranks: &[Rank]) -> String {
+        match ranks.len() {
+            2 if self.job.world.size == 2 => "both ranks".into(),
+            count @ 3.. if count == self.job.world.size as usize => format!("all {count} ranks"),
+            _ => name_ranks(&self.numbers(ranks)),
+        }
+    }
+
+    /// The start of a sentence: the ranks, and the one of two verbs that agrees with them.
+    pub fn subject(&self, ranks: &[Rank], [one, several]: [&str; 2]) -> String {
+        format!("{} {}", capitalised(&self.name(ranks)), if ranks.len() == 1 { one } else { several })
+    }
+
+    /// To follow a verb or a noun of time. A command without MPI has no inside.
+    pub fn outside_mpi(&self) -> &'static str {
+        if self.job.uses_mpi { " outside MPI" } else { "" }
+    }
+
+    /// What amounts are counted over.
+    pub fn each_step(&self) -> &'static str {
+        if self.progress.is_known() { "a step" } else { "in all" }
+    }
+
+    /// To follow "since". Without an onset, it was there from the first step.
+    pub fn since(&self, onset_s: Option<f64>) -> String {
+        match onset_s {
+            Some(onset_s) => seconds(onset_s),
+            None if self.job.has_the_start() => "the start".into(),
+            None => format!("{} or earlier", moment(self.job.axis.span.0)),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The ranks hold a GPU and hardly use it.
+//!
+//! ## How it is detected
+//!
+//! Over at least three seconds of steps, a GPU that a rank holds runs kernels for less than 10 % of the time. A GPU that falls
+//! idle only while its rank waits out a slowdown is not reported. No `lost_fraction` is given, since what the GPU could do is
+//! not known.
+//!
+//! ## What to do
+//!
+//! Check that the model and the data are on the GPU, and that the loader keeps up. If the rank needs no GPU, give it back.
+
+use perfmpi_analysis::counters::Calls;
+use perfmpi_analysis::history::machines::OfGpu;
+use perfmpi_analysis::steps::Window;
+use perfmpi_units::percent;
+
+use crate::cause::{Cause, EvidencePlot, Measure};
+use crate::claim::{Claim, Condition};
+use crate::evidence::gpus;
+use crate::rule::{Resource, Rule};
+use crate::run::{Run, mean};
+
+pub static CAUSE: Cause = Cause {
+    condition: "A GPU has been mostly idle",
+    ..Cause::new("gpu_idle", EvidencePlot::new("gpu", Measure::Track("gpu_utilisation")))
+};
+
+pub const RULES: &[Rule] = &[Rule::FromTheStart(Resource::Gpus, find)];
+
+/// NVML's figures cover up to a second each.
+const MIN_WINDOW_S: f64 = 3.0;
+
+const ADVICE: &str = "Check that the model and the data are on the GPU, and that the loader keeps up. If it is not needed, give it back.";
+
+fn find(run: &Run, window: &Window) -> Option<Condition> {
+    let busy = |gpu| run.gpu_level(gpu, OfGpu::Utilisation, window.bins);
+    let idle =
+        run.gpus_where(|gpu| busy(gpu).is_some_and(|busy| busy < gpus::IDLE) && !run.gpu(gpu).holders.is_empty());
+    let ranks = run.holders(&idle);
+    if ranks.is_empty() || window.seconds < MIN_WINDOW_S {
+        return None;
+    }
+    let summary = format!(
+        "{} {}, busy for only {} of the time.",
+        run.subject(&ranks, ["holds", "hold"]),
+        run.name_gpus(&idle),
+        percent(mean(idle.iter().filter_map(|&gpu| busy(gpu))))
+    );
+    let in_mpi = percent(run.mean_per_second(&ranks, Calls::Mpi, window).min(1.0));
+    let in_mpi = run.job.uses_mpi.then(|| format!("Those ranks are in MPI for {in_mpi} of the time."));
+    Some(Condition { claim: Claim::new(&CAUSE, &ranks, summary, ADVICE).with(in_mpi), saving: None })
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+    use crate::testing::{ALWAYS, TestRun};
+
+    #[test]
+    fn only_an_idle_gpu_that_a_rank_holds_counts() {
+        let mut run = TestRun::new(2);
+        run.gpus_held_by(&[&[0], &[1], &[]]);
+        run.gpu(1, OfGpu::Utilisation, ALWAYS, 0.02).gpu(2, OfGpu::Utilisation, ALWAYS, 0.0);
+        assert_eq!(run.causes(), ["gpu_idle on [1]"]);
+    }
+}

@@ -1,0 +1,46 @@
+//! The registry. Each cause is a file with its `CAUSE`, its `RULES`, its tests, and its page of the manual at the top.
+
+use crate::rule::Rule;
+
+macro_rules! registry {
+    ($($name:ident,)*) => {
+        $(pub mod $name;)*
+
+        /// In the order of the registry.
+        pub fn all() -> impl Iterator<Item = &'static Rule> {
+            [$($name::RULES),*].into_iter().flatten()
+        }
+
+        /// Each cause with the name and the text of its file.
+        #[cfg(test)]
+        pub static SOURCES: &[(&crate::cause::Cause, &str, &str)] =
+            &[$((&$name::CAUSE, stringify!($name), include_str!(concat!(stringify!($name), ".rs")))),*];
+    };
+}
+
+// Of two rules of one kind, the one whose cause comes first here is asked first.
+registry! {
+    launcher_mismatch,
+    rank_died,
+    hang,
+    stalled,
+    killed,
+    cpu_quota,
+    cpu_contention,
+    gpu_sharing,
+    gpu_throttle,
+    gpu_idle,
+    message_backlog,
+    request_leak,
+    handle_leak,
+    memory_growth,
+    message_growth,
+    network,
+    moving_straggler,
+    memory_pressure,
+    python_gc,
+    io,
+    off_cpu,
+    compute,
+    unexplained,
+}

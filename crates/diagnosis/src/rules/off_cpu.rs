@@ -1,0 +1,92 @@
+//! The ranks are late because they sleep outside MPI: on a data loader, a lock, a server, a GPU or a timer.
+//!
+//! ## How it is detected
+//!
+//! Time asleep is what the main thread's CPU time and run-queue delay leave of the wall time. It accounts for half of the
+//! ranks' extra time, after taking off what their other threads computed meanwhile. The evidence says if child processes were
+//! busy. Sleep between polls that find nothing is waiting for another rank, and does not count.
+//! Where the kernel gives no run-queue delay, the finding says "sleeps or lacks a core".
+//!
+//! All ranks sleeping for 30 % of the time from the start is a note, and is left out on nodes with GPUs, where it is usual.
+//!
+//! ## What to do
+//!
+//! Find what the line waits for. Give a loader more workers or a longer queue, hold locks for less time, and fetch the next
+//! batch while the step runs.
+
+use perfmpi_analysis::history::Usage;
+use perfmpi_analysis::steps::Window;
+
+use crate::cause::{Cause, EvidencePlot};
+use crate::claim::{Claim, Condition};
+use crate::contrast::Contrast;
+use crate::evidence::lateness;
+use crate::rule::{Resource, Rule};
+use crate::run::Run;
+
+pub static CAUSE: Cause = Cause {
+    condition: "Sleep has cost time",
+    is_normal_in_notebooks: true,
+    ..Cause::new(
+        "off_cpu",
+        EvidencePlot::time_per_step("asleep", "Asleep in a step", "Time in which a rank's main thread was blocked."),
+    )
+};
+
+/// For late ranks, the driver asks `find` after the rules that say what a rank is blocked on.
+pub const RULES: &[Rule] = &[Rule::FromTheStart(Resource::Code, on_all_ranks)];
+
+/// Of the time, where all ranks sleep.
+const MIN_ASLEEP: f64 = 0.3;
+
+pub fn find(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
+    // A main thread that sleeps while its own pool works is computing.
+    let idle_s = contrast.extra(Usage::Asleep) - contrast.extra(Usage::ThreadsCpu).max(0.0);
+    (contrast.is_read(Usage::Asleep) && idle_s >= excess_s / 2.0).then(|| claim(contrast, excess_s))
+}
+
+fn claim(contrast: &Contrast, excess_s: f64) -> Claim {
+    // Only the run delay tells sleep from waiting for a core, and some kernels do not give it.
+    let subject = if contrast.is_read(Usage::RunDelay) {
+        contrast.subject(["sleeps", "sleep"])
+    } else {
+        contrast.subject(["sleeps or lacks a core", "sleep or lack a core"])
+    };
+    let summary = format!("{subject}{} for {}.", contrast.run.outside_mpi(), contrast.compare_time(Usage::Asleep));
+    let are_children_busy = contrast.now(Usage::ChildrenCpu) >= lateness::MIN_SHARE * excess_s;
+    let advice = if are_children_busy {
+        "The rank waits for its busy child processes. Give the loader more workers, or less to do."
+    } else {
+        "Find what it waits for there, such as a loader, a lock, a server or a GPU, and overlap that with the step."
+    };
+    let children = are_children_busy
+        .then(|| format!("CPU time of child processes: {}.", contrast.compare_time(Usage::ChildrenCpu)));
+    Claim::new(&CAUSE, &contrast.ranks, summary, advice).with(children)
+}
+
+fn on_all_ranks(run: &Run, window: &Window) -> Option<Condition> {
+    let may_wait_for_gpus = !run.history.machines.gpus.is_empty();
+    if may_wait_for_gpus || !run.are_all(&lateness::most_affected(run, Usage::SeenAsleep, window)) {
+        return None;
+    }
+    lateness::on_all_ranks(run, window, Usage::SeenAsleep, MIN_ASLEEP, find)
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+    use crate::testing::{AFTER, TestRun};
+
+    #[test]
+    fn a_late_rank_that_sleeps_is_off_the_cpu_unless_its_own_threads_work() {
+        let causes = |threads_cpu| {
+            let mut run = TestRun::with_late_rank();
+            run.usage(1, Usage::Asleep, AFTER, 0.5).usage(1, Usage::Cpu, AFTER, 0.5);
+            run.usage(1, Usage::ThreadsCpu, AFTER, threads_cpu);
+            run.causes()
+        };
+        assert_eq!(causes(0.0), ["off_cpu on [1]"]);
+        assert_eq!(causes(0.5), ["compute on [1]"]);
+    }
+}

@@ -1,0 +1,142 @@
+//! The job is stopped, or its recording has gone silent. The finding says since when, and for how long.
+//!
+//! ## How it is detected
+//!
+//! | Case | Severity |
+//! |---|---|
+//! | A rank on this host is stopped by a signal, as after SIGSTOP, Ctrl-Z or `scontrol suspend` | A warning; critical after 10 s |
+//! | A rank has written nothing for 15 s | A note; a warning after 60 s |
+//!
+//! From another host, a job that was killed, suspended or cut off from the disk looks the same. The finding says so.
+//!
+//! ## What to do
+//!
+//! Ask the scheduler for the job's state, or run `perfreport` on one of the job's hosts. A stopped job goes on after SIGCONT.
+//! If the ranks are alive and silent, look for a line from perfmpi in the job's output.
+
+use perfmpi_analysis::axis;
+use perfmpi_analysis::ids::Rank;
+use perfmpi_dataset::{Ending, JobState, Presence, tables};
+use perfmpi_units::seconds;
+
+use crate::cause::{Cause, EvidencePlot, Measure};
+use crate::claim::Claim;
+use crate::evidence::blocked;
+use crate::finding::{Finding, Severity};
+use crate::rule::Rule;
+use crate::run::Run;
+
+pub static CAUSE: Cause = Cause { is_ending: true, ..Cause::new("stalled", EvidencePlot::new("wait", Measure::Mean)) };
+
+pub const RULES: &[Rule] = &[Rule::State(find)];
+
+/// Ranks write every second or two, and push that to a file server every four.
+const MIN_SILENCE_S: f64 = 15.0;
+/// Longer than a file server that is only busy holds writes back.
+const WARNING_SILENCE_S: f64 = 60.0;
+/// A briefer stop may be a debugger or a sampler taking a look.
+const CRITICAL_STOP_S: f64 = 10.0;
+
+const CANNOT_TELL: &str = "From this host, a job that was killed, suspended or cut off from the disk looks the same.";
+const ASK_THE_SCHEDULER: &str = "Ask the scheduler for the job's state, or run perfreport on one of the job's hosts.";
+
+fn find(run: &Run, has_ending: bool) -> Option<Finding> {
+    match run.job.state {
+        JobState::Running => stopped(run).or_else(|| silent(run).filter(|_| !has_ending)),
+        JobState::Killed if !has_ending => gone_without_trace(run),
+        _ => None,
+    }
+}
+
+fn silent_s(run: &Run, rank: Rank) -> f64 {
+    run.job.members[rank].process.silent_ns.map_or(0.0, axis::seconds)
+}
+
+fn least_silent_s(run: &Run, ranks: &[Rank]) -> f64 {
+    ranks.iter().map(|&rank| silent_s(run, rank)).fold(f64::INFINITY, f64::min)
+}
+
+/// No rank is at fault for what befell them all.
+fn claim(run: &Run, ranks: &[Rank], summary: String, advice: &str) -> Claim {
+    Claim::new(&CAUSE, if run.are_all(ranks) { &[] } else { ranks }, summary, advice)
+}
+
+fn last_cpu_use_s(run: &Run, rank: Rank) -> f64 {
+    let mut last_ns = 0;
+    run.scan(|sample: &tables::ProcessSample| {
+        let has_run = sample.cpu_user_ns > Some(0) || sample.voluntary_switches > Some(0);
+        if has_run && run.job.rank(sample.process) == Some(rank) {
+            last_ns = sample.end_ns.max(last_ns);
+        }
+    });
+    axis::seconds(last_ns)
+}
+
+fn stopped(run: &Run) -> Option<Finding> {
+    let ranks = run.ranks_where(|rank| run.job.members[rank].process.found == Some(Presence::Stopped));
+    let first = *ranks.first()?;
+    let summary =
+        format!("{} been stopped by a signal, such as SIGSTOP or Ctrl-Z.", run.subject(&ranks, ["has", "have"]));
+    let advice = "If the scheduler has suspended the job, it goes on when it is resumed. Otherwise send SIGCONT.";
+    let last_data_s = blocked::last_data_s(run, &ranks);
+    // A command's watcher goes on writing, so only its CPU time shows when it stopped.
+    let since_s = if run.job.uses_mpi { last_data_s } else { last_cpu_use_s(run, first) };
+    let for_s = least_silent_s(run, &ranks) + (last_data_s - since_s).max(0.0);
+    let severity = if for_s >= CRITICAL_STOP_S { Severity::Critical } else { Severity::Warning };
+    let headline = format!("The job has been stopped since {}, for {}.", seconds(since_s), seconds(for_s));
+    Some(Finding { onset_s: Some(since_s), ..claim(run, &ranks, summary, advice).finding(run, severity, headline) })
+}
+
+fn silent(run: &Run) -> Option<Finding> {
+    let ranks = run.ranks_where(|rank| silent_s(run, rank) >= MIN_SILENCE_S);
+    let is_seen_alive = run.job.members[*ranks.first()?].process.found.is_some();
+    let (why, advice) = if is_seen_alive {
+        ("The disk may not answer, or the recording has failed.", "Look for a line from perfmpi in the job's output.")
+    } else {
+        (CANNOT_TELL, ASK_THE_SCHEDULER)
+    };
+    let summary = format!("{} written nothing since. {why}", run.subject(&ranks, ["has", "have"]));
+    let since_s = blocked::last_data_s(run, &ranks);
+    let for_s = least_silent_s(run, &ranks);
+    let severity = if for_s >= WARNING_SILENCE_S { Severity::Warning } else { Severity::Note };
+    let headline = format!("The recording has been silent since {}, for {}.", seconds(since_s), seconds(for_s));
+    Some(Finding { onset_s: Some(since_s), ..claim(run, &ranks, summary, advice).finding(run, severity, headline) })
+}
+
+/// The files have no ending, and nothing shows that the processes are dead.
+fn gone_without_trace(run: &Run) -> Option<Finding> {
+    let mut processes = run.job.members.iter().map(|member| &member.process);
+    let is_seen_dead = processes.clone().any(|it| it.signal.is_some() || it.died_ns.is_some() || it.found.is_some());
+    let is_cut_short = processes.any(|process| process.ending == Ending::Unknown);
+    (is_cut_short && !is_seen_dead).then(|| {
+        let headline =
+            format!("The recording went silent at {}.", seconds(blocked::last_data_s(run, &run.all_ranks())));
+        let claim =
+            Claim::new(&CAUSE, &[], format!("The job's files have no ending. {CANNOT_TELL}"), ASK_THE_SCHEDULER);
+        claim.finding(run, Severity::Warning, headline)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+    use crate::testing::{SECOND, TestRun};
+
+    #[test]
+    fn a_stopped_rank_comes_before_the_hang_that_it_causes() {
+        let mut run = TestRun::unfinished(2, JobState::Running);
+        run.receiving(0, 1, 30).process(1).found = Some(Presence::Stopped);
+        assert_eq!(run.causes(), ["stalled on [1]", "hang on [1]"]);
+    }
+
+    #[test]
+    fn silence_is_judged_by_its_length() {
+        let severity = |silent_s| {
+            let mut run = TestRun::unfinished(1, JobState::Running);
+            run.process(0).silent_ns = Some(silent_s * SECOND);
+            run.findings().first().map(|finding| finding.severity)
+        };
+        assert_eq!([5, 20, 70].map(severity), [None, Some(Severity::Note), Some(Severity::Warning)]);
+    }
+}

@@ -1,0 +1,174 @@
+//! What the rules have to go by.
+
+use perfmpi_analysis::axis::seconds;
+use perfmpi_analysis::breakdown::activity::Times;
+use perfmpi_analysis::counters::Calls;
+use perfmpi_analysis::grid::{Column, Grid};
+use perfmpi_analysis::history::{History, Usage};
+use perfmpi_analysis::ids::{Bin, Bins, Rank};
+use perfmpi_analysis::job::Job;
+use perfmpi_analysis::places::Places;
+use perfmpi_analysis::replay::Replay;
+use perfmpi_analysis::run_model::RunModel;
+use perfmpi_analysis::steps::{Progress, Window};
+
+use crate::tables::{Table, Tables};
+
+/// Ranks that lack a core for this share of the time are oversubscribed, and their times say less.
+pub const OVERSUBSCRIBED: f64 = 0.2;
+
+/// A column of the history that each rank has.
+pub trait Amount: Column<Owner = Rank> {
+    fn grid(history: &History) -> &Grid<Self>;
+}
+
+impl Amount for Calls {
+    fn grid(history: &History) -> &Grid<Self> {
+        &history.calls
+    }
+}
+
+impl Amount for Usage {
+    fn grid(history: &History) -> &Grid<Self> {
+        &history.usage
+    }
+}
+
+pub struct Run<'a> {
+    pub job: &'a Job,
+    pub history: &'a History,
+    pub progress: &'a Progress,
+    pub replay: &'a Replay,
+    /// The steps after warm-up.
+    pub steady: Window,
+    pub places: &'a Places,
+    /// Waiting and blame, in the bins of the job's axis.
+    pub waits: &'a Grid<Times>,
+    tables: &'a dyn Tables,
+}
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, count) = values.into_iter().fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+    sum / f64::from(count.max(1))
+}
+
+/// It is never negative.
+pub fn max(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(0.0, f64::max)
+}
+
+/// `ranks` are in order, as all lists of them are.
+pub fn is_among(rank: Rank, ranks: &[Rank]) -> bool {
+    ranks.binary_search(&rank).is_ok()
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        job: &'a Job,
+        model: &'a RunModel,
+        places: &'a Places,
+        waits: &'a Grid<Times>,
+        tables: &'a dyn Tables,
+    ) -> Self {
+        let RunModel { history, progress, replay, steady, .. } = model;
+        Self { job, history, progress, replay, steady: *steady, places, waits, tables }
+    }
+
+    pub fn scan<R>(&self, mut visit: impl FnMut(&R))
+    where
+        dyn Tables + 'a: Table<R>,
+    {
+        self.scan_while(|row| {
+            visit(row);
+            true
+        });
+    }
+
+    pub fn scan_while<R>(&self, mut visit: impl FnMut(&R) -> bool)
+    where
+        dyn Tables + 'a: Table<R>,
+    {
+        Table::<R>::scan_while(self.tables, &mut visit);
+    }
+
+    pub fn ranks(&self) -> impl ExactSizeIterator<Item = Rank> + Clone + use<> {
+        self.job.ranks()
+    }
+
+    pub fn all_ranks(&self) -> Vec<Rank> {
+        self.ranks().collect()
+    }
+
+    pub fn ranks_where(&self, test: impl Fn(Rank) -> bool) -> Vec<Rank> {
+        self.ranks().filter(|&rank| test(rank)).collect()
+    }
+
+    pub fn are_all(&self, ranks: &[Rank]) -> bool {
+        ranks.len() == self.job.members.len()
+    }
+
+    /// The ranks whose value is positive, and at least this share of the largest.
+    pub fn top_ranks(&self, value: impl Fn(Rank) -> f64, share: f64) -> Vec<Rank> {
+        let threshold = share * max(self.ranks().map(&value));
+        self.ranks_where(|rank| value(rank) > 0.0 && value(rank) >= threshold)
+    }
+
+    /// For a `process` of the dataset.
+    pub fn is_process_among(&self, process: u32, ranks: &[Rank]) -> bool {
+        self.job.rank(process).is_some_and(|rank| is_among(rank, ranks))
+    }
+
+    /// MPI's numbers.
+    pub fn numbers(&self, ranks: &[Rank]) -> Vec<u32> {
+        ranks.iter().map(|&rank| self.job.members[rank].number).collect()
+    }
+
+    pub fn window(&self, bins: Bins) -> Window {
+        self.progress.window(&self.history.axis, bins)
+    }
+
+    pub fn start_s(&self, bin: Bin) -> f64 {
+        seconds(self.history.axis.bin(bin).0)
+    }
+
+    pub fn sum<A: Amount>(&self, rank: Rank, amount: A, window: &Window) -> f64 {
+        A::grid(self.history).sum(rank, amount, window.bins)
+    }
+
+    pub fn per_step(&self, rank: Rank, amount: impl Amount, window: &Window) -> f64 {
+        self.sum(rank, amount, window) / window.steps
+    }
+
+    pub fn per_second(&self, rank: Rank, amount: impl Amount, window: &Window) -> f64 {
+        self.sum(rank, amount, window) / window.seconds
+    }
+
+    pub fn mean_per_step(&self, ranks: &[Rank], amount: impl Amount, window: &Window) -> f64 {
+        mean(ranks.iter().map(|&rank| self.per_step(rank, amount, window)))
+    }
+
+    pub fn mean_per_second(&self, ranks: &[Rank], amount: impl Amount, window: &Window) -> f64 {
+        mean(ranks.iter().map(|&rank| self.per_second(rank, amount, window)))
+    }
+
+    /// Whether the system gave this reading on all of these ranks. Otherwise their mean is no fact to state.
+    pub fn is_read(&self, ranks: &[Rank], reading: Usage) -> bool {
+        ranks.iter().all(|&rank| self.history.usage.is_read(rank, reading))
+    }
+
+    pub fn is_oversubscribed(&self, window: &Window) -> bool {
+        self.mean_per_second(&self.all_ranks(), Usage::RunDelay, window) >= OVERSUBSCRIBED
+    }
+
+    /// A time of `waits`, in the bins that the window touches.
+    pub fn waited_s(&self, rank: Rank, time: Times, window: &Window) -> f64 {
+        self.job.axis.spread(window.span).map(|(bin, _)| self.waits.get(rank, time, bin)).sum()
+    }
+
+    /// By rank: its share of the waiting that has a culprit.
+    pub fn blame(&self, window: &Window) -> Vec<f64> {
+        let blamed_s: Vec<f64> = self.ranks().map(|rank| self.waited_s(rank, Times::Blamed, window)).collect();
+        let total_s: f64 = blamed_s.iter().sum();
+        blamed_s.iter().map(|blamed_s| if total_s > 0.0 { blamed_s / total_s } else { 0.0 }).collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! The sampled Python stacks of the ranks' main threads, thinned to what a flame graph needs.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use perfmpi_analysis::job::Member;
+use perfmpi_analysis::places::{Place, Places};
+use perfmpi_analysis::scope::Scope;
+use perfmpi_dataset::{Name, tables};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::columns::{Columns, NONE};
+
+/// About so many samples are kept. A suspect gets its share as if the job had few ranks.
+const MAX_SAMPLES: i64 = 100_000;
+const MAX_SUSPECTS: usize = 8;
+const FEW_RANKS: i64 = 32;
+
+#[derive(Debug, Serialize)]
+pub struct Stacks {
+    /// Each comes after its caller.
+    frames: Vec<Frame>,
+    /// Microseconds by rank, bin of the timeline and innermost frame.
+    samples: Columns,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+struct Frame {
+    caller: i64,
+    label: String,
+    file: Option<Name>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Own,
+    Library,
+    Mpi,
+}
+
+#[derive(Default)]
+struct Tree {
+    frames: Vec<Frame>,
+    numbers: FxHashMap<Frame, i64>,
+}
+
+impl Tree {
+    fn add(&mut self, frame: Frame) -> i64 {
+        *self.numbers.entry(frame).or_insert_with_key(|frame| {
+            self.frames.push(frame.clone());
+            self.frames.len() as i64 - 1
+        })
+    }
+
+    /// The program's own lines stay apart, since findings name them. A library's are joined into their functions.
+    fn add_stack(&mut self, places: &Places, (frame, function, is_collecting): (u32, Option<Name>, bool)) -> i64 {
+        let mut caller = NONE;
+        for &tables::PythonFrame { file, function, line, is_library, .. } in places.stack(frame) {
+            let (label, kind) = match is_library {
+                true => (function.to_string(), Kind::Library),
+                false => (Place::Python { file, line, function }.to_string(), Kind::Own),
+            };
+            caller = self.add(Frame { caller, label, file: Some(file), kind });
+        }
+        let collector = is_collecting.then_some(("garbage collector", Kind::Library));
+        let inside = function.map(|function| (function.0, Kind::Mpi)).or(collector);
+        inside.map_or(caller, |(label, kind)| self.add(Frame { caller, label: label.into(), file: None, kind }))
+    }
+}
+
+pub fn read(scope: &Scope, places: &Places, suspects: &[u32]) -> Result<Option<Stacks>> {
+    let (ranks, length_ns) = (scope.selected().count() as i64, scope.axis.span.1 - scope.axis.span.0);
+    let spacing_ns = |member: &Member| {
+        let is_suspect = suspects.iter().take(MAX_SUSPECTS).any(|&rank| rank == member.number);
+        (length_ns / MAX_SAMPLES * if is_suspect { ranks.min(FEW_RANKS) } else { ranks }) as u64
+    };
+    let spacings_ns: Vec<u64> = scope.members.iter().map(spacing_ns).collect();
+    let (mut passed_ns, mut leaves) = (vec![0; spacings_ns.len()], FxHashMap::default());
+    let (mut tree, mut samples) = (Tree::default(), BTreeMap::<[i64; 3], u64>::new());
+    scope.inside().scan(|sample: &tables::StackSample| {
+        let Some((rank, frame)) = scope.selected_rank(sample.process).zip(sample.frame) else { return };
+        let Some((bin, _)) = scope.axis.spread((sample.at_ns, sample.at_ns)).next().filter(|_| sample.thread == 0)
+        else {
+            return;
+        };
+        // A sample that is kept stands for those passed over before it.
+        passed_ns[rank] = sample.weight_ns.saturating_add(passed_ns[rank]);
+        if passed_ns[rank] >= spacings_ns[rank] {
+            let stack = (frame, sample.function, sample.collecting == Some(true));
+            let leaf = *leaves.entry(stack).or_insert_with(|| tree.add_stack(places, stack));
+            let key = [scope.members[rank].number.into(), bin.0.into(), leaf];
+            *samples.entry(key).or_default() += std::mem::take(&mut passed_ns[rank]) / 1000;
+        }
+    })?;
+    samples.retain(|&[.., leaf], _| leaf != NONE);
+    let ranks = samples.iter().map(|(&[rank, bin, frame], &us)| [rank, bin, frame, us as i64]);
+    let columns = Columns::new(["rank", "bin", "frame", "us"], ranks);
+    Ok((!samples.is_empty()).then_some(Stacks { frames: tree.frames, samples: columns }))
+}

@@ -1,0 +1,84 @@
+//! Puts the analysis's numbers and the diagnosis's findings into one [`Report`], which every view shows.
+
+pub mod diff;
+pub mod explore;
+mod gpu_summary;
+mod offload_summary;
+pub mod pulse;
+mod report;
+mod summary;
+pub mod timeline;
+
+use anyhow::Result;
+use perfmpi_analysis::breakdown::{Breakdown, annotations, calls, pairs, worlds};
+use perfmpi_analysis::final_state::FinalState;
+use perfmpi_analysis::places::Places;
+use perfmpi_analysis::run_model::RunModel;
+use perfmpi_analysis::scope::Scope;
+use perfmpi_analysis::{Selection, efficiency, notebook, offload, rank_totals, saturation, totals};
+use perfmpi_dataset::Dataset;
+
+pub use self::report::Report;
+use self::timeline::Timeline;
+
+pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
+    let scope = Scope::new(dataset, selection)?;
+    let places = Places::read(&scope)?;
+    let (breakdown, model) = rayon::join(|| Breakdown::read(&scope, &places), || RunModel::read(&scope));
+    let mut breakdown = breakdown?;
+    let model = model?;
+    let activity = &breakdown.activity;
+
+    let final_state = FinalState::read(&scope, &places, model.steady.span.0)?;
+    let verdict = perfmpi_diagnosis::diagnose(&scope, &model, activity, &places, final_state.as_ref())?;
+
+    let gpu_efficiency = offload::read(&scope, selection, activity, &mut breakdown.nodes.gpus)?;
+    let mut saturation = saturation::read(&scope, &model.history, &breakdown.nodes.gpus)?;
+    if let Some(saturation) = &mut saturation {
+        saturation.notes = gpu_summary::notes(&scope, saturation);
+    }
+    let ranks = rank_totals::describe(&scope, &breakdown, final_state.as_ref())?;
+    let time = rank_totals::time_split(&ranks);
+    let waiting = rank_totals::waiting(&scope, activity);
+
+    let mut summary: Vec<String> =
+        summary::sentences(&scope, &ranks, &time, &waiting, &breakdown.nodes.hosts).collect();
+    summary.extend(saturation.iter().flat_map(gpu_summary::main_points));
+    summary.extend(gpu_efficiency.as_ref().and_then(offload_summary::main_point));
+    let mut warnings = dataset.manifest.state_and_warnings(scope.world.id).1.to_vec();
+    warnings.extend(gpu_summary::warnings(&scope, &breakdown.nodes.gpus, saturation.as_ref()));
+
+    Ok(Report {
+        schema: totals::SCHEMA,
+        job: rank_totals::job(&scope, activity),
+        summary,
+        warnings,
+        all_clear: verdict.all_clear,
+        findings: verdict.findings,
+        efficiency: efficiency::of(
+            &scope,
+            &time.compute,
+            scope.duration_s(),
+            model.replay.on_ideal_network(scope.axis.span),
+        ),
+        phases: model.phases(&scope),
+        steps: model.progress.steps,
+        calls: calls::totals(&scope, &ranks),
+        matrix: pairs::matrix(&scope, &breakdown.traffic.pairs),
+        timeline: Timeline::new(&scope, &breakdown, &model.history, &model.progress, &model.replay),
+        regions: annotations::regions(&scope)?,
+        values: annotations::values(&scope)?,
+        cells: notebook::Cells::during(dataset, scope.axis.span)?.reports()?,
+        worlds: worlds::totals(&scope)?,
+        message_sizes: breakdown.sizes.histogram(),
+        sites: breakdown.sites.totals,
+        pairs: breakdown.traffic.pairs,
+        hosts: breakdown.nodes.hosts,
+        gpus: breakdown.nodes.gpus,
+        saturation,
+        gpu_efficiency,
+        ranks,
+        time,
+        waiting,
+    })
+}

@@ -1,0 +1,64 @@
+//! The JSON report. Fields are only ever added.
+//!
+//! Times are in seconds and shares run from 0 to 1. What was not measured is `None`.
+
+use perfmpi_analysis::notebook::CellReport;
+use perfmpi_analysis::offload::GpuEfficiency;
+use perfmpi_analysis::saturation::Saturation;
+use perfmpi_analysis::totals::*;
+use perfmpi_diagnosis::Finding;
+use serde::Serialize;
+
+use crate::timeline::Timeline;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub job: JobInfo,
+    /// The main points, in sentences.
+    pub summary: Vec<String>,
+    pub warnings: Vec<String>,
+    /// In place of a verdict, if nothing went wrong during the run.
+    pub all_clear: Option<&'static str>,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    pub efficiency: Efficiency,
+    /// In order of time. Together they cover the report's.
+    pub phases: Vec<Phase>,
+    pub time: TimeSplit,
+    pub waiting: Waiting,
+    pub steps: Steps,
+    /// Longest first.
+    pub calls: Vec<FunctionTotal>,
+    /// Longest first, from the single calls that were kept.
+    pub sites: Vec<SiteTotal>,
+    pub message_sizes: Vec<SizeClass>,
+    pub regions: Vec<RegionTotal>,
+    pub values: Vec<ValueTotal>,
+    /// Empty unless the run is a notebook's. They are whole, also where the report's time cuts them.
+    pub cells: Vec<CellReport>,
+    pub hosts: Vec<Host>,
+    pub gpus: Vec<Gpu>,
+    /// `None` unless some GPU is the job's.
+    pub saturation: Option<Saturation>,
+    /// `None` without an imported trace of GPUs.
+    pub gpu_efficiency: Option<GpuEfficiency>,
+    /// Empty unless the job has several. They cover the whole run, however the report is narrowed.
+    pub worlds: Vec<WorldTotal>,
+    pub ranks: Vec<RankTotals>,
+    pub pairs: Vec<Pair>,
+    #[serde(skip)]
+    pub matrix: Matrix,
+    #[serde(skip)]
+    pub timeline: Timeline,
+}
+
+impl Report {
+    /// The pairs with the most bytes, and then the most messages.
+    pub fn busiest_pairs(&self, count: usize) -> Vec<&Pair> {
+        let mut pairs: Vec<&Pair> = self.pairs.iter().collect();
+        pairs.sort_by_key(|pair| std::cmp::Reverse((pair.bytes, pair.messages)));
+        pairs.truncate(count);
+        pairs
+    }
+}

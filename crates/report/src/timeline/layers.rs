@@ -1,0 +1,257 @@
+//! The metrics that have a value for each rank and bin.
+
+use perfmpi_analysis::axis::{Axis, Means, seconds};
+use perfmpi_analysis::breakdown::Breakdown;
+use perfmpi_analysis::breakdown::activity::{Split, Times};
+use perfmpi_analysis::breakdown::usage::RankUsage;
+use perfmpi_analysis::counters::Calls;
+use perfmpi_analysis::history::machines::OfGpu;
+use perfmpi_analysis::history::{History, Usage};
+use perfmpi_analysis::ids::{Bin, Bins, GpuId, Rank};
+use perfmpi_analysis::scope::Scope;
+use perfmpi_analysis::series::{Layer, Metric, mean, rounded};
+use perfmpi_units::Unit;
+
+struct RankBin {
+    split: Split,
+    blamed_s: f64,
+    bytes_sent: f64,
+}
+
+type Derive = fn(&RankBin) -> f64;
+type Pick = fn(&RankUsage) -> &Means;
+
+const FROM_CALLS: [(Metric, Derive); 5] = [
+    (
+        Metric::new(
+            "wait",
+            "Waiting",
+            Unit::Share,
+            "Time inside MPI before the last partner had arrived. A row that waits little while the others wait much holds them up.",
+        ),
+        |bin| bin.split.wait,
+    ),
+    (
+        Metric::new("blame", "Blame", Unit::Ranks, "How many ranks, on average, were waiting because of this one."),
+        |bin| bin.blamed_s,
+    ),
+    (Metric::new("compute", "Compute", Unit::Share, "Time outside MPI, whether on a core or not."), |bin| {
+        bin.split.compute()
+    }),
+    (Metric::new("transfer", "Transfer", Unit::Share, "Time inside MPI once every partner had arrived."), |bin| {
+        bin.split.mpi - bin.split.wait
+    }),
+    (
+        Metric::new("sent", "Bytes sent", Unit::BytesPerSecond, "What point-to-point calls and collectives sent."),
+        |bin| bin.bytes_sent,
+    ),
+];
+
+const FROM_USAGE: [(Metric, Pick); 5] = [
+    (
+        Metric::new(
+            "cpu",
+            "CPU",
+            Unit::Cores,
+            "Cores in use. MPI spins while it waits, so a waiting rank looks busy too.",
+        ),
+        |usage| &usage.cpu,
+    ),
+    (
+        Metric::new("run_delay", "No core", Unit::Share, "Time in which the main thread was runnable but had no core."),
+        |usage| &usage.run_delay,
+    ),
+    (Metric::new("memory", "Memory", Unit::Bytes, "The memory that a rank has resident."), |usage| &usage.resident),
+    (
+        Metric::new("io", "I/O", Unit::BytesPerSecond, "Bytes read and written through files, pipes and sockets."),
+        |usage| &usage.io,
+    ),
+    (Metric::new("children", "Children's CPU", Unit::Cores, "Cores in use by the rank's child processes."), |usage| {
+        &usage.children_cpu
+    }),
+];
+
+#[derive(Clone, Copy)]
+enum Source {
+    Calls,
+    /// An amount over the time that was sampled.
+    Sampled(Usage),
+    /// An amount over the time that the rank was alive.
+    Alive(&'static [Usage]),
+    Backlog,
+    Probe,
+    /// The mean over the GPUs that the rank holds.
+    Gpu([OfGpu; 2]),
+}
+
+const FROM_HISTORY: [(Metric, Source); 13] = [
+    (
+        Metric::new("calls", "Calls", Unit::PerSecond, "MPI calls that returned, without polls that found nothing."),
+        Source::Calls,
+    ),
+    (
+        Metric::new(
+            "asleep",
+            "Asleep",
+            Unit::Share,
+            "Time in which the main thread was blocked: on a lock, a loader, a file or a timer.",
+        ),
+        Source::Sampled(Usage::Asleep),
+    ),
+    (
+        Metric::new(
+            "throttled",
+            "Throttled",
+            Unit::Share,
+            "The share of its cgroup's periods in which the CPU quota ran out.",
+        ),
+        Source::Sampled(Usage::Throttled),
+    ),
+    (
+        Metric::new(
+            "faults",
+            "Page faults",
+            Unit::PerSecond,
+            "Faults that had to read a page from a disk or from swap.",
+        ),
+        Source::Sampled(Usage::MajorFaults),
+    ),
+    (
+        Metric::new("swapped", "Swap", Unit::Bytes, "The rank's memory that is swapped out."),
+        Source::Sampled(Usage::Swapped),
+    ),
+    (
+        Metric::new("threads", "Threads", Unit::Count, "The rank's threads, without perfmpi's own."),
+        Source::Sampled(Usage::Threads),
+    ),
+    (
+        Metric::new(
+            "probe",
+            "Fixed work",
+            Unit::Seconds,
+            "How long the same small sum took the rank's core. It rises when the core is shared or clocked down.",
+        ),
+        Source::Probe,
+    ),
+    (
+        Metric::new("gc", "Python GC", Unit::Share, "Time in Python's garbage collector, by the stack samples."),
+        Source::Alive(&[Usage::Collecting]),
+    ),
+    (
+        Metric::new(
+            "requests",
+            "Requests",
+            Unit::Count,
+            "MPI requests that have begun and are neither completed nor freed.",
+        ),
+        Source::Alive(&[Usage::Requests]),
+    ),
+    (
+        Metric::new(
+            "handles",
+            "Handles",
+            Unit::Count,
+            "Communicators, datatypes, windows and files that are not yet freed.",
+        ),
+        Source::Alive(&[Usage::Communicators, Usage::Datatypes, Usage::Windows, Usage::Files]),
+    ),
+    (
+        Metric::new(
+            "backlog",
+            "Unreceived",
+            Unit::Count,
+            "Messages that were sent to the rank and that it has not received.",
+        ),
+        Source::Backlog,
+    ),
+    (
+        Metric::new(
+            "gpu",
+            "GPU",
+            Unit::Share,
+            "The share of time in which some kernel ran on the GPU that the rank holds.",
+        ),
+        Source::Gpu([OfGpu::Utilisation, OfGpu::UtilisationRead]),
+    ),
+    (
+        Metric::new(
+            "clock",
+            "GPU clock",
+            Unit::Megahertz,
+            "The clock of the GPU that the rank holds. It falls when that is idle or throttled.",
+        ),
+        Source::Gpu([OfGpu::Clock, OfGpu::ClockRead]),
+    ),
+];
+
+/// Leaves out the sampled metrics that were never read, and the rarer ones that stayed at zero.
+pub fn all(scope: &Scope, breakdown: &Breakdown, history: &History) -> Vec<Layer> {
+    let activity = &breakdown.activity;
+    let from_calls = FROM_CALLS.map(|(metric, derive)| {
+        layer(scope, metric, &scope.axis, |rank| {
+            let value = |bin| {
+                let split = activity.split(scope, rank, bin);
+                let blamed_s = activity.times.get(rank, Times::Blamed, bin);
+                let bytes_sent = activity.counters.by_rank.get(rank, Calls::BytesSent, bin);
+                (split.alive > 0.0).then(|| derive(&RankBin { split, blamed_s, bytes_sent }) / split.alive)
+            };
+            scope.axis.all_bins().map(value).collect()
+        })
+    });
+    let from_usage = FROM_USAGE.map(|(metric, pick)| {
+        layer(scope, metric, &scope.axis, |rank| {
+            let while_alive =
+                |(bin, value): (Bin, Option<f32>)| value.filter(|_| scope.alive_s(rank, bin) > 0.0).map(f64::from);
+            Bin::enumerate(pick(&breakdown.usage[rank]).values()).map(while_alive).collect()
+        })
+    });
+    let from_history =
+        FROM_HISTORY.map(|(metric, source)| layer(scope, metric, &history.axis, |rank| source.rank(history, rank)));
+    let is_read = |layer: &Layer| layer.values.iter().any(Option::is_some);
+    let is_used = |layer: &Layer| {
+        layer.values.iter().flatten().any(|&value| value > 0.0) || layer.metric.key == "gpu" && is_read(layer)
+    };
+    // The map needs some layer, if only an empty one.
+    let has_others = scope.uses_mpi || scope.is_imported && from_history.iter().any(is_used);
+    let sampled = from_usage
+        .into_iter()
+        .filter(|layer| is_read(layer) || !has_others && layer.metric.key == "cpu")
+        .chain(from_history.into_iter().filter(is_used));
+    from_calls.into_iter().filter(|_| scope.uses_mpi).chain(sampled).collect()
+}
+
+fn layer(scope: &Scope, metric: Metric, axis: &Axis, rank: impl Fn(Rank) -> Vec<Option<f64>>) -> Layer {
+    let finest = if let Unit::Seconds = metric.unit { -9 } else { -4 };
+    let values = scope.selected().flat_map(|(at, _)| rank(at)).map(|it| Some(rounded(it?.max(0.0) as f32, finest)));
+    Layer { metric, bin_s: seconds(axis.bin_ns), bins: axis.bins, values: values.collect() }
+}
+
+impl Source {
+    fn rank(self, history: &History, rank: Rank) -> Vec<Option<f64>> {
+        let (used, machines) = (|amount, bin| history.usage.get(rank, amount, bin), &history.machines);
+        let holds = |&gpu: &GpuId| matches!(self, Self::Gpu(_)) && machines.gpus[gpu].holders.contains(&rank);
+        let (held, mut backlog): (Vec<GpuId>, _) = (GpuId::all(machines.gpus.len()).filter(holds).collect(), 0.0);
+        let value = |bin: Bin| {
+            let alive_s = Some(history.calls.get(rank, Calls::Alive, bin)).filter(|&alive_s| alive_s > 0.0)?;
+            match self {
+                Self::Calls => Some(history.calls.get(rank, Calls::Count, bin) / alive_s),
+                Self::Sampled(Usage::Asleep) if !history.usage.is_read(rank, Usage::RunDelay) => None,
+                Self::Alive([Usage::Collecting]) if !history.usage.is_read(rank, Usage::Collecting) => None,
+                Self::Sampled(amount) => history.usage.reading(rank, [amount, Usage::Sampled], Bins::only(bin)),
+                Self::Alive(amounts) => Some(amounts.iter().map(|&amount| used(amount, bin)).sum::<f64>() / alive_s),
+                Self::Backlog => {
+                    backlog += used(Usage::Inbound, bin) - used(Usage::Received, bin);
+                    (history.axis.bin(bin).1 <= history.pairs_until_ns).then_some(backlog.round())
+                }
+                Self::Probe => {
+                    Some(history.usage.ratio(rank, [Usage::LogOfProbes, Usage::Probes], Bins::only(bin))?.exp() / 1e9)
+                }
+                Self::Gpu(ratio) => {
+                    let levels = held.iter().filter_map(|&gpu| machines.of_gpus.ratio(gpu, ratio, Bins::only(bin)));
+                    mean(levels.map(|level| level as f32)).map(f64::from)
+                }
+            }
+        };
+        history.axis.all_bins().map(value).collect()
+    }
+}
