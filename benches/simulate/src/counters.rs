@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use perfmpi_format::records::{
-    CollectiveCount, FunctionCount, Interval, Landmark, OpenCall, PeerTotals, SizeCount, Span, Traffic, log_class,
+    CollectiveCount, FunctionCount, Interval, OpenCall, PeerTotals, SizeCount, Span, SyncPoint, Traffic, log_class,
 };
 
 use crate::program::{ALLREDUCE, FUNCTIONS, Fault, HALO_BYTES, Program, SMALL_BYTES, WAITALL, WORLD, noise};
@@ -18,8 +18,8 @@ pub struct Counters<'a> {
 }
 
 impl Counters<'_> {
-    /// For an interval that ends at the true time `now_ns`, and has at most so many `landmarks`.
-    pub fn interval(&self, span: Span, now_ns: u64, steps: Range<u64>, landmarks: u64) -> Interval {
+    /// For an interval that ends at the true time `now_ns`, and has at most so many `sync_points`.
+    pub fn interval(&self, span: Span, now_ns: u64, steps: Range<u64>, sync_points: u64) -> Interval {
         let Self { program, rank } = *self;
         let calls = steps.end - steps.start;
         let mut interval = Interval { span, ..Interval::default() };
@@ -50,14 +50,14 @@ impl Counters<'_> {
                 interval.collectives.push(count);
             }
         }
-        let stride = calls.div_ceil(landmarks).next_power_of_two();
+        let stride = calls.div_ceil(sync_points).next_power_of_two();
         for step in (steps.start.next_multiple_of(stride)..steps.end).step_by(stride as usize) {
             let (start, end) = program.times(rank, step)[ALLREDUCE];
             let sequence = program.sequence(step, ALLREDUCE);
             let function = ALLREDUCE as u16;
             let ago_ns = now_ns - end;
             let length_ns = end - start;
-            interval.landmarks.push(Landmark { communicator: WORLD, function, sequence, ago_ns, length_ns });
+            interval.sync_points.push(SyncPoint { communicator: WORLD, function, sequence, ago_ns, length_ns });
         }
         let in_progress =
             (0..).zip(program.times(rank, steps.end)).find(|(_, (start, end))| (*start..*end).contains(&now_ns));

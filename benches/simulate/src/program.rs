@@ -1,7 +1,7 @@
 //! The simulated job. Any rank's calls in any step follow from those two numbers alone, so ranks are written apart
 //! and steps that are not kept cost nothing. Times are true nanoseconds since `MPI_Init` returned.
 
-use perfmpi_format::detail::{Origin, Part, Role, TICKET_COUNT_BITS, peer};
+use perfmpi_format::detail::{Origin, Part, Role, SEQUENCE_COUNT_BITS, peer};
 use perfmpi_format::records::CallClass;
 
 /// In the order of a step's calls, which is also that of their ids.
@@ -131,7 +131,7 @@ impl Program {
     /// The parts of one call. `began` gives the origin of an earlier call of the step.
     pub fn parts(&self, rank: u32, step: u64, call: usize, began: impl Fn(usize) -> Origin) -> [Option<Part>; 2] {
         let message = |role, peer, tag, bytes, earlier: u64| {
-            let number = earlier.wrapping_mul((40_503 + tag as u64) << TICKET_COUNT_BITS | 1);
+            let number = earlier.wrapping_mul((40_503 + tag as u64) << SEQUENCE_COUNT_BITS | 1);
             Part { peer, tag, bytes, number, ..Part::new(role, WORLD) }
         };
         let halo = |role, peer, bytes| message(role, peer, 0, bytes, step / self.distances);

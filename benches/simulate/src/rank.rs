@@ -153,8 +153,8 @@ impl Recorder<'_> {
             let collectives = BTreeMap::from([(program.ranks, count * COLLECTIVES_PER_STEP)]);
             self.budget.observe(span, &Workload { events: count * CALLS_PER_STEP, collectives });
 
-            let landmarks = schedule.sync_points(span.start_ns()) as u64;
-            records.push(Record::Interval(Box::new(counters.interval(span, now, steps.clone(), landmarks))));
+            let sync_points = schedule.sync_points(span.start_ns()) as u64;
+            records.push(Record::Interval(Box::new(counters.interval(span, now, steps.clone(), sync_points))));
             if now + period / 2 >= sampled + schedule.sample_period_ns(span.end_ns) {
                 let span = clock.span(std::mem::replace(&mut sampled, now), now);
                 records.push(samples::process(program, rank, steps.start, span));

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use perfmpi_format::records::process_signature;
+use perfmpi_format::signature::process_signature;
 use tempfile::TempDir;
 
 const OWNER_FILE: &str = "owner";

@@ -8,7 +8,8 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use perfmpi_dataset::Presence;
-use perfmpi_format::records::{Process, pid_space, process_signature};
+use perfmpi_format::records::Process;
+use perfmpi_format::signature::{pid_space, process_signature};
 use perfmpi_format::{PUSH_EVERY, facts};
 
 /// Whose a file is.

@@ -11,6 +11,7 @@ pub mod reader;
 pub mod readings;
 pub mod records;
 pub mod secrets;
+pub mod signature;
 pub mod stacks;
 
 /// The newest version that this build reads, and the one that it writes.

@@ -153,7 +153,7 @@ pub struct Process {
     pub pid: u32,
     /// Processes with the same value read the same monotonic clock.
     pub clock_id: String,
-    /// Equals [`process_signature`] of `pid` for as long as the process lives.
+    /// Equals [`crate::signature::process_signature`] of `pid` for as long as the process lives.
     pub signature: String,
     pub command: Vec<String>,
     /// Rank and world size according to the launcher.
@@ -162,31 +162,6 @@ pub struct Process {
     pub start_unix_ns: u64,
     /// Free-form facts: the recorder's version, its settings, the MPI library.
     pub facts: Vec<(String, String)>,
-}
-
-/// Identifies a living process on this host, whatever pids are reused. `None` once it is gone or dying, since a
-/// launcher may return before the ranks that it has killed have given up their memory.
-pub fn process_signature(pid: u32) -> Option<String> {
-    const EXITING: u64 = 4;
-    const SIGKILL: u64 = 1 << 8;
-    let read = |name| Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{name}")).ok()?).into_owned());
-    let status = read("status")?;
-    let stat = read("stat")?;
-    let pending = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    let state = fields.next()?;
-    let flags = fields.nth(5)?.parse::<u64>().ok()?;
-    let started = fields.nth(12)?;
-    if state == "Z" || flags & EXITING != 0 || pending.is_some_and(|signals| signals & SIGKILL != 0) {
-        return None;
-    }
-    Some(format!("{} {started}", pid_space()?))
-}
-
-/// Names the boot and the pid namespace that this process sees. A signature begins with it.
-pub fn pid_space() -> Option<String> {
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    Some(format!("{} {}", boot.trim(), std::fs::read_link("/proc/self/ns/pid").ok()?.display()))
 }
 
 /// Written when `MPI_Init` has returned.
@@ -321,9 +296,9 @@ pub struct Interval {
     pub open_calls: Vec<OpenCall>,
     pub collectives: Vec<CollectiveCount>,
     /// Every 2^k-th collective of a communicator.
-    pub landmarks: Vec<Landmark>,
+    pub sync_points: Vec<SyncPoint>,
     /// Every 2^k-th step.
-    pub steps: Vec<Landmark>,
+    pub steps: Vec<SyncPoint>,
     pub regions: Vec<RegionCount>,
     pub values: Vec<ValueSummary>,
     /// Present when it has changed.
@@ -368,7 +343,7 @@ pub struct CollectiveCount {
 
 /// A collective or a step, with its times. For a step, `communicator` and `function` are 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Landmark {
+pub struct SyncPoint {
     pub communicator: u32,
     pub function: u16,
     pub sequence: u64,

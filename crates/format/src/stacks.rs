@@ -31,7 +31,7 @@ pub enum ThreadState {
     PageFault,
 }
 
-/// One call, chosen by lot among those of its function.
+/// One call, chosen at random among those of its function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallSample {
     pub at_ms: u64,

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use perfmpi_format::records::process_signature;
+use perfmpi_format::signature::process_signature;
 
 /// A launcher may return as soon as it has sent the signal.
 #[test]

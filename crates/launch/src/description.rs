@@ -1,6 +1,7 @@
 //! What a file says first: whose it is.
 
-use perfmpi_format::records::{Process, process_signature};
+use perfmpi_format::records::Process;
+use perfmpi_format::signature::process_signature;
 use perfmpi_format::{MAX_NAME, facts};
 use perfmpi_runtime::{clock, environment, procfs};
 

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use perfmpi_format::records::process_signature;
+use perfmpi_format::signature::process_signature;
 use perfmpi_runtime::environment::{number, text};
 use perfmpi_runtime::{clock, procfs};
 

@@ -30,7 +30,7 @@ impl Cells {
     /// The depth of a recorded region, below its cell.
     #[inline]
     pub fn depth_of(&self, thread: u32, depth: u32) -> u32 {
-        depth + u32::from(thread == 0 && depth < tables::DEEPEST && !self.0.is_empty())
+        depth + u32::from(thread == 0 && depth < tables::MAX_NESTED_DEPTH && !self.0.is_empty())
     }
 
     pub fn take_from(&mut self, other: &mut Self) {

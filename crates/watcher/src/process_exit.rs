@@ -3,7 +3,8 @@
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
-use perfmpi_format::records::{Death, EndedBy, process_signature};
+use perfmpi_format::records::{Death, EndedBy};
+use perfmpi_format::signature::process_signature;
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs::Stat;
 

@@ -5,7 +5,8 @@ use std::sync::mpsc::{Receiver, channel};
 
 use perfmpi_format::facts;
 use perfmpi_format::frame::Kind;
-use perfmpi_format::records::{EndedBy, Ending, Process, Record, Span, World, process_signature};
+use perfmpi_format::records::{EndedBy, Ending, Process, Record, Span, World};
+use perfmpi_format::signature::process_signature;
 use perfmpi_launch::settings::Settings;
 use perfmpi_launch::task::Task;
 use perfmpi_launch::{description, job};

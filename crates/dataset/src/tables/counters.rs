@@ -108,7 +108,7 @@ table! {
 
 table! {
     /// The times of every 2^k-th collective on each communicator, with k following their rate.
-    Landmark in "landmarks" {
+    SyncPoint in "landmarks" {
         process: u32,
         communicator: u32,
         sequence: u64,

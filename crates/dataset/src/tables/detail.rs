@@ -6,7 +6,7 @@ use crate::table::table;
 /// The depth of a region that may overlap others in any way.
 pub const LOOSE_DEPTH: u32 = 64;
 /// A trace's regions that nest deeper still are given this depth.
-pub const DEEPEST: u32 = LOOSE_DEPTH - 1;
+pub const MAX_NESTED_DEPTH: u32 = LOOSE_DEPTH - 1;
 
 table! {
     /// Single MPI calls.

@@ -42,7 +42,7 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
         ($($row:ident)*) => { $(visitor.visit::<$row>()?;)* };
     }
     visit!(Process Function Communicator Site Gpu);
-    visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration Landmark Handles Step RegionCounter ValueCounter);
+    visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration SyncPoint Handles Step RegionCounter ValueCounter);
     visit!(ProcessSample NodeSample CoreSample GpuSample GpuProcess);
     visit!(PythonFrame StackSample CallSample);
     visit!(Call Message Collective Wait Region Value Gap);

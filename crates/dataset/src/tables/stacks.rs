@@ -40,7 +40,7 @@ table! {
 }
 
 table! {
-    /// Each function's first call, and later ones chosen by lot, with where they come from. Polls are left out.
+    /// Each function's first call, and later ones chosen at random, with where they come from. Polls are left out.
     CallSample in "call_samples" {
         process: u32,
         thread: u32,

@@ -1,6 +1,6 @@
 //! What the encoder and the decoder of detail must agree on.
 
-use super::{Part, TICKET_COUNT_BITS};
+use super::{Part, SEQUENCE_COUNT_BITS};
 
 /// The columns, in the order that they are stored. Each holds varints.
 #[derive(Clone, Copy)]
@@ -70,17 +70,17 @@ pub fn unzigzag(value: u64) -> u64 {
 /// Splits the error of a predicted number into that of its count and that of its check.
 #[inline]
 pub fn split_error(error: u64) -> (u64, u64) {
-    let unused = u64::BITS - TICKET_COUNT_BITS;
+    let unused = u64::BITS - SEQUENCE_COUNT_BITS;
     let count = (((error << unused) as i64) >> unused) as u64;
-    (zigzag(count), error.wrapping_sub(count) >> TICKET_COUNT_BITS)
+    (zigzag(count), error.wrapping_sub(count) >> SEQUENCE_COUNT_BITS)
 }
 
 #[inline]
 pub fn join_error(count: u64, check: u64) -> u64 {
-    unzigzag(count).wrapping_add(check << TICKET_COUNT_BITS)
+    unzigzag(count).wrapping_add(check << SEQUENCE_COUNT_BITS)
 }
 
-/// Guesses that each series of tickets or sequence numbers goes on by its last step.
+/// Guesses that each series of sequence numbers goes on by its last step.
 pub struct Predictor(Box<[Series; 1024]>);
 
 #[derive(Clone, Copy, Default)]

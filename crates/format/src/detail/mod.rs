@@ -45,7 +45,7 @@ pub const ANY_TAG: i32 = -1;
 pub const UNNUMBERED: u64 = u64::MAX;
 
 /// The place of a message among those of its bucket. The bits above hold a check of the tags that came before.
-pub const TICKET_COUNT_BITS: u32 = 48;
+pub const SEQUENCE_COUNT_BITS: u32 = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
@@ -94,7 +94,7 @@ pub struct Part {
     pub bytes: u64,
     /// What a collective received.
     pub bytes_received: u64,
-    /// A message's ticket, or a collective's sequence number.
+    /// The sequence number of a message or a collective.
     pub number: u64,
     /// The call that began what this one completes.
     pub origin: Option<Origin>,
@@ -129,7 +129,7 @@ pub enum Role {
     ReceivedWildcard,
     /// A receive that was cancelled, freed or failed.
     ReceiveAbandoned,
-    /// A probe found the message with this ticket.
+    /// A probe found the message with this sequence number.
     Probed,
     Collective,
     CollectiveBegun,

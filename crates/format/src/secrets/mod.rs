@@ -4,6 +4,8 @@
 //! name may be further away (`python`). Masking twice changes nothing more,
 //! so text is masked both when it is written and when it is read.
 
+mod characters;
+mod line;
 mod names;
 mod python;
 mod scanner;
@@ -14,7 +16,8 @@ mod values;
 
 use std::ops::Range;
 
-use self::scanner::{Language, WORD_BREAK, find_secrets};
+use self::characters::WORD_BREAK;
+use self::scanner::{Language, find_secrets};
 use crate::records::Record;
 
 const MASK: &str = "***";

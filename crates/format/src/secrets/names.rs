@@ -1,6 +1,6 @@
 //! Judges by the name of an option, variable or field whether its value is a secret.
 
-use super::shapes::looks_random;
+use super::shapes::{is_placeholder, looks_random};
 
 const PASSWORD_ENDINGS: &str =
     "password passwords passwd passphrase passcode secret apikey secretkey accesskey authorization cookie";
@@ -121,15 +121,6 @@ fn is_secret_word(word: &str) -> bool {
 /// Written as the variables of the environment are.
 pub fn is_variable(name: &str) -> bool {
     !name.contains(|c: char| c.is_ascii_lowercase())
-}
-
-/// Nothing, a switch's setting, or a variable that stands for the secret.
-pub fn is_placeholder(value: &str) -> bool {
-    let is_switch = ["", "true", "false", "none", "null"].iter().any(|word| value.eq_ignore_ascii_case(word));
-    let is_upper_case = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    let is_expansion = value.strip_prefix('$').is_some_and(|name| name.starts_with(['{', '(']) || is_upper_case(name));
-    let is_format_field = value.starts_with('{') && value.ends_with('}') && !value.contains('"');
-    is_switch || is_expansion || is_format_field
 }
 
 /// Splits at signs, in `camelCase` and in `dbpass`, and drops the number of `API_KEY_2`.

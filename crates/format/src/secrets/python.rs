@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
+use super::characters::{WORD_BREAK, is_in_name, opening_quote};
 use super::names::Suspicion;
-use super::scanner::{WORD_BREAK, is_in_name, opening_quote};
 use super::values::{is_string_prefix, length_until};
 
 /// Their first argument says where a secret is, or how it is written.

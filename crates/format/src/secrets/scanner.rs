@@ -2,31 +2,15 @@
 
 use std::ops::Range;
 
+use super::characters::{WORD_BREAK, is_in_name, opening_quote};
+use super::line::Line;
 use super::shapes;
 use super::values::{self, Place};
-
-/// Separates a program's arguments, none of which can hold it.
-pub const WORD_BREAK: char = '\0';
-
-/// The longer ones first.
-const QUOTES: [&str; 4] = ["\"\"\"", "'''", "\"", "'"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
     Shell,
     Python,
-}
-
-pub fn is_blank(c: char) -> bool {
-    c.is_ascii_whitespace() || c == WORD_BREAK
-}
-
-pub fn is_in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
-pub fn opening_quote(text: &str) -> Option<&'static str> {
-    QUOTES.into_iter().find(|quote| text.starts_with(quote))
 }
 
 /// In order, and without overlaps.
@@ -54,36 +38,6 @@ struct Scanner<'a> {
     /// The quote of the string that is open.
     quote: Option<&'static str>,
     line: Line,
-}
-
-/// What has been seen on the line so far.
-#[derive(Clone, Copy, Default)]
-pub struct Line {
-    /// In Python: it is a shell escape, a magic or a comment.
-    is_shell: bool,
-    pub is_comment: bool,
-    /// It runs a command such as `wandb login`, which may take a key as any argument.
-    pub is_login: bool,
-    /// It runs a program that takes a password by this short option.
-    pub password_option: Option<&'static str>,
-}
-
-impl Line {
-    fn note(&mut self, name: &str, before: &str) {
-        const LOGINS_WITH_PASSWORD: [&str; 7] = ["docker", "podman", "buildah", "skopeo", "registry", "oc", "az"];
-        match name {
-            "sshpass" | "mysql" | "mysqldump" => self.password_option = Some("-p"),
-            "redis-cli" => self.password_option = Some("-a"),
-            "login" if LOGINS_WITH_PASSWORD.contains(&last_word(before)) => self.password_option = Some("-p"),
-            "login" => self.is_login |= before.ends_with(is_blank),
-            _ => {}
-        }
-    }
-}
-
-/// Without the folder, if it is a path.
-pub fn last_word(text: &str) -> &str {
-    text.trim_end_matches(is_blank).rsplit(|c| !is_in_name(c)).next().unwrap_or_default()
 }
 
 impl Scanner<'_> {

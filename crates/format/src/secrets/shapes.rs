@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::names::is_placeholder;
-use super::scanner::{WORD_BREAK, is_blank};
+use super::characters::{WORD_BREAK, is_blank};
 
 /// Those of Hugging Face, GitHub, GitLab, OpenAI and Anthropic, Stripe, Slack, AWS, Google, any JSON Web Token, PyPI,
 /// npm, NVIDIA, and Weights & Biases.
@@ -116,4 +115,13 @@ fn private_key(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     let word = text[name.end..].split(WORD_BREAK).next()?;
     let body = word.split("-----END").next()?;
     Some(name.end..name.end + body.len())
+}
+
+/// Nothing, a switch's setting, or a variable that stands for the secret.
+pub fn is_placeholder(value: &str) -> bool {
+    let is_switch = ["", "true", "false", "none", "null"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    let is_upper_case = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let is_expansion = value.strip_prefix('$').is_some_and(|name| name.starts_with(['{', '(']) || is_upper_case(name));
+    let is_format_field = value.starts_with('{') && value.ends_with('}') && !value.contains('"');
+    is_switch || is_expansion || is_format_field
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::characters::{WORD_BREAK, is_blank, last_word, opening_quote};
+use super::line::Line;
 use super::names::{Suspicion, is_variable};
-use super::scanner::{Line, WORD_BREAK, is_blank, last_word, opening_quote};
 use super::shapes::looks_random;
 
 /// The name after one of these is followed by its value.

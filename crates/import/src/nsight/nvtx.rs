@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use perfmpi_dataset::Name;
-use perfmpi_dataset::tables::{DEEPEST, LOOSE_DEPTH, Region};
+use perfmpi_dataset::tables::{LOOSE_DEPTH, MAX_NESTED_DEPTH, Region};
 use rustc_hash::FxHashMap;
 
 use super::database::{Database, NVTX};
@@ -49,7 +49,7 @@ pub fn read(
         let is_pushed = !LOOSE.contains(&row.get(3).unwrap_or(0));
         let nests = is_pushed && open.last().is_none_or(|&outer_ns| end_ns <= outer_ns);
         let depth = if nests { open.len() as u32 } else { LOOSE_DEPTH };
-        open.extend((depth < DEEPEST).then_some(end_ns));
+        open.extend((depth < MAX_NESTED_DEPTH).then_some(end_ns));
         let name = sink.annotations.bounded_name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
         let outer_ns = outermost.entry(sink.annotations.stem(name)).or_insert(i64::MIN);
         let recurses = is_pushed && end_ns <= *outer_ns;

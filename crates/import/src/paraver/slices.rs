@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perfmpi_dataset::Name;
-use perfmpi_dataset::tables::{DEEPEST, Kernel, LOOSE_DEPTH, Region, RuntimeCall, Transfer};
+use perfmpi_dataset::tables::{Kernel, LOOSE_DEPTH, MAX_NESTED_DEPTH, Region, RuntimeCall, Transfer};
 use perfmpi_format::records::CallClass;
 use perfmpi_paraver::numbers::{self as n, own};
 use rustc_hash::FxHashMap;
@@ -91,7 +91,7 @@ impl Translator<'_, '_> {
                 self.sink.gpus.runtime_calls.push(call)
             }
             (Role::Thread(thread), Slice::Region | Slice::LooseRegion) => {
-                let depth = if slice == Slice::Region { depth.min(DEEPEST) } else { LOOSE_DEPTH };
+                let depth = if slice == Slice::Region { depth.min(MAX_NESTED_DEPTH) } else { LOOSE_DEPTH };
                 self.sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth }, recurses)
             }
             // Extrae draws a copy on its stream under the name of the call.

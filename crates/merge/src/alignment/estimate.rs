@@ -103,7 +103,7 @@ pub fn sync_points(survey: &Survey) -> Result<SyncPoints> {
             Record::Traffic(traffic) => {
                 was_empty.extend(traffic.sizes.iter().filter(|size| size.class == 0).map(|size| size.function))
             }
-            Record::Interval(interval) => found.extend(interval.landmarks.iter().filter_map(|point| {
+            Record::Interval(interval) => found.extend(interval.sync_points.iter().filter_map(|point| {
                 Some((
                     *point,
                     Span { end_ns: interval.span.end_ns.checked_sub(point.ago_ns)?, length_ns: point.length_ns },

@@ -4,7 +4,7 @@ use anyhow::Result;
 use perfmpi_dataset::tables;
 use perfmpi_format::readings::Losses;
 use perfmpi_format::records::{
-    CallClass, FunctionCount, Interval, Landmark, PeerTotals, Traffic, ValueSummary, class_floor,
+    CallClass, FunctionCount, Interval, PeerTotals, SyncPoint, Traffic, ValueSummary, class_floor,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ table_set!(pub CounterTables {
     open_calls: OpenCall,
     collectives: CollectiveCounter,
     durations: CollectiveDuration,
-    landmarks: Landmark,
+    sync_points: SyncPoint,
     steps: Step,
     regions: RegionCounter,
     values: ValueCounter,
@@ -153,12 +153,12 @@ impl<'a> CounterReader<'a> {
         let Process { id: process, ref ids, ref clock, .. } = *self.process;
         let before_end = |ago_ns: u64| clock.at(interval.span.end_ns.saturating_sub(ago_ns));
         let times =
-            |point: &Landmark| (before_end(point.ago_ns.saturating_add(point.length_ns)), before_end(point.ago_ns));
-        for point in &interval.landmarks {
+            |point: &SyncPoint| (before_end(point.ago_ns.saturating_add(point.length_ns)), before_end(point.ago_ns));
+        for point in &interval.sync_points {
             let Some(communicator) = ids.communicator(point.communicator) else { continue };
             let (start_ns, end_ns) = times(point);
             let function = ids.function(point.function).name;
-            self.tables.landmarks.push(tables::Landmark {
+            self.tables.sync_points.push(tables::SyncPoint {
                 process,
                 communicator,
                 sequence: point.sequence,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use perfmpi_dataset::tables::Message;
-use perfmpi_format::detail::{TICKET_COUNT_BITS, TIME_UNIT_NS, UNNUMBERED};
+use perfmpi_format::detail::{SEQUENCE_COUNT_BITS, TIME_UNIT_NS, UNNUMBERED};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +64,7 @@ pub struct Half {
 }
 
 fn count_of(sequence: u64) -> u64 {
-    sequence & ((1 << TICKET_COUNT_BITS) - 1)
+    sequence & ((1 << SEQUENCE_COUNT_BITS) - 1)
 }
 
 /// Wildcard receives draw their sequence numbers as they complete, but MPI matches them in the order that they were posted.

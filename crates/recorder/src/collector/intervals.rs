@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use perfmpi_format::detail::peer;
 use perfmpi_format::readings::Handles;
-use perfmpi_format::records::{FunctionCount, Interval, Landmark, OpenCall, RegionCount, Span};
+use perfmpi_format::records::{self, FunctionCount, Interval, OpenCall, RegionCount, Span};
 use perfmpi_lockfree::min_of;
 use perfmpi_runtime::threads::lock;
 
@@ -48,7 +48,7 @@ impl Intervals {
         let mut interval = Interval {
             span: Span::between(std::mem::replace(&mut self.last_ns, now), now),
             functions,
-            landmarks: sync_points.iter().map(|point| to_record(context, now, point)).collect(),
+            sync_points: sync_points.iter().map(|point| to_record(context, now, point)).collect(),
             steps: steps.iter().map(|point| to_record(context, now, point)).collect(),
             handles: self.changed_handles(context),
             ..Interval::default()
@@ -118,8 +118,14 @@ fn function_counts(context: &mut Context, threads: &[&ThreadState]) -> Vec<Funct
     changed.map(|(id, count)| FunctionCount { function: context.function(id), ..count }).collect()
 }
 
-fn to_record(context: &Context, now: u64, point: &SyncPoint) -> Landmark {
+fn to_record(context: &Context, now: u64, point: &SyncPoint) -> records::SyncPoint {
     let span = context.span(point.start, point.end);
     let SyncPoint { communicator, function, sequence, .. } = *point;
-    Landmark { communicator, function, sequence, ago_ns: now.saturating_sub(span.end_ns), length_ns: span.length_ns }
+    records::SyncPoint {
+        communicator,
+        function,
+        sequence,
+        ago_ns: now.saturating_sub(span.end_ns),
+        length_ns: span.length_ns,
+    }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use perfmpi_format::detail::TICKET_COUNT_BITS;
+use perfmpi_format::detail::SEQUENCE_COUNT_BITS;
 use perfmpi_lockfree::Paged;
 
 #[derive(Clone, Copy)]
@@ -42,9 +42,9 @@ impl SequenceNumbers {
         // Small tags of one communicator never share a bucket.
         let bucket = communicator_key.wrapping_add(tag as u32) as usize & (self.buckets_per_peer - 1);
         let hash = (u64::from(communicator_key) << 32 | u64::from(tag as u32)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let check = (hash ^ hash >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> TICKET_COUNT_BITS;
+        let check = (hash ^ hash >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> SEQUENCE_COUNT_BITS;
         let index = (peer as usize * 2 + direction as usize) * self.buckets_per_peer + bucket;
-        Sequence { numbers: self, bucket: self.buckets.get(index), step: check << TICKET_COUNT_BITS | 1 }
+        Sequence { numbers: self, bucket: self.buckets.get(index), step: check << SEQUENCE_COUNT_BITS | 1 }
     }
 
     /// Whether a receive posted at this tick may hold a number that a cancellation has made wrong.
