@@ -12,7 +12,7 @@ import time
 import pytest
 from support.commands import report, tool, wait_until
 from support.mpis import MPICH
-from support.paths import LIBRARY, RELEASE
+from support.paths import LIBRARY, RELEASE, SAMPLES
 from support.perfmpi_run import NAMESPACE, RUN, run, start
 from support.programs import compiled, pid_of_rank, shared_library
 from support.results import causes
@@ -174,6 +174,34 @@ def stopped(pids):
     finally:
         for pid in pids:
             os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("uses_mpi", [True, False])
+def test_a_job_that_was_suspended_and_resumed_passes_the_watchdog(tmp_path, uses_mpi):
+    marking = "import os, time, perfmpi\nwhile not os.path.exists('finish'): time.sleep(0.01); perfmpi.step()"
+    started = (
+        MPICH.start(tmp_path, 2, "until_told.c", "finish")
+        if uses_mpi
+        else start(tmp_path, sys.executable, "-c", marking)
+    )
+    with started as job:
+        pids = [pid_of_rank(tmp_path, rank) for rank in (0, 1)] if uses_mpi else [job.process.pid]
+        time.sleep(3)
+        with stopped(pids):
+            time.sleep(5)
+        time.sleep(2)
+        (tmp_path / "finish").touch()
+        job.wait()
+    (pause,) = (it for it in job.report["findings"] if it["onset_s"] and it["lost_fraction"] > 0.25)
+    assert (pause["cause"], pause["severity"], fails_on(job, "critical")) == ("suspended", "note", False)
+
+
+def test_an_old_dataset_of_a_running_job_gives_no_plain_all_clear(tmp_path):
+    tool("perfmerge", SAMPLES / "recording-v1", "-o", tmp_path)
+    file = tmp_path / "dataset/manifest.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"state": "running"}))
+    assert report(tmp_path)["all_clear"].endswith("Merge again to see what the job has done since.")
 
 
 @pytest.mark.timing

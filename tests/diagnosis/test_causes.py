@@ -23,9 +23,11 @@ def test_a_stored_case_gets_its_known_answer(zoo, case):
     assert verdict.checks
 
 
-def test_every_cause_has_a_stored_case():
+def test_every_cause_is_tested_on_a_real_job():
+    """What is done to a job from outside is tested on live ones, since a recording alone does not show all of it."""
     causes = {file.stem for file in ROOT.glob("crates/diagnosis/src/rules/*.rs")} - {"mod"}
-    assert causes == {case.cause for case in STORED} - {None}
+    on_live_jobs = re.findall(r'\("(\w+)", ', (ROOT / "tests/analysis/test_job_state.py").read_text())
+    assert causes - {case.cause for case in STORED} - set(on_live_jobs) == set()
 
 
 def test_the_first_users_crowding_is_kept_apart_from_what_changed(zoo):

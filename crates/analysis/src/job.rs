@@ -1,5 +1,7 @@
 //! The ranks and the time that a report is about, as plain values.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use perfmpi_dataset::{ByAddress, CallClass, Ending, JobState, Manifest, Name, tables};
 use rustc_hash::FxHashMap;
 
@@ -56,6 +58,8 @@ pub struct Job {
     pub world: World,
     pub worlds: Vec<World>,
     pub state: JobState,
+    /// Of a job that was running when it was merged: how old its newest data is now.
+    pub data_age_s: Option<f64>,
     pub uses_mpi: bool,
     pub mpi_library: Option<String>,
     /// Whether there is only another tool's trace, which has no samples of processes and hosts.
@@ -80,6 +84,7 @@ impl Job {
             world,
             worlds: vec![world],
             state: JobState::Finished,
+            data_age_s: None,
             uses_mpi: true,
             mpi_library: None,
             is_imported: false,
@@ -90,8 +95,10 @@ impl Job {
     }
 
     pub(crate) fn described_by(self, manifest: &Manifest) -> Self {
+        let state = manifest.state_and_warnings(self.world.id).0;
         Self {
-            state: manifest.state_and_warnings(self.world.id).0,
+            state,
+            data_age_s: manifest.last_data_unix_ns.filter(|_| state == JobState::Running).map(age_s),
             uses_mpi: manifest.uses_mpi(),
             mpi_library: manifest.facts.get("mpi").cloned(),
             is_imported: manifest.only_import().is_some(),
@@ -170,6 +177,11 @@ impl Job {
         let (start, end) = clip(self.members[rank].life, self.axis.bin(bin));
         seconds(end - start)
     }
+}
+
+fn age_s(unix_ns: i64) -> f64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    (now.as_secs_f64() - seconds(unix_ns)).max(0.0)
 }
 
 fn role(function: &tables::Function) -> Role {

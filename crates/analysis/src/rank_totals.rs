@@ -1,10 +1,8 @@
 //! Totals per rank, and what follows from them for the job.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use anyhow::Result;
+use perfmpi_dataset::Ending;
 use perfmpi_dataset::tables;
-use perfmpi_dataset::{Ending, JobState};
 
 use crate::axis::seconds;
 use crate::breakdown::Breakdown;
@@ -67,11 +65,6 @@ fn last_calls(scope: &Scope) -> Result<Vec<Option<LastCall>>> {
     Ok(last_calls)
 }
 
-fn age_s(unix_ns: i64) -> f64 {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    (now.as_secs_f64() - seconds(unix_ns)).max(0.0)
-}
-
 pub fn job(scope: &Scope, activity: &Activity) -> JobInfo {
     let (manifest, axis) = (&scope.dataset.manifest, &scope.axis);
     let traced_ns: i64 = axis
@@ -98,7 +91,7 @@ pub fn job(scope: &Scope, activity: &Activity) -> JobInfo {
         state: scope.state,
         start_unix_s: manifest.start_unix_ns.map(seconds),
         last_data_unix_s: manifest.last_data_unix_ns.map(seconds),
-        data_age_s: manifest.last_data_unix_ns.filter(|_| scope.state == JobState::Running).map(age_s),
+        data_age_s: scope.data_age_s,
         duration_s: seconds(axis.span.1 - axis.span.0),
         from_s: seconds(axis.span.0),
         to_s: seconds(axis.span.1),

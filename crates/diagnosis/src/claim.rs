@@ -15,8 +15,8 @@ pub struct Claim {
     pub summary: String,
     pub evidence: Vec<String>,
     pub advice: String,
-    /// For what a shared machine does to any job now and then. The finding is then a note.
-    pub may_be_noise: bool,
+    /// Whatever it costs. It is for what is no fault of the job's, such as the noise of a shared machine.
+    pub is_note: bool,
     /// As in a `Finding`.
     pub layer: Option<&'static str>,
     /// Whether its place is where the garbage collector interrupts the program.
@@ -32,7 +32,7 @@ impl Claim {
             summary,
             evidence: Vec::new(),
             advice: advice.into(),
-            may_be_noise: false,
+            is_note: false,
             layer: None,
             is_in_collector: false,
         }

@@ -83,5 +83,10 @@ macro_rules! process_metrics {
         change lead_cpu_us: Microseconds => lead_cpu_ns {
             meaning: "For a command without MPI: the CPU time of its outermost process that does any work.",
         }
+        /// Pauses of under a second are not seen.
+        change suspended_us: Microseconds => suspended_ns {
+            meaning: "Time in which the whole process was paused from outside, as by SIGSTOP.",
+            chart: Chart::new("suspended", "Suspended").not_exported(),
+        }
     ] } };
 }

@@ -8,6 +8,7 @@ pub mod gpu;
 pub mod node;
 pub mod process;
 pub mod python;
+pub mod suspension;
 pub mod thread_state;
 
 use perfmpi_format::records::Record;

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::cgroup::OwnQuota;
 use crate::children::Children;
+use crate::suspension::Suspension;
 
 /// Reading a thread costs about 30 µs, so on average no more than this many are read per sample. Listing them
 /// counts as two.
@@ -22,6 +23,7 @@ const STARVED_PERCENT: u64 = 10;
 const SAMPLES_PER_SEARCH: u64 = 6;
 
 pub struct ProcessSampler {
+    pub suspension: Suspension,
     quota: OwnQuota,
     never_sleeps: bool,
     is_abandoned: bool,
@@ -35,6 +37,7 @@ pub struct ProcessSampler {
 impl ProcessSampler {
     pub fn start() -> Self {
         let mut sampler = Self {
+            suspension: Suspension::default(),
             quota: OwnQuota::default(),
             never_sleeps: false,
             is_abandoned: false,
@@ -83,6 +86,7 @@ impl ProcessSampler {
 
         let span = Span::between(self.last_ns, now);
         let mut own = totals.since(&self.last);
+        own.suspended_us = Some(self.suspension.take_us());
         let awake_us = own.main_thread_cpu_us.zip(own.run_delay_us).map_or(0, |(running, waiting)| running + waiting);
         self.never_sleeps = awake_us * 100 >= span.length_ns / 1000 * AWAKE_PERCENT;
         if own.run_delay_us.is_some_and(|waiting| waiting * 100 >= span.length_ns / 1000 * STARVED_PERCENT) {

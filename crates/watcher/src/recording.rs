@@ -36,7 +36,7 @@ pub fn describe(task: &Task, signature: Option<String>, command: Vec<String>, se
 
 pub struct TaskRecording {
     pub process: Process,
-    tree: TreeSampler,
+    pub tree: TreeSampler,
     node_leader: NodeLeader,
     pub schedule: Schedule,
     pub output: Output,

@@ -69,7 +69,10 @@ pub fn record(task: &Task, signature: Option<String>, receiver: Receiver<Event>)
     let mut has_advised = false;
     loop {
         let period_ns = recording.schedule.sample_period_ns(now_ns());
-        end = end.or_else(|| events.wait_until(now_ns() + until_next(recording.schedule.counter_period_ns(now_ns()))));
+        let slept_ns = now_ns();
+        let due_ns = slept_ns + until_next(recording.schedule.counter_period_ns(slept_ns));
+        end = end.or_else(|| events.wait_until(due_ns));
+        recording.tree.suspension.note_wake_up(slept_ns, due_ns, now_ns());
         let age_ns = now_ns() - start_ns;
         let is_last = end.is_some();
         match end {

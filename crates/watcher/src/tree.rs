@@ -5,6 +5,7 @@ use perfmpi_format::records::{Record, Span};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs;
 use perfmpi_sampler::children::{self, ProcessTree, SEARCH_EVERY};
+use perfmpi_sampler::suspension::Suspension;
 use rustc_hash::FxHashMap;
 
 /// A process that has used less than this share of the busiest one's CPU time only starts others, as a shell does.
@@ -18,6 +19,8 @@ struct Member {
 }
 
 pub struct TreeSampler {
+    /// A scheduler suspends the watcher with its task.
+    pub suspension: Suspension,
     root: u32,
     tree: ProcessTree,
     members: FxHashMap<u32, Member>,
@@ -34,6 +37,7 @@ impl TreeSampler {
     pub fn new(root: u32, start_ns: u64) -> Self {
         let totals = children::read(root).unwrap_or_default();
         Self {
+            suspension: Suspension::default(),
             root,
             tree: ProcessTree::default(),
             members: [(root, Member { parent: 0, depth: 0, totals })].into_iter().collect(),
@@ -74,7 +78,12 @@ impl TreeSampler {
 
         let change = sum.since(&self.reported);
         self.reported.add(&change.totals());
+        let span = Span::between(self.last_ns, now_ns());
+        let status = procfs::read(format!("/proc/{lead}/status")).unwrap_or_default();
+        let is_stopped = procfs::text(&status, "State").is_some_and(|state| state.starts_with('T'));
+        let stopped_us = if is_stopped { span.length_ns / 1000 } else { 0 };
         let own = Usage {
+            suspended_us: Some(self.suspension.take_us().max(stopped_us)),
             main_thread_cpu_us: of_lead.main_thread_cpu_us,
             lead_cpu_us: of_lead.cpu_user_us.zip(of_lead.cpu_system_us).map(|(user, system)| user + system),
             run_delay_us: of_lead.run_delay_us,
@@ -85,11 +94,9 @@ impl TreeSampler {
             processes: Some(readings.len() as u64),
             ..change
         };
-        let span = Span::between(self.last_ns, now_ns());
         self.last_ns = span.end_ns;
         records.push(Record::Usage { span, own: Box::new(own), children: None });
 
-        let status = procfs::read(format!("/proc/{lead}/status")).unwrap_or_default();
         if let Some(affinity) = procfs::text(&status, "Cpus_allowed_list").filter(|&now| now != self.affinity) {
             self.affinity = affinity.to_owned();
             records.push(Record::Affinity(self.affinity.clone()));

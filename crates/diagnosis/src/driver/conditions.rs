@@ -50,7 +50,7 @@ pub fn find(run: &Run, baseline: &Window) -> Vec<Finding> {
 fn finding(run: &Run, baseline: &Window, Condition { claim, saving }: Condition) -> Finding {
     // A saving in each step holds for the slowed steps too, but not for start-up.
     let share_of_run = (run.steady.steps * baseline.step_s()).min(run.steady.seconds) / run.job.duration_s();
-    let is_guess = claim.may_be_noise || (*claim.cause == off_cpu::CAUSE && run.are_all(&claim.ranks));
+    let is_guess = claim.is_note || (*claim.cause == off_cpu::CAUSE && run.are_all(&claim.ranks));
     let is_costly = saving.is_none_or(|saving| saving >= WARNING_SAVING);
     let severity = if is_costly && !is_guess { Severity::Warning } else { Severity::Note };
     let headline = format!("{} since {}.", claim.cause.condition, run.since(None));

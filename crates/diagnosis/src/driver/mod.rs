@@ -25,6 +25,9 @@ use crate::tables::DatasetTables;
 /// A slowdown cannot show in fewer.
 const MIN_STEADY_BINS: usize = 8;
 
+/// A job can have hung or died since a merge that is this old.
+const STALE_S: f64 = 15.0;
+
 /// A note on less of the run than this is left out.
 const MIN_LOST_FRACTION: f64 = 0.02;
 
@@ -132,6 +135,9 @@ fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {
     }
     Some(match run.job.state {
         JobState::Unknown => "How the command ended is not known: it may have been killed.",
+        JobState::Running if run.job.data_age_s >= Some(STALE_S) => {
+            "Nothing was found, but this data is old. Merge again to see what the job has done since."
+        }
         _ if !run.progress.is_known() => without_steps(run),
         _ if run.steady.bins.len() < MIN_STEADY_BINS => "The steps cover too little time for a slowdown to show.",
         // The report has been narrowed to a time before that.

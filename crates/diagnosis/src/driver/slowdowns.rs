@@ -51,7 +51,7 @@ pub fn explain(run: &Run, slowdown: &Slowdown, leaks: &mut Vec<Leak>) -> Finding
     let may_be_checkpoint = is_pause && (lost < CRITICAL || !has_passed);
 
     let severity = match lost {
-        _ if is_other_part || claim.may_be_noise || is_slight || may_be_checkpoint => Severity::Note,
+        _ if is_other_part || claim.is_note || is_slight || may_be_checkpoint => Severity::Note,
         CRITICAL.. => Severity::Critical,
         WARNING.. => Severity::Warning,
         _ if has_passed => Severity::Note,

@@ -250,7 +250,7 @@ pub fn slow_processor(contrast: &Contrast, factor: f64) -> Option<Claim> {
         let advice = "Something else runs on the core's other hyperthread, or its clock has fallen. Ask for whole cores, and \
                       if it lasts, have the node's cooling checked.";
         let claim = Claim::new(&CAUSE, &contrast.ranks, summary, advice).with([contrast.time_outside()]);
-        Claim { may_be_noise: contrast.now.seconds < MAX_NOISE_S, layer: Some("probe"), ..claim }
+        Claim { is_note: contrast.now.seconds < MAX_NOISE_S, layer: Some("probe"), ..claim }
     })
 }
 

@@ -25,6 +25,7 @@ registry! {
     hang,
     stalled,
     killed,
+    suspended,
     cpu_quota,
     cpu_contention,
     gpu_sharing,

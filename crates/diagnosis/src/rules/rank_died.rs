@@ -44,6 +44,8 @@ const CLEAN_UP_NS: i64 = 50_000_000;
 /// Ranks that abort or exit within this time of the first did not do so because of it.
 const QUIT_TOGETHER_NS: i64 = 100_000_000;
 
+const SIGTERM: i32 = 15;
+
 /// SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV. Nobody sends these: the program has crashed.
 const FAULT_SIGNALS: [i32; 5] = [4, 6, 7, 8, 11];
 
@@ -94,11 +96,22 @@ fn seen_to_die(run: &Run) -> Vec<Rank> {
     if run.ranks().any(ended_the_job_before) {
         return Vec::new();
     }
-    dead.retain(|&rank| died_ns(rank) - first_ns < CLEAN_UP_NS);
+    let wave_end_ns = end_of_first_wave(dead.iter().map(|&rank| died_ns(rank)).collect());
+    // Launchers clean up with SIGKILL, or by process group. So SIGTERM for each rank is the scheduler's, however slowly it comes.
+    let is_cancelled = run.are_all(&dead)
+        && dead.iter().all(|&rank| process(run, rank).signal == Some(SIGTERM) && died_ns(rank) - first_ns < blocked::TOGETHER_NS);
+    dead.retain(|&rank| !is_cancelled && died_ns(rank) <= wave_end_ns);
     if dead.iter().any(|&rank| has_crashed(process(run, rank))) || run.are_all(&dead) {
         dead.retain(|&rank| has_crashed(process(run, rank)));
     }
     dead
+}
+
+/// On a busy node, the deaths from one signal to the whole job are spread out, but follow each other closely.
+fn end_of_first_wave(mut times_ns: Vec<i64>) -> i64 {
+    times_ns.sort_unstable();
+    let gap = times_ns.windows(2).find(|pair| pair[1] - pair[0] >= CLEAN_UP_NS);
+    gap.map_or(i64::MAX, |pair| pair[0])
 }
 
 /// `None` if no rank aborted or exited.
@@ -194,6 +207,13 @@ mod tests {
     #[test]
     fn the_rank_that_dies_before_the_clean_up_is_named() {
         assert_eq!(causes(&[(9, 300), (9, 0), (9, 301)]), ["rank_died on [1]"]);
+    }
+
+    #[test]
+    fn no_rank_is_blamed_for_a_cancellation_on_a_busy_node() {
+        assert_eq!(causes(&[(9, 62), (9, 45), (9, 60), (9, 0)]), ["killed on []"]);
+        assert_eq!(causes(&[(15, 0), (15, 400), (15, 900)]), ["killed on []"]);
+        assert_eq!(causes(&[(15, 0), (9, 400), (9, 401)]), ["rank_died on [0]"]);
     }
 
     #[test]

@@ -3,8 +3,7 @@
 //! ## How it is detected
 //!
 //! It is what remains when every other rule has declined. The evidence says how the time divides between MPI and the rest, and
-//! which function gained most. Examples are a callback that runs inside MPI, slow MPI-IO, and a job that is stopped and continued
-//! from outside.
+//! which function gained most. Examples are a callback that runs inside MPI, and slow MPI-IO.
 //!
 //! ## What to do
 //!

@@ -92,7 +92,7 @@ impl Collector {
         let mut due_ns = clock::now_ns() + until_next(self.period_ns());
         while !has_failed() {
             let stack_due_ns = self.stacks.due_ns(&self.context);
-            std::thread::park_timeout(Duration::from_nanos(due_ns.min(stack_due_ns).saturating_sub(clock::now_ns())));
+            self.sleep_until(due_ns.min(stack_due_ns));
             if clock::now_ns() >= stack_due_ns {
                 self.stacks.sample(&mut self.context, self.process.never_sleeps(), &mut self.records);
             }
@@ -112,6 +112,13 @@ impl Collector {
         }
         self.node_leader.step_down();
         Ok(())
+    }
+
+    /// A notification ends it early.
+    fn sleep_until(&mut self, due_ns: u64) {
+        let slept_ns = clock::now_ns();
+        std::thread::park_timeout(Duration::from_nanos(due_ns.saturating_sub(slept_ns)));
+        self.process.suspension.note_wake_up(slept_ns, due_ns, clock::now_ns());
     }
 
     fn period_ns(&self) -> u64 {

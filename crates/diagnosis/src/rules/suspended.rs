@@ -1,0 +1,62 @@
+//! The ranks were paused from outside, and have gone on since. Usual reasons are `scontrol suspend`, preemption, Ctrl-Z and a debugger.
+//!
+//! ## How it is detected
+//!
+//! perfmpi's own thread sleeps between two samples. If it wakes a second or more too late, the whole process was not running.
+//! A command without MPI is also seen to be stopped. That time accounts for half of the slowdown.
+//!
+//! The finding is always a note, since the program is not at fault. A job that is still stopped is [`stalled`](stalled.md).
+//!
+//! ## What to do
+//!
+//! Nothing, if the pause was meant. Otherwise ask the scheduler why it suspended the job, or use a partition without preemption.
+
+use perfmpi_analysis::history::Usage;
+use perfmpi_units::seconds;
+
+use crate::cause::{Cause, EvidencePlot, Measure};
+use crate::claim::Claim;
+use crate::contrast::Change;
+use crate::rule::{Rule, Stage};
+use crate::run::{Run, max};
+
+pub static CAUSE: Cause = Cause::new("suspended", EvidencePlot::new("suspended", Measure::Mean));
+
+pub const RULES: &[Rule] = &[Rule::Slowdown(Stage::Starvation, find)];
+
+const MIN_EXPLAINED: f64 = 0.5;
+
+const ADVICE: &str = "Nothing in the program needs to change. If the pause was not meant, ask the scheduler for its reason.";
+
+fn find(run: &Run, change: &Change) -> Option<Claim> {
+    let extra_s = |rank| {
+        let [before_s, now_s] = change.per_step(run, rank, Usage::Suspended);
+        now_s - before_s
+    };
+    if max(run.ranks().map(extra_s)) < MIN_EXPLAINED * change.extra_s() {
+        return None;
+    }
+    let ranks = run.top_ranks(extra_s, 0.5);
+    let longest_s = max(ranks.iter().map(|&rank| run.sum(rank, Usage::Suspended, &run.steady)));
+    let summary = format!("{} suspended from outside, for {} in all.", run.subject(&ranks, ["was", "were"]), seconds(longest_s));
+    Some(Claim { is_note: true, ..Claim::new(&CAUSE, &ranks, summary, ADVICE) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::finding::Severity;
+    use crate::testing::TestRun;
+
+    #[test]
+    fn a_long_pause_from_outside_is_a_note_and_not_the_programs_sleep() {
+        let mut run = TestRun::new(2);
+        run.progress.by_bin[15..30].fill(0.01);
+        for rank in 0..2 {
+            run.outside(rank, 15..30, 1.0).usage(rank, Usage::Asleep, 15..30, 1.0);
+            run.usage(rank, Usage::Suspended, 15..30, 0.95);
+        }
+        let [finding] = &run.findings()[..] else { panic!("not one finding") };
+        assert_eq!((finding.cause, finding.severity), (&CAUSE, Severity::Note));
+    }
+}
