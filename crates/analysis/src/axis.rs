@@ -112,8 +112,10 @@ impl Means {
     pub fn level(&mut self, axis: &Axis, span: Span, value: Option<f64>) {
         let Some(value) = value else { return };
         for (bin, share) in axis.spread(span) {
-            let (weight, (sum, time)) = (share * seconds(span.1 - span.0), &mut self.0[bin]);
-            (*sum, *time) = (*sum + (value * weight) as f32, *time + weight as f32);
+            let weight = share * seconds(span.1 - span.0);
+            let (sum, time) = &mut self.0[bin];
+            *sum += (value * weight) as f32;
+            *time += weight as f32;
         }
     }
 

@@ -72,7 +72,8 @@ pub fn round_top(unit: Unit, most: f64) -> f64 {
 
 fn percentile(sorted: &[f32], share: f32) -> Option<f32> {
     let place = sorted.len().checked_sub(1)? as f32 * share;
-    let (below, above) = (sorted[place as usize], sorted[place.ceil() as usize]);
+    let below = sorted[place as usize];
+    let above = sorted[place.ceil() as usize];
     Some(rounded(below + (above - below) * place.fract(), -9))
 }
 
@@ -89,7 +90,8 @@ impl Distribution {
         let [low, median, high] =
             [0.1, 0.5, 0.9].map(|share| columns.iter().map(|it| percentile(it, share)).collect::<Vec<_>>());
         let seen = durations.entries().map(|([least, _], _)| least).chain(high.iter().flatten().map(|&it| it.into()));
-        let (top, all_s) = (round_top(metric.unit, seen.fold(0.0, f64::max)), durations.by_value.iter().sum::<f64>());
+        let top = round_top(metric.unit, seen.fold(0.0, f64::max));
+        let all_s = durations.by_value.iter().sum::<f64>();
         let mut histogram = [0.0; CLASSES];
         for ([_, most], time_s) in durations.entries() {
             histogram[((most / top * CLASSES as f64) as usize).min(CLASSES - 1)] += time_s / all_s;

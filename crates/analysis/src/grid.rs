@@ -42,7 +42,8 @@ pub struct Grid<C> {
 
 impl<C: Column> Grid<C> {
     pub fn new(axis: &Axis, owners: usize) -> Self {
-        let (values, is_read) = (vec![0.0; owners * axis.bins * C::COUNT], vec![false; owners * C::COUNT]);
+        let values = vec![0.0; owners * axis.bins * C::COUNT];
+        let is_read = vec![false; owners * C::COUNT];
         Self { axis: axis.clone(), values, is_read, columns: PhantomData }
     }
 

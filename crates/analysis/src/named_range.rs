@@ -23,7 +23,8 @@ fn spellings(name: Name) -> [&'static str; 4] {
 impl Selection {
     /// Narrows it to the time from the first range of this name to the last. `NAME#3` is only the third on each rank.
     pub fn within_range(self, dataset: &Dataset, typed: &str) -> Result<Self> {
-        let (scope, typed) = (Scope::new(dataset, &self)?, typed.trim());
+        let scope = Scope::new(dataset, &self)?;
+        let typed = typed.trim();
         let mut lengths_ns: FxHashMap<ByAddress, i64> = FxHashMap::default();
         let is_inside = |region: &tables::Region| {
             scope.selected_rank(region.process).is_some()
@@ -54,8 +55,8 @@ impl Selection {
             bail!("there is no range named {typed:?}; {}", suggestions(&lengths_ns));
         }
 
-        let (names, mut by_rank): (rustc_hash::FxHashSet<_>, BTreeMap<u32, Vec<Span>>) =
-            (names.into_iter().collect(), BTreeMap::new());
+        let names: rustc_hash::FxHashSet<_> = names.into_iter().collect();
+        let mut by_rank: BTreeMap<u32, Vec<Span>> = BTreeMap::new();
         scope.inside().scan(|region: &tables::Region| {
             if is_inside(region) && names.contains(&ByAddress(region.name)) {
                 by_rank
@@ -64,7 +65,8 @@ impl Selection {
                     .push(clip((region.start_ns, region.end_ns), scope.axis.span));
             }
         })?;
-        let (most, mut spans) = (by_rank.values().map(Vec::len).max().unwrap_or(0), Vec::new());
+        let most = by_rank.values().map(Vec::len).max().unwrap_or(0);
+        let mut spans = Vec::new();
         let mut starts = Vec::new();
         for mut own in by_rank.into_values() {
             own.sort_unstable();
@@ -85,7 +87,8 @@ impl Selection {
                 None => bail!("{typed:?} only marks moments, and has no length"),
             }
         };
-        let (from_ns, to_ns) = (Some(first.0), Some(last.1));
+        let from_ns = Some(first.0);
+        let to_ns = Some(last.1);
         Ok(Self {
             from_ns,
             to_ns,

@@ -40,8 +40,8 @@ pub struct Places {
 impl Places {
     pub fn read(scope: &Scope) -> Result<Self> {
         let site = |site: &tables::Site| (site.site, Place::Native(Name::new(&describe(site))));
-        let (sites, frames): (Vec<tables::Site>, Vec<tables::PythonFrame>) =
-            (scope.dataset.rows()?, scope.dataset.rows()?);
+        let sites: Vec<tables::Site> = scope.dataset.rows()?;
+        let frames: Vec<tables::PythonFrame> = scope.dataset.rows()?;
         let hiding = sites.iter().filter(|site| site.module.0.contains("/mpi4py/") && !frames.is_empty());
         Ok(Self {
             hiding_lines: hiding.map(|site| site.site).collect(),
@@ -70,7 +70,9 @@ impl Places {
         let has_own = stack.iter().any(|frame| !frame.is_library);
         let mut lines: Vec<Place> = Vec::new();
         for frame in stack.iter().filter(|it| if has_own { !it.is_library } else { package_of(it.file) == package }) {
-            let (file, line, mut function) = (frame.file, frame.line, frame.function);
+            let file = frame.file;
+            let line = frame.line;
+            let mut function = frame.function;
             // A comprehension belongs to the function that holds it.
             if matches!(function.0, "<listcomp>" | "<genexpr>" | "<dictcomp>" | "<setcomp>")
                 && let Some(Place::Python { function: holder, .. }) = lines.pop()

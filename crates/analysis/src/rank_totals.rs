@@ -16,13 +16,15 @@ use crate::totals::{Culprit, JobInfo, LastCall, RankTotals, Spread, TimeSplit, W
 const MAX_CULPRITS: usize = 20;
 
 pub fn describe(scope: &Scope, breakdown: &Breakdown, final_state: Option<&FinalState>) -> Result<Vec<RankTotals>> {
-    let (Breakdown { activity, usage, calls, .. }, last_calls) = (breakdown, last_calls(scope)?);
+    let Breakdown { activity, usage, calls, .. } = breakdown;
+    let last_calls = last_calls(scope)?;
     let last_line = |rank: Rank| match final_state.filter(|_| !scope.members[rank].has_left())?.place(rank)? {
         (place, true) => Some(format!("after {place}")),
         (place, false) => Some(place.to_string()),
     };
     let totals = |(rank, member): (Rank, &Member)| {
-        let (total, usage) = (activity.total(scope, rank), &usage[rank]);
+        let total = activity.total(scope, rank);
+        let usage = &usage[rank];
         RankTotals {
             rank: member.number,
             host: member.process.host,
@@ -66,7 +68,8 @@ fn last_calls(scope: &Scope) -> Result<Vec<Option<LastCall>>> {
 }
 
 pub fn job(scope: &Scope, activity: &Activity) -> JobInfo {
-    let (manifest, axis) = (&scope.dataset.manifest, &scope.axis);
+    let manifest = &scope.dataset.manifest;
+    let axis = &scope.axis;
     let traced_ns: i64 = axis
         .all_bins()
         .filter(|&bin| activity.coverage.traced[bin])

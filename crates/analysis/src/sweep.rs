@@ -73,7 +73,8 @@ impl Exclusive {
     /// Visits each name with the stretches that are its own.
     pub fn share_out(self, mut visit: impl FnMut(u32, Span)) -> Result<()> {
         // Priority, start, negated end and name.
-        let (mut open, mut cursor) = (BinaryHeap::<(u8, i64, i64, u32)>::new(), (0, i64::MIN));
+        let mut open = BinaryHeap::<(u8, i64, i64, u32)>::new();
+        let mut cursor = (0, i64::MIN);
         let mut advance = |open: &mut BinaryHeap<(u8, i64, i64, u32)>, mut cursor_ns: i64, to_ns: i64| {
             while let Some(&(_, _, negated_end_ns, name)) = open.peek() {
                 let end_ns = (-negated_end_ns).min(to_ns);
@@ -123,7 +124,9 @@ mod tests {
 
     #[test]
     fn each_moment_goes_to_one_interval() {
-        let (mut exclusive, mut found, mut expected) = (Exclusive::default(), [0; 3], [0; 3]);
+        let mut exclusive = Exclusive::default();
+        let mut found = [0; 3];
+        let mut expected = [0; 3];
         intervals().for_each(|(entity, start, end, kind)| exclusive.add(entity, (start, end), kind / 2, kind.into()));
         exclusive.share_out(|name, (start, end)| found[name as usize] += end - start).unwrap();
         let winners = (0..1000).filter_map(|n| under_way(n % 2, n as i64 / 2).max_by_key(|it| (it.3 / 2, it.1, -it.2)));

@@ -112,7 +112,8 @@ impl Spread {
     pub(crate) fn of(mut times: Vec<(u32, f64)>, all_s: f64) -> Self {
         times.sort_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
         let Some(&(max_rank, max_s)) = times.last() else { return Self::default() };
-        let (sum, count) = (times.iter().map(|time| time.1).sum::<f64>(), times.len());
+        let sum = times.iter().map(|time| time.1).sum::<f64>();
+        let count = times.len();
         let median_s = times[(count - 1) / 2].1.midpoint(times[count / 2].1);
         Self {
             share: if all_s > 0.0 { sum / all_s } else { 0.0 },
@@ -252,7 +253,7 @@ pub struct Gpu {
     pub ranks_known_by: Option<KnownBy>,
     /// The ranks that may be giving it work.
     #[serde(skip)]
-    pub feeders: Vec<u32>,
+    pub possible_users: Vec<u32>,
     /// Whether the job holds it, or was free to.
     pub in_job: bool,
     /// Whether a process of another job was seen on it.

@@ -23,7 +23,8 @@ impl World {
 /// `processes` are in order of their numbers.
 pub fn read(dataset: &Dataset, processes: &[tables::Process]) -> Result<Vec<World>> {
     let world = |(id, members): (u32, &[tables::Process])| {
-        let (first, last) = (&members[0], &members[members.len() - 1]);
+        let first = &members[0];
+        let last = &members[members.len() - 1];
         let size = if id == 0 { Some(dataset.manifest.ranks) } else { first.world_size };
         let wall_ns =
             |it: &tables::Process| it.start_ns.map_or(0, |start_ns| it.end_ns.saturating_sub(start_ns).max(0) as u64);

@@ -5,7 +5,7 @@ use perfmpi_analysis::diff::{self, Compared, Comparison, Measured, Part, REMAIND
 use perfmpi_units::{percent, plural, seconds};
 
 /// A part that explains less of the change is not named.
-const NOTABLE: f64 = 0.25;
+const MIN_SHARE: f64 = 0.25;
 
 pub fn signed_seconds(change_s: f64) -> String {
     let size = if change_s.abs() < 0.5e-9 { return "0 s".into() } else { seconds(change_s.abs()) };
@@ -49,7 +49,7 @@ fn summary(comparison: &Comparison) -> Vec<String> {
         vec![format!("{subject} {} in A and {} in B. {verdict}", seconds(total.a_s), seconds(total.b_s))];
 
     let leading = |parts: &Option<Vec<Part>>, noun: &str| {
-        let explains = |part: &&Part| part.change_s / total.change_s >= NOTABLE && part.within_noise != Some(true);
+        let explains = |part: &&Part| part.change_s / total.change_s >= MIN_SHARE && part.within_noise != Some(true);
         let part = parts
             .as_ref()
             .filter(|parts| parts.len() > 1)?
@@ -75,8 +75,10 @@ fn summary(comparison: &Comparison) -> Vec<String> {
         ));
     }
     sentences.extend(scaling.as_ref().and_then(|scaling| {
-        let (strong, weak) = (percent(scaling.strong.efficiency?), percent(scaling.weak.efficiency?));
-        let (from, to) = (plural(a.ranks as usize, "rank"), b.ranks);
+let strong = percent(scaling.strong.efficiency?);
+let weak = percent(scaling.weak.efficiency?);
+let from = plural(a.ranks as usize, "rank");
+let to = b.ranks;
         Some(format!("From {from} to {to}, the scaling efficiency is {strong} if the work in all is the same, or {weak} if each rank's is."))
     }));
     sentences

@@ -10,11 +10,11 @@ use perfmpi_analysis::totals::Gpu;
 use perfmpi_units::{energy, percent, plural, seconds};
 
 /// A shorter run gives too few samples.
-const SHORTEST_S: f64 = 10.0;
+const MIN_S: f64 = 10.0;
 
 /// Smaller shares of the time are not worth a sentence, or a part of one.
-const NOTABLE_IDLING: f64 = 0.05;
-const NOTABLE_PART: f64 = 0.005;
+const MIN_IDLING: f64 = 0.05;
+const MIN_PART: f64 = 0.005;
 
 const LONG_START_UP: f64 = 0.25;
 const LATE_START: f64 = 0.7;
@@ -24,7 +24,7 @@ const UNSAMPLED: f64 = 0.1;
 const UNSAMPLED_S: f64 = 3.0;
 
 /// Activities are read between two samples.
-const SHORTEST_FOR_ACTIVITIES_S: f64 = 0.5;
+const MIN_FOR_ACTIVITIES_S: f64 = 0.5;
 
 const MEMORY_BOUND: f64 = 0.5;
 const MAX_NAMED: usize = 3;
@@ -46,7 +46,7 @@ pub fn main_points(saturation: &Saturation) -> Vec<String> {
     let arithmetic =
         graded(&saturation.arithmetic).map(|(mean, grade)| format!("{own} arithmetic activity is {mean} ({grade})."));
     let verdicts = [busy, arithmetic].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
-    let idle = saturation.idle.filter(|idle| idle.total >= NOTABLE_IDLING).map(|idle| idling(&subject, idle));
+    let idle = saturation.idle.filter(|idle| idle.total >= MIN_IDLING).map(|idle| idling(&subject, idle));
     verdicts.into_iter().chain(idle).collect()
 }
 
@@ -58,7 +58,7 @@ fn idling(subject: &str, idle: Idle) -> String {
         (idle.unused, "with no rank using the GPU"),
     ];
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let notable: Vec<_> = parts.iter().filter(|part| part.0 >= NOTABLE_PART).collect();
+    let notable: Vec<_> = parts.iter().filter(|part| part.0 >= MIN_PART).collect();
     if let [(_, what)] = notable[..] {
         return format!("{subject} idle for {}, {what}.", percent(idle.total));
     }
@@ -68,7 +68,8 @@ fn idling(subject: &str, idle: Idle) -> String {
 
 pub fn notes(scope: &Scope, saturation: &Saturation) -> Vec<String> {
     let start_up = saturation.utilisation_with_start_up.filter(|_| saturation.start_up_s > 0.0).map(|whole| {
-        let (length, whole) = (seconds(saturation.start_up_s), percent(whole));
+        let length = seconds(saturation.start_up_s);
+        let whole = percent(whole);
         format!("The first {length} are start-up, and are left out. With them, utilisation is {whole}.")
     });
     let used = saturation.energy_j.filter(|_| scope.duration_s() > 0.0).map(|joules| {
@@ -81,7 +82,9 @@ fn imbalance(saturation: &Saturation) -> Option<String> {
     let mut gpus: Vec<(f64, &GpuUse)> = comparable(&saturation.gpus).collect();
     gpus.sort_by(|a, b| a.0.total_cmp(&b.0));
     let [(least, idlest), .., (most, busiest)] = gpus[..] else { return None };
-    let (least, most, imbalance) = (percent(least), percent(most), percent(saturation.imbalance?));
+    let least = percent(least);
+    let most = percent(most);
+    let imbalance = percent(saturation.imbalance?);
     Some(match least == most {
         true => format!("Imbalance across GPUs is {imbalance}: each is busy for {most} of the time."),
         false => format!(
@@ -93,8 +96,10 @@ fn imbalance(saturation: &Saturation) -> Option<String> {
 
 /// Why a GPU that is busy does little arithmetic.
 fn bound(saturation: &Saturation) -> Option<String> {
-    let (busy, limits) = (saturation.utilisation.mean?, saturation.arithmetic.limits);
-    let (sm, dram) = (saturation.metric(SM_ACTIVITY.key)?.mean?, saturation.metric(DRAM.key)?.mean?);
+    let busy = saturation.utilisation.mean?;
+    let limits = saturation.arithmetic.limits;
+    let sm = saturation.metric(SM_ACTIVITY.key)?.mean?;
+    let dram = saturation.metric(DRAM.key)?.mean?;
     if busy <= saturation.utilisation.limits[1] || saturation.arithmetic.mean? > limits[2] {
         None
     } else if dram >= MEMORY_BOUND * busy {
@@ -125,7 +130,8 @@ fn late_bin(levels: &[Option<f32>]) -> Option<usize> {
 
 fn named<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
     let mut names: Vec<String> = gpus.map(Gpu::label).collect();
-    let (noun, more) = (if names.len() == 1 { "GPU" } else { "GPUs" }, names.len().saturating_sub(MAX_NAMED));
+    let noun = if names.len() == 1 { "GPU" } else { "GPUs" };
+    let more = names.len().saturating_sub(MAX_NAMED);
     names.truncate(MAX_NAMED);
     names.extend((more > 0).then(|| format!("{more} more")));
     (!names.is_empty()).then(|| format!("{noun} {}", listed(names)))
@@ -152,9 +158,10 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
     };
     let lacks_some = |it: &GpuUse| it.sm_activity.is_some() && !it.missing.is_empty();
     let missing: BTreeSet<&str> = uses.iter().filter(|it| lacks_some(it)).flat_map(|it| &it.missing).copied().collect();
-    let (all_s, start_up_s) = (scope.duration_s(), saturation.map_or(0.0, |it| it.start_up_s));
+    let all_s = scope.duration_s();
+    let start_up_s = saturation.map_or(0.0, |it| it.start_up_s);
     let is_command = !scope.uses_mpi && !scope.is_notebook;
-    let is_short = all_s - start_up_s < SHORTEST_S && !scope.narrowed && (saturation.is_some() || is_command);
+    let is_short = all_s - start_up_s < MIN_S && !scope.narrowed && (saturation.is_some() || is_command);
     let after = if start_up_s > 0.0 { " after start-up" } else { "" };
     let first_lost_s = gpus.iter().filter_map(|gpu| gpu.lost_at_s).reduce(f64::min);
     let mut bare: BTreeSet<_> = scope.selected().map(|(_, member)| member.process.host).collect();
@@ -194,10 +201,10 @@ pub fn warnings(scope: &Scope, gpus: &[Gpu], saturation: Option<&Saturation>) ->
             let missing = listed(missing.into_iter().map(str::to_owned).collect());
             format!("The driver gave no {missing} for {gpus}, so the grades may be too low.")
         }),
-        whose_use(&|it| it.sm_activity.is_none() && all_s >= SHORTEST_FOR_ACTIVITIES_S).map(|gpus| {
+        whose_use(&|it| it.sm_activity.is_none() && all_s >= MIN_FOR_ACTIVITIES_S).map(|gpus| {
             format!("No SM, tensor, FP or DRAM activity and no NVLink traffic was recorded for {gpus}: those need Hopper or later.")
         }),
-        those(&|gpu| gpu.in_job && gpu.ranks.is_empty() && !gpu.feeders.is_empty() && !gpu.is_split).map(|gpus| {
+        those(&|gpu| gpu.in_job && gpu.ranks.is_empty() && !gpu.possible_users.is_empty() && !gpu.is_split).map(|gpus| {
             format!("Which ranks use {gpus} is unknown, since the driver named none of their processes. Idle time is split by all that may.")
         }),
     ];

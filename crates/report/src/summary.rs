@@ -10,13 +10,13 @@ use perfmpi_dataset::{Ending, JobState};
 use perfmpi_units::{bytes, percent, plural, seconds};
 
 /// Less waiting than this, as a share of all time, is not worth pinning on anyone.
-const NOTABLE_WAIT: f64 = 0.02;
+const MIN_WAIT: f64 = 0.02;
 /// A few ranks that cause this share of the waiting that has a culprit are named together.
 const DOMINANT_SHARE: f64 = 0.7;
 /// A rank with less than this share of the worst one's blame is not named beside it.
 const COMPARABLE: f64 = 0.25;
-const NOTABLE_BLAME: f64 = 0.1;
-const NOTABLE_RUN_DELAY: f64 = 0.2;
+const MIN_BLAME: f64 = 0.1;
+const MIN_RUN_DELAY: f64 = 0.2;
 /// A call that has lasted this long when the recording stops may be stuck.
 const LONG_CALL_S: f64 = 1.0;
 
@@ -27,11 +27,13 @@ pub fn sentences(
     waiting: &Waiting,
     hosts: &[Host],
 ) -> impl Iterator<Item = String> + use<> {
-    let (mpi, wait, transfer) = (percent(time.mpi.share), percent(time.wait.share), percent(time.transfer.share));
+    let mpi = percent(time.mpi.share);
+    let wait = percent(time.wait.share);
+    let transfer = percent(time.transfer.share);
     let split =
         format!("{mpi} of the time is spent in MPI: {wait} waiting for other ranks and {transfer} in transfer.");
     let absent = absent_ranks(scope).filter(|_| scope.uses_mpi);
-    let culprits = (time.wait.share >= NOTABLE_WAIT).then(|| {
+    let culprits = (time.wait.share >= MIN_WAIT).then(|| {
         culprits(scope.members.len(), waiting)
             .or_else(|| absent.is_none().then(|| "No rank stands out as the one that the others wait for.".into()))
     });
@@ -75,7 +77,7 @@ fn absent_ranks(scope: &Scope) -> Option<String> {
 fn overlapping_threads(scope: &Scope, ranks: &[RankTotals]) -> Option<String> {
     let overlaps = |rank: &&RankTotals| {
         let inside_the_run = rank.calls.iter().filter(|(function, _)| scope.role(**function) != Role::Lifecycle);
-        inside_the_run.map(|(_, count)| count.time_s).sum::<f64>() > rank.mpi_s + NOTABLE_WAIT * rank.wall_s
+        inside_the_run.map(|(_, count)| count.time_s).sum::<f64>() > rank.mpi_s + MIN_WAIT * rank.wall_s
     };
     // The edges of a narrowed report share counters out by time, which can look the same.
     let whole_run = !scope.narrowed;
@@ -87,11 +89,11 @@ fn overlapping_threads(scope: &Scope, ranks: &[RankTotals]) -> Option<String> {
 
 fn culprits(ranks: usize, waiting: &Waiting) -> Option<String> {
     let culprits = &waiting.culprits;
-    let enough = (DOMINANT_SHARE * (1.0 - waiting.unattributed_fraction.unwrap_or(0.0))).max(NOTABLE_BLAME);
+    let enough = (DOMINANT_SHARE * (1.0 - waiting.unattributed_fraction.unwrap_or(0.0))).max(MIN_BLAME);
     let share_of = |count: usize| culprits.iter().take(count).map(|culprit| culprit.share).sum::<f64>();
     let dominant = (1..=(ranks / 2).clamp(1, 8)).find(|&count| share_of(count) >= enough);
     let far_beyond_their_part =
-        culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(NOTABLE_BLAME)).count();
+        culprits.iter().take_while(|culprit| culprit.share >= (5.0 / ranks as f64).max(MIN_BLAME)).count();
     let median = seconds(waiting.median_compute_s);
     let comparable = culprits.iter().take_while(|culprit| culprit.share >= culprits[0].share * COMPARABLE).count();
     Some(match &culprits[..dominant.unwrap_or(far_beyond_their_part).min(comparable)] {
@@ -117,7 +119,7 @@ fn crowding(ranks: &[RankTotals], hosts: &[Host]) -> Option<String> {
     let reason = crowded.map(|(host, cores)| {
         format!(" ({} share {} on {})", plural(host.ranks.len(), "rank"), plural(cores as usize, "core"), host.host)
     });
-    (share >= NOTABLE_RUN_DELAY).then(|| {
+    (share >= MIN_RUN_DELAY).then(|| {
         format!(
             "Ranks are runnable but without a core for {} of the time{}, which inflates all other times.",
             percent(share.min(1.0)),

@@ -44,7 +44,8 @@ pub fn values(scope: &Scope) -> Result<Vec<ValueTotal>> {
         if scope.weigh(new.process, (new.start_ns, new.end_ns)).is_some() {
             let combine = |old: &mut tables::ValueCounter| {
                 let latest = if new.end_ns > old.end_ns { *new } else { *old };
-                let (count, sum) = (old.count + new.count, old.sum + new.sum);
+                let count = old.count + new.count;
+                let sum = old.sum + new.sum;
                 *old =
                     tables::ValueCounter { count, sum, min: old.min.min(new.min), max: old.max.max(new.max), ..latest };
             };

@@ -127,12 +127,14 @@ pub fn read_single_calls(scope: &Scope) -> Result<(Grid<Times>, BySite)> {
         let Some(rank) = scope.rank(call.process).filter(|_| scope.role(call.function) != Role::Lifecycle) else {
             return;
         };
-        let (span, time_s) = ((call.start_ns, call.end_ns), seconds(call.time_ns));
+        let span = (call.start_ns, call.end_ns);
+        let time_s = seconds(call.time_ns);
         for (bin, share) in scope.axis.spread(span) {
             calls.times.add_in_bin(rank, Times::TracedMpi, bin, time_s * share);
             if let Some(site) = call.site.filter(|_| scope.members[rank].selected) {
                 let [count, time] = calls.by_site.entry((ByAddress(call.function), site, bin)).or_default();
-                (*count, *time) = (*count + call.count as f64 * share, *time + time_s * share);
+                *count += call.count as f64 * share;
+                *time += time_s * share;
             }
         }
     })?;

@@ -36,7 +36,8 @@ pub fn attribute_waits(scope: &Scope, traffic: &Traffic, activity: &mut Activity
     let mut has_left: Vec<bool> = scope.members.iter().map(Member::has_left).collect();
     scope.after_first_end().scan(|call: &tables::OpenCall| {
         let Some(rank) = scope.rank(call.process) else { return };
-        let (span, time_ns) = ((call.since_ns, call.at_ns), (call.at_ns - call.since_ns) as u64);
+        let span = (call.since_ns, call.at_ns);
+        let time_ns = (call.at_ns - call.since_ns) as u64;
         has_left[rank] |= call.function.0 == "MPI_Finalize";
         // A call that never returns is in no other table.
         if call.at_ns >= scope.members[rank].life.1 {

@@ -10,7 +10,7 @@ use crate::scope::Scope;
 use crate::totals::{Gpu, KnownBy};
 
 /// A GPU that nobody is seen to hold, and that is less busy than this, is not in use.
-const STIRRING: f64 = 0.02;
+const MIN_UTILISATION: f64 = 0.02;
 
 #[derive(Default)]
 struct Holders {
@@ -30,7 +30,7 @@ fn candidate(member: &Member) -> Candidate<'_> {
 }
 
 /// `gpus` are in order of their hosts, and have their totals.
-pub fn settle(scope: &Scope, gpus: &mut [Gpu]) -> Result<()> {
+pub fn assign(scope: &Scope, gpus: &mut [Gpu]) -> Result<()> {
     let mut holders: BTreeMap<(Name, u32), Holders> = BTreeMap::new();
     scope.dataset.scan(|holder: &tables::GpuProcess| {
         let known = holders.entry((holder.host, holder.gpu)).or_default();
@@ -43,26 +43,28 @@ pub fn settle(scope: &Scope, gpus: &mut [Gpu]) -> Result<()> {
         candidates.entry(member.process.host).or_default().push(candidate(member));
     }
     for of_host in gpus.chunk_by_mut(|a, b| a.host == b.host) {
-        let (count, candidates) = (of_host.len(), &candidates[&of_host[0].host]);
+        let count = of_host.len();
+        let candidates = &candidates[&of_host[0].host];
         for gpu in of_host.iter_mut() {
-            settle_one(gpu, &holders.remove(&(gpu.host, gpu.index)).unwrap_or_default(), candidates, count);
+            assign_one(gpu, &holders.remove(&(gpu.host, gpu.index)).unwrap_or_default(), candidates, count);
         }
         let parts: Vec<(u32, bool)> = of_host.iter().filter_map(|gpu| Some((gpu.part_of?, gpu.in_job))).collect();
         for whole in of_host.iter_mut().filter(|gpu| parts.iter().any(|part| part.0 == gpu.index)) {
             (whole.is_split, whole.in_job) = (true, parts.contains(&(whole.index, true)));
-            (whole.ranks, whole.ranks_known_by) = (Vec::new(), None);
+            whole.ranks = Vec::new();
+            whole.ranks_known_by = None;
         }
     }
     Ok(())
 }
 
-fn settle_one(gpu: &mut Gpu, holders: &Holders, candidates: &[Candidate], gpus_on_host: usize) {
+fn assign_one(gpu: &mut Gpu, holders: &Holders, candidates: &[Candidate], gpus_on_host: usize) {
     let holds = |member: &Member| holders.processes.contains(&member.process.process);
     let is_among = |given: &[u32]| given.contains(&gpu.index) || gpu.part_of.is_some_and(|it| given.contains(&it));
     let is_taken = holders.has_outsider || !holders.processes.is_empty();
     let may_use = |(member, given): &&Candidate| holds(member) || given.as_deref().map_or(!is_taken, is_among);
     let possible: Vec<&Candidate> = candidates.iter().filter(may_use).collect();
-    let in_use = !holders.processes.is_empty() || holders.has_hidden || gpu.utilisation >= Some(STIRRING);
+    let in_use = !holders.processes.is_empty() || holders.has_hidden || gpu.utilisation >= Some(MIN_UTILISATION);
     let is_sole_choice = |(_, given): &&&Candidate| given.as_ref().map_or(gpus_on_host, Vec::len) == 1;
     let is_certain =
         |it: &&&Candidate| is_sole_choice(it) && (in_use || it.1.is_some()) || in_use && possible.len() == 1;
@@ -75,7 +77,7 @@ fn settle_one(gpu: &mut Gpu, holders: &Holders, candidates: &[Candidate], gpus_o
         (true, false) => (Some(KnownBy::Environment), inferred),
         (true, true) => (None, Vec::new()),
     };
-    gpu.feeders = match (in_use, gpu.ranks.is_empty()) {
+    gpu.possible_users = match (in_use, gpu.ranks.is_empty()) {
         (false, _) => Vec::new(),
         (true, false) => gpu.ranks.clone(),
         (true, true) => possible.iter().map(|it| it.0.number).collect(),

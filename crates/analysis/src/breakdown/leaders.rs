@@ -16,8 +16,8 @@ impl<T: Copy> Leaders<T> {
 
     pub fn offer(&mut self, scope: &Scope, rank: Rank, span: (i64, i64), time_ns: u64, candidate: T) {
         for (bin, share) in scope.axis.spread(span) {
-            let (best, time) =
-                (&mut self.best[rank.index() * self.bins + bin.index()], (time_ns as f64 * share) as f32);
+            let best = &mut self.best[rank.index() * self.bins + bin.index()];
+            let time = (time_ns as f64 * share) as f32;
             if time > best.map_or(0.0, |(most, _)| most) {
                 *best = Some((time, candidate));
             }

@@ -18,7 +18,7 @@ use crate::scope::Scope;
 const CHUNK: usize = 1 << 18;
 
 /// A longer chain ends where it has got to.
-const LONGEST_CHAIN: u32 = 64;
+const MAX_CHAIN: u32 = 64;
 
 #[derive(Clone, Copy)]
 struct Waiting {
@@ -84,7 +84,7 @@ impl Chains<'_> {
                     is_traced = true;
                 });
                 if is_traced && self.scope.members[rank].selected {
-                    self.blame(wait.late_rank, wait.span, wait.density, LONGEST_CHAIN, times);
+                    self.blame(wait.late_rank, wait.span, wait.density, MAX_CHAIN, times);
                 }
             }
         }
@@ -93,14 +93,20 @@ impl Chains<'_> {
     /// Searches outwards from the last place found, which is seldom far.
     #[inline]
     fn first_to_end_after(&self, rank: Rank, at_ns: i64) -> usize {
-        let (waits, has_ended) = (&self.waits[rank], |wait: &Waiting| wait.span.1 <= at_ns);
-        let (mut low, mut step) = (self.last_found[rank].get().min(waits.len()), 1);
+        let waits = &self.waits[rank];
+        let has_ended = |wait: &Waiting| wait.span.1 <= at_ns;
+        let mut low = self.last_found[rank].get().min(waits.len());
+        let mut step = 1;
         let mut high = low;
         while low > 0 && !has_ended(&waits[low - 1]) {
-            (high, low, step) = (low - 1, low.saturating_sub(step), 2 * step);
+            high = low - 1;
+            low = low.saturating_sub(step);
+            step *= 2;
         }
         while waits.get(high).is_some_and(has_ended) {
-            (low, high, step) = (high + 1, (high + step).min(waits.len()), 2 * step);
+            low = high + 1;
+            high = (high + step).min(waits.len());
+            step *= 2;
         }
         self.last_found[rank].set(low + waits[low..high].partition_point(has_ended));
         self.last_found[rank].get()
@@ -114,7 +120,8 @@ impl Chains<'_> {
                 });
             }
         };
-        let (waits, mut reached) = (&self.waits[rank], span.0);
+        let waits = &self.waits[rank];
+        let mut reached = span.0;
         let overlapping = waits[self.first_to_end_after(rank, span.0)..].iter().take_while(|wait| wait.span.0 < span.1);
         for own in overlapping.take_while(|_| links_left > 0) {
             let shared = clip(own.span, span);

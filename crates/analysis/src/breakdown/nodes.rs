@@ -88,7 +88,7 @@ pub fn read(scope: &Scope) -> Result<Nodes> {
         ..gpu.totals
     };
     let mut gpus: Vec<Gpu> = gpus.into_iter().map(gpu).collect();
-    gpu_ownership::settle(scope, &mut gpus)?;
+    gpu_ownership::assign(scope, &mut gpus)?;
     Ok(Nodes { hosts: hosts.into_iter().map(host).collect(), gpus, tracks })
 }
 

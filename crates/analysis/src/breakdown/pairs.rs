@@ -32,7 +32,8 @@ pub fn grid(scope: &Scope) -> (u32, u32) {
 
 /// Keeps the pairs that have a selected rank at either end.
 pub fn read(scope: &Scope) -> Result<Traffic> {
-    let (mut blocked_on, (group, size)) = (Leaders::new(scope), grid(scope));
+    let mut blocked_on = Leaders::new(scope);
+    let (group, size) = grid(scope);
     let max_bins = (MAX_CELLS / (size * size).max(1) as usize).min(scope.axis.bins);
     let mut by_bin = KeyedSeries::new(&Axis::even(scope.axis.span, max_bins));
     // Messages and bytes, as the sender and as the receiver counted them.

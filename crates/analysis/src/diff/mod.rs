@@ -70,7 +70,8 @@ pub fn compare(sides: &[Side; 2]) -> Result<Measured> {
         [Some(a), Some(b)] => (Unit::Step, [a, b]),
         _ => (if is_by_range { Unit::Range } else { Unit::Run }, scopes.each_ref().map(Pace::of_whole)),
     };
-    let ((a_side, a_profile), (b_side, b_profile)) = (measure(a, &a_pace, per)?, measure(b, &b_pace, per)?);
+    let (a_side, a_profile) = measure(a, &a_pace, per)?;
+    let (b_side, b_profile) = measure(b, &b_pace, per)?;
     let profiles = [&a_profile, &b_profile];
 
     let totals = profiles.map(|profile| Estimate::of(&profile.total, &profile.steps));
@@ -100,7 +101,8 @@ pub fn compare(sides: &[Side; 2]) -> Result<Measured> {
     let more_ranks = f64::from(b_side.ranks) / f64::from(a_side.ranks);
     let is_scaled = a_side.ranks != b_side.ranks && sides.iter().all(|side| side.selection.ranks.is_none());
     let scaling = is_scaled.then(|| Scaling { strong: tree(more_ranks), weak: tree(1.0) });
-    let (schema, total) = (crate::totals::SCHEMA, noise::part("total".into(), totals, whole_s));
+    let schema = crate::totals::SCHEMA;
+    let total = noise::part("total".into(), totals, whole_s);
     let comparison = Comparison {
         schema,
         a: a_side,

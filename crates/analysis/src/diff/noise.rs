@@ -26,8 +26,8 @@ impl Estimate {
             .filter(|(_, steps)| **steps > 0.0)
             .map(|(time_s, steps)| time_s / steps)
             .collect();
-        let (squares, count) =
-            (each.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>(), each.len() as f64);
+        let squares = each.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>();
+        let count = each.len() as f64;
         let variance = (each.len() >= MIN_BATCHES).then(|| squares / (2.0 * (count - 1.0) * count));
         Self { mean_s: times_s.iter().sum::<f64>() / steps.iter().sum::<f64>(), variance }
     }

@@ -20,7 +20,8 @@ impl Pace {
     /// `None` without steps. With `like`, they are counted as those were.
     pub fn find(scope: &Scope, like: Option<&Steps>) -> Result<Option<Self>> {
         let history = History::read(scope)?;
-        let (progress, axis) = (Progress::find_like(scope, &history, like)?, &history.axis);
+        let progress = Progress::find_like(scope, &history, like)?;
+        let axis = &history.axis;
         let of_bins = progress.active.iter().map(|bin| (axis.bin(bin).1, progress.by_bin[bin]));
         let ends = match progress.ends.is_empty() {
             true => [(axis.bin(progress.active.start).0, 0.0)].into_iter().chain(of_bins).collect(),
@@ -52,7 +53,8 @@ impl Pace {
     pub fn steps_in(&self, span: Span) -> f64 {
         let until = |at_ns: i64| {
             let next = self.marks.partition_point(|mark| mark.0 <= at_ns).clamp(1, self.marks.len() - 1);
-            let ((from_ns, before), (to_ns, after)) = (self.marks[next - 1], self.marks[next]);
+            let (from_ns, before) = self.marks[next - 1];
+            let (to_ns, after) = self.marks[next];
             if at_ns >= to_ns {
                 after
             } else {

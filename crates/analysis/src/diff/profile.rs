@@ -78,8 +78,10 @@ fn fit<'a>(parts: impl IntoIterator<Item = &'a mut Series>, total: &[f64]) {
 impl Profile {
     /// The scope covers the pace's span. With `ranges`, only the time in those counts.
     pub fn read(scope: &Scope, pace: &Pace, ranges: Option<&Ranges>) -> Result<Self> {
-        let (axis, places) = (&scope.axis, Places::read(scope)?);
-        let (breakdown, firsts) = (Breakdown::read(scope, &places)?, pace.batches(axis));
+        let axis = &scope.axis;
+        let places = Places::read(scope)?;
+        let breakdown = Breakdown::read(scope, &places)?;
+        let firsts = pace.batches(axis);
         let batch_of = (0..axis.bins).map(|bin| firsts.partition_point(|&first| first <= bin).max(1) - 1).collect();
         let ranks_by_number: Vec<u32> = scope.selected().map(|(_, member)| member.number).collect();
         let reader = Reader {
@@ -135,7 +137,8 @@ impl Reader<'_> {
 
     /// The blame for a wait goes to the partner itself, and is not passed on.
     fn times_in(&self, ranges: &Ranges) -> Result<BatchTimes> {
-        let (scope, total) = (self.scope, ranges.lengths_s());
+        let scope = self.scope;
+        let total = ranges.lengths_s();
         let (mut in_mpi, mut waited, mut blamed) = Default::default();
         scope.inside().scan(|call: &CallTime| {
             if scope.selected_rank(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
@@ -159,7 +162,9 @@ impl Reader<'_> {
             let of_batch = |batch: usize| (total[batch] - own(&waited, batch) + own(&blamed, batch)) / self.ranks;
             (format!("rank {}", member.number), (0..self.batches).map(of_batch).collect())
         };
-        let (mpi, wait, ranks) = (mean(&in_mpi), mean(&waited), scope.selected().map(of_rank).collect());
+        let mpi = mean(&in_mpi);
+        let wait = mean(&waited);
+        let ranks = scope.selected().map(of_rank).collect();
         let compute = total.iter().zip(&mpi).map(|(total_s, mpi_s)| total_s - mpi_s).collect();
         Ok(BatchTimes { steps: ranges.counts.clone(), total, compute, mpi, wait, ranks })
     }
@@ -202,7 +207,8 @@ impl Reader<'_> {
 
     /// Where only some single calls were kept, they share out the time that the counters give their function.
     fn calls_and_their_lines(&self, breakdown: &Breakdown, places: &Places, mpi: &[f64]) -> Result<(Parts, Parts)> {
-        let (scope, mut kept) = (self.scope, FxHashMap::default());
+        let scope = self.scope;
+        let mut kept = FxHashMap::default();
         scope.inside().scan(|call: &CallTime| {
             if scope.selected_rank(call.process).is_some() && scope.role(call.function) != Role::Lifecycle {
                 self.spread(
@@ -215,7 +221,8 @@ impl Reader<'_> {
         })?;
         let kept: BTreeMap<_, _> =
             kept.into_iter().map(|((function, site), series)| ((function.0, site), series)).collect();
-        let (mut of_kept, mut counted) = (Parts::new(), Parts::new());
+        let mut of_kept = Parts::new();
+        let mut counted = Parts::new();
         kept.iter().for_each(|((function, _), series)| add(&mut of_kept, function.to_string(), series.clone()));
         let functions = breakdown.activity.counters.by_function.iter().filter(|(_, it)| it.is_used());
         for (function, counters) in functions.filter(|_| !self.has_all_events()) {
@@ -224,7 +231,8 @@ impl Reader<'_> {
         let mut calls = if self.has_all_events() { of_kept.clone() } else { counted };
         fit(calls.values_mut(), mpi);
 
-        let (behind, mut lines) = (Lines::read(scope, places)?, Parts::new());
+        let behind = Lines::read(scope, places)?;
+        let mut lines = Parts::new();
         for ((function, site), own) in kept {
             let (Some(site), Some(all), of_kept) = (site, calls.get(function.0), &of_kept[function.0]) else {
                 continue;
@@ -273,8 +281,11 @@ impl Reader<'_> {
 
     /// The main thread's time, under the innermost region that is open.
     fn regions(&self) -> Result<Parts> {
-        let (scope, mut exclusive, mut names) = (self.scope, Exclusive::default(), Numbering::default());
-        let (mut numbers, mut whole_s) = (FxHashMap::default(), FxHashMap::<u32, f64>::default());
+        let scope = self.scope;
+        let mut exclusive = Exclusive::default();
+        let mut names = Numbering::default();
+        let mut numbers = FxHashMap::default();
+        let mut whole_s = FxHashMap::<u32, f64>::default();
         let mut number = |name: Name| {
             let stem = || String::from_utf8_lossy(without_number(name.0.as_bytes(), &StepRange::Auto)).into_owned();
             *numbers.entry(ByAddress(name)).or_insert_with(|| names.number(stem()))
@@ -290,7 +301,8 @@ impl Reader<'_> {
         let mut counted = FxHashMap::default();
         if !self.has_all_events() {
             scope.inside().scan(|counter: &tables::RegionCounter| {
-                let (span, time_s) = ((counter.start_ns, counter.end_ns), seconds(counter.time_ns));
+                let span = (counter.start_ns, counter.end_ns);
+                let time_s = seconds(counter.time_ns);
                 // One that began long before says nothing of this time.
                 let is_inside = time_s <= counter.count as f64 * seconds(counter.end_ns - scope.axis.span.0);
                 if scope.selected_rank(counter.process).is_some() && is_inside {
@@ -313,8 +325,10 @@ impl Reader<'_> {
 
     /// NCCL and copies get only the time that no computing hides.
     fn kernels(&self) -> Result<Parts> {
-        let (devices, mut exclusive) = (Devices::new(self.scope), Exclusive::default());
-        let (mut names, mut numbers) = (Numbering::default(), FxHashMap::default());
+        let devices = Devices::new(self.scope);
+        let mut exclusive = Exclusive::default();
+        let mut names = Numbering::default();
+        let mut numbers = FxHashMap::default();
         let mut add = |(process, gpu): (u32, u32), span: Span, priority: u8, name: Name| {
             let (Some(place), span) = (devices.place(process, gpu), clip(span, self.scope.axis.span)) else { return };
             let label =

@@ -21,7 +21,8 @@ pub type Partner = (Rank, i32);
 pub fn unanswered(scope: &Scope, waits: &BTreeMap<Rank, i64>) -> Result<BTreeMap<Rank, Partner>> {
     let Some(first_ns) = waits.values().min() else { return Ok(BTreeMap::new()) };
     let spans = [(first_ns - REACH_NS, i64::MAX)];
-    let (mut last_calls, mut receives) = (vec![0; scope.members.len()], Vec::new());
+    let mut last_calls = vec![0; scope.members.len()];
+    let mut receives = Vec::new();
     scope.dataset.during(&spans).scan(|call: &tables::Call| {
         let Some(rank) = scope.rank(call.process) else { return };
         last_calls[rank] = call.call.max(last_calls[rank]);

@@ -17,7 +17,7 @@ use crate::job::Job;
 use crate::scope::Scope;
 
 /// Counters are read no more often by default.
-const SHORTEST_BIN_NS: i64 = 250_000_000;
+const MIN_BIN_NS: i64 = 250_000_000;
 const MAX_BINS: usize = 240;
 const MIN_BINS: usize = 48;
 const MAX_CELLS: usize = 200_000;
@@ -107,7 +107,7 @@ impl History {
     pub fn read(scope: &Scope) -> Result<Self> {
         let span = scope.axis.span;
         let max_bins = (MAX_CELLS / scope.members.len()).clamp(MIN_BINS, MAX_BINS);
-        let axis = Axis::even(span, (((span.1 - span.0) / SHORTEST_BIN_NS) as usize).clamp(1, max_bins));
+        let axis = Axis::even(span, (((span.1 - span.0) / MIN_BIN_NS) as usize).clamp(1, max_bins));
         let machines = Machines::read(scope, &axis)?;
         let mut history = Self::empty(scope, axis, machines);
         history.read_counters(scope)?;
@@ -136,7 +136,8 @@ impl History {
     fn read_usage(&mut self, scope: &Scope) -> Result<()> {
         scope.inside().scan(|sample: &tables::ProcessSample| {
             let Some(rank) = scope.rank(sample.process) else { return };
-            let (span, length_s) = ((sample.start_ns, sample.end_ns), seconds(sample.end_ns - sample.start_ns));
+            let span = (sample.start_ns, sample.end_ns);
+            let length_s = seconds(sample.end_ns - sample.start_ns);
             let number = |count: Option<u64>| count.map(|count| count as f64);
             let level = |count: Option<u64>| number(count).map(|count| count * length_s);
             let all_cpu_s =
@@ -185,7 +186,8 @@ impl History {
     fn read_stacks(&mut self, scope: &Scope) -> Result<()> {
         scope.inside().scan(|sample: &tables::StackSample| {
             let Some(rank) = scope.rank(sample.process) else { return };
-            let (at, weight_s) = ((sample.at_ns, sample.at_ns), seconds(sample.weight_ns));
+            let at = (sample.at_ns, sample.at_ns);
+            let weight_s = seconds(sample.weight_ns);
             let when = |holds: bool| if holds { weight_s } else { 0.0 };
             let in_state = |state| when(sample.state == Some(state));
             if sample.thread == 0 {

@@ -42,7 +42,8 @@ impl<'a> Cells<'a> {
     }
 
     pub fn chosen(dataset: &'a Dataset, choice: Option<&CellChoice>, only_ended: bool) -> Result<Self> {
-        let (mut all, manifest) = (dataset.rows::<NotebookCell>()?, &dataset.manifest);
+        let mut all = dataset.rows::<NotebookCell>()?;
+        let manifest = &dataset.manifest;
         all.retain(|cell| cell.outcome.is_some() || !only_ended);
         ensure!(
             manifest.is_of_notebook() || !all.is_empty(),

@@ -41,7 +41,8 @@ impl Plot {
 
     /// `place` is that of the sample's cell among the plot's.
     pub fn add(&mut self, place: usize, row: &LevelSample) {
-        let (cell, bin_s) = (&self.cells[place], ((self.to_s - self.from_s) / BINS as f64).max(1e-12));
+        let cell = &self.cells[place];
+        let bin_s = ((self.to_s - self.from_s) / BINS as f64).max(1e-12);
         let [from, to] =
             [row.start_ns, row.end_ns].map(|ns| (cell.from_s + seconds(ns - cell.start_ns) - self.from_s) / bin_s);
         for resource in Resource::ALL {

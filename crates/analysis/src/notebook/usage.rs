@@ -7,7 +7,7 @@ use crate::axis::seconds;
 use perfmpi_units::Unit;
 
 /// A rate over less time than this is too uncertain to be a least or a most, or to tell what bounds a cell.
-const SHORTEST_S: f64 = 0.1;
+const MIN_S: f64 = 0.1;
 
 /// These shares are JUmPER's, so that a cell gets the label that its users know.
 const BUSY_CPU: f64 = 0.7;
@@ -141,7 +141,7 @@ impl Use {
     }
 
     fn find_bound(&self) -> Option<Bound> {
-        let cpu = self.cpu_cores.filter(|_| self.sampled_s >= SHORTEST_S)?;
+        let cpu = self.cpu_cores.filter(|_| self.sampled_s >= MIN_S)?;
         let mean = |resource| self.of(resource).map_or(0.0, |spread| spread.mean);
         let is_full = |resource| self.of(resource).is_some_and(|it| it.limit.is_some_and(|all| it.max >= FULL * all));
         let least_io = if cpu.mean < BUSY_CPU { SOME_IO } else { HEAVY_IO };
@@ -170,7 +170,8 @@ pub(super) struct Mean {
 
 impl Mean {
     pub fn add(&mut self, value: f64, time_s: f64) {
-        (self.sum, self.time_s) = (self.sum + value * time_s, self.time_s + time_s);
+        self.sum += value * time_s;
+        self.time_s += time_s;
     }
 
     pub fn value(self) -> Option<f64> {
@@ -223,7 +224,7 @@ impl UsageAccumulator {
             running.whole.add(value, time_s);
             running.pooled.add(value, time_s);
             running.limit = resource.limit(row);
-            if !resource.is_rate() || running.pooled.time_s >= SHORTEST_S {
+            if !resource.is_rate() || running.pooled.time_s >= MIN_S {
                 std::mem::take(&mut running.pooled).value().inspect(|&value| running.see(value));
             }
         }

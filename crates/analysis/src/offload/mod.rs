@@ -46,7 +46,8 @@ impl Devices {
         let id_of = |&(process, gpu): &(u32, u32)| {
             Some(((scope.members[scope.selected_rank(process)?].process.host, gpu), process))
         };
-        let (in_order, mut ids): (BTreeSet<_>, _) = (users.filter_map(id_of).collect(), Numbering::default());
+        let in_order: BTreeSet<_> = users.filter_map(id_of).collect();
+        let mut ids = Numbering::default();
         let places = in_order.into_iter().map(|(id, process)| ((process, id.1), ids.number(id) as usize)).collect();
         Self { ids, places }
     }
@@ -79,10 +80,12 @@ impl Sweep<'_> {
 
     /// Also returns, by GPU, the number of all kernels and of NCCL's.
     fn kernels(&mut self) -> Result<(Vec<KernelTotal>, Vec<[u64; 2]>)> {
-        let (mut totals, mut counts) = (KernelTotals::default(), vec![[0; 2]; self.devices.ids.all.len()]);
+        let mut totals = KernelTotals::default();
+        let mut counts = vec![[0; 2]; self.devices.ids.all.len()];
         self.scope.inside().scan(|kernel: &Kernel| {
             let Some(place) = self.devices.place(kernel.process, kernel.gpu) else { return };
-            let (span, is_nccl) = ((kernel.start_ns, kernel.end_ns), kernel.kind == Some(Kernel::NCCL));
+            let span = (kernel.start_ns, kernel.end_ns);
+            let is_nccl = kernel.kind == Some(Kernel::NCCL);
             self.add(place, span, if is_nccl { NCCL } else { COMPUTE });
             self.time.parts_beyond(span).for_each(|part| self.cover.add(place, part, BEYOND));
             let tally = self.time.tally(span);
@@ -105,7 +108,9 @@ impl Sweep<'_> {
 
     /// A thread that only polls, like PyTorch's watchdog, does not hold its rank up. `None` if there are no calls.
     fn runtime_calls(&mut self) -> Result<Option<Vec<Total>>> {
-        let (mut launchers, mut launches, mut any) = (FxHashSet::default(), FxHashMap::default(), false);
+        let mut launchers = FxHashSet::default();
+        let mut launches = FxHashMap::default();
+        let mut any = false;
         self.scope.dataset.scan(|call: &RuntimeCall| {
             let gives_work =
                 || ["launch", "memcpy", "memset"].iter().any(|word| call.function.0.to_lowercase().contains(word));
@@ -150,14 +155,18 @@ pub fn read(
     activity: &Activity,
     gpus: &mut [Gpu],
 ) -> Result<Option<GpuEfficiency>> {
-    let (devices, import) = (Devices::new(scope), scope.dataset.manifest.import.as_ref());
+    let devices = Devices::new(scope);
+    let import = scope.dataset.manifest.import.as_ref();
     let Some(import) = import.filter(|_| !devices.places.is_empty()) else { return Ok(None) };
     let Some(time) = TracedTime::new(scope, selection, import.traced_ns) else { return Ok(None) };
     let mut sweep = Sweep { scope, time, devices, cover: Cover::default() };
-    let ((kernels, counts), copies, runtime_calls) = (sweep.kernels()?, sweep.copies()?, sweep.runtime_calls()?);
+    let (kernels, counts) = sweep.kernels()?;
+    let copies = sweep.copies()?;
+    let runtime_calls = sweep.runtime_calls()?;
     sweep.mpi_calls()?;
     let Sweep { time, devices, cover, .. } = sweep;
-    let (covered, elapsed_s) = (cover.measure(counts.len() + scope.members.len())?, time.seconds_of(time.hull));
+    let covered = cover.measure(counts.len() + scope.members.len())?;
+    let elapsed_s = time.seconds_of(time.hull);
     let (of_gpus, of_ranks) = covered.split_at(counts.len());
 
     for gpu in gpus {
@@ -193,7 +202,8 @@ pub fn read(
     };
     let overlap = |kinds: Kind| {
         let mean = |without: Kind| of_gpus.iter().map(|it| it.any(kinds, without)).sum::<f64>() / of_gpus.len() as f64;
-        let (time_s, hidden_s) = (mean(0), mean(0) - mean(COMPUTE));
+        let time_s = mean(0);
+        let hidden_s = mean(0) - mean(COMPUTE);
         Overlap { time_s, hidden_s, hidden_fraction: (time_s > 0.0).then(|| hidden_s / time_s) }
     };
     Ok(Some(GpuEfficiency {

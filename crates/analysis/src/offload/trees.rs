@@ -40,7 +40,8 @@ pub fn host(ranks: &[(Name, f64, Option<f64>)], elapsed_s: f64, uses_mpi: bool) 
 
 /// Each GPU has its time computing, and its time computing or communicating.
 pub fn device(gpus: &[(f64, f64)], elapsed_s: f64) -> DeviceTree {
-    let (mean_s, most_s) = (mean(gpus.iter().map(|gpu| gpu.0)), most(gpus.iter().map(|gpu| gpu.0)));
+    let mean_s = mean(gpus.iter().map(|gpu| gpu.0));
+    let most_s = most(gpus.iter().map(|gpu| gpu.0));
     let busiest_s = most(gpus.iter().map(|gpu| gpu.1));
     DeviceTree {
         parallel: ratio(mean_s, elapsed_s),

@@ -84,7 +84,8 @@ impl Graph {
         let node = |(at, call): (usize, &Call)| {
             let before = at.checked_sub(1).map(|at| &calls[at]).filter(|before| before.rank == call.rank);
             let free_ns = before.map_or(lives[call.rank].0, |before| before.span.1);
-            let (start_ns, end_ns) = (call.span.0.max(free_ns), call.span.1);
+            let start_ns = call.span.0.max(free_ns);
+            let end_ns = call.span.1;
             let arrived_ns =
                 needs[at].map(|set| ready_ns[set as usize]).into_iter().fold(start_ns, i64::max).min(end_ns);
             let arrived_ns = if call.is_polling { end_ns } else { arrived_ns };
@@ -115,7 +116,8 @@ impl Graph {
             if is_first(at) { self.starts_ns[node.rank] + work_ns(node) } else { 0.0 }
         };
         let mut starts: Vec<f64> = self.nodes.iter().enumerate().map(first_start).collect();
-        let (mut ready, mut last_end): (Vec<Option<f64>>, f64) = (vec![None; self.sets.len()], 0.0);
+        let mut ready: Vec<Option<f64>> = vec![None; self.sets.len()];
+        let mut last_end: f64 = 0.0;
         for at in self.order.iter().map(|&at| at as usize) {
             let node = &self.nodes[at];
             let last_start =
@@ -134,7 +136,8 @@ impl Graph {
 
 /// Sets of calls, and for each call the two whose members must all have begun: its collective, and its other partners.
 fn link(calls: &[Call], dependencies: &[Dependency]) -> (Vec<Vec<u32>>, Vec<[u32; 2]>) {
-    let (mut sets, mut needs) = (vec![Vec::new()], vec![[NOTHING; 2]; calls.len()]);
+    let mut sets = vec![Vec::new()];
+    let mut needs = vec![[NOTHING; 2]; calls.len()];
     let new_set = |sets: &mut Vec<Vec<u32>>| {
         sets.push(Vec::new());
         sets.len() as u32 - 1
@@ -156,7 +159,8 @@ fn link(calls: &[Call], dependencies: &[Dependency]) -> (Vec<Vec<u32>>, Vec<[u32
         calls.get(at).filter(|call| call.rank == rank && call.span.0 <= at_ns).map(|_| at)
     };
     for dependency in dependencies {
-        let (needy, needed) = (find(dependency.rank, dependency.at_ns), find(dependency.on_rank, dependency.on_ns + 1));
+        let needy = find(dependency.rank, dependency.at_ns);
+        let needed = find(dependency.on_rank, dependency.on_ns + 1);
         let Some((needy, needed)) = needy.zip(needed) else { continue };
         if needs[needy][1] == NOTHING {
             needs[needy][1] = new_set(&mut sets);

@@ -71,13 +71,15 @@ impl Replay {
     pub fn on_ideal_network_by_bin(&self, axis: &Axis) -> [Vec<f32>; 2] {
         let mut sums = [vec![0.0; axis.bins], vec![0.0; axis.bins]];
         for graph in &self.graphs {
-            let (mut reached_ns, mut ideal_ns) = (graph.span.0, 0.0);
+            let mut reached_ns = graph.span.0;
+            let mut ideal_ns = 0.0;
             let advance = |node: &Node, end_ns: f64| {
                 let amounts = [seconds(node.end_ns - reached_ns), (end_ns - ideal_ns).max(0.0) / 1e9];
                 for (bin, share) in axis.spread((reached_ns, node.end_ns)) {
                     sums.iter_mut().zip(amounts).for_each(|(sums, amount)| sums[bin] += graph.weight * amount * share);
                 }
-                (reached_ns, ideal_ns) = (node.end_ns, end_ns.max(ideal_ns));
+                reached_ns = node.end_ns;
+                ideal_ns = end_ns.max(ideal_ns);
             };
             graph.watch_replay(|node| node.work_ns, 0.0, advance);
         }
@@ -99,7 +101,8 @@ impl Replay {
         let mut totals: FxHashMap<(Rank, u32), (f64, f64)> = FxHashMap::default();
         for node in self.within(span).flat_map(|graph| &graph.nodes) {
             let (sum, count) = totals.entry((node.rank, node.kind)).or_default();
-            (*sum, *count) = (*sum + node.work_ns, *count + 1.0);
+            *sum += node.work_ns;
+            *count += 1.0;
         }
         self.with_work(span, |node| totals.get(&(node.rank, node.kind)).map_or(0.0, |(sum, count)| sum / count))
     }
@@ -140,7 +143,8 @@ fn read_calls(scope: &Scope, choices: &[Choice]) -> Result<Option<Vec<Vec<Call>>
                     return;
                 }
                 let member = |(communicator, sequence)| {
-                    let (class, is_root) = (scope.function(call.function).class, call.peer == Some(call.process));
+                    let class = scope.function(call.function).class;
+                    let is_root = call.peer == Some(call.process);
                     Membership { communicator, sequence, class, is_root }
                 };
                 let collective =

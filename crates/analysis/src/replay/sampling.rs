@@ -15,7 +15,7 @@ const MAX_PARTS: usize = 16;
 const MIN_CALLS_PER_RANK: f64 = 200.0;
 
 /// In calls for each rank. A replay of fewer shows only its own edges.
-const SHORTEST_WINDOW: f64 = 8.0;
+const MIN_WINDOW: f64 = 8.0;
 
 pub struct Choice {
     pub span: Span,
@@ -38,9 +38,10 @@ pub fn choose(scope: &Scope, history: &History, phases: &[Span]) -> Result<Vec<C
         per_ns.sum::<f64>() * (span.1 - span.0) as f64
     };
     if traced.len() > 1 {
-        traced.retain(|&span| calls_in(span) >= SHORTEST_WINDOW * ranks as f64);
+        traced.retain(|&span| calls_in(span) >= MIN_WINDOW * ranks as f64);
     }
-    let (mut chosen, each_phase) = (Vec::new(), MAX_CALLS.max(MIN_CALLS_PER_RANK * ranks as f64) / phases.len() as f64);
+    let mut chosen = Vec::new();
+    let each_phase = MAX_CALLS.max(MIN_CALLS_PER_RANK * ranks as f64) / phases.len() as f64;
     for &phase in phases {
         let max_parts = ((each_phase / MIN_CALLS_PER_RANK) as usize / ranks).clamp(1, MAX_PARTS) as i64;
         let parts = if calls_in(phase) <= each_phase { 1 } else { max_parts };

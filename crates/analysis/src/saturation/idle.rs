@@ -31,7 +31,7 @@ pub fn of(scope: &Scope, history: &History, gpu: &Gpu, first_bin: Bin) -> Second
     let Some(at) = history.machines.find_gpu(gpu.host, gpu.index).filter(|_| !scope.is_imported) else {
         return Seconds::default();
     };
-    let ranks: Vec<Rank> = gpu.feeders.iter().filter_map(|&number| scope.rank_numbered(number)).collect();
+    let ranks: Vec<Rank> = gpu.possible_users.iter().filter_map(|&number| scope.rank_numbered(number)).collect();
     // Without their CPU time, all that the ranks do outside MPI would pass for computing.
     if !ranks.is_empty() && !ranks.iter().any(|&rank| history.usage.is_read(rank, Usage::OnNoCore)) {
         return Seconds::default();

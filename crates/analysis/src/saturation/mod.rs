@@ -69,9 +69,11 @@ pub fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Option<Satu
         }
     };
     let gpus: Vec<GpuUse> = working.iter().zip(&idle).map(describe).collect();
-    let (metrics, rows) = (readings.distributions(), working.iter().map(|&(at, _)| at).collect::<Vec<_>>());
+    let metrics = readings.distributions();
+    let rows = working.iter().map(|&(at, _)| at).collect::<Vec<_>>();
     let overall = |metric: &Metric| metrics.iter().find(|it| it.metric.key == metric.key)?.mean;
-    let (utilisation, arithmetic) = (overall(&UTILISATION), ARITHMETIC.iter().filter_map(overall).reduce(|a, b| a + b));
+    let utilisation = overall(&UTILISATION);
+    let arithmetic = ARITHMETIC.iter().filter_map(overall).reduce(|a, b| a + b);
     let busiest = comparable(&gpus).map(|it| it.0).reduce(f64::max).filter(|&most| most > 0.0);
     let balance = mean(comparable(&gpus).map(|it| Some(it.0))).zip(busiest).map(|(mean, most)| mean / most);
     let (gpus_per_row, maps) = readings.maps(&rows);

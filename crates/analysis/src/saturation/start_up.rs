@@ -8,13 +8,13 @@ use crate::totals::Gpu;
 
 /// A GPU is at work once it reaches this share of its usual utilisation, and keeps that up for so long on average.
 const AT_WORK: f64 = 0.5;
-const KEPT_UP: f64 = 0.05;
+const MIN_SHARE_AT_WORK: f64 = 0.05;
 
 /// One whose usual utilisation is below this never starts.
 pub const IDLE: f64 = 0.05;
 
 /// A GPU that starts this share of the run after the median one has been kept waiting, which counts.
-const LATEST: f64 = 0.1;
+const MAX_DELAY: f64 = 0.1;
 
 /// As a bin of the history.
 pub fn end<'a>(scope: &Scope, history: &History, gpus: impl Iterator<Item = &'a Gpu>) -> Bin {
@@ -26,7 +26,7 @@ pub fn end<'a>(scope: &Scope, history: &History, gpus: impl Iterator<Item = &'a 
     };
     let mut starts: Vec<usize> = gpus.filter_map(start).filter(|_| scope.has_the_start()).collect();
     starts.sort_unstable();
-    let limit = |median: usize| median + (LATEST * history.axis.bins as f64) as usize;
+    let limit = |median: usize| median + (MAX_DELAY * history.axis.bins as f64) as usize;
     Bin::new(starts.last().map_or(0, |&last| last.min(limit(starts[(starts.len() - 1) / 2]))))
 }
 
@@ -35,7 +35,7 @@ fn first_at_work(levels: &[Option<f64>]) -> Option<usize> {
     sorted.sort_by(f64::total_cmp);
     let usual = *sorted.get(sorted.len() * 3 / 4).filter(|&&usual| usual >= IDLE)?;
     let is_at_work = |bins: &[Option<f64>]| super::mean(bins.iter().copied()) >= Some(AT_WORK * usual);
-    let stretch = ((KEPT_UP * levels.len() as f64) as usize).max(3);
+    let stretch = ((MIN_SHARE_AT_WORK * levels.len() as f64) as usize).max(3);
     let first = (0..levels.len())
         .find(|&bin| is_at_work(&levels[bin..=bin]) && is_at_work(&levels[bin..(bin + stretch).min(levels.len())]))?;
     // The time before the first sample is not known to be idle.

@@ -20,13 +20,15 @@ const COVERED: f64 = 0.5;
 
 /// Those of the first GPU. With `given`, that kernel counts them.
 pub fn read(scope: &Scope, given: Option<Name>) -> Result<Option<(Steps, Ends)>> {
-    let (mut first, mut launches) = (None, Vec::new());
+    let mut first = None;
+    let mut launches = Vec::new();
     scope.inside().scan(|kernel: &KernelTime| {
         let is_inside = (scope.axis.span.0..=scope.axis.span.1).contains(&kernel.end_ns);
         let Some(rank) = scope.selected_rank(kernel.process).filter(|_| is_inside) else { return };
         let own = Some((rank, kernel.gpu));
         if first.is_none() || own < first {
-            (first, launches) = (own, Vec::new());
+            first = own;
+            launches = Vec::new();
         }
         launches.extend((own == first).then_some((kernel.end_ns, kernel.name)));
     })?;
@@ -47,7 +49,8 @@ pub fn read(scope: &Scope, given: Option<Name>) -> Result<Option<(Steps, Ends)>>
 
 /// A layer's kernels are regular too, but the loss comes only once. Ties go by name, so that two runs choose alike.
 fn rarest_regular(launches: impl ExactSizeIterator<Item = Name>) -> Option<Name> {
-    let (all, mut places) = (launches.len(), BTreeMap::<Name, Vec<usize>>::new());
+    let all = launches.len();
+    let mut places = BTreeMap::<Name, Vec<usize>>::new();
     launches.enumerate().for_each(|(place, name)| places.entry(name).or_default().push(place));
     let distance = |(name, places): (Name, Vec<usize>)| {
         let mut distances: Vec<usize> = places.windows(2).map(|pair| pair[1] - pair[0]).collect();

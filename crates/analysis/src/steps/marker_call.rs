@@ -21,17 +21,17 @@ const MAX_CALLS: usize = 200_000;
 
 /// The period is looked for in so many parts of those calls, since some may be start-up or evaluation.
 const PARTS: usize = 5;
-const LONGEST_PART: usize = 12_000;
-const SHORTEST_PART: usize = 60;
+const MAX_PART: usize = 12_000;
+const MIN_PART: usize = 60;
 
-/// A marker is heard in this share of the bins that the most widespread function is.
-const WIDESPREAD: f64 = 0.6;
+/// A marker is called in this share of the bins that the most widespread function is.
+const MIN_SHARE_OF_BINS: f64 = 0.6;
 
 /// Without single calls: it is in this share of the intervals that the most regular function is in.
-const REGULAR: f64 = 0.9;
+const MIN_SHARE_OF_INTERVALS: f64 = 0.9;
 
 /// Collectives give the rhythm if they are this share of the calls.
-const RHYTHMIC: f64 = 0.125;
+const MIN_SHARE_OF_COLLECTIVES: f64 = 0.125;
 
 const MIN_STEPS: f64 = 3.0;
 
@@ -59,8 +59,8 @@ pub fn find(scope: &Scope, history: &History, given: Option<(Name, f64)>) -> Res
     // A manager's loop over its workers looks like steps, but theirs ends in the collective that they all make.
     let is_collective = |function: Name| preference(scope, function) == 0;
     let is_shared = |marker: &Option<MarkerCall>| marker.as_ref().is_some_and(|marker| is_collective(marker.function));
-    let (second, may_be_shared) =
-        (busy.next(), !is_shared(&marker) && history.functions.keys().any(|&it| is_collective(it)));
+    let second = busy.next();
+    let may_be_shared = !is_shared(&marker) && history.functions.keys().any(|&it| is_collective(it));
     let of_second =
         second.filter(|_| may_be_shared).map_or(Ok(None), |second| of_rank(scope, history, second, given))?;
     if is_shared(&of_second) {
@@ -79,7 +79,7 @@ fn of_rank(scope: &Scope, history: &History, rank: Rank, given: Option<(Name, f6
     let spread =
         |function: &Name| history.functions.get(function).map_or(0, |it| it.calls.iter().filter(|&&n| n > 0.0).count());
     let widest = history.functions.keys().map(spread).max().unwrap_or(0);
-    let is_widespread = |function: &Name| spread(function) as f64 >= WIDESPREAD * widest as f64;
+    let is_widespread = |function: &Name| spread(function) as f64 >= MIN_SHARE_OF_BINS * widest as f64;
     let found =
         given.or_else(|| from_sequence(scope, &calls, is_widespread)).or_else(|| from_counters(scope, history, rank));
     Ok(found.and_then(|(function, calls_per_step)| {
@@ -97,7 +97,8 @@ fn of_rank(scope: &Scope, history: &History, rank: Rank, given: Option<(Name, f6
 }
 
 fn first_calls(scope: &Scope, rank: Rank) -> Result<Vec<tables::Call>> {
-    let (mut calls, mut rows) = (Vec::new(), 0);
+    let mut calls = Vec::new();
+    let mut rows = 0;
     scope.dataset.scan_while(|call: &tables::Call| {
         let is_inside = (scope.axis.span.0..=scope.axis.span.1).contains(&call.end_ns);
         if scope.rank(call.process) == Some(rank) && is_inside && counts(scope, call.function) {
@@ -136,9 +137,10 @@ fn preference(scope: &Scope, function: Name) -> u8 {
 fn from_sequence(scope: &Scope, calls: &[tables::Call], is_widespread: impl Fn(&Name) -> bool) -> Option<(Name, f64)> {
     // Where collectives give the rhythm, partners that change in turn do not make several steps into one.
     let collectives = calls.iter().filter(|call| preference(scope, call.function) == 0).count();
-    let heeds_peers = (collectives as f64) < RHYTHMIC * calls.len() as f64;
+    let heeds_peers = (collectives as f64) < MIN_SHARE_OF_COLLECTIVES * calls.len() as f64;
     let token = |pair: &[tables::Call]| {
-        let (before, call) = (&pair[0], &pair[1]);
+        let before = &pair[0];
+        let call = &pair[1];
         let kind = FxBuildHasher.hash_one((call.function, call.site));
         let exact = FxBuildHasher.hash_one((kind, call.peer.filter(|_| heeds_peers), call.bytes_sent));
         // Across a gap in the detail, the time is not one call's.
@@ -151,8 +153,8 @@ fn from_sequence(scope: &Scope, calls: &[tables::Call], is_widespread: impl Fn(&
         }
     };
     let mut votes: BTreeMap<(Name, usize), usize> = BTreeMap::new();
-    for part in calls.chunks(calls.len().div_ceil(PARTS).max(SHORTEST_PART)) {
-        let part = &part[..part.len().min(LONGEST_PART)];
+    for part in calls.chunks(calls.len().div_ceil(PARTS).max(MIN_PART)) {
+        let part = &part[..part.len().min(MAX_PART)];
         let Some(period) = period::find(&part.windows(2).map(token).collect::<Vec<_>>()) else { continue };
         let in_each_step = usual_counts(part, period).into_iter().filter(|(function, _)| is_widespread(function));
         let best = in_each_step.min_by_key(|&(function, count)| (preference(scope, function), count));
@@ -177,8 +179,9 @@ fn usual_counts(calls: &[tables::Call], period: usize) -> Vec<(Name, usize)> {
 fn from_counters(scope: &Scope, history: &History, rank: Rank) -> Option<(Name, f64)> {
     let candidates = || history.functions.iter().filter(|(function, _)| counts(scope, **function));
     let most_intervals = candidates().map(|(_, function)| function.by_rank[rank].intervals).max()?;
-    let regular =
-        candidates().filter(|(_, function)| function.by_rank[rank].intervals as f64 >= REGULAR * most_intervals as f64);
+    let regular = candidates().filter(|(_, function)| {
+        function.by_rank[rank].intervals as f64 >= MIN_SHARE_OF_INTERVALS * most_intervals as f64
+    });
     let intervals = most_intervals as f64;
     // One that comes only once or twice in an interval counts too coarsely, if there is a choice.
     let order = |(function, calls): (Name, f64)| (calls < 4.0 * intervals, preference(scope, function), calls as u64);

@@ -20,7 +20,7 @@ use crate::scope::Scope;
 use crate::totals::{StepSource, Steps};
 
 /// How far the file of a living rank may be behind.
-const LONGEST_LAG_NS: i64 = 5_000_000_000;
+const MAX_LAG_NS: i64 = 5_000_000_000;
 
 /// A slowdown's baseline takes this share of the run, or this long, but no fewer bins than this.
 const MIN_BASELINE_SHARE: f64 = 0.06;
@@ -121,7 +121,8 @@ impl Progress {
         };
         let mut progress = found.unwrap_or_else(|| Self::unknown(history));
         // Inside the run, the edges are no start-up or shutdown.
-        let ((from_ns, to_ns), bins) = (scope.axis.span, history.axis.bins);
+        let (from_ns, to_ns) = scope.axis.span;
+        let bins = history.axis.bins;
         if progress.in_whole_steps && from_ns > 0 && progress.active.start == Bin(1) {
             progress.active.start = Bin(0);
         }
@@ -161,7 +162,8 @@ impl Progress {
         for pair in ends.windows(2) {
             axis.spread((pair[0].0, pair[1].0)).for_each(|(bin, share)| by_bin[bin] += pair[1].1 * share);
         }
-        let (first_ns, last_ns) = (ends[0].0, ends[ends.len() - 1].0);
+        let first_ns = ends[0].0;
+        let last_ns = ends[ends.len() - 1].0;
         let start = axis.all_bins().take_while(|&bin| axis.bin(bin).0 < first_ns).count();
         let end = axis.all_bins().take_while(|&bin| axis.bin(bin).1 <= last_ns).count();
         let steps = Steps { mean_s: mean_s(last_ns - first_ns, ends[1..].iter().map(|end| end.1).sum()), ..steps };
@@ -219,7 +221,7 @@ impl Progress {
 /// The files of a running or killed job end at different moments, which must not look like fewer steps.
 fn bins_that_all_wrote(scope: &Scope, axis: &Axis) -> Bin {
     let ends_ns = scope.members.iter().filter(|member| !member.has_left()).map(|member| member.life.1);
-    let first_ns = ends_ns.filter(|end_ns| end_ns + LONGEST_LAG_NS >= axis.span.1).min().unwrap_or(i64::MAX);
+    let first_ns = ends_ns.filter(|end_ns| end_ns + MAX_LAG_NS >= axis.span.1).min().unwrap_or(i64::MAX);
     Bin::new(axis.all_bins().take_while(|&bin| axis.bin(bin).1 <= first_ns).count())
 }
 

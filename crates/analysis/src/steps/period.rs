@@ -31,9 +31,11 @@ pub fn find(calls: &[Token]) -> Option<usize> {
     let long_s = 2.0 * work.iter().sum::<f64>() / work.len() as f64;
     let is_long: Vec<u64> = work.iter().map(|&work| u64::from(work > long_s)).collect();
     let search = |symbol: fn(&Token) -> u64| {
-        let (symbols, longest): (Vec<u64>, _) = (calls.iter().map(symbol).collect(), calls.len() / MIN_REPEATS);
+        let symbols: Vec<u64> = calls.iter().map(symbol).collect();
+        let longest = calls.len() / MIN_REPEATS;
         let mut repeating = (1..=longest).filter(|&period| repeats(&symbols, period)).peekable();
-        let (shortest, least) = (*repeating.peek()?, repeating.find(|&period| has_work(&work, period))?);
+        let shortest = *repeating.peek()?;
+        let least = repeating.find(|&period| has_work(&work, period))?;
         // Most of a long inner loop passes both tests, but does not line up.
         let misfits = |&period: &usize| differences(&symbols, period).count() + differences(&is_long, period).count();
         let period = (least..=longest.min(least * 8 / 5)).min_by_key(misfits)?;
@@ -41,7 +43,8 @@ pub fn find(calls: &[Token]) -> Option<usize> {
         let is_uneven = least > shortest && differences(&is_long, period).count() as u64 > is_long.iter().sum();
         Some(if is_uneven { shortest } else { period })
     };
-    let (exact, loose) = (search(|call| call.exact), search(|call| call.kind));
+    let exact = search(|call| call.exact);
+    let loose = search(|call| call.kind);
     // Sizes that change now and then repeat only over many steps.
     exact.filter(|&period| loose.is_none() || MIN_REPEATS * 2 * period <= calls.len()).or(loose)
 }
@@ -68,8 +71,8 @@ mod tests {
     fn period(step: impl Fn(usize) -> String) -> Option<usize> {
         let mut calls: Vec<Token> = Vec::new();
         for letter in (0..200).map(step).collect::<String>().bytes() {
-            let (kind, gap_s) =
-                (letter.to_ascii_lowercase().into(), if letter.is_ascii_uppercase() { 1e-2 } else { 1e-6 });
+            let kind = letter.to_ascii_lowercase().into();
+            let gap_s = if letter.is_ascii_uppercase() { 1e-2 } else { 1e-6 };
             match calls.last_mut().filter(|_| letter.is_ascii_digit()) {
                 Some(call) => call.exact += 256 * kind,
                 None => calls.push(Token { kind, exact: kind, gap_s, length_s: 1e-4 }),

@@ -15,24 +15,24 @@ const SIGNIFICANT: f64 = 4.5;
 
 /// Warm-up ends at the first bin that comes this near to the usual pace, and takes no more than this share of a run.
 const WARM: f64 = 1.12;
-const LONGEST_WARM_UP: f64 = 0.3;
+const MAX_WARM_UP: f64 = 0.3;
 
 /// Creep begins where steps are this much slower than at first.
 const CREEP_BEGINS: f64 = 1.06;
 
 /// A fall to so many times slower, from a pace that had been level, is no part of any creep before it.
-const LEAP: f64 = 1.3;
+const JUMP: f64 = 1.3;
 
 /// The bins before a sudden slowdown belong to it while they are this much slower, up to so many.
 const EDGE: f64 = 1.12;
-const LONGEST_EDGE: usize = 2;
+const MAX_EDGE: usize = 2;
 
 /// A bin at its edge with so many times its median pace also holds steps from outside it. So many bins are left.
 const PARTLY_QUICK: f64 = 1.5;
 const MIN_INNER: usize = 3;
 
 /// So few bins on the way to a much longer and deeper slowdown are its beginning.
-const LONGEST_RAMP: usize = 6;
+const MAX_RAMP: usize = 6;
 
 /// A bin below this share of the pace around it is part of a dip.
 const DIP: f64 = 0.8;
@@ -64,7 +64,7 @@ pub struct SlowBins {
 pub struct Series {
     pace: Vec<f64>,
     /// The fewest bins that make a past to compare with.
-    shortest_past: usize,
+    min_baseline: usize,
     start: usize,
     /// The longest dip that has been levelled.
     longest_routine: usize,
@@ -72,10 +72,10 @@ pub struct Series {
 }
 
 /// Returns the bin at which warm-up ends, and the slowdowns in order of time.
-pub fn find(steps_by_bin: &[f64], active: Range<usize>, shortest_past: usize) -> (usize, Vec<SlowBins>) {
+pub fn find(steps_by_bin: &[f64], active: Range<usize>, min_baseline: usize) -> (usize, Vec<SlowBins>) {
     let mut series = Series {
         pace: steps_by_bin.to_vec(),
-        shortest_past,
+        min_baseline,
         start: active.start,
         longest_routine: 0,
         found: Vec::new(),
@@ -118,7 +118,7 @@ impl SlowBins {
             bins.start += bins.len() / 2;
         }
         let inner = quantile(pace[bins.clone()].iter().copied(), 0.5);
-        for _ in 0..if self.shape == Shape::Sudden { LONGEST_EDGE + 1 } else { 0 } {
+        for _ in 0..if self.shape == Shape::Sudden { MAX_EDGE + 1 } else { 0 } {
             bins.start += usize::from(bins.len() > MIN_INNER && pace[bins.start] > PARTLY_QUICK * inner);
             bins.end -= usize::from(bins.len() > MIN_INNER && pace[bins.end - 1] > PARTLY_QUICK * inner);
         }
@@ -152,7 +152,7 @@ impl Series {
         let start = active.clone().find(is_going).unwrap_or(active.start);
         let early = |share: f64| start..start + ((active.end - start) as f64 * share) as usize;
         let usual = quantile(self.pace[early(0.4)].iter().copied(), 0.65);
-        early(LONGEST_WARM_UP).find(|&bin| self.pace[bin] * WARM >= usual).unwrap_or(early(LONGEST_WARM_UP).end)
+        early(MAX_WARM_UP).find(|&bin| self.pace[bin] * WARM >= usual).unwrap_or(early(MAX_WARM_UP).end)
     }
 
     /// Brief dips stand out from the pace around them, in a slowed stretch as in any other.
@@ -177,8 +177,8 @@ impl Series {
             let ramp = earlier.during.start..later.during.start;
             let [usual, on_ramp, after] =
                 [&earlier.before, &ramp, &later.during].map(|bins| 1.0 / self.mean(bins.clone()));
-            let is_brief = ramp.len() <= LONGEST_RAMP && 4 * ramp.len() <= later.during.len();
-            let is_on_the_way = ramp.len() <= LONGEST_EDGE || 3.0 * (on_ramp - usual) >= after - usual;
+            let is_brief = ramp.len() <= MAX_RAMP && 4 * ramp.len() <= later.during.len();
+            let is_on_the_way = ramp.len() <= MAX_EDGE || 3.0 * (on_ramp - usual) >= after - usual;
             let joins = is_brief && is_on_the_way && later.during.start <= earlier.during.end;
             if joins {
                 let during = ramp.start..later.during.end.max(earlier.during.end);
@@ -205,7 +205,8 @@ impl Series {
         // A program may have several routines, such as logging often and evaluating rarely.
         for _ in 0..4 {
             let mut during = self.candidate(range, slower)?;
-            let (usual, slow) = (self.mean(range.start..during.start), self.mean(during.clone()));
+            let usual = self.mean(range.start..during.start);
+            let slow = self.mean(during.clone());
             let dips = self.dips(range, &during, usual, usual.midpoint(slow).max(DIP * usual));
             if self.is_routine(range, &dips) {
                 self.level(range, &dips);
@@ -215,7 +216,8 @@ impl Series {
             if let [first, _, .., last] = &dips[..] {
                 let longest_calm = dips.windows(2).map(|pair| pair[1].start - pair[0].end).max().unwrap_or(0);
                 let end = if range.end - last.end <= longest_calm + 1 { range.end } else { last.end };
-                (during, shape) = (first.start..end, Shape::Intermittent);
+                during = first.start..end;
+                shape = Shape::Intermittent;
             } else {
                 during.end = self.end_of_stretch(during.start..range.end, usual.midpoint(slow).max(usual / slower));
             }
@@ -228,8 +230,10 @@ impl Series {
 
     fn candidate(&self, range: &Range<usize>, slower: f64) -> Option<Range<usize>> {
         let mut best = (0.0, None);
-        for start in range.start + self.shortest_past..range.end {
-            let (past, usual, mut steps) = ((start - range.start) as f64, self.mean(range.start..start), 0.0);
+        for start in range.start + self.min_baseline..range.end {
+            let past = (start - range.start) as f64;
+            let usual = self.mean(range.start..start);
+            let mut steps = 0.0;
             for end in start + 1..=range.end {
                 steps += self.pace[end - 1];
                 let length = (end - start) as f64;
@@ -259,10 +263,12 @@ impl Series {
     fn is_routine(&self, range: &Range<usize>, dips: &[Range<usize>]) -> bool {
         let [first, .., last] = dips else { return false };
         let between: Vec<f64> = dips.windows(2).map(|pair| self.steps(pair[0].end..pair[1].start)).collect();
-        let (usual, longest) = (quantile(between.iter().copied(), 0.5), between.iter().copied().fold(0.0, f64::max));
+        let usual = quantile(between.iter().copied(), 0.5);
+        let longest = between.iter().copied().fold(0.0, f64::max);
         // Warm-up counts towards the first of them.
         let from = if range.start == self.start { 0 } else { range.start };
-        let (lead, tail) = (self.steps(from..first.start), self.steps(last.end..range.end));
+        let lead = self.steps(from..first.start);
+        let tail = self.steps(last.end..range.end);
         let is_even = between.iter().all(|&steps| steps <= 1.3 * usual)
             && lead.max(tail) <= 1.3 * usual + self.mean(range.clone());
         let is_frequent =
@@ -293,7 +299,8 @@ impl Series {
     }
 
     fn run_below(&self, bins: impl Iterator<Item = usize>, threshold: f64) -> usize {
-        let (mut shortfall, mut best) = (0.0, (0.0, 0));
+        let mut shortfall = 0.0;
+        let mut best = (0.0, 0);
         for (passed, bin) in bins.enumerate() {
             shortfall += threshold - self.pace[bin];
             best = if shortfall > best.0 { (shortfall, passed + 1) } else { best };
@@ -313,9 +320,9 @@ impl Series {
         );
         let at_first = first_pace(during.start);
         let was_falling = at_first - just_before >= 0.35 * (at_first - just_after);
-        let is_leap = just_before >= LEAP * just_after && earlier - just_before < (just_before - just_after) / 4.0;
+        let is_leap = just_before >= JUMP * just_after && earlier - just_before < (just_before - just_after) / 4.0;
         if !was_falling || is_leap || (shape == Shape::Intermittent && during.end < range.end) {
-            let edge = (range.start + self.shortest_past..during.start).rev().take(LONGEST_EDGE);
+            let edge = (range.start + self.min_baseline..during.start).rev().take(MAX_EDGE);
             let usual = self.mean(range.start..during.start);
             during.start -= edge.take_while(|&bin| self.pace[bin] * EDGE < usual).count();
             return SlowBins::new(range.start..during.start, during, shape);
@@ -325,7 +332,7 @@ impl Series {
         {
             during.start -= back;
         }
-        match during.start < range.start + self.shortest_past {
+        match during.start < range.start + self.min_baseline {
             true => SlowBins::new(range.start..range.start + 2, range.start..during.end, Shape::Creep),
             false => SlowBins::new(range.start..during.start, during, Shape::Creep),
         }
@@ -334,7 +341,8 @@ impl Series {
     fn is_significant(&self, SlowBins { before, during, shape, .. }: &SlowBins, slower: f64) -> bool {
         let worst =
             if *shape == Shape::Creep { during.start + during.len() * 2 / 3..during.end } else { during.clone() };
-        let (usual, slow) = (self.mean(before.clone()), self.mean(worst.clone()));
+        let usual = self.mean(before.clone());
+        let slow = self.mean(worst.clone());
         let changes = self.pace[before.start..before.end.max(before.start + 8).min(during.end)].windows(2);
         // The median change between neighbours is about one standard deviation.
         let noise = quantile(changes.map(|pair| (pair[1] - pair[0]).abs()), 0.5);
@@ -349,7 +357,9 @@ mod tests {
 
     /// Runs a program whose step takes `length(step, time)` bins, within 5 %, for 100 bins.
     fn found(seed: u64, length: impl Fn(u64, f64) -> f64) -> Vec<(usize, usize, Shape)> {
-        let (mut by_bin, mut now, mut random) = (vec![0.0; 100], 0.0, seed);
+        let mut by_bin = vec![0.0; 100];
+        let mut now = 0.0;
+        let mut random = seed;
         let mut noise = || {
             random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
             0.95 + (random >> 40) as f64 / (1 << 24) as f64 / 10.0

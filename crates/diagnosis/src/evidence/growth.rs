@@ -1,7 +1,7 @@
 //! Tells a level that keeps rising from one that settles, or rises and falls.
 
 /// A rise covers at least this share of the run, and so many bins.
-const SHORTEST: f64 = 0.2;
+const MIN_SHARE_OF_RUN: f64 = 0.2;
 const MIN_BINS: usize = 6;
 
 /// Going back, it has begun where the slope is under this share of what it is at the end.
@@ -44,7 +44,7 @@ impl Growth {
         let third = |n: usize| floor[start + length * (n + 1) / 3] - floor[start + length * n / 3];
         let is_steady = (0..3).all(|n| third(n) >= EACH_THIRD * amount) && per_bin * length as f64 >= 0.3 * amount;
         let is_new = levels[..start].iter().all(|&level| level < floor[start] + amount / 2.0);
-        let is_long = length >= MIN_BINS.max((SHORTEST * last as f64) as usize);
+        let is_long = length >= MIN_BINS.max((MIN_SHARE_OF_RUN * last as f64) as usize);
         let onset = Some(start).filter(|&start| start > width / 2);
         (amount > 0.0 && is_long && is_steady && is_new).then_some(Self {
             onset,

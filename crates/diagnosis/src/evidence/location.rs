@@ -16,7 +16,7 @@ use crate::run::{Run, is_among};
 /// The search goes on into a function that holds this share of its caller's extra time.
 const DOMINANT_SHARE: f64 = 0.5;
 
-const LONGEST_CHAIN: usize = 4;
+const MAX_CHAIN: usize = 4;
 
 /// Seconds a step: now, and typically.
 type Times = [f64; 2];
@@ -94,7 +94,7 @@ fn in_python(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String)> {
         chain.push(line);
         held_s = line_s;
     }
-    let path: Vec<String> = chain[chain.len().saturating_sub(LONGEST_CHAIN)..].iter().map(Place::to_string).collect();
+    let path: Vec<String> = chain[chain.len().saturating_sub(MAX_CHAIN)..].iter().map(Place::to_string).collect();
     let share = percent((held_s / all_s).clamp(0.0, 1.0));
     Some((*chain.last()?, format!("Stack samples put {share} of that time at {}.", path.join(" > "))))
         .filter(|_| all_s > 0.0)
