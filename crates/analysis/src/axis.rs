@@ -119,11 +119,6 @@ impl Means {
         }
     }
 
-    /// Notes an amount that accrued during `span`, as a rate per second.
-    pub fn rate(&mut self, axis: &Axis, span: Span, amount: Option<f64>) {
-        self.level(axis, span, amount.filter(|_| span.1 > span.0).map(|amount| amount / seconds(span.1 - span.0)));
-    }
-
     pub fn values(&self) -> impl Iterator<Item = Option<f32>> {
         self.0.iter().map(|&(sum, time)| (time > 0.0).then(|| sum / time))
     }

@@ -1,5 +1,6 @@
 //! Metrics over time: layers with a row for each rank, and tracks of a few lines.
 
+use perfmpi_dataset::Series;
 use perfmpi_units::Unit;
 use serde::Serialize;
 
@@ -18,6 +19,11 @@ pub struct Metric {
 impl Metric {
     pub const fn new(key: &'static str, title: &'static str, unit: Unit, meaning: &'static str) -> Self {
         Self { key, title, meaning, unit }
+    }
+
+    /// As `perfmpi-metrics` declares it.
+    pub const fn of<S>(series: &Series<S>) -> Self {
+        Self::new(series.chart.key, series.chart.title, series.unit, series.meaning)
     }
 }
 

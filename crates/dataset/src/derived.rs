@@ -1,6 +1,7 @@
 //! The series that are computed from several metrics, and their place among those of one.
 
-use perfmpi_metrics::{Chart, Kind, Unit};
+use perfmpi_metrics::{Chart, Kind};
+use perfmpi_units::Unit;
 
 use crate::reader::Span;
 use crate::series::{Sample, Series};
@@ -128,9 +129,9 @@ mod tests {
             let series = ProcessSample::series_by_key(key);
             (series.value(&sample), series.unit)
         };
-        assert_eq!(plotted("run_delay"), (Some(0.25), Unit::Share));
-        assert_eq!(plotted("memory"), (Some(3072.0), Unit::Bytes));
-        assert_eq!(plotted("faults"), (None, Unit::PerSecond));
+        assert!(matches!(plotted("run_delay"), (Some(0.25), Unit::Share)));
+        assert!(matches!(plotted("memory"), (Some(3072.0), Unit::Bytes)));
+        assert!(matches!(plotted("faults"), (None, Unit::PerSecond)));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Sampled metrics as values to plot. The page and the exports draw whatever [`Sample::series`] gives them.
 
-use perfmpi_metrics::{Chart, Kind, Unit};
+use perfmpi_metrics::{Chart, Kind};
+use perfmpi_units::Unit;
 
 use crate::reader::Span;
 use crate::table::Row;

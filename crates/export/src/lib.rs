@@ -4,6 +4,7 @@ mod csv;
 mod cut;
 mod destination;
 mod lanes;
+pub mod notebook;
 mod otf2;
 mod paraver;
 mod perfetto;

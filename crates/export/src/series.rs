@@ -3,7 +3,7 @@
 use anyhow::Result;
 use perfmpi_dataset::tables::{CounterAmounts, GpuMetric, GpuProcess, GpuSample, NodeSample, ProcessSample, Value};
 use perfmpi_dataset::{Name, Sample, Span};
-use perfmpi_metrics::Unit;
+use perfmpi_units::Unit;
 use rustc_hash::FxHashMap;
 
 use crate::cut::Cut;

@@ -7,23 +7,6 @@ pub enum Kind {
     Level,
 }
 
-/// The unit of a plotted value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    /// From 0 to 1.
-    Share,
-    Ranks,
-    Cores,
-    Count,
-    PerSecond,
-    Seconds,
-    Bytes,
-    BytesPerSecond,
-    Watts,
-    Celsius,
-    Megahertz,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Chart {
     /// Names it in the page's data and links.

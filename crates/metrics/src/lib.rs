@@ -32,4 +32,4 @@ mod notebook;
 mod process;
 pub mod recorded;
 
-pub use chart::{Chart, Kind, Unit};
+pub use chart::{Chart, Kind};

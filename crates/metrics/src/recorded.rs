@@ -1,6 +1,8 @@
 //! The units in which metrics are recorded. A recording holds whole numbers, and small ones take less space.
 
-use crate::chart::{Kind, Unit};
+use perfmpi_units::Unit;
+
+use crate::chart::Kind;
 
 pub trait RecordedUnit {
     /// Its type in the dataset.

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use perfmpi_analysis::notebook::{CellChoice, CellReport, Cells, Resource, parse_level};
+use perfmpi_analysis::notebook::{CellChoice, Cells, parse_level};
 use perfmpi_dataset::tables::{Gpu, GpuSample, LevelSample, Process};
 use perfmpi_dataset::{Dataset, Name};
 use perfmpi_export::Records;
+use perfmpi_export::notebook::{cell_records, sample_records};
 use perfmpi_merge::DetailChoice;
 use perfmpi_render::notebook::{self, Shown};
 use perfmpi_render::output;
-use serde_json::{Value, json};
 
 use crate::arguments::RunArguments;
 
@@ -129,36 +129,4 @@ fn hardware(dataset: &Dataset, limits: &BTreeMap<Name, LevelSample>) -> Result<S
     let gpus: Vec<_> = dataset.rows::<Gpu>()?.into_iter().map(|gpu| (gpu, memory.get(&gpu.gpu).copied())).collect();
     let host = dataset.rows::<Process>()?.first().context("the dataset has no process")?.host;
     Ok(notebook::hardware(host, dataset.manifest.facts.get("processor").map(String::as_str), limits, &gpus))
-}
-
-fn column(resource: Resource) -> &'static str {
-    ["cpu_cores", "memory_bytes", "read_bytes_per_s", "written_bytes_per_s", "gpu_utilisation", "gpu_memory_bytes"]
-        [resource as usize]
-}
-
-fn cell_records(cells: &[CellReport], level: Name) -> Records {
-    let first = ["cell", "start_s", "duration_s", "outcome", "bound", "unused_gpu_bytes"].map(String::from);
-    let spreads =
-        Resource::ALL.into_iter().flat_map(|it| ["min", "mean", "max"].map(|end| format!("{}_{end}", column(it))));
-    let row = |cell: &CellReport| {
-        let used = cell.levels.get(&level).cloned().unwrap_or_default();
-        let first = [json!(cell.cell), json!(cell.start_s), json!(cell.duration_s), json!(cell.outcome)];
-        let spread = |resource| used.of(resource).map_or([None; 3], |it| [it.min, it.mean, it.max].map(Some));
-        let spreads = Resource::ALL.into_iter().flat_map(spread).map(Value::from);
-        let verdict = [json!(used.bound), json!(used.unused_gpu_bytes)];
-        first.into_iter().chain(verdict).chain(spreads).chain([json!(cell.code)]).collect()
-    };
-    Records {
-        names: first.into_iter().chain(spreads).chain(["code".into()]).collect(),
-        rows: cells.iter().map(row).collect(),
-    }
-}
-
-fn sample_records(samples: &[LevelSample]) -> Records {
-    let names = ["cell", "start_s", "end_s"].into_iter().chain(Resource::ALL.map(column)).map(String::from).collect();
-    let row = |sample: &LevelSample| {
-        let first = [json!(sample.cell), json!(sample.start_ns as f64 / 1e9), json!(sample.end_ns as f64 / 1e9)];
-        first.into_iter().chain(Resource::ALL.map(|resource| resource.of(sample).into())).collect()
-    };
-    Records { names, rows: samples.iter().map(row).collect() }
 }

@@ -9,6 +9,7 @@ mod leaders;
 mod measured_waits;
 pub mod nodes;
 pub mod pairs;
+pub mod sampled;
 pub mod sites;
 pub mod usage;
 pub mod worlds;

@@ -1,6 +1,8 @@
 //! What is read of each GPU, and its sums over time.
 
 use anyhow::Result;
+use perfmpi_dataset::Series;
+use perfmpi_dataset::derived::GPU_MEMORY_FREE;
 use perfmpi_dataset::tables::GpuSample;
 use perfmpi_units::Unit;
 use rustc_hash::FxHashMap;
@@ -15,79 +17,61 @@ use crate::totals::Gpu;
 const MAX_ROWS: usize = 256;
 const MAX_CELLS: usize = 30_720;
 
-const fn share(key: &'static str, title: &'static str, meaning: &'static str) -> Metric {
-    Metric::new(key, title, Unit::Share, meaning)
-}
-
-const fn traffic(key: &'static str, title: &'static str, meaning: &'static str) -> Metric {
-    Metric::new(key, title, Unit::BytesPerSecond, meaning)
-}
-
-pub const UTILISATION: Metric =
-    share("utilisation", "GPU utilisation", "The share of time in which some kernel ran, however little it did.");
-pub const SM_ACTIVITY: Metric =
-    share("sm_activity", "SM activity", "The share of the streaming multiprocessors that had work, on average.");
-pub const TENSOR: Metric =
-    share("tensor", "Tensor activity", "The share of time in which the tensor cores were at work.");
-pub const DRAM: Metric = share("dram", "DRAM activity", "The share of the GPU memory's bandwidth that was in use.");
-pub const ARITHMETIC: [Metric; 4] = [
-    TENSOR,
-    share("fp64", "FP64 activity", "The share of time in which the double-precision units were at work."),
-    share("fp32", "FP32 activity", "The share of time in which the single-precision units were at work."),
-    share("fp16", "FP16 activity", "The share of time in which the half-precision units were at work."),
-];
-const OCCUPANCY: Metric = share("sm_occupancy", "SM occupancy", "Resident warps, as a share of the most that fit.");
-const MEMORY: Metric = Metric::new("memory", "Memory used", Unit::Bytes, "What processes hold of the GPU's memory.");
-const FREE: Metric =
-    Metric::new("memory_free", "Memory free", Unit::Bytes, "What neither processes nor the driver hold of it.");
-const POWER: Metric = Metric::new("power", "Power", Unit::Watts, "What one GPU's board draws.");
-const CLOCK: Metric =
-    Metric::new("clock", "SM clock", Unit::Megahertz, "It falls when the GPU is idle, too hot or short of power.");
-
-pub const ACTIVITIES: [Metric; 7] = [SM_ACTIVITY, OCCUPANCY, TENSOR, ARITHMETIC[1], ARITHMETIC[2], ARITHMETIC[3], DRAM];
-
 /// An older GPU's traffic is read only at every eighth sample, and stands for those between.
-const LONGEST_HELD: i64 = 8;
+const MAX_HELD_SAMPLES: i64 = 8;
 
-const MAPPED: [Metric; 6] = [UTILISATION, SM_ACTIVITY, TENSOR, ARITHMETIC[1], ARITHMETIC[2], ARITHMETIC[3]];
+/// What this section calls a metric, and how to read it.
+type Entry = (Metric, Series<GpuSample>);
 
-fn real(value: Option<u64>) -> Option<f64> {
-    value.map(|value| value as f64)
+const fn declared(key: &str) -> Entry {
+    let series = GpuSample::series_by_key(key);
+    (Metric::of(&series), series)
 }
 
-fn free_bytes(it: &GpuSample) -> Option<f64> {
-    let taken = it.memory_used_bytes?.saturating_add(it.memory_reserved_bytes.unwrap_or(0));
-    Some(it.memory_total_bytes?.saturating_sub(taken) as f64)
+/// This section has its own words for a few, since all in it is of GPUs.
+const fn renamed(declared_key: &str, key: &'static str, title: &'static str, meaning: &'static str) -> Entry {
+    let series = GpuSample::series_by_key(declared_key);
+    (Metric::new(key, title, series.unit, meaning), series)
 }
 
-type Read = fn(&GpuSample) -> Option<f64>;
-
-const METRICS: [(Metric, Read); 18] = [
-    (UTILISATION, |it| it.utilisation),
-    (DRAM, |it| it.dram_activity),
-    (SM_ACTIVITY, |it| it.sm_activity),
-    (OCCUPANCY, |it| it.sm_occupancy),
-    (TENSOR, |it| it.tensor_activity),
-    (ARITHMETIC[1], |it| it.fp64_activity),
-    (ARITHMETIC[2], |it| it.fp32_activity),
-    (ARITHMETIC[3], |it| it.fp16_activity),
-    (MEMORY, |it| real(it.memory_used_bytes)),
-    (FREE, free_bytes),
-    (POWER, |it| it.power_w),
-    (CLOCK, |it| real(it.sm_clock_mhz)),
-    (traffic("pcie_sent", "PCIe sent", "What one GPU sends over PCIe."), |it| real(it.pcie_sent_bytes_per_s)),
-    (traffic("pcie_received", "PCIe received", "What one GPU gets over PCIe."), |it| {
-        real(it.pcie_received_bytes_per_s)
-    }),
-    (traffic("nvlink_sent", "NVLink sent", "What one GPU sends to others."), |it| real(it.nvlink_sent_bytes_per_s)),
-    (traffic("nvlink_received", "NVLink received", "What one GPU gets from others."), |it| {
-        real(it.nvlink_received_bytes_per_s)
-    }),
-    (traffic("c2c_sent", "C2C sent", "What one GPU sends to its Grace CPU."), |it| real(it.c2c_sent_bytes_per_s)),
-    (traffic("c2c_received", "C2C received", "What one GPU gets from its Grace CPU."), |it| {
-        real(it.c2c_received_bytes_per_s)
-    }),
+const METRICS: [Entry; 18] = [
+    renamed(
+        "gpu_utilisation",
+        "utilisation",
+        "GPU utilisation",
+        "The share of time in which some kernel ran, however little it did.",
+    ),
+    declared("dram"),
+    declared("sm_activity"),
+    declared("sm_occupancy"),
+    declared("tensor"),
+    declared("fp64"),
+    declared("fp32"),
+    declared("fp16"),
+    renamed("gpu_memory", "memory", "Memory used", "What processes hold of the GPU's memory."),
+    (Metric::of(&GPU_MEMORY_FREE), GPU_MEMORY_FREE),
+    renamed("gpu_power", "power", "Power", "What one GPU's board draws."),
+    renamed("gpu_clock", "clock", "SM clock", "It falls when the GPU is idle, too hot or short of power."),
+    declared("pcie_sent"),
+    declared("pcie_received"),
+    declared("nvlink_sent"),
+    declared("nvlink_received"),
+    declared("c2c_sent"),
+    declared("c2c_received"),
 ];
+
+pub const UTILISATION: Metric = METRICS[0].0;
+pub const SM_ACTIVITY: Metric = declared("sm_activity").0;
+pub const DRAM: Metric = declared("dram").0;
+const OCCUPANCY: Metric = declared("sm_occupancy").0;
+const TENSOR: Metric = declared("tensor").0;
+const FP64: Metric = declared("fp64").0;
+const FP32: Metric = declared("fp32").0;
+const FP16: Metric = declared("fp16").0;
+
+pub const ARITHMETIC: [Metric; 4] = [TENSOR, FP64, FP32, FP16];
+pub const ACTIVITIES: [Metric; 7] = [SM_ACTIVITY, OCCUPANCY, TENSOR, FP64, FP32, FP16, DRAM];
+const MAPPED: [Metric; 6] = [UTILISATION, SM_ACTIVITY, TENSOR, FP64, FP32, FP16];
 
 /// One metric.
 struct Sums {
@@ -119,12 +103,14 @@ impl Readings {
         scope.inside().scan(|sample: &GpuSample| {
             let Some(&gpu) = places.get(&(sample.host, sample.gpu)) else { return };
             let (start_ns, end_ns) = (sample.start_ns, sample.end_ns);
-            let earliest_ns = end_ns.saturating_sub((end_ns - start_ns).saturating_mul(LONGEST_HELD));
+            let earliest_ns = end_ns.saturating_sub((end_ns - start_ns).saturating_mul(MAX_HELD_SAMPLES));
             // The parts of a split GPU speak for all but its board.
             let is_wanted =
                 |metric: &Metric| !gpus[gpu].is_split || matches!(metric.unit, Unit::Watts | Unit::Megahertz);
-            for ((metric, read), sums) in METRICS.iter().zip(&mut sums) {
-                let Some(value) = read(sample).filter(|value| value.is_finite() && is_wanted(metric)) else { continue };
+            for ((metric, series), sums) in METRICS.iter().zip(&mut sums) {
+                let Some(value) = series.value(sample).filter(|value| value.is_finite() && is_wanted(metric)) else {
+                    continue;
+                };
                 let held = sums.last_ns[gpu].replace(end_ns).filter(|_| matches!(metric.unit, Unit::BytesPerSecond));
                 let span = (held.map_or(start_ns, |last_ns| last_ns.max(earliest_ns).min(start_ns)), end_ns);
                 let (from_ns, to_ns) = clip(span, judged);
@@ -151,7 +137,7 @@ impl Readings {
     }
 
     pub fn distributions(&self) -> Vec<Distribution> {
-        let distribution = |((metric, _), sums): (&(Metric, Read), &Sums)| {
+        let distribution = |((metric, _), sums): (&Entry, &Sums)| {
             let rows: Vec<Vec<Option<f32>>> = sums.series.iter().map(|series| series.values().collect()).collect();
             let rows: Vec<&[Option<f32>]> = rows.iter().map(Vec::as_slice).collect();
             Distribution::new(*metric, seconds(self.axis.bin_ns), &rows, &sums.durations)

@@ -8,7 +8,7 @@ mod start_up;
 use anyhow::Result;
 
 use self::metrics::{ACTIVITIES, ARITHMETIC, Readings};
-pub use self::metrics::{DRAM, SM_ACTIVITY, TENSOR, UTILISATION};
+pub use self::metrics::{DRAM, SM_ACTIVITY, UTILISATION};
 pub use self::result::{GpuUse, Grade, Idle, Saturation, Verdict};
 pub use self::start_up::IDLE;
 use crate::axis::seconds;

@@ -3,13 +3,14 @@
 use perfmpi_analysis::axis::{Axis, Means, seconds};
 use perfmpi_analysis::breakdown::Breakdown;
 use perfmpi_analysis::breakdown::activity::{Split, Times};
-use perfmpi_analysis::breakdown::usage::RankUsage;
 use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::history::machines::OfGpu;
 use perfmpi_analysis::history::{History, Usage};
 use perfmpi_analysis::ids::{Bin, Bins, GpuId, Rank};
 use perfmpi_analysis::scope::Scope;
 use perfmpi_analysis::series::{Layer, Metric, mean, rounded};
+use perfmpi_dataset::Sample;
+use perfmpi_dataset::tables::ProcessSample;
 use perfmpi_units::Unit;
 
 struct RankBin {
@@ -19,7 +20,6 @@ struct RankBin {
 }
 
 type Derive = fn(&RankBin) -> f64;
-type Pick = fn(&RankUsage) -> &Means;
 
 const FROM_CALLS: [(Metric, Derive); 5] = [
     (
@@ -47,32 +47,15 @@ const FROM_CALLS: [(Metric, Derive); 5] = [
     ),
 ];
 
-const FROM_USAGE: [(Metric, Pick); 5] = [
-    (
-        Metric::new(
-            "cpu",
-            "CPU",
-            Unit::Cores,
-            "Cores in use. MPI spins while it waits, so a waiting rank looks busy too.",
-        ),
-        |usage| &usage.cpu,
-    ),
-    (
-        Metric::new("run_delay", "No core", Unit::Share, "Time in which the main thread was runnable but had no core."),
-        |usage| &usage.run_delay,
-    ),
-    (Metric::new("memory", "Memory", Unit::Bytes, "The memory that a rank has resident."), |usage| &usage.resident),
-    (
-        Metric::new("io", "I/O", Unit::BytesPerSecond, "Bytes read and written through files, pipes and sockets."),
-        |usage| &usage.io,
-    ),
-    (Metric::new("children", "Children's CPU", Unit::Cores, "Cores in use by the rank's child processes."), |usage| {
-        &usage.children_cpu
-    }),
-];
+const CHILDREN_CPU: Metric =
+    Metric::new("children", "Children's CPU", Unit::Cores, "Cores in use by the rank's child processes.");
+
+const fn declared(key: &str) -> Metric {
+    Metric::of(&ProcessSample::series_by_key(key))
+}
 
 #[derive(Clone, Copy)]
-enum Source {
+enum FromHistory {
     Calls,
     /// An amount over the time that was sampled.
     Sampled(Usage),
@@ -84,10 +67,10 @@ enum Source {
     Gpu([OfGpu; 2]),
 }
 
-const FROM_HISTORY: [(Metric, Source); 13] = [
+const FROM_HISTORY: [(Metric, FromHistory); 13] = [
     (
         Metric::new("calls", "Calls", Unit::PerSecond, "MPI calls that returned, without polls that found nothing."),
-        Source::Calls,
+        FromHistory::Calls,
     ),
     (
         Metric::new(
@@ -96,34 +79,12 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Share,
             "Time in which the main thread was blocked: on a lock, a loader, a file or a timer.",
         ),
-        Source::Sampled(Usage::Asleep),
+        FromHistory::Sampled(Usage::Asleep),
     ),
-    (
-        Metric::new(
-            "throttled",
-            "Throttled",
-            Unit::Share,
-            "The share of its cgroup's periods in which the CPU quota ran out.",
-        ),
-        Source::Sampled(Usage::Throttled),
-    ),
-    (
-        Metric::new(
-            "faults",
-            "Page faults",
-            Unit::PerSecond,
-            "Faults that had to read a page from a disk or from swap.",
-        ),
-        Source::Sampled(Usage::MajorFaults),
-    ),
-    (
-        Metric::new("swapped", "Swap", Unit::Bytes, "The rank's memory that is swapped out."),
-        Source::Sampled(Usage::Swapped),
-    ),
-    (
-        Metric::new("threads", "Threads", Unit::Count, "The rank's threads, without perfmpi's own."),
-        Source::Sampled(Usage::Threads),
-    ),
+    (declared("throttled"), FromHistory::Sampled(Usage::Throttled)),
+    (declared("faults"), FromHistory::Sampled(Usage::MajorFaults)),
+    (declared("swapped"), FromHistory::Sampled(Usage::Swapped)),
+    (declared("threads"), FromHistory::Sampled(Usage::Threads)),
     (
         Metric::new(
             "probe",
@@ -131,11 +92,11 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Seconds,
             "How long the same small sum took the rank's core. It rises when the core is shared or clocked down.",
         ),
-        Source::Probe,
+        FromHistory::Probe,
     ),
     (
         Metric::new("gc", "Python GC", Unit::Share, "Time in Python's garbage collector, by the stack samples."),
-        Source::Alive(&[Usage::Collecting]),
+        FromHistory::Alive(&[Usage::Collecting]),
     ),
     (
         Metric::new(
@@ -144,7 +105,7 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Count,
             "MPI requests that have begun and are neither completed nor freed.",
         ),
-        Source::Alive(&[Usage::Requests]),
+        FromHistory::Alive(&[Usage::Requests]),
     ),
     (
         Metric::new(
@@ -153,7 +114,7 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Count,
             "Communicators, datatypes, windows and files that are not yet freed.",
         ),
-        Source::Alive(&[Usage::Communicators, Usage::Datatypes, Usage::Windows, Usage::Files]),
+        FromHistory::Alive(&[Usage::Communicators, Usage::Datatypes, Usage::Windows, Usage::Files]),
     ),
     (
         Metric::new(
@@ -162,7 +123,7 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Count,
             "Messages that were sent to the rank and that it has not received.",
         ),
-        Source::Backlog,
+        FromHistory::Backlog,
     ),
     (
         Metric::new(
@@ -171,7 +132,7 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Share,
             "The share of time in which some kernel ran on the GPU that the rank holds.",
         ),
-        Source::Gpu([OfGpu::Utilisation, OfGpu::UtilisationRead]),
+        FromHistory::Gpu([OfGpu::Utilisation, OfGpu::UtilisationRead]),
     ),
     (
         Metric::new(
@@ -180,7 +141,7 @@ const FROM_HISTORY: [(Metric, Source); 13] = [
             Unit::Megahertz,
             "The clock of the GPU that the rank holds. It falls when that is idle or throttled.",
         ),
-        Source::Gpu([OfGpu::Clock, OfGpu::ClockRead]),
+        FromHistory::Gpu([OfGpu::Clock, OfGpu::ClockRead]),
     ),
 ];
 
@@ -198,13 +159,11 @@ pub fn all(scope: &Scope, breakdown: &Breakdown, history: &History) -> Vec<Layer
             scope.axis.all_bins().map(value).collect()
         })
     });
-    let from_usage = FROM_USAGE.map(|(metric, pick)| {
-        layer(scope, metric, &scope.axis, |rank| {
-            let while_alive =
-                |(bin, value): (Bin, Option<f32>)| value.filter(|_| scope.alive_s(rank, bin) > 0.0).map(f64::from);
-            Bin::enumerate(pick(&breakdown.usage[rank]).values()).map(while_alive).collect()
-        })
-    });
+    let mut from_usage = Vec::new();
+    for series in ProcessSample::series() {
+        from_usage.push(sampled_layer(scope, Metric::of(&series), |rank| breakdown.usage[rank].sampled.of(&series)));
+    }
+    from_usage.push(sampled_layer(scope, CHILDREN_CPU, |rank| &breakdown.usage[rank].children_cpu));
     let from_history =
         FROM_HISTORY.map(|(metric, source)| layer(scope, metric, &history.axis, |rank| source.rank(history, rank)));
     let is_read = |layer: &Layer| layer.values.iter().any(Option::is_some);
@@ -220,13 +179,21 @@ pub fn all(scope: &Scope, breakdown: &Breakdown, history: &History) -> Vec<Layer
     from_calls.into_iter().filter(|_| scope.uses_mpi).chain(sampled).collect()
 }
 
+fn sampled_layer<'a>(scope: &Scope, metric: Metric, means_of: impl Fn(Rank) -> &'a Means) -> Layer {
+    layer(scope, metric, &scope.axis, |rank| {
+        let while_alive =
+            |(bin, value): (Bin, Option<f32>)| value.filter(|_| scope.alive_s(rank, bin) > 0.0).map(f64::from);
+        Bin::enumerate(means_of(rank).values()).map(while_alive).collect()
+    })
+}
+
 fn layer(scope: &Scope, metric: Metric, axis: &Axis, rank: impl Fn(Rank) -> Vec<Option<f64>>) -> Layer {
     let finest = if let Unit::Seconds = metric.unit { -9 } else { -4 };
     let values = scope.selected().flat_map(|(at, _)| rank(at)).map(|it| Some(rounded(it?.max(0.0) as f32, finest)));
     Layer { metric, bin_s: seconds(axis.bin_ns), bins: axis.bins, values: values.collect() }
 }
 
-impl Source {
+impl FromHistory {
     fn rank(self, history: &History, rank: Rank) -> Vec<Option<f64>> {
         let (used, machines) = (|amount, bin| history.usage.get(rank, amount, bin), &history.machines);
         let holds = |&gpu: &GpuId| matches!(self, Self::Gpu(_)) && machines.gpus[gpu].holders.contains(&rank);
