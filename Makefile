@@ -115,9 +115,9 @@ fuzz: setup-test build
 
 # The page's bundle is committed so that `cargo build` needs no Node.
 generated: setup-test
-	$(BUNDLE) dist
 	cargo run --quiet --locked -p perfmpi-mpi --example function_table coverage > docs/coverage.md
 	@UPDATE_DOCS=1 cargo test $(CHECKED) _fresh
+	$(BUNDLE) dist
 
 # Builds only if there is nothing to install, since root often has no cargo.
 install:

@@ -84,8 +84,8 @@ def test_it_opens_with_the_verdict_and_a_finding_leads_to_its_time_and_ranks(pip
 def test_every_finding_has_a_plot_with_values(merged):
     for name in sorted(stored_names()):
         shown = embedded_report(merged(name) / "report.html")
-        for finding, proof in zip(shown["findings"], shown["proofs"]):
-            of_cause = [plot for plot in proof["plots"] if plot["key"] != "steps"]
+        for finding, plots in zip(shown["findings"], shown["evidence_plots"]):
+            of_cause = [plot for plot in plots["tracks"] if plot["key"] != "steps"]
             values = [value for plot in of_cause for line in plot["lines"] for value in line["values"] if value]
             assert bool(values) == (finding["cause"] != "launcher_mismatch"), (name, finding["cause"])
 

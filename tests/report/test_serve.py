@@ -74,15 +74,15 @@ def test_it_listens_on_loopback_alone_and_wants_its_token(long_job, tmp_path):
         ]
         assert re.search(rf"ssh -L {server.port}:127.0.0.1:{server.port} '?ada@", server.printed)
         assert len(server.token) == 32 and server.token != other.token
-        for path in ["/", "/api/report", "/api/sheet", "/nothing"]:
+        for path in ["/", "/api/report", "/api/tile", "/nothing"]:
             for secret in ["", "?token=", f"?token={other.token}", f"?token={server.token[:-1]}"]:
                 assert server.ask(path + secret)[0] == 403
         asked = [
             "/?",
             "/nothing?",
-            "/api/sheet?from=2&to=1&",
-            "/api/sheet?from=nan&to=1&",
-            "/api/sheet?from=1e6&to=2e6&",
+            "/api/tile?from=2&to=1&",
+            "/api/tile?from=nan&to=1&",
+            "/api/tile?from=1e6&to=2e6&",
         ]
         assert [server.ask(f"{target}token={server.token}")[0] for target in asked] == [200, 404, 400, 400, 422]
         taken = tool("perfreport", "serve", long_job, "--port", server.port, check=False)
@@ -130,9 +130,9 @@ def test_a_merge_does_not_change_what_is_served(tmp_path):
         simulate(tmp_path / f"of-{ranks}", ranks, 0.0005)
     tool("perfmerge", tmp_path / "of-2", "-o", tmp_path / "out")
     with served(tmp_path / "out", tmp_path / "scratch") as server:
-        before = server.get("sheet", **{"from": 0, "to": 1})
+        before = server.get("tile", **{"from": 0, "to": 1})
         tool("perfmerge", tmp_path / "of-3", "-o", tmp_path / "out")
-        assert server.get("sheet", **{"from": 0, "to": 1}) == before
+        assert server.get("tile", **{"from": 0, "to": 1}) == before
 
 
 def test_calls_that_the_dataset_lacks_come_from_the_recording_at_their_true_times(long_job, tmp_path):
@@ -144,13 +144,13 @@ def test_calls_that_the_dataset_lacks_come_from_the_recording_at_their_true_time
         assert calls["rank"].count(0) == pytest.approx(expected[0], abs=1)
         assert 1500e9 + calls["start"][0] == pytest.approx(expected[1], abs=1e6)
 
-        sheet, narrowed = (
-            server.get("sheet", **{"from": 1500, "to": 1560}),
+        tile, narrowed = (
+            server.get("tile", **{"from": 1500, "to": 1560}),
             report(tmp_path, "--from", 1500, "--to", 1560),
         )
-        counts = {series["function"]: sum(series["count"]) for series in sheet["ledger"]["calls"]}
+        counts = {series["function"]: sum(series["count"]) for series in tile["totals"]["calls"]}
         assert counts == pytest.approx({call["function"]: call["count"] for call in narrowed["calls"]}, rel=1e-3)
-        messages = sum(sum(cell[2]) for cell in sheet["ledger"]["matrix"]["cells"])
+        messages = sum(sum(cell[2]) for cell in tile["totals"]["matrix"]["cells"])
         assert messages == pytest.approx(sum(pair["messages"] for pair in narrowed["pairs"]), rel=0.01)
 
         with open_page(server.url, "#view=1400,1700") as page:

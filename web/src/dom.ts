@@ -1,9 +1,11 @@
 // Builds elements. Strings only ever become text nodes, so a user's names cannot become markup.
 
+import type { Segment } from "./generated/types";
+
 export type Child = Node | string | false;
 
 /** A name must not turn the sentence around it backwards. */
-function shown(children: Child[]): (Node | string)[] {
+function printable(children: Child[]): (Node | string)[] {
   const spelled = (control: string): string => `\\u{${control.charCodeAt(0).toString(16)}}`;
   const present = children.filter((child) => child !== false);
   return present.map((child) => (typeof child === "string" ? child.replace(/\p{Bidi_Control}/gu, spelled) : child));
@@ -16,7 +18,7 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
 ): HTMLElementTagNameMap[Tag] {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...shown(children));
+  node.append(...printable(children));
   return node;
 }
 
@@ -26,31 +28,32 @@ export function section(title: string, explanation: string, ...content: Child[])
   return node;
 }
 
-/** Shares of the full width, side by side, each with the class that colours it. */
-export function bar(...parts: [share: number, colour: string][]): HTMLElement {
-  const piece = ([share, colour]: [number, string]): HTMLElement => {
-    const node = element("span", colour);
-    node.style.width = `${share * 100}%`;
-    return node;
-  };
-  return element("div", "bar", ...parts.map(piece));
+export function bar(segments: Segment[]): HTMLElement {
+  const node = element("div", "bar");
+  for (const { fraction, fill } of segments) {
+    const segment = element("span", fill);
+    segment.style.width = `${fraction * 100}%`;
+    node.append(segment);
+  }
+  return node;
 }
 
+/** An entry of a legend. */
 export function key(colour: string, label: string): HTMLElement {
   const swatch = element("i", "");
   swatch.style.background = colour;
   return element("span", "key", swatch, label);
 }
 
-export function button(label: string, act: () => void, hint = ""): HTMLButtonElement {
+export function button(label: string, action: () => void, hint = ""): HTMLButtonElement {
   const node = element("button", "", label);
-  node.addEventListener("click", act);
+  node.addEventListener("click", action);
   if (hint) node.title = hint;
   return node;
 }
 
 /** One of them is pressed at a time. */
-export function choices<Key>(options: [Key, string][], chosen: Key, choose: (key: Key) => void): HTMLElement {
+export function toggleGroup<Key>(options: [Key, string][], chosen: Key, choose: (key: Key) => void): HTMLElement {
   const choice = ([key, label]: [Key, string]): HTMLElement => {
     const node = button(label, () => choose(key));
     node.setAttribute("aria-pressed", String(key === chosen));
@@ -60,12 +63,11 @@ export function choices<Key>(options: [Key, string][], chosen: Key, choose: (key
 }
 
 /** Keeps the keyboard's place, if the control that had it comes back under the same name. */
-export function refill(node: HTMLElement, children: Child[]): void {
+export function replaceKeepingFocus(node: HTMLElement, children: Child[]): void {
   const controls = (): HTMLElement[] => [...node.querySelectorAll<HTMLElement>("button, summary")];
   const focused = controls().find((control) => control === document.activeElement)?.textContent;
-  node.replaceChildren(...shown(children));
-  if (focused)
-    controls()
-      .find((control) => control.textContent === focused)
-      ?.focus({ preventScroll: true });
+  node.replaceChildren(...printable(children));
+  if (!focused) return;
+  const successor = controls().find((control) => control.textContent === focused);
+  successor?.focus({ preventScroll: true });
 }

@@ -3,7 +3,7 @@
 import { Served } from "./data/served";
 import type { Store } from "./data/store";
 import { button, element } from "./dom";
-import { announce } from "./state";
+import { notify } from "./state";
 
 const isFollowable = (store: Store): store is Served => store instanceof Served && store.report.job.state === "running";
 
@@ -11,7 +11,7 @@ export function pauseButton(store: Store): HTMLElement[] {
   if (!isFollowable(store)) return [];
   const toggle = (): void => {
     store.isPaused = !store.isPaused;
-    announce("status");
+    notify("status");
   };
   return [button(store.isPaused ? "Follow" : "Pause", toggle)];
 }

@@ -1,7 +1,12 @@
-export function largest(values: Iterable<number | null>): number {
-  let most = 0;
-  for (const value of values) most = Math.max(most, value ?? 0);
-  return most;
+/** Null if it is not known. */
+export type Maybe = number | null;
+export type Range = [from: number, to: number];
+
+/** At least 0. */
+export function maxOf(values: Iterable<Maybe>): number {
+  let max = 0;
+  for (const value of values) max = Math.max(max, value ?? 0);
+  return max;
 }
 
 export function sum(values: Iterable<number>): number {
@@ -10,16 +15,15 @@ export function sum(values: Iterable<number>): number {
   return total;
 }
 
-export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
+export const clamp = (value: number, min: number, max: number): number => Math.min(Math.max(value, min), max);
 
 /** How much two ranges share. */
-export const overlap = (a: [number, number], b: [number, number]): number =>
-  Math.max(0, Math.min(a[1], b[1]) - Math.max(a[0], b[0]));
+export const overlap = (a: Range, b: Range): number => Math.max(0, Math.min(a[1], b[1]) - Math.max(a[0], b[0]));
 
-/** The first of 1, 2, 5, 10, 20… times a power of ten that is at least `least`. */
-export function roundStep(least: number): number {
-  const decade = 10 ** Math.floor(Math.log10(least));
-  return decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
+/** The first of 1, 2, 5, 10, 20… times a power of ten that is at least `min`. */
+export function roundStep(min: number): number {
+  const decade = 10 ** Math.floor(Math.log10(min));
+  return decade * ([1, 2, 5].find((factor) => factor * decade >= min) ?? 10);
 }
 
 /** The first index from `low` to `high` for which `isBefore` no longer holds. */

@@ -1,22 +1,23 @@
 // What the page opens with: the job, the verdict and the main points.
 
-import type { Maybe, Report } from "./data/report";
 import type { Store } from "./data/store";
 import { type Child, element } from "./dom";
+import { findings } from "./findings";
 import { followingState } from "./following";
-import { live } from "./live";
+import type { PageReport } from "./generated/types";
+import type { Maybe } from "./numbers";
+import { reactive } from "./reactive";
 import { grades } from "./saturation/grades";
 import { themePicker } from "./theme";
-import { count, plural, seconds } from "./units";
-import { verdict } from "./verdict";
+import { plural, seconds } from "./units";
 
 const date = (unixSeconds: Maybe): string | null =>
   unixSeconds === null ? null : new Date(unixSeconds * 1000).toLocaleString();
 
-function title({ job, hosts, ranks }: Report): Child[] {
+function title({ job, host_count, ranks }: PageReport): Child[] {
   document.title = `perfmpi: ${job.command}`;
   const facts = [
-    `${job.narrowed ? `${ranks.length} of ` : ""}${plural(job.ranks, "rank")} on ${plural(hosts.length, "host")}`,
+    `${job.narrowed ? `${ranks.length} of ` : ""}${plural(job.ranks, "rank")} on ${plural(host_count, "host")}`,
     job.narrowed ? `from ${seconds(job.from_s)} to ${seconds(job.to_s)}` : seconds(job.duration_s),
     job.state,
     job.mpi,
@@ -31,21 +32,10 @@ function title({ job, hosts, ranks }: Report): Child[] {
   return [element("h1", "", job.command), element("p", "hint facts", facts.filter(Boolean).join(" · "))];
 }
 
-/** The phases give mean steps, which would seem to contradict a median that is this many times shorter. */
-const UNEVEN_STEPS = 2;
-
-function stepsSentence(steps: Report["steps"]): string {
-  const how = steps.counted_by === null ? "marked" : `counted by ${steps.counted_by}`;
-  const were = steps.count === 1 ? "step was" : "steps were";
-  const isUneven = (steps.mean_s ?? 0) > UNEVEN_STEPS * (steps.median_s ?? Infinity);
-  const mean = isUneven ? ` They are uneven: the mean is ${seconds(steps.mean_s)}.` : "";
-  return `${count(steps.count)} ${were} ${how}; the median takes ${seconds(steps.median_s)}.${mean}`;
-}
-
-function mainPoints({ summary, warnings, steps }: Report): Child[] {
+function mainPoints({ summary, warnings, steps_sentence }: PageReport): Child[] {
   return [
     ...summary.map((sentence) => element("p", "summary", sentence)),
-    steps.count !== null && element("p", "steps", stepsSentence(steps)),
+    steps_sentence !== null && element("p", "steps", steps_sentence),
     ...warnings.map((warning) => element("p", "warning", warning)),
   ];
 }
@@ -54,14 +44,14 @@ export function overview(store: Store): HTMLElement {
   return element(
     "header",
     "",
-    live("toolbar", ["theme", "status"], () => [
+    reactive("toolbar", ["theme", "status"], () => [
       element("p", "brand", "perfmpi"),
       ...followingState(store),
       themePicker(),
     ]),
-    live("", [], () => title(store.report)),
-    live("", [], () => [grades(store.report)]),
-    verdict(store),
-    live("", [], () => mainPoints(store.report)),
+    reactive("", [], () => title(store.report)),
+    reactive("", [], () => [grades(store.report)]),
+    findings(store),
+    reactive("", [], () => mainPoints(store.report)),
   );
 }

@@ -1,67 +1,101 @@
-import type { Maybe } from "./data/report";
-import { button, type Child, element } from "./dom";
-import type { Format } from "./units";
+// Shows a table. Those of the whole run come ready from Rust; the others are filled here, by columns that Rust declares.
 
-export interface Column<Row> {
-  title: string;
-  className: string;
-  show: (row: Row) => Child;
-  order?: (row: Row) => number;
-  /** A sentence, which stands under the table. */
-  meaning?: string;
+import { bar, button, type Child, element } from "./dom";
+import type { Cell, Header, NumberFormat, Table } from "./generated/types";
+import type { Maybe } from "./numbers";
+import { showNumber } from "./units";
+
+type FieldHolding<Row, Value> = { [Field in keyof Row]: Row[Field] extends Value ? Field : never }[keyof Row];
+
+type Column<Row> = Header &
+  ({ format: NumberFormat; field: FieldHolding<Row, Maybe> } | { format: null; field: FieldHolding<Row, Cell> });
+
+export function fillTable<Row>(columns: readonly Column<NoInfer<Row>>[], rows: Row[]): Table {
+  const cell = (row: Row, { format, field }: Column<Row>): Cell => {
+    if (format === null) return row[field] as Cell;
+    const value = row[field] as Maybe;
+    return { text: showNumber(format, value), value };
+  };
+  return { headers: [...columns], rows: rows.map((row) => columns.map((column) => cell(row, column))) };
 }
 
 interface Arrangement {
-  sortedBy?: string;
-  sign: number;
+  /** The index of a column. */
+  sortedBy?: number;
+  isAscending: boolean;
   showsAll: boolean;
 }
 
-/** By the table's headings. It outlasts the table, which is made anew for each range and as a job goes on. */
+/** By the table's titles. It outlasts the table, which is made anew for each range and as a job goes on. */
 const arrangements = new Map<string, Arrangement>();
 
-export function numeric<Row>(title: string, value: (row: Row) => Maybe, format: Format, meaning?: string): Column<Row> {
-  const order = (row: Row): number => value(row) ?? -Number.MAX_VALUE;
-  return { title, className: "number", show: (row) => format(value(row)), order, meaning };
-}
-
-export function text<Row>(title: string, show: (row: Row) => Child): Column<Row> {
-  return { title, className: "text", show };
-}
-
-/** Shows the first `limit` rows, and the rest on request. A numeric column's heading sorts by it. */
-export function table<Row>(given: Row[], columns: Column<Row>[], limit = 12): HTMLElement {
-  const name = columns.map((column) => column.title).join();
-  const arrangement = arrangements.get(name) ?? { sign: 1, showsAll: false };
+function arrangementOf(headers: Header[]): Arrangement {
+  const name = headers.map((header) => header.title).join();
+  const arrangement = arrangements.get(name) ?? { isAscending: false, showsAll: false };
   arrangements.set(name, arrangement);
-  const arrange = (changes: Partial<Arrangement>): void => {
-    const { sortedBy, sign, showsAll } = Object.assign(arrangement, changes);
-    const order = columns.find((column) => column.title === sortedBy)?.order;
-    const rows = order ? [...given].sort((a, b) => sign * (order(b) - order(a))) : given;
-    const cells = (row: Row): HTMLElement[] =>
-      columns.map((column) => element("td", column.className, column.show(row)));
-    body.replaceChildren(...rows.slice(0, showsAll ? undefined : limit).map((row) => element("tr", "", ...cells(row))));
-    more.hidden = rows.length <= limit;
-    more.textContent = showsAll ? "Show fewer" : `Show all ${rows.length}`;
-    for (const [at, heading] of headings.entries()) {
-      heading.ariaSort = columns[at].title !== sortedBy ? null : sign > 0 ? "descending" : "ascending";
-    }
-  };
-  const headings = columns.map(({ title, className, order, meaning }) => {
-    const sort = (): void => arrange({ sortedBy: title, sign: arrangement.sortedBy === title ? -arrangement.sign : 1 });
-    return element("th", className, order ? button(title, sort, meaning) : title);
-  });
-  const [body, more] = [element("tbody", ""), button("", () => arrange({ showsAll: !arrangement.showsAll }))];
-  more.className = "more";
-  arrange({});
-  const meanings = columns.flatMap(({ title, meaning }) =>
+  return arrangement;
+}
+
+function sortKey(cell: Cell): number {
+  const value = typeof cell !== "string" && "value" in cell ? cell.value : null;
+  return value ?? -Number.MAX_VALUE;
+}
+
+function sorted(rows: Cell[][], { sortedBy, isAscending }: Arrangement): Cell[][] {
+  if (sortedBy === undefined) return rows;
+  const sign = isAscending ? 1 : -1;
+  return [...rows].sort((a, b) => sign * (sortKey(a[sortedBy]) - sortKey(b[sortedBy])));
+}
+
+const classOf = ({ align }: Header): string => (align === "left" ? "text" : "number");
+
+function cellContent(cell: Cell): Child {
+  if (typeof cell === "string") return cell;
+  return "segments" in cell ? bar(cell.segments) : cell.text;
+}
+
+function rowElement(row: Cell[], headers: Header[]): HTMLElement {
+  const cells = row.map((cell, column) => element("td", classOf(headers[column]), cellContent(cell)));
+  return element("tr", "", ...cells);
+}
+
+function glossary(headers: Header[]): Child {
+  const entries = headers.flatMap(({ title, meaning }) =>
     meaning ? [element("b", "", `${title}:`), ` ${meaning} `] : [],
   );
-  return element(
-    "div",
-    "table",
-    element("table", "", element("thead", "", element("tr", "", ...headings)), body),
-    more,
-    meanings.length > 0 && element("p", "hint glossary", ...meanings),
-  );
+  return entries.length > 0 && element("p", "hint glossary", ...entries);
+}
+
+/** Shows the first `limit` rows, and the rest on request. A sortable column's title sorts by it. */
+export function showTable({ headers, rows }: Table, limit = 12): HTMLElement {
+  const arrangement = arrangementOf(headers);
+  const body = element("tbody", "");
+  const titles = headers.map((header, column) => {
+    const { title, meaning, is_sortable } = header;
+    return element("th", classOf(header), is_sortable ? button(title, () => sortBy(column), meaning ?? "") : title);
+  });
+  const more = button("", toggleLimit);
+  more.className = "more";
+  more.hidden = rows.length <= limit;
+
+  function update(): void {
+    const shown = sorted(rows, arrangement).slice(0, arrangement.showsAll ? undefined : limit);
+    body.replaceChildren(...shown.map((row) => rowElement(row, headers)));
+    more.textContent = arrangement.showsAll ? "Show fewer" : `Show all ${rows.length}`;
+    const direction = arrangement.isAscending ? "ascending" : "descending";
+    for (const [column, title] of titles.entries()) title.ariaSort = column === arrangement.sortedBy ? direction : null;
+  }
+  function sortBy(column: number): void {
+    arrangement.isAscending = arrangement.sortedBy === column && !arrangement.isAscending;
+    arrangement.sortedBy = column;
+    update();
+  }
+  function toggleLimit(): void {
+    arrangement.showsAll = !arrangement.showsAll;
+    update();
+  }
+
+  update();
+  const head = element("thead", "", element("tr", "", ...titles));
+  return element("div", "table", element("table", "", head, body), more, glossary(headers));
 }

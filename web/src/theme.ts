@@ -1,8 +1,8 @@
 // Light and dark, and the colours of both.
 
-import { choices, element, key } from "./dom";
+import { element, key, toggleGroup } from "./dom";
 import { clamp } from "./numbers";
-import { announce, change, state, watch } from "./state";
+import { notify, setState, state, subscribe } from "./state";
 import type { Format } from "./units";
 
 export type Rgb = [red: number, green: number, blue: number];
@@ -40,19 +40,19 @@ export function followTheme(): void {
     colours.clear();
   };
   apply();
-  watch(["theme"], apply);
-  prefersDark.addEventListener("change", () => announce("theme"));
+  subscribe(["theme"], apply);
+  prefersDark.addEventListener("change", () => notify("theme"));
 }
 
 export const themePicker = (): HTMLElement =>
-  choices<typeof state.theme>(
+  toggleGroup<typeof state.theme>(
     [
       ["auto", "Auto"],
       ["light", "Light"],
       ["dark", "Dark"],
     ],
     state.theme,
-    (theme) => change({ theme }),
+    (theme) => setState({ theme }),
   );
 
 export function cssColour(name: string): string {
@@ -61,18 +61,21 @@ export function cssColour(name: string): string {
   return colour;
 }
 
-export const rgbOf = (hex: string): Rgb => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16)) as Rgb;
+export const rgbOf = (hex: string): Rgb =>
+  [1, 3, 5].map((index) => Number.parseInt(hex.slice(index, index + 2), 16)) as Rgb;
 
 export function heat(share: number): Rgb {
   const stops = HEAT[scheme()];
   const position = clamp(share, 0, 1) * (stops.length - 1);
-  const at = Math.min(Math.floor(position), stops.length - 2);
-  return stops[at].map((low, channel) => Math.round(low + (stops[at + 1][channel] - low) * (position - at))) as Rgb;
+  const index = Math.min(Math.floor(position), stops.length - 2);
+  return stops[index].map((low, channel) =>
+    Math.round(low + (stops[index + 1][channel] - low) * (position - index)),
+  ) as Rgb;
 }
 
 export const heatColour = (share: number): string => `rgb(${heat(share).join(" ")})`;
 
-export function heatLegend(most: number, format: Format): HTMLElement {
+export function heatLegend(max: number, format: Format): HTMLElement {
   const gradient = `linear-gradient(to right, ${[0, 1 / 3, 2 / 3, 1].map(heatColour).join(", ")})`;
-  return element("span", "scale", format(0), key(gradient, format(most)));
+  return element("span", "scale", format(0), key(gradient, format(max)));
 }

@@ -11,7 +11,8 @@ export function describeOnHover(node: HTMLElement, describe: (x: number, y: numb
     if (heading === undefined) return tooltip.remove();
     tooltip.replaceChildren(element("b", "", heading), ...lines.map((line) => element("div", "", line)));
     document.body.append(tooltip);
-    const [width, height] = [tooltip.offsetWidth, tooltip.offsetHeight];
+    const width = tooltip.offsetWidth;
+    const height = tooltip.offsetHeight;
     const x = event.clientX + width + 34 > innerWidth ? event.clientX - width - 14 : event.clientX + 14;
     tooltip.style.left = `${Math.max(0, x)}px`;
     tooltip.style.top = `${Math.max(0, Math.min(event.clientY + 14, innerHeight - height - 4))}px`;

@@ -1,25 +1,62 @@
-import type { Maybe } from "./data/report";
-import type { Unit } from "./data/sheet";
+// Numbers as text. crates/units declares the formats, and tests/units.test.mjs holds this to what Rust writes.
+
+import { NOTATIONS, UNIT_FORMATS } from "./generated/declarations";
+import type { Digits, NumberFormat, Unit } from "./generated/types";
+import type { Maybe, Range } from "./numbers";
 
 export type Format = (value: Maybe) => string;
 
-const orDash =
-  (format: (value: number) => string): Format =>
-  (value) =>
-    value === null ? "–" : format(value);
-const significant = (value: number): string => value.toFixed(Number(value < 99.95) + Number(value < 9.995));
 const twoDigits = (value: number): string => String(Math.floor(value)).padStart(2, "0");
 
-export const seconds = orDash((value) => {
+/** As toFixed, but a tie goes to the even digit. */
+function fixed(value: number, decimals: number): string {
+  const text = value.toFixed(decimals);
+  const isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  if (!isTie || Number(text.at(-1)) % 2 === 0) return text;
+  return value.toFixed(decimals + 1).replace(/\.?5$/, "");
+}
+
+function showDigits(digits: Digits, value: number): string {
   const whole = Math.round(value);
-  if (value === 0) return "0 s";
-  if (value < 0.9995e-6) return `${Math.round(value * 1e9)} ns`;
-  if (value < 0.9995e-3) return `${significant(value * 1e6)} µs`;
-  if (value < 0.9995) return `${significant(value * 1e3)} ms`;
-  if (value < 599.5) return `${significant(value)} s`;
-  if (whole < 3600) return `${Math.floor(whole / 60)}m ${twoDigits(whole % 60)}s`;
-  return `${Math.floor(whole / 3600)}h ${twoDigits((whole / 60) % 60)}m`;
-});
+  switch (digits) {
+    case "whole":
+      return fixed(value, 0);
+    case "grouped":
+      return whole.toLocaleString("en");
+    case "one_decimal":
+      return fixed(value, 1);
+    case "up_to_two_decimals":
+      return String((Math.sign(value) * Math.round(Math.abs(value) * 100)) / 100);
+    case "three_significant":
+      return fixed(value, Number(value < 99.95) + Number(value < 9.995));
+    case "minutes_and_seconds":
+      return `${Math.floor(whole / 60)}m ${twoDigits(whole % 60)}s`;
+    case "hours_and_minutes":
+      return `${Math.floor(whole / 3600)}h ${twoDigits((whole / 60) % 60)}m`;
+  }
+}
+
+export function showNumber(format: NumberFormat, given: Maybe): string {
+  if (given === null) return "–";
+  const { divisor, is_whole, scales, suffix, singular_suffix } = NOTATIONS[format];
+  const value = is_whole ? Math.max(Math.round(given / divisor), 0) : given / divisor;
+  const scale = scales.find(({ below }) => value < below) ?? scales[scales.length - 1];
+  const factor = scale.base ** Math.abs(scale.power);
+  const number = showDigits(scale.digits, scale.power < 0 ? value * factor : value / factor);
+  return number + scale.symbol + (number === "1" ? (singular_suffix ?? suffix) : suffix);
+}
+
+export const seconds: Format = (value) => showNumber("seconds", value);
+export const bytes: Format = (value) => showNumber("bytes", value);
+export const binaryBytes: Format = (value) => showNumber("binary_bytes", value);
+export const count: Format = (value) => showNumber("exact_count", value);
+export const percent: Format = (value) => showNumber("percent", value);
+
+export function formatOf(unit: Unit): Format {
+  return (value) => showNumber(UNIT_FORMATS[unit], value);
+}
+
+export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 
 /** A moment on an axis, with enough digits to tell it from one that is `step` seconds away. */
 export function moment(value: number, step: number): string {
@@ -31,66 +68,7 @@ export function moment(value: number, step: number): string {
   return step >= 60 ? minutes : `${minutes} ${rest}s`;
 }
 
-export function period([from, to]: [number, number]): string {
+export function period([from, to]: Range): string {
   const step = Math.max((to - from) / 100, 1e-9);
   return `${moment(from, step)} to ${moment(to, step)}`;
-}
-
-export const bytes = orDash((value) => {
-  const power = [0, 1, 2, 3, 4].find((candidate) => value / 1000 ** candidate < 999.5) ?? 5;
-  return `${power ? significant(value / 1000 ** power) : Math.round(value)} ${["B", "kB", "MB", "GB", "TB", "PB"][power]}`;
-});
-
-export function binaryBytes(value: number): string {
-  const power = Math.min(5, Math.floor(Math.log2(Math.max(value, 1)) / 10));
-  return `${value / 1024 ** power} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
-}
-
-export const count = orDash((value) => Math.round(value).toLocaleString("en"));
-export const number = orDash((value) => String(Number(value.toPrecision(5))));
-export const percent = orDash((value) => `${(value * 100).toFixed(Number(value > 0 && value < 0.0995))} %`);
-export const energy = orDash((joules) => {
-  const power = [-1, 0, 1].find((candidate) => joules / 3600 / 1000 ** candidate < 999.5) ?? 2;
-  return `${significant(joules / 3600 / 1000 ** power)} ${["mWh", "Wh", "kWh", "MWh"][power + 1]}`;
-});
-export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-
-const amount = orDash((value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }));
-
-export const formats: Record<Unit, Format> = {
-  share: percent,
-  count: amount,
-  per_second: orDash((value) => `${amount(value)}/s`),
-  seconds,
-  ranks: orDash((value) => `${significant(value)} ranks`),
-  cores: orDash((value) => `${significant(value)} cores`),
-  bytes,
-  bytes_per_second: orDash((value) => `${bytes(value)}/s`),
-  watts: orDash((value) => `${Math.round(value)} W`),
-  celsius: orDash((value) => `${Math.round(value)} °C`),
-  megahertz: orDash((value) => `${Math.round(value)} MHz`),
-};
-
-/** Sorted numbers as `0-3, 8`. */
-export function ranges(numbers: number[]): string {
-  const follows = (at: number): boolean => numbers[at] === numbers[at - 1] + 1;
-  const part = (value: number, at: number): string => {
-    if (!follows(at)) return at ? `, ${value}` : `${value}`;
-    return follows(at + 1) ? "" : `-${value}`;
-  };
-  return numbers.map(part).join("") || "–";
-}
-
-/** The numbers below `limit` in text such as `0-3, 8`. Null if it is no such list. */
-export function parseRanges(typed: string, limit: number): number[] | null {
-  const numbers = new Set<number>();
-  for (const item of typed
-    .replace(/\s*[-–]\s*/g, "-")
-    .split(/[\s,]+/)
-    .filter(Boolean)) {
-    const [, first, last = first] = item.match(/^(\d+)(?:-(\d+))?$/) ?? [];
-    if (first === undefined || Number(last) < Number(first) || Number(last) >= limit) return null;
-    for (let number = Number(first); number <= Number(last); number++) numbers.add(number);
-  }
-  return [...numbers].sort((a, b) => a - b);
 }

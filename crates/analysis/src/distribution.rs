@@ -11,6 +11,7 @@ const CLASSES: usize = 20;
 const KEPT_BITS: u32 = 16;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Distribution {
     #[serde(flatten)]
     pub metric: Metric,

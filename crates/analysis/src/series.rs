@@ -8,6 +8,7 @@ use serde::Serialize;
 const MAX_LINES: usize = 6;
 
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Metric {
     pub key: &'static str,
     pub title: &'static str,
@@ -28,6 +29,7 @@ impl Metric {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Layer {
     #[serde(flatten)]
     pub metric: Metric,
@@ -38,6 +40,7 @@ pub struct Layer {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Track {
     #[serde(flatten)]
     pub metric: Metric,
@@ -46,6 +49,7 @@ pub struct Track {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Line {
     pub label: String,
     pub values: Vec<Option<f32>>,

@@ -10,6 +10,7 @@ use serde::Serialize;
 pub const SCHEMA: u32 = 1;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct JobInfo {
     pub id: String,
     pub command: Name,
@@ -58,6 +59,7 @@ pub struct WorldTotal {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Phase {
     pub kind: PhaseKind,
     pub from_s: f64,
@@ -69,6 +71,7 @@ pub struct Phase {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum PhaseKind {
     /// With warm-up.
@@ -79,6 +82,7 @@ pub enum PhaseKind {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Efficiency {
     pub parallel: Option<f64>,
     pub load_balance: Option<f64>,
@@ -127,6 +131,7 @@ impl Spread {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Waiting {
     pub total_s: f64,
     /// The share that was measured call by call. The rest is estimated from counters.
@@ -140,6 +145,7 @@ pub struct Waiting {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Culprit {
     pub rank: u32,
     pub blamed_s: f64,
@@ -149,6 +155,7 @@ pub struct Culprit {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Steps {
     pub count: Option<u64>,
     pub median_s: Option<f64>,
@@ -165,6 +172,7 @@ pub struct Steps {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum StepSource {
     Marks,
@@ -173,6 +181,7 @@ pub enum StepSource {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct CallCount {
     pub count: u64,
     pub time_s: f64,
@@ -181,6 +190,7 @@ pub struct CallCount {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct FunctionTotal {
     pub function: Name,
     #[serde(flatten)]
@@ -191,6 +201,7 @@ pub struct FunctionTotal {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct SiteTotal {
     pub function: Name,
     pub r#where: String,
@@ -200,6 +211,7 @@ pub struct SiteTotal {
 
 /// Sizes from `min_bytes` up to, but not including, twice that.
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct SizeClass {
     pub min_bytes: u64,
     pub messages: u64,
@@ -325,6 +337,7 @@ pub struct LastCall {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Pair {
     pub src: u32,
     pub dst: u32,

@@ -10,6 +10,7 @@ pub const VERSION: u32 = 1;
 pub(crate) const FILE: &str = "manifest.json";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
     #[default]

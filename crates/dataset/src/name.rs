@@ -8,6 +8,7 @@ static INTERNED: Mutex<FxHashSet<&'static str>> = Mutex::new(FxHashSet::with_has
 
 /// A function, host or region name. Each distinct one is stored once, for the life of the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Name(pub &'static str);
 
 impl Name {

@@ -6,7 +6,9 @@ use crate::cause::Cause;
 
 /// A diagnosed cause of lost time.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Finding {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub cause: &'static Cause,
     pub severity: Severity,
     /// Those at fault, not their victims.
@@ -30,6 +32,7 @@ pub struct Finding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Note,

@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 use perfmpi_analysis::diff::Comparison;
 
-use crate::blocks::{Block, Blocks, escaped};
-use crate::tables::{self, BAR};
-use crate::{Format, Page};
+use crate::blocks::{Block, Blocks};
+use crate::escape::escape_html;
+use crate::table::{Align, Cell, Header, Table};
+use crate::{Format, PlainText, sections};
 
 const STYLE: &str = include_str!("diff.css");
 
@@ -19,52 +20,67 @@ pub fn render(comparison: &Comparison, format: Format, width: usize) -> Result<S
 }
 
 fn text(comparison: &Comparison, width: usize) -> String {
-    let mut page = Page { width, text: String::new() };
-    page.line("perfmpi: what changed from A to B");
-    tables::diff::sides(&mut page, comparison);
-    page.line("");
-    comparison.summary.iter().for_each(|sentence| page.paragraph("", sentence));
+    let mut document = PlainText::new(width);
+    document.line("perfmpi: what changed from A to B");
+    sections::diff::print_sides(&mut document, comparison);
+    document.line("");
+    document.paragraphs("", &comparison.summary);
     if !comparison.warnings.is_empty() {
-        page.line("");
-        comparison.warnings.iter().for_each(|warning| page.paragraph("! ", warning));
+        document.line("");
+        document.paragraphs("! ", &comparison.warnings);
     }
-    tables::diff::changes(&mut page, comparison);
-    page.text
+    sections::diff::print_changes(&mut document, comparison);
+    document.finish()
 }
 
 fn element(tag: &str, class: &str, text: &str) -> String {
-    format!(r#"<{tag} class="{class}">{}</{tag}>"#, escaped(text))
+    format!(r#"<{tag} class="{class}">{}</{tag}>"#, escape_html(text))
 }
 
-fn table(headings: &[String], rows: &[Vec<String>]) -> String {
-    let class = |column: usize| if headings[column].starts_with('<') { "text" } else { "number" };
-    let cell = |(column, text): (usize, &String)| match text.chars().all(|c| c == BAR) && !text.is_empty() && column > 0
-    {
-        true => format!(r#"<td class="bar {}"><i style="width: {}em"></i></td>"#, class(column), text.chars().count()),
-        false => element("td", class(column), text),
+fn class(header: &Header) -> &'static str {
+    match header.align {
+        Align::Left => "text",
+        Align::Right => "number",
+    }
+}
+
+fn cell_html((cell, header): (&Cell, &Header)) -> String {
+    match cell.bar_length() {
+        Some(length) => format!(r#"<td class="bar {}"><i style="width: {length}em"></i></td>"#, class(header)),
+        None => element("td", class(header), &cell.text()),
+    }
+}
+
+fn table_html(Table { headers, rows }: &Table) -> String {
+    let head: String = headers.iter().map(|header| element("th", class(header), &header.title)).collect();
+    let mut body = String::new();
+    for row in rows {
+        let cells: String = row.iter().zip(headers).map(cell_html).collect();
+        body += &format!("<tr>{cells}</tr>\n");
+    }
+    format!("<table>\n<thead><tr>{head}</tr></thead>\n{body}</table>")
+}
+
+fn section_html(comparison: &Comparison, print: fn(&mut Blocks, &Comparison)) -> String {
+    let mut blocks = Blocks::default();
+    print(&mut blocks, comparison);
+    let block_html = |block: &Block| match block {
+        Block::Heading { text } => element("h2", "", text),
+        Block::Paragraph { text } => element("p", "hint", text),
+        Block::Table { table } => table_html(table),
     };
-    let head: String =
-        headings.iter().enumerate().map(|(at, it)| element("th", class(at), it.trim_start_matches('<'))).collect();
-    let row = |cells: &Vec<String>| format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>());
-    format!("<table>\n<thead><tr>{head}</tr></thead>\n{}</table>", rows.iter().map(row).collect::<String>())
+    blocks.0.iter().map(|block| block_html(block) + "\n").collect()
+}
+
+fn paragraphs_html(class: &str, texts: &[String]) -> String {
+    texts.iter().map(|text| element("p", class, text) + "\n").collect()
 }
 
 fn html(comparison: &Comparison) -> String {
-    let laid_out = |lay_out: fn(&mut Blocks, &Comparison)| -> String {
-        let mut blocks = Blocks::default();
-        lay_out(&mut blocks, comparison);
-        let block = |block: &Block| match block {
-            Block::Heading { text } => element("h2", "", text),
-            Block::Paragraph { text } => element("p", "hint", text),
-            Block::Table { headings, rows } => table(headings, rows),
-        };
-        blocks.0.iter().map(|it| block(it) + "\n").collect()
-    };
-    let paragraphs = |class: &str, texts: &[String]| -> String {
-        texts.iter().map(|text| element("p", class, text) + "\n").collect()
-    };
-    let (summary, warnings) = (paragraphs("summary", &comparison.summary), paragraphs("warning", &comparison.warnings));
-    let (sides, changes) = (laid_out(tables::diff::sides), laid_out(tables::diff::changes));
+    let sides = section_html(comparison, sections::diff::print_sides);
+    let summary = paragraphs_html("summary", &comparison.summary);
+    let warnings = paragraphs_html("warning", &comparison.warnings);
+    let changes = section_html(comparison, sections::diff::print_changes);
     format!(
         r#"<!doctype html>
 <html lang="en">

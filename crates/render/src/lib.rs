@@ -1,21 +1,27 @@
 //! Shows a report as text, JSON, one HTML file or a PDF. A view lays numbers out and computes none.
 
 mod blocks;
+mod chart;
 pub mod diff;
-pub mod html;
+mod document;
+mod drawing;
+mod escape;
 pub mod notebook;
 pub mod output;
+pub mod page;
 pub mod pdf;
-mod tables;
+mod sections;
+pub mod table;
 mod text;
-mod ticks;
 
 use std::path::Path;
 
 use perfmpi_report::explore::Explorer;
 
-pub use self::tables::data_age;
-pub use crate::text::{Page, printable};
+pub use self::document::Document;
+pub use self::escape::printable;
+pub use self::sections::job;
+pub use self::text::PlainText;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -50,10 +56,11 @@ impl Format {
         match self {
             Self::Text => Ok(text::render(explorer.report, width).into()),
             Self::Json => Ok((serde_json::to_string_pretty(explorer.report)? + "\n").into()),
-            Self::Html => html::render(explorer).map(String::into_bytes),
+            Self::Html => page::render(explorer).map(String::into_bytes),
             Self::Pdf => {
                 let mut pdf = pdf::Pdf::default();
-                pdf.add(explorer).and_then(|()| pdf.finish())
+                pdf.add(explorer)?;
+                pdf.finish()
             }
         }
     }

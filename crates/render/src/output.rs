@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use perfmpi_report::explore::Explorer;
 
 use crate::Format;
-use crate::text::printable;
+use crate::escape::printable;
 
 const DEFAULT_WIDTH: usize = 80;
 

@@ -3,8 +3,8 @@
 pub mod diff;
 pub mod explore;
 mod gpu_summary;
+pub mod live_status;
 mod offload_summary;
-pub mod pulse;
 mod report;
 mod summary;
 pub mod timeline;

@@ -11,8 +11,8 @@ use perfmpi_discovery::{Wanted, find_recording};
 use perfmpi_files::interrupt;
 use perfmpi_input::{Input, Unmerged};
 use perfmpi_merge::{DetailChoice, Follower, merge_quietly};
-use perfmpi_render::html;
-use perfmpi_report::explore::{Explorer, Range, Sheet};
+use perfmpi_render::page::{self, Start};
+use perfmpi_report::explore::{Explorer, Range, Tile};
 use perfmpi_report::timeline::Timeline;
 use perfmpi_report::{Report, analyse};
 use tempfile::TempDir;
@@ -32,13 +32,6 @@ pub struct Edition {
     dataset: Dataset,
     next_due: Instant,
     _folder: Option<TempDir>,
-}
-
-#[derive(serde::Serialize)]
-struct Start<S> {
-    edition: u64,
-    report: serde_json::Value,
-    sheet: S,
 }
 
 struct Excerpt {
@@ -78,7 +71,7 @@ impl Edition {
     ) -> Result<Self> {
         let report = analyse(&dataset, selection)?;
         let explorer = Explorer { dataset: &dataset, selection, report: &report };
-        let packed = html::gzip(&Start { edition: number, report: html::head(&explorer)?, sheet: explorer.whole()? })?;
+        let packed = page::gzip(&Start::new(number, &explorer)?)?;
         Ok(Self {
             number,
             packed,
@@ -164,13 +157,13 @@ impl ServedJob {
         Ok(())
     }
 
-    pub fn sheet(&self, range: Range) -> Result<Sheet<Timeline>> {
+    pub fn tile(&self, range: Range) -> Result<Tile<Timeline>> {
         self.explore(range, |fullest, whole| {
-            let mut sheet = fullest.sheet(range)?;
+            let mut tile = fullest.tile(range)?;
             if !std::ptr::eq(fullest.dataset, whole.dataset) && range.1 <= whole.report.job.to_s {
-                whole.supply_traffic(&mut sheet, range)?;
+                whole.supply_traffic(&mut tile, range)?;
             }
-            Ok(sheet)
+            Ok(tile)
         })
     }
 

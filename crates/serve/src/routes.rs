@@ -10,9 +10,8 @@ use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use perfmpi_dataset::ranges;
-use perfmpi_render::html::{self, gzip};
+use perfmpi_render::page::{self, ServerState, gzip};
 use perfmpi_report::explore::{Range, Wanted};
-use serde_json::json;
 
 use super::job::ServedJob;
 
@@ -69,7 +68,7 @@ impl Answer {
     fn into_response(self) -> Response<Full<Bytes>> {
         let (status, body, headers): (StatusCode, Bytes, &[(&str, &str)]) = match self {
             Self::Page => {
-                (StatusCode::OK, html::render_served().into(), &[("content-type", "text/html; charset=utf-8")])
+                (StatusCode::OK, page::render_served().into(), &[("content-type", "text/html; charset=utf-8")])
             }
             Self::Data(packed) => {
                 (StatusCode::OK, packed.into(), &[("content-type", "application/json"), ("content-encoding", "gzip")])
@@ -103,19 +102,19 @@ fn route(path: &str, query: &Query, job: &ServedJob) -> Result<Answer> {
     let range: Option<Range> = time("from").zip(time("to")).filter(|(from_s, to_s)| from_s < to_s);
     Ok(Answer::Data(match (path, range) {
         ("/", _) => return Ok(Answer::Page),
-        ("/api/state", _) => gzip(&json!({"edition": job.edition().number, "end_s": job.end_s()}))?,
+        ("/api/state", _) => gzip(&ServerState { edition: job.edition().number, end_s: job.end_s() })?,
         ("/api/report", _) => job.edition().packed.clone(),
-        ("/api/sheet", Some(range)) => gzip(&job.sheet(range)?)?,
+        ("/api/tile", Some(range)) => gzip(&job.tile(range)?)?,
         ("/api/events", Some(range)) => {
             let named = ranges::parse(query.get("ranks").unwrap_or(&"")).map_err(anyhow::Error::msg)?;
             let near_s = time("near").unwrap_or(range.0.midpoint(range.1));
             job.explore(range, |explorer, _| {
                 let named = named.iter().cloned().flatten().take(MAX_RANKS);
                 let ranks = named.chain(explorer.suspects()).collect();
-                gzip(&explorer.events(&Wanted { range, near_s, ranks, most: MAX_EVENTS })?)
+                gzip(&explorer.events(&Wanted { range, near_s, ranks, max_events: MAX_EVENTS })?)
             })?
         }
-        ("/api/sheet" | "/api/events", None) => {
+        ("/api/tile" | "/api/events", None) => {
             return Ok(Answer::refusal(StatusCode::BAD_REQUEST, "Give from and to, in seconds, and in that order."));
         }
         _ => return Ok(Answer::refusal(StatusCode::NOT_FOUND, "There is no such page.")),

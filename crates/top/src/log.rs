@@ -1,16 +1,16 @@
-//! Remembers findings after their onset has left the minutes that a look covers.
+//! Remembers findings after their onset has left the minutes that a snapshot covers.
 
 use perfmpi_diagnosis::{Finding, rules};
 
-const MOST_ENTRIES: usize = 20;
+const MAX_ENTRIES: usize = 20;
 
-/// Once an onset lies in this first share of a look, too little comes before it for the change to be seen.
+/// Once an onset lies in this first share of a snapshot, too little comes before it for the change to be seen.
 const FADING: f64 = 0.4;
 
 #[derive(Clone)]
 pub struct Entry {
     pub finding: Finding,
-    /// False if the latest look no longer shows it.
+    /// False if the latest snapshot no longer shows it.
     pub is_current: bool,
 }
 
@@ -19,25 +19,26 @@ pub struct Log(Vec<Entry>);
 
 impl Log {
     /// Returns the current findings, worst first, and then the earlier ones, latest first.
-    pub fn take_in(&mut self, findings: &[Finding], (from_s, to_s): (f64, f64)) -> Vec<Entry> {
+    pub fn update(&mut self, findings: &[Finding], (from_s, to_s): (f64, f64)) -> Vec<Entry> {
         let has_faded = |finding: &Finding| {
             let is_old = finding.onset_s.is_some_and(|onset_s| onset_s < from_s + FADING * (to_s - from_s));
-            from_s > 0.0
-                && is_old
-                && ![&rules::hang::CAUSE, &rules::rank_died::CAUSE, &rules::stalled::CAUSE].contains(&finding.cause)
+            let is_lasting =
+                [&rules::hang::CAUSE, &rules::rank_died::CAUSE, &rules::stalled::CAUSE].contains(&finding.cause);
+            from_s > 0.0 && is_old && !is_lasting
         };
         // One that could still be seen, and is not, was a false alarm.
         let mut earlier: Vec<Finding> = self.0.drain(..).map(|entry| entry.finding).filter(has_faded).collect();
         for finding in findings {
             let is_same = |old: &Finding| (old.cause, &old.ranks) == (finding.cause, &finding.ranks);
             let is_new = finding.onset_s.is_some() && !has_faded(finding);
-            let known = earlier.iter().position(is_same).filter(|_| !is_new).map(|at| earlier.remove(at));
+            let position = earlier.iter().position(is_same).filter(|_| !is_new);
+            let known = position.map(|index| earlier.remove(index));
             // The first account of it had the time before to compare with.
             let known = known.filter(|known| known.end_s.is_some() == finding.end_s.is_some());
             self.0.push(Entry { finding: known.unwrap_or_else(|| finding.clone()), is_current: true });
         }
         self.0.extend(earlier.into_iter().map(|finding| Entry { finding, is_current: false }));
-        self.0.truncate(MOST_ENTRIES);
+        self.0.truncate(MAX_ENTRIES);
         self.0.clone()
     }
 }
@@ -49,44 +50,41 @@ mod tests {
     use super::*;
 
     fn finding(cause: &'static Cause, onset_s: Option<f64>) -> Finding {
-        let (headline, summary, advice) = Default::default();
-        let (severity, ranks, evidence) = (Severity::Warning, vec![1], Vec::new());
-        let (end_s, lost_fraction, r#where) = (None, None, None);
         Finding {
             cause,
-            severity,
-            ranks,
+            severity: Severity::Warning,
+            ranks: vec![1],
             onset_s,
-            end_s,
-            lost_fraction,
-            r#where,
-            headline,
-            summary,
-            evidence,
-            advice,
+            end_s: None,
+            lost_fraction: None,
+            r#where: None,
+            headline: String::new(),
+            summary: String::new(),
+            evidence: vec![],
+            advice: String::new(),
             layer: None,
         }
     }
 
-    fn look(log: &mut Log, findings: &[Finding], to_s: f64) -> Vec<(Option<f64>, bool)> {
-        let entries = log.take_in(findings, (to_s - 300.0, to_s));
+    fn snapshot(log: &mut Log, findings: &[Finding], to_s: f64) -> Vec<(Option<f64>, bool)> {
+        let entries = log.update(findings, (to_s - 300.0, to_s));
         entries.iter().map(|entry| (entry.finding.onset_s, entry.is_current)).collect()
     }
 
     #[test]
     fn a_slowdown_keeps_its_onset_when_that_is_out_of_sight() {
         let log = &mut Log::default();
-        assert_eq!(look(log, &[finding(&rules::compute::CAUSE, Some(990.0))], 1000.0), [(Some(990.0), true)]);
-        assert_eq!(look(log, &[finding(&rules::compute::CAUSE, None)], 1400.0), [(Some(990.0), true)]);
-        assert_eq!(look(log, &[], 1500.0), [(Some(990.0), false)]);
-        let again = look(log, &[finding(&rules::compute::CAUSE, Some(1990.0))], 2000.0);
+        assert_eq!(snapshot(log, &[finding(&rules::compute::CAUSE, Some(990.0))], 1000.0), [(Some(990.0), true)]);
+        assert_eq!(snapshot(log, &[finding(&rules::compute::CAUSE, None)], 1400.0), [(Some(990.0), true)]);
+        assert_eq!(snapshot(log, &[], 1500.0), [(Some(990.0), false)]);
+        let again = snapshot(log, &[finding(&rules::compute::CAUSE, Some(1990.0))], 2000.0);
         assert_eq!(again, [(Some(1990.0), true), (Some(990.0), false)]);
     }
 
     #[test]
     fn a_false_alarm_and_a_hang_that_ends_are_forgotten() {
         let log = &mut Log::default();
-        look(log, &[finding(&rules::hang::CAUSE, Some(710.0)), finding(&rules::io::CAUSE, Some(990.0))], 1000.0);
-        assert_eq!(look(log, &[], 1010.0), []);
+        snapshot(log, &[finding(&rules::hang::CAUSE, Some(710.0)), finding(&rules::io::CAUSE, Some(990.0))], 1000.0);
+        assert_eq!(snapshot(log, &[], 1010.0), []);
     }
 }

@@ -1,12 +1,15 @@
 //! Numbers and times as people read and type them.
 
+mod number_format;
 mod parse;
 
 use serde::Serialize;
 
+pub use self::number_format::{Digits, Notation, NumberFormat, Scale};
 pub use self::parse::parse_time;
 
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Share,
@@ -22,92 +25,76 @@ pub enum Unit {
     Megahertz,
 }
 
-/// Three significant digits, for a value from 0 up.
-fn significant(value: f64) -> String {
-    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
-    format!("{value:.decimals$}")
-}
+impl Unit {
+    pub const ALL: [Self; 11] = [
+        Self::Share,
+        Self::Ranks,
+        Self::Cores,
+        Self::Count,
+        Self::PerSecond,
+        Self::Seconds,
+        Self::Bytes,
+        Self::BytesPerSecond,
+        Self::Watts,
+        Self::Celsius,
+        Self::Megahertz,
+    ];
 
-pub fn seconds(seconds: f64) -> String {
-    let whole = seconds.round() as u64;
-    match seconds {
-        0.0 => "0 s".into(),
-        ..0.9995e-6 => format!("{:.0} ns", seconds * 1e9),
-        ..0.9995e-3 => format!("{} µs", significant(seconds * 1e6)),
-        ..0.9995 => format!("{} ms", significant(seconds * 1e3)),
-        ..599.5 => format!("{} s", significant(seconds)),
-        ..3599.5 => format!("{}m {:02}s", whole / 60, whole % 60),
-        _ => format!("{}h {:02}m", whole / 3600, whole / 60 % 60),
+    pub fn format(self) -> NumberFormat {
+        match self {
+            Self::Share => NumberFormat::Percent,
+            Self::Ranks => NumberFormat::Ranks,
+            Self::Cores => NumberFormat::Cores,
+            Self::Count => NumberFormat::Amount,
+            Self::PerSecond => NumberFormat::PerSecond,
+            Self::Seconds => NumberFormat::Seconds,
+            Self::Bytes => NumberFormat::Bytes,
+            Self::BytesPerSecond => NumberFormat::BytesPerSecond,
+            Self::Watts => NumberFormat::Watts,
+            Self::Celsius => NumberFormat::Celsius,
+            Self::Megahertz => NumberFormat::Megahertz,
+        }
+    }
+
+    pub fn show(self, value: f64) -> String {
+        self.format().show(value)
     }
 }
 
-fn scaled(value: u64, base: f64, units: [&str; 6]) -> String {
-    let power = (0..5).find(|&power| value as f64 / base.powi(power) < 999.5).unwrap_or(5);
-    let number = if power == 0 { value.to_string() } else { significant(value as f64 / base.powi(power)) };
-    format!("{number}{}", units[power as usize])
+pub fn seconds(seconds: f64) -> String {
+    NumberFormat::Seconds.show(seconds)
 }
 
 pub fn bytes(bytes: u64) -> String {
-    scaled(bytes, 1000.0, [" B", " kB", " MB", " GB", " TB", " PB"])
+    NumberFormat::Bytes.show(bytes as f64)
 }
 
 /// For a power of two.
 pub fn binary_bytes(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(5);
-    format!("{} {}", bytes >> (10 * power), ["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power as usize])
+    NumberFormat::BinaryBytes.show(bytes as f64)
 }
 
 /// Exact while it is short.
 pub fn count(count: u64) -> String {
-    if count < 1_000_000 { count.to_string() } else { scaled(count, 1000.0, ["", " k", " M", " G", " T", " P"]) }
+    NumberFormat::Count.show(count as f64)
 }
 
 /// For a mean or a rate of bytes.
 pub fn size(mean: f64) -> String {
-    bytes(mean.round() as u64)
+    NumberFormat::Bytes.show(mean)
 }
 
 /// For a mean or a rate of things.
 pub fn amount(mean: f64) -> String {
-    match mean {
-        ..9.95 => format!("{}", (mean * 100.0).round() / 100.0 + 0.0),
-        ..999_500.0 => format!("{mean:.0}"),
-        ..999_500_000.0 => format!("{} million", significant(mean / 1e6)),
-        _ => format!("{} billion", significant(mean / 1e9)),
-    }
+    NumberFormat::Amount.show(mean)
 }
 
-pub fn percent(share: f64) -> String {
-    let decimals = usize::from(share > 0.0 && share < 0.0995);
-    format!("{:.decimals$} %", share * 100.0)
+pub fn percent(fraction: f64) -> String {
+    NumberFormat::Percent.show(fraction)
 }
 
 pub fn energy(joules: f64) -> String {
-    match joules / 3600.0 {
-        hours @ ..0.9995 => format!("{} mWh", significant(hours * 1e3)),
-        hours @ ..999.5 => format!("{} Wh", significant(hours)),
-        hours @ ..999_500.0 => format!("{} kWh", significant(hours / 1e3)),
-        hours => format!("{} MWh", significant(hours / 1e6)),
-    }
-}
-
-impl Unit {
-    pub fn show(self, value: f64) -> String {
-        match self {
-            Self::Share => percent(value),
-            Self::Ranks => format!("{} ranks", amount(value)),
-            Self::Cores if amount(value) == "1" => "1 core".into(),
-            Self::Cores => format!("{} cores", amount(value)),
-            Self::Count => amount(value),
-            Self::PerSecond => format!("{}/s", amount(value)),
-            Self::Seconds => seconds(value),
-            Self::Bytes => size(value),
-            Self::BytesPerSecond => format!("{}/s", size(value)),
-            Self::Watts => format!("{value:.0} W"),
-            Self::Celsius => format!("{value:.0} °C"),
-            Self::Megahertz => format!("{value:.0} MHz"),
-        }
-    }
+    NumberFormat::Joules.show(joules)
 }
 
 /// By Linux's numbers.
@@ -136,5 +123,15 @@ mod tests {
         );
         assert_eq!([999, 999_999, 51_200_000].map(bytes), ["999 B", "1.00 MB", "51.2 MB"]);
         assert_eq!([0, 512, 1 << 21].map(binary_bytes), ["0 B", "512 B", "2 MiB"]);
+    }
+
+    #[test]
+    fn each_format_has_its_digits_and_its_words() {
+        assert_eq!([0.0, 0.004, 0.125, 1.0].map(percent), ["0 %", "0.4 %", "12 %", "100 %"]);
+        assert_eq!([0.5, 1.001, 12.3].map(|cores| Unit::Cores.show(cores)), ["0.5 cores", "1 core", "12 cores"]);
+        assert_eq!([999_999, 1_234_567].map(count), ["999999", "1.23 M"]);
+        assert_eq!(NumberFormat::ExactCount.show(1_004_567.0), "1,004,567");
+        assert_eq!([36.0, 7.2e6].map(energy), ["10.0 mWh", "2.00 kWh"]);
+        assert_eq!(Unit::BytesPerSecond.show(1499.6), "1.50 kB/s");
     }
 }

@@ -11,7 +11,7 @@ use perfmpi_dataset::{Dataset, Name};
 use perfmpi_export::Records;
 use perfmpi_export::notebook::{cell_records, sample_records};
 use perfmpi_merge::DetailChoice;
-use perfmpi_render::notebook::{self, Shown};
+use perfmpi_render::notebook::{self, MimeBundle};
 use perfmpi_render::output;
 
 use crate::arguments::RunArguments;
@@ -115,7 +115,7 @@ fn render(options: &Options, form: Form, dataset: &Dataset) -> Result<String> {
     })
 }
 
-fn in_form(shown: Shown, form: Form) -> Result<String> {
+fn in_form(shown: MimeBundle, form: Form) -> Result<String> {
     Ok(match form {
         Form::Jupyter => serde_json::to_string(&shown)?,
         Form::Html => format!("<!doctype html>\n<meta charset=\"utf-8\">\n{}", shown.html.unwrap_or_default()),
@@ -123,7 +123,7 @@ fn in_form(shown: Shown, form: Form) -> Result<String> {
     })
 }
 
-fn hardware(dataset: &Dataset, limits: &BTreeMap<Name, LevelSample>) -> Result<Shown> {
+fn hardware(dataset: &Dataset, limits: &BTreeMap<Name, LevelSample>) -> Result<MimeBundle> {
     let mut memory = BTreeMap::new();
     dataset.scan(|row: &GpuSample| memory.extend(row.memory_total_bytes.map(|bytes| (row.gpu, bytes))))?;
     let gpus: Vec<_> = dataset.rows::<Gpu>()?.into_iter().map(|gpu| (gpu, memory.get(&gpu.gpu).copied())).collect();

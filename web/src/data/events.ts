@@ -1,21 +1,7 @@
-// Single calls, messages, regions and kernels, sorted into lanes. crates/analysis/src/explore/events.rs defines them.
+// Single calls, messages, regions and kernels, sorted into lanes.
 
-import { bisect } from "../numbers";
-import type { Range } from "./report";
-import type { Extent } from "./sheet";
-
-type Columns<Name extends string> = Record<Name | "start" | "length", number[]>;
-type CallColumn = "paused" | "place" | "count" | "failed" | "peer" | "tag" | "sent" | "received" | "waited" | "late";
-
-export interface PackedEvents extends Extent {
-  ranks: number[];
-  texts: string[];
-  calls: Columns<"rank" | "thread" | "name" | CallColumn>;
-  messages: Columns<"src" | "dst" | "bytes" | "tag">;
-  regions: Columns<"rank" | "thread" | "depth" | "name">;
-  kernels: Columns<"rank" | "gpu" | "stream" | "name">;
-  gaps: Columns<"rank">;
-}
+import type { PackedEvents } from "../generated/types";
+import { bisect, type Range } from "../numbers";
 
 export type Kind = "calls" | "regions" | "kernels";
 
@@ -29,11 +15,11 @@ export interface Lane {
   end: number;
 }
 
-/** In seconds. `reaches` is the latest end so far in the row's lane, which can be searched even if rows overlap. */
+/** In seconds. `maxEnds` is the latest end so far in the row's lane, which can be searched even if rows overlap. */
 export interface Times {
   starts: Float64Array;
   ends: Float64Array;
-  reaches: Float64Array;
+  maxEnds: Float64Array;
 }
 
 export interface Events extends PackedEvents {
@@ -42,17 +28,54 @@ export interface Events extends PackedEvents {
   gapLanes: Map<number, Lane>;
 }
 
-function timesOf({ start, length }: Columns<never>, from_s: number): Times {
-  const [starts, ends] = [new Float64Array(start.length), new Float64Array(start.length)];
+function timesOf({ start, length }: { start: number[]; length: number[] }, from_s: number): Times {
+  const starts = new Float64Array(start.length);
+  const ends = new Float64Array(start.length);
   for (let row = 0, start_ns = 0; row < start.length; row++) {
     start_ns += start[row];
-    [starts[row], ends[row]] = [from_s + start_ns / 1e9, from_s + (start_ns + length[row]) / 1e9];
+    starts[row] = from_s + start_ns / 1e9;
+    ends[row] = from_s + (start_ns + length[row]) / 1e9;
   }
-  return { starts, ends, reaches: ends.slice() };
+  return { starts, ends, maxEnds: ends.slice() };
 }
 
-function accumulate({ reaches }: Times, first: number, end: number): void {
-  for (let row = first + 1; row < end; row++) reaches[row] = Math.max(reaches[row], reaches[row - 1]);
+function accumulateMaxEnds({ maxEnds }: Times, first: number, end: number): void {
+  for (let row = first + 1; row < end; row++) maxEnds[row] = Math.max(maxEnds[row], maxEnds[row - 1]);
+}
+
+/** Cuts a table into lanes wherever one of the key columns changes. The first of them is the rank. */
+function lanesOf(kind: Lane["kind"], times: Times, keys: number[][], label: (row: number) => string): Lane[] {
+  const [ranks] = keys;
+  const lanes: Lane[] = [];
+  let first = 0;
+  while (first < ranks.length) {
+    let end = first + 1;
+    while (end < ranks.length && keys.every((key) => key[end] === key[first])) end++;
+    accumulateMaxEnds(times, first, end);
+    lanes.push({ kind, rank: ranks[first], label: label(first), first, end });
+    first = end;
+  }
+  return lanes;
+}
+
+const threadLabel = (thread: number): string => (thread ? `thread ${thread}` : "");
+
+function lanesByRank({ ranks, calls, regions, kernels }: PackedEvents, times: Events["times"]): Map<number, Lane[]> {
+  const callLabel = (row: number): string => threadLabel(calls.thread[row]);
+  const regionLabel = (row: number): string => `${threadLabel(regions.thread[row])} regions`;
+  const kernelLabel = (row: number): string => `GPU ${kernels.gpu[row]} stream ${kernels.stream[row]}`;
+  const all = [
+    ...lanesOf("calls", times.calls, [calls.rank, calls.thread], callLabel),
+    ...lanesOf("regions", times.regions, [regions.rank, regions.thread, regions.depth], regionLabel),
+    ...lanesOf("kernels", times.kernels, [kernels.rank, kernels.gpu, kernels.stream], kernelLabel),
+  ];
+  const byRank = new Map(ranks.map((rank): [number, Lane[]] => [rank, []]));
+  for (const lane of all) byRank.get(lane.rank)?.push(lane);
+  // The first thread's calls have a lane even if there are none, since it carries the rank's name.
+  for (const [rank, lanes] of byRank) {
+    if (lanes[0]?.label !== "") lanes.unshift({ kind: "calls", rank, label: "", first: 0, end: 0 });
+  }
+  return byRank;
 }
 
 export function unpack(packed: PackedEvents): Events {
@@ -64,38 +87,13 @@ export function unpack(packed: PackedEvents): Events {
     messages: timesOf(messages, from_s),
     gaps: timesOf(gaps, from_s),
   };
-  accumulate(times.messages, 0, messages.start.length);
-  const cut = (kind: Lane["kind"], keys: number[][], label: (row: number) => string): Lane[] => {
-    const found: Lane[] = [];
-    for (let first = 0, end = 1; first < keys[0].length; first = end++) {
-      while (end < keys[0].length && keys.every((key) => key[end] === key[first])) end++;
-      accumulate(times[kind], first, end);
-      found.push({ kind, rank: keys[0][first], label: label(first), first, end });
-    }
-    return found;
-  };
-  const thread = (number: number): string => (number ? `thread ${number}` : "");
-  const lanes = new Map(packed.ranks.map((rank): [number, Lane[]] => [rank, []]));
-  const ofCalls = cut("calls", [calls.rank, calls.thread], (row) => thread(calls.thread[row]));
-  for (const lane of ofCalls) lanes.get(lane.rank)?.push(lane);
-  for (const [rank, own] of lanes) {
-    if (own[0]?.label !== "") own.unshift({ kind: "calls", rank, label: "", first: 0, end: 0 });
-  }
-  const others = [
-    ...cut("regions", [regions.rank, regions.thread, regions.depth], (row) => `${thread(regions.thread[row])} regions`),
-    ...cut(
-      "kernels",
-      [kernels.rank, kernels.gpu, kernels.stream],
-      (row) => `GPU ${kernels.gpu[row]} stream ${kernels.stream[row]}`,
-    ),
-  ];
-  for (const lane of others) lanes.get(lane.rank)?.push(lane);
-  const gapLanes = new Map(cut("gaps", [gaps.rank], () => "").map((lane) => [lane.rank, lane]));
-  return { ...packed, times, lanes, gapLanes };
+  accumulateMaxEnds(times.messages, 0, messages.start.length);
+  const gapLanes = new Map(lanesOf("gaps", times.gaps, [gaps.rank], () => "").map((lane) => [lane.rank, lane]));
+  return { ...packed, times, lanes: lanesByRank(packed, times), gapLanes };
 }
 
 /** The rows that may touch a range: the first, and the one after the last. */
-export function rowsIn({ starts, reaches }: Times, rows: { first: number; end: number }, [from, to]: Range): Range {
-  const first = bisect(rows.first, rows.end, (row) => reaches[row] < from);
+export function rowsIn({ starts, maxEnds }: Times, rows: { first: number; end: number }, [from, to]: Range): Range {
+  const first = bisect(rows.first, rows.end, (row) => maxEnds[row] < from);
   return [first, bisect(first, rows.end, (row) => starts[row] <= to)];
 }

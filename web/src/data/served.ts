@@ -1,32 +1,36 @@
 // The data of `perfreport serve`, which is asked for as the view moves and as the job goes on.
 
-import { announce, change, state } from "../state";
-import { type Events, type PackedEvents, unpack } from "./events";
-import type { Range, Report } from "./report";
-import { covers, type Sheet } from "./sheet";
+import type { PackedEvents, ServerState, Start, Tile } from "../generated/types";
+import type { Range } from "../numbers";
+import { notify, setState, state } from "../state";
+import { type Events, unpack } from "./events";
 import { type Needs, Store } from "./store";
+import { covers } from "./tile";
 
-interface Start {
-  edition: number;
-  report: Report;
-  sheet: Sheet;
+interface Task {
+  /** It names what is asked for, which is asked only once. */
+  name: string;
+  run: () => Promise<unknown>;
 }
 
 const FOLLOW_MS = 2000;
 const SETTLE_MS = 150;
-const MOST_SHEETS = 8;
-const MOST_EVENT_BLOCKS = 2;
+const MAX_TILES = 8;
+const MAX_EVENT_BLOCKS = 2;
 
-/** A view gets a closer sheet once it shows fewer bins than this, down to a view of this length. */
-const FEWEST_BINS = 100;
-const SHORTEST_SHEET_S = 0.01;
+/** A view gets a closer tile once it shows fewer bins than this, down to a view of this length. */
+const MIN_BINS = 100;
+const MIN_TILE_S = 0.01;
 
 /** Single calls are asked for when a view has no more than about so many. */
-const MOST_CALLS = 150_000;
+const MAX_CALLS = 150_000;
+
+/** Of a job with more ranks than the first, the server sends the events of only so many as the second. */
+const MAX_RANKS_IN_FULL = 128;
 const CHOSEN_RANKS = 32;
 
 /** The last seconds of a running job are not yet written by all ranks. */
-const RAGGED_S = 5;
+const UNSETTLED_S = 5;
 
 async function get<Answer>(route: string, query: Record<string, number | string> = {}): Promise<Answer> {
   const token = new URLSearchParams(location.search).get("token") ?? "";
@@ -37,16 +41,16 @@ async function get<Answer>(route: string, query: Record<string, number | string>
 }
 
 export class Served extends Store {
-  readonly held = null;
+  readonly storedEvents = null;
   isPaused = false;
   private needs?: Needs;
   private timer = 0;
   private isBusy = false;
   /** Requests that were answered, with less than was asked for or not. */
-  private readonly asked = new Set<string>();
+  private readonly answered = new Set<string>();
 
   private constructor(private start: Start) {
-    super(start.report, start.sheet);
+    super(start.report, start.tile);
     this.follow();
   }
 
@@ -78,13 +82,13 @@ export class Served extends Store {
   }
 
   private async attempt<Result>(task: () => Promise<Result>): Promise<Result | undefined> {
-    this.say("Loading…");
+    this.setStatus("Loading…");
     try {
       const result = await task();
-      this.say("");
+      this.setStatus("");
       return result;
     } catch (error) {
-      this.say(`No answer from perfreport serve: ${(error as Error).message}`);
+      this.setStatus(`No answer from perfreport serve: ${(error as Error).message}`);
     }
   }
 
@@ -93,54 +97,62 @@ export class Served extends Store {
     if (this.isBusy) return;
     this.isBusy = true;
     for (let next = this.nextTask(); next; next = this.nextTask()) {
-      this.asked.add(next[0]);
-      await this.attempt(next[1]);
+      this.answered.add(next.name);
+      await this.attempt(next.run);
     }
     this.isBusy = false;
   }
 
-  private nextTask(): [name: string, task: () => Promise<unknown>] | undefined {
+  private nextTask(): Task | undefined {
     if (!this.needs) return undefined;
     const { view, selection, ranks } = this.needs;
     const length = view[1] - view[0];
     const around = this.within([view[0] - length / 2, view[1] + length / 2]);
-    const tasks: [string, () => Promise<unknown>][] = [];
-    const events = this.eventsIn(view);
-    const hasRanks = ranks.slice(0, CHOSEN_RANKS).every((rank) => events?.lanes.has(rank));
-    const share = Math.min(1, (this.report.ranks.length > 128 ? CHOSEN_RANKS : Infinity) / this.report.ranks.length);
-    if (!(events && covers(events, view) && hasRanks) && this.keptCalls(view) * share <= MOST_CALLS) {
-      tasks.push([`events ${view} ${ranks}`, () => this.getEvents(around, ranks, view[0] + length / 2)]);
+    const tasks: Task[] = [];
+    if (this.lacksEvents(view, ranks) && this.callsToSend(view) <= MAX_CALLS) {
+      tasks.push({ name: `events ${view} ${ranks}`, run: () => this.getEvents(around, ranks, view[0] + length / 2) });
     }
-    const sheet = this.finestOver(view);
-    if (length >= SHORTEST_SHEET_S && sheet.bin_s * FEWEST_BINS > length) {
-      tasks.push([`sheet ${view}`, () => this.getSheet(around)]);
+    if (length >= MIN_TILE_S && this.finestOver(view).bin_s * MIN_BINS > length) {
+      tasks.push({ name: `tile ${view}`, run: () => this.getTile(around) });
     }
-    if (selection) tasks.push([`selection ${selection}`, () => this.getSheet(this.within(selection))]);
-    return tasks.find(([name]) => !this.asked.has(name));
+    if (selection) tasks.push({ name: `selection ${selection}`, run: () => this.getTile(this.within(selection)) });
+    return tasks.find(({ name }) => !this.answered.has(name));
   }
 
-  private async getSheet([from, to]: Range): Promise<void> {
-    const sheet = await get<Sheet>("sheet", { from, to });
-    if (sheet.lives.length !== this.report.ranks.length) return;
-    const isNeeded = (old: Sheet): boolean => old === this.finestOver(this.needs?.selection ?? this.extent);
-    const oldest = this.closer.length >= MOST_SHEETS ? this.closer.find((old) => !isNeeded(old)) : undefined;
-    if (oldest) this.forget("sheet");
-    this.closer = [...this.closer.filter((old) => old !== oldest), sheet];
-    announce("sheets");
+  private lacksEvents(view: Range, ranks: number[]): boolean {
+    const events = this.eventsIn(view);
+    if (!events || !covers(events, view)) return true;
+    return ranks.slice(0, CHOSEN_RANKS).some((rank) => !events.lanes.has(rank));
+  }
+
+  private callsToSend(view: Range): number {
+    const rankCount = this.report.ranks.length;
+    return this.keptCallsIn(view) * (rankCount > MAX_RANKS_IN_FULL ? CHOSEN_RANKS / rankCount : 1);
+  }
+
+  private async getTile([from, to]: Range): Promise<void> {
+    const tile = await get<Tile>("tile", { from, to });
+    if (tile.lives.length !== this.report.ranks.length) return;
+    const isNeeded = (old: Tile): boolean => old === this.finestOver(this.needs?.selection ?? this.extent);
+    const oldest = this.closeUps.length >= MAX_TILES ? this.closeUps.find((old) => !isNeeded(old)) : undefined;
+    if (oldest) this.forget("tile");
+    this.closeUps = [...this.closeUps.filter((old) => old !== oldest), tile];
+    notify("tiles");
   }
 
   private async getEvents([from, to]: Range, ranks: number[], near: number): Promise<Events> {
     const chosen = ranks.slice(0, CHOSEN_RANKS).join(",");
     const events = unpack(await get<PackedEvents>("events", { from, to, near, ranks: chosen }));
     this.forget("events");
-    this.events = [...this.events, events].slice(-MOST_EVENT_BLOCKS);
-    announce("events");
+    this.events = [...this.events, events].slice(-MAX_EVENT_BLOCKS);
+    notify("events");
     return events;
   }
 
   /** All but the latest, since their answers may be gone. */
   private forget(kind: string): void {
-    for (const name of [...this.asked].filter((name) => name.startsWith(kind)).slice(0, -1)) this.asked.delete(name);
+    for (const name of [...this.answered].filter((name) => name.startsWith(kind)).slice(0, -1))
+      this.answered.delete(name);
   }
 
   private async follow(): Promise<void> {
@@ -151,31 +163,33 @@ export class Served extends Store {
       if (this.isPaused || document.hidden || getSelection()?.isCollapsed === false) continue;
       try {
         await this.catchUp();
-        if (this.isUnanswered) this.say("");
+        if (this.isUnanswered) this.setStatus("");
       } catch (error) {
-        this.say(`No answer from perfreport serve: ${(error as Error).message}`);
+        this.setStatus(`No answer from perfreport serve: ${(error as Error).message}`);
       }
     }
   }
 
   private async catchUp(): Promise<void> {
-    const { edition, end_s } = await get<{ edition: number; end_s: number }>("state");
+    const { edition, end_s } = await get<ServerState>("state");
     const before = this.extent[1];
     if (edition !== this.start.edition) {
       this.start = await get<Start>("report");
       const isSameJob = this.start.report.ranks.length === this.report.ranks.length;
-      const isSettled = ({ to_s }: { to_s: number }): boolean => isSameJob && to_s < before - RAGGED_S;
-      [this.closer, this.events] = [this.closer.filter(isSettled), this.events.filter(isSettled)];
-      [this.report, this.whole] = [this.start.report, this.start.sheet];
-      this.asked.clear();
-      announce("report");
-    } else if (end_s > before + RAGGED_S) {
-      this.closer = this.closer.filter((sheet) => sheet.to_s < before || sheet.to_s <= this.whole.to_s);
-      await this.getSheet([Math.max(this.whole.from_s, this.whole.to_s - RAGGED_S), end_s]);
+      const isSettled = ({ to_s }: { to_s: number }): boolean => isSameJob && to_s < before - UNSETTLED_S;
+      this.closeUps = this.closeUps.filter(isSettled);
+      this.events = this.events.filter(isSettled);
+      this.report = this.start.report;
+      this.whole = this.start.tile;
+      this.answered.clear();
+      notify("report");
+    } else if (end_s > before + UNSETTLED_S) {
+      this.closeUps = this.closeUps.filter((tile) => tile.to_s < before || tile.to_s <= this.whole.to_s);
+      await this.getTile([Math.max(this.whole.from_s, this.whole.to_s - UNSETTLED_S), end_s]);
     }
     const gained = this.extent[1] - before;
     if (state.view && state.view[1] >= before && gained > 0) {
-      change({ view: [state.view[0] + gained, this.extent[1]] });
+      setState({ view: [state.view[0] + gained, this.extent[1]] });
     }
   }
 }

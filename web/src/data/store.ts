@@ -1,10 +1,13 @@
 // What the page knows of the run. It grows as blocks of the file are unpacked, or as the server answers.
 
-import { overlap, sum } from "../numbers";
-import { announce } from "../state";
+import type { PageReport, Tile } from "../generated/types";
+import { type Range, sum } from "../numbers";
+import { notify } from "../state";
 import type { Events } from "./events";
-import type { Range, Report } from "./report";
-import { covers, type Extent, rangeOf, type Sheet, shares, weighed } from "./sheet";
+import { binWeights, covers, type Extent, fractionOfView, weightedSum } from "./tile";
+
+/** Events that fill less of the view are not shown. */
+export const MIN_VISIBLE_FRACTION = 0.02;
 
 export interface Needs {
   view: Range;
@@ -13,17 +16,17 @@ export interface Needs {
 }
 
 export abstract class Store {
-  /** Closer looks than `whole`, in any order. */
-  protected closer: Sheet[] = [];
+  /** Tiles with shorter bins than `whole`, in any order. */
+  protected closeUps: Tile[] = [];
   protected events: Events[] = [];
   /** What is being loaded, or why it could not be. */
   status = "";
   /** Where single events can be had. Null if that is wherever the recording has them. */
-  abstract readonly held: Extent[] | null;
+  abstract readonly storedEvents: Extent[] | null;
 
   constructor(
-    public report: Report,
-    public whole: Sheet,
+    public report: PageReport,
+    public whole: Tile,
   ) {}
 
   /** Starts to get what these call for. */
@@ -33,37 +36,39 @@ export abstract class Store {
   abstract eventsNear(time: number, ranks: number[], wanted: Range): Promise<Events | undefined>;
 
   /** Coarsest first. */
-  get sheets(): Sheet[] {
-    return [this.whole, ...[...this.closer].sort((a, b) => b.bin_s - a.bin_s)];
+  get tiles(): Tile[] {
+    return [this.whole, ...[...this.closeUps].sort((a, b) => b.bin_s - a.bin_s)];
   }
 
   get extent(): Range {
-    const to = Math.max(...this.sheets.map((sheet) => sheet.to_s));
+    const to = Math.max(...this.tiles.map((tile) => tile.to_s));
     return [this.whole.from_s, Math.max(to, this.whole.from_s + 1e-6)];
   }
 
-  finestOver(range: Range): Sheet {
-    return this.sheets.filter((sheet) => covers(sheet, range)).at(-1) ?? this.whole;
+  /** Whether `whole` covers the tile's time too. It lacks the newest of a running job. */
+  isCloseUp(tile: Tile): boolean {
+    return tile !== this.whole && tile.to_s <= this.whole.to_s;
+  }
+
+  finestOver(range: Range): Tile {
+    return this.tiles.filter((tile) => covers(tile, range)).at(-1) ?? this.whole;
   }
 
   /** Those that fill most of the view, unless they would be a sliver. Of equals, the latest. */
   eventsIn(view: Range): Events | undefined {
-    const share = (events: Events): number => overlap(rangeOf(events), view) / (view[1] - view[0]);
-    const best = [...this.events].sort((a, b) => share(a) - share(b)).at(-1);
-    return best && share(best) >= SLIVER ? best : undefined;
+    const best = [...this.events].sort((a, b) => fractionOfView(a, view) - fractionOfView(b, view)).at(-1);
+    return best && fractionOfView(best, view) >= MIN_VISIBLE_FRACTION ? best : undefined;
   }
 
   /** About how many single calls were kept in a range. */
-  keptCalls(range: Range): number {
-    const sheet = this.finestOver(range);
-    const weights = shares(sheet, sheet.bin_s, range).map((share, bin) => share * sheet.kept[bin]);
-    return sum(sheet.ledger.calls.map((calls) => weighed(calls.count, weights)));
+  keptCallsIn(range: Range): number {
+    const tile = this.finestOver(range);
+    const weights = binWeights(tile, tile.bin_s, range).map((share, bin) => share * tile.kept[bin]);
+    return sum(tile.totals.calls.map((calls) => weightedSum(calls.count, weights)));
   }
 
-  protected say(status: string): void {
+  protected setStatus(status: string): void {
     this.status = status;
-    announce("status");
+    notify("status");
   }
 }
-
-export const SLIVER = 0.02;

@@ -1,80 +1,93 @@
-import { begin, canvas, fillCell, write } from "../canvas";
-import type { Report } from "../data/report";
-import { choices, element, section } from "../dom";
-import { largest, roundStep } from "../numbers";
-import { change, state } from "../state";
-import { numeric, table, text } from "../table";
+// The communication matrix, and its busiest pairs.
+
+import { canvas, fillCell, resetCanvas, write } from "../canvas";
+import { element, section, toggleGroup } from "../dom";
+import { COLUMNS } from "../generated/declarations";
+import type { Pair, Table } from "../generated/types";
+import { maxOf, roundStep } from "../numbers";
+import { type State, setState, state } from "../state";
+import { fillTable, showTable } from "../table";
 import { cssColour, heatColour, heatLegend } from "../theme";
 import { describeOnHover } from "../tooltip";
 import { bytes, count } from "../units";
 import type { Matrix } from "./totals";
 
+const TITLE = "Communication matrix";
 const MARGIN = 48;
-const LARGEST_SIDE = 400;
-const BUSIEST = 20;
+const MAX_SIDE = 400;
+const MAX_CELL_SIDE = 48;
+const MAX_PAIRS = 20;
 const FORMATS = { bytes, messages: count };
+const MEASURES: [State["matrix"], string][] = [
+  ["bytes", "Bytes"],
+  ["messages", "Messages"],
+];
 
-/** `pairs` are the report's own, if the matrix is of its whole time. */
-export function matrixSection(ranks: number, { group, size, cells }: Matrix, pairs?: Report["pairs"]): HTMLElement {
-  const title = "Communication matrix";
-  if (!cells.length) return section(title, "No point-to-point message was sent. Collectives are not in the matrix.");
-  const step = Math.min(48, Math.floor(LARGEST_SIDE / size));
-  const [side, measure] = [step * size, state.matrix];
-  const ranksOf = (index: number): string =>
-    group > 1 ? `${index * group}-${Math.min((index + 1) * group, ranks) - 1}` : String(index);
-  const most = largest(cells.map((cell) => cell[measure])) || 1;
+/** The ranks that a row or a column stands for. */
+function ranksOf({ group }: Matrix, rankCount: number, index: number): string {
+  return group > 1 ? `${index * group}-${Math.min((index + 1) * group, rankCount) - 1}` : String(index);
+}
 
-  const node = canvas(title);
-  const pen = begin(node, MARGIN + side + 16, MARGIN + side + 6);
-  fillCell(pen, cssColour("rule"), [MARGIN, MARGIN, MARGIN + side, MARGIN + side]);
+function drawMatrix(matrix: Matrix, rankCount: number, maxValue: number): HTMLElement {
+  const { group, size, cells } = matrix;
+  const step = Math.min(MAX_CELL_SIDE, Math.floor(MAX_SIDE / size));
+  const side = step * size;
+  const node = canvas(TITLE);
+  const context = resetCanvas(node, MARGIN + side + 16, MARGIN + side + 6);
+  fillCell(context, cssColour("rule"), [MARGIN, MARGIN, MARGIN + side, MARGIN + side]);
   for (const cell of cells) {
-    const [y, x] = [MARGIN + cell.row * step, MARGIN + cell.column * step];
-    fillCell(pen, heatColour(cell[measure] / most), [x, y, x + step, y + step]);
+    const x = MARGIN + cell.column * step;
+    const y = MARGIN + cell.row * step;
+    fillCell(context, heatColour(cell[state.matrix] / maxValue), [x, y, x + step, y + step]);
   }
   for (let index = 0; index < size; index += roundStep(Math.max(1, 30 / step))) {
-    write(pen, String(index * group), MARGIN + (index + 0.5) * step, MARGIN - 9, "center");
-    write(pen, String(index * group), MARGIN - 5, MARGIN + (index + 0.5) * step, "right");
+    write(context, String(index * group), MARGIN + (index + 0.5) * step, MARGIN - 9, "center");
+    write(context, String(index * group), MARGIN - 5, MARGIN + (index + 0.5) * step, "right");
   }
-  write(pen, "receiver", MARGIN + side / 2, MARGIN - 26, "center");
-  pen.rotate(-Math.PI / 2);
-  write(pen, "sender", -MARGIN - side / 2, 8, "center");
+  write(context, "receiver", MARGIN + side / 2, MARGIN - 26, "center");
+  context.rotate(-Math.PI / 2);
+  write(context, "sender", -MARGIN - side / 2, 8, "center");
   describeOnHover(node, (x, y) => {
     const [row, column] = [y, x].map((position) => Math.floor((position - MARGIN) / step));
     const cell = cells.find((candidate) => candidate.row === row && candidate.column === column);
+    if (!cell) return null;
     const noun = group > 1 ? "ranks" : "rank";
-    const heading = `From ${noun} ${ranksOf(row)} to ${noun} ${ranksOf(column)}`;
-    return cell ? [heading, `${count(cell.messages)} messages, ${bytes(cell.bytes)}`] : null;
+    return [
+      `From ${noun} ${ranksOf(matrix, rankCount, row)} to ${noun} ${ranksOf(matrix, rankCount, column)}`,
+      `${count(cell.messages)} messages, ${bytes(cell.bytes)}`,
+    ];
   });
+  return node;
+}
 
-  const options: [typeof measure, string][] = [
-    ["bytes", "Bytes"],
-    ["messages", "Messages"],
-  ];
-  const picker = choices(options, measure, (matrix) => change({ matrix }));
-  const busiest = pairs
-    ? table(pairs, [
-        numeric("From", (pair) => pair.src, String),
-        numeric("To", (pair) => pair.dst, String),
-        numeric("Bytes", (pair) => pair.bytes, bytes),
-        numeric("Messages", (pair) => pair.messages, count),
-        numeric("Received", (pair) => pair.messages_received, count, "How many of them the receiver has taken."),
-      ])
-    : table([...cells].sort((a, b) => b[measure] - a[measure]).slice(0, BUSIEST), [
-        text("From", (cell) => ranksOf(cell.row)),
-        text("To", (cell) => ranksOf(cell.column)),
-        numeric("Bytes", (cell) => cell.bytes, bytes),
-        numeric("Messages", (cell) => cell.messages, count),
-      ]);
-  const columns = element(
-    "div",
-    "columns",
-    element("div", "", element("div", "legend", picker, heatLegend(most, FORMATS[measure])), node),
-    element("div", "", element("h3", "", "Busiest pairs"), busiest),
-  );
-  const groups = group > 1 ? `, in groups of ${group}` : "";
+function busiestCells(matrix: Matrix, rankCount: number): Table {
+  const busiest = [...matrix.cells].sort((a, b) => b[state.matrix] - a[state.matrix]).slice(0, MAX_PAIRS);
+  const rows = busiest.map((cell) => ({
+    ...cell,
+    senders: ranksOf(matrix, rankCount, cell.row),
+    receivers: ranksOf(matrix, rankCount, cell.column),
+  }));
+  return fillTable(COLUMNS.matrix_cells, rows);
+}
+
+/** `pairs` are the report's own, if the matrix is of its whole time. */
+export function matrixSection(rankCount: number, matrix: Matrix, pairs?: Pair[]): HTMLElement {
+  if (!matrix.cells.length) {
+    return section(TITLE, "No point-to-point message was sent. Collectives are not in the matrix.");
+  }
+  const maxValue = maxOf(matrix.cells.map((cell) => cell[state.matrix])) || 1;
+  const picker = toggleGroup(MEASURES, state.matrix, (measure) => setState({ matrix: measure }));
+  const legend = element("div", "legend", picker, heatLegend(maxValue, FORMATS[state.matrix]));
+  const busiest = pairs ? fillTable(COLUMNS.pairs, pairs) : busiestCells(matrix, rankCount);
+  const groups = matrix.group > 1 ? `, in groups of ${matrix.group}` : "";
   return section(
-    title,
+    TITLE,
     `Point-to-point traffic by rank${groups}; grey means none. Collectives are not included.`,
-    columns,
+    element(
+      "div",
+      "columns",
+      element("div", "", legend, drawMatrix(matrix, rankCount, maxValue)),
+      element("div", "", element("h3", "", "Busiest pairs"), showTable(busiest)),
+    ),
   );
 }

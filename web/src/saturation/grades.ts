@@ -1,32 +1,19 @@
 // The two verdicts on the GPUs, and the bar of what they spent their time on.
 
-import type { Report } from "../data/report";
-import { GRADES, type Idle, type Verdict } from "../data/saturation";
 import { bar, button, type Child, element } from "../dom";
+import { GRADES } from "../generated/declarations";
+import type { PageGpus, PageReport, Verdict } from "../generated/types";
 import { percent } from "../units";
 
-/** Each with the class that colours it. */
-const parts = (idle: Idle): [share: number, colour: string, name: string][] => [
-  [1 - idle.total, "transfer", "busy"],
-  [idle.mpi, "wait", "idle: ranks in MPI"],
-  [idle.computing, "compute", "idle: host computing"],
-  [idle.off_cpu, "collective", "idle: off the CPU"],
-  [idle.unused, "unused", "unused"],
-];
-
-export const timeBar = (idle: Idle): HTMLElement =>
-  bar(...parts(idle).map(([share, colour]): [number, string] => [share, colour]));
-
-export function timeLegend(idle: Idle): HTMLElement {
-  const present = parts(idle).filter(([share]) => share >= 0.0005);
-  const keys = present.map(([share, colour, name]) =>
-    element("span", "key", element("i", colour), `${percent(share)} ${name}`),
-  );
+export function timeLegend(split: PageGpus["time_split"]): HTMLElement {
+  const keys = split.map(([{ fill }, label]) => element("span", "key", element("i", fill), label));
   return element("p", "legend", ...keys);
 }
 
-function tile({ title, meaning, mean, grade, limits }: Verdict): HTMLElement {
-  const scale = GRADES.map((name, at) => `${name} ${at < 3 ? "≤" : ">"} ${100 * limits[Math.min(at, 2)]} %`);
+function card({ title, meaning, mean, grade, limits }: Verdict): HTMLElement {
+  const scale = GRADES.map((name, index) =>
+    index < limits.length ? `${name} ≤ ${100 * limits[index]} %` : `${name} > ${100 * limits[index - 1]} %`,
+  );
   return element(
     "div",
     `grade is-${grade}`,
@@ -37,12 +24,12 @@ function tile({ title, meaning, mean, grade, limits }: Verdict): HTMLElement {
   );
 }
 
-export function grades({ saturation }: Report): Child {
-  if (!saturation) return false;
-  const { utilisation, arithmetic, idle } = saturation;
-  const more = button("See each GPU", () => document.getElementById("gpu-saturation")?.scrollIntoView());
-  const legend = idle ? timeLegend(idle) : element("p", "legend");
-  legend.append(more);
-  const tiles = element("div", "columns", tile(utilisation), tile(arithmetic));
-  return element("div", "grades", tiles, idle !== null && timeBar(idle), legend);
+export function grades({ gpus }: PageReport): Child {
+  if (!gpus) return false;
+  const { saturation, time_split } = gpus;
+  const cards = element("div", "columns", card(saturation.utilisation), card(saturation.arithmetic));
+  const timeBar = time_split.length > 0 && bar(time_split.map(([segment]) => segment));
+  const legend = timeLegend(time_split);
+  legend.append(button("See each GPU", () => document.getElementById("gpu-saturation")?.scrollIntoView()));
+  return element("div", "grades", cards, timeBar, legend);
 }

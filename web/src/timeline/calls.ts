@@ -1,172 +1,180 @@
 // The panel of single calls, regions and kernels.
 
-import { begin, canvas, fillCell, fitted, HATCHING_CSS, type Pen, write } from "../canvas";
-import { type Events, type Lane, rowsIn } from "../data/events";
-import type { Range } from "../data/report";
-import { shares } from "../data/sheet";
+import { type Context, canvas, ellipsised, fillCell, HATCHING_CSS, resetCanvas, write } from "../canvas";
+import type { Events, Lane } from "../data/events";
 import type { Store } from "../data/store";
+import { binWeights } from "../data/tile";
 import { button, element, key } from "../dom";
-import { bisect, clamp, overlap } from "../numbers";
-import { jump, state, watch } from "../state";
+import { clamp, type Range } from "../numbers";
+import { subscribe } from "../state";
 import { cssColour, KERNEL, REGION, TRANSFER, WAIT } from "../theme";
 import { describeOnHover } from "../tooltip";
-import { arrowAt, describeEvent, describeMessage, eventAt } from "./details";
-import { type Arrow, arrows, LANE, paintArrows, paintLanes } from "./lanes";
+import { arrowAt, describeEvent, describeMessage, eventAt, NEAR_PIXELS } from "./details";
+import { type Arrow, arrows, LANE_HEIGHT, paintArrows, paintLanes } from "./lanes";
 import { byHost, rankLabel, ranksOfInterest, toggleRank } from "./rows";
 import { LEFT, type Scale } from "./scale";
+import { hasCalls, zoomToCalls } from "./zoom";
 
-const MOST_LANES_IN_SIGHT = 18;
+const MAX_LANES_IN_SIGHT = 18;
 
-/** A view of single calls has three steps, if those are between so many calls of a rank. */
-const FEWEST_CALLS = 6;
-const MOST_CALLS = 40;
+/** More arrows than this are drawn paler. */
+const MAX_STRONG_ARROWS = 200;
 
-/** A stretch near `time` in which each call can be seen. */
-function closeUp(events: Events, time: number, step_s: number): Range | undefined {
-  const { starts, ends } = events.times.calls;
-  const lanes = [...events.lanes.values()].flat().filter((lane) => lane.kind === "calls" && lane.end > lane.first);
-  const lane = lanes.sort((a, b) => b.end - b.first - (a.end - a.first))[0];
-  if (!lane) return undefined;
-  const gaps = events.gapLanes.get(lane.rank);
-  const isApart = (row: number): boolean => {
-    const middle = (ends[row] + starts[row + 1]) / 2;
-    const [first, end] = gaps ? rowsIn(events.times.gaps, gaps, [middle, middle]) : [0, 0];
-    return end > first;
-  };
-  let last = clamp(
-    bisect(lane.first, lane.end, (row) => starts[row] < time),
-    lane.first,
-    lane.end - 1,
-  );
-  let first = last;
-  const isShort = (): boolean =>
-    last - first < FEWEST_CALLS || (last - first < MOST_CALLS && starts[last] - starts[first] < 3 * step_s);
-  while (isShort() && last + 1 < lane.end && !isApart(last)) last++;
-  while (isShort() && first > lane.first && !isApart(first - 1)) first--;
-  // The last call may be one that never returned.
-  const length = first < last ? starts[last] - starts[first] : ends[last] - starts[last];
-  return [starts[first] - length / 20, Math.min(ends[last], starts[last] + length) + length / 20];
-}
-
-export async function zoomToCalls(store: Store, scale: Scale): Promise<void> {
-  const [from, to] = scale.view;
-  const isSelected = state.selection !== null && overlap(state.selection, scale.view) > 0;
-  const wanted = (isSelected && state.selection) || scale.view;
-  const time = (Math.max(wanted[0], from) + Math.min(wanted[1], to)) / 2;
-  const events = await store.eventsNear(time, state.ranks, wanted);
-  const range = events && closeUp(events, time, store.report.steps.median_s ?? 0);
-  if (!range) return;
-  jump({ view: scale.asView(range) });
-  document.querySelector(".calls")?.scrollIntoView({ block: "nearest" });
-}
-
-export const hasCalls = (store: Store): boolean => (store.held ? store.held.length > 0 : true);
-
-function whyNone(store: Store, view: Range): string {
-  const sheet = store.finestOver(view);
-  if (!shares(sheet, sheet.bin_s, view).some((share, bin) => share > 0 && sheet.kept[bin] > 0)) {
+function whyNoCalls(store: Store, view: Range): string {
+  const tile = store.finestOver(view);
+  if (!binWeights(tile, tile.bin_s, view).some((share, bin) => share > 0 && tile.kept[bin] > 0)) {
     return "Only counters were kept for this time, and no single calls.";
   }
-  const isHeld = !store.held || store.held.some(({ from_s, to_s }) => from_s < view[1] && to_s > view[0]);
-  return isHeld
+  const isStored =
+    !store.storedEvents || store.storedEvents.some(({ from_s, to_s }) => from_s < view[1] && to_s > view[0]);
+  return isStored
     ? "Zoom in to see single calls."
     : "This file holds single calls only around the findings. perfreport serve shows all that were kept.";
 }
 
-export function callsPanel(store: Store, scale: Scale): HTMLElement {
-  const node = canvas("Single calls");
-  const [spacer, note, legend] = [element("div", "spacer", node), element("p", "note"), element("p", "legend")];
-  const scroller = element("div", "scroller", spacer);
-  const zoom = button("Zoom to calls", () => zoomToCalls(store, scale));
-  const hint = element("span", "hint");
-  let [events, lanes, shown]: [Events | undefined, Lane[], Arrow[] | null] = [undefined, [], []];
-  let height = LANE * clamp(store.report.ranks.length, 3, 6);
+const isEmpty = ({ calls, kernels, regions }: Events): boolean =>
+  calls.start.length + kernels.start.length + regions.start.length === 0;
 
-  const arrange = (): void => {
-    const inOrder = byHost(store.report).map((at) => store.report.ranks[at].rank);
-    const first = inOrder.length > MOST_LANES_IN_SIGHT ? ranksOfInterest(store.report) : [];
-    lanes = [...new Set([...first, ...inOrder])].flatMap((rank) => events?.lanes.get(rank) ?? []);
-    const has = (kind: string): boolean => lanes.some((lane) => lane.kind === kind);
-    const keys = [
-      ...(store.report.job.uses_mpi
-        ? [key(WAIT, "waiting in MPI"), key(TRANSFER, "transfer"), key("var(--panel)", "outside MPI")]
-        : []),
-      ...(has("regions") ? [key(REGION, "region")] : []),
-      ...(has("kernels") ? [key(KERNEL, "GPU kernel")] : []),
-      ...(events?.gapLanes.size ? [key(HATCHING_CSS, "only counters were kept")] : []),
-    ];
-    legend.replaceChildren(element("b", "", "Single calls"), ...keys, hint);
-  };
-  const drawEvents = (pen: Pen, events: Events): void => {
-    const [x, skipped] = [scale.x, Math.floor(scroller.scrollTop / LANE)];
-    const [top, inSight] = [skipped * LANE - scroller.scrollTop, lanes.slice(skipped, skipped + height / LANE + 1)];
-    for (const [at, { label, rank }] of inSight.entries()) {
-      const y = top + at * LANE;
-      fillCell(pen, cssColour("panel"), [x(events.from_s), y + 2, x(events.to_s), y + LANE - 2]);
-      const text = fitted(pen, label.trim() || rankLabel(rank), LEFT - 12);
-      write(pen, text, LEFT - 10, y + LANE / 2, "right", label ? "muted" : "ink");
-    }
-    paintLanes(pen, events, inSight, scale, top);
-    const firstLanes = [...lanes.entries()].filter(([, lane]) => !lane.label);
-    const middles = new Map(firstLanes.map(([at, lane]) => [lane.rank, (at + 0.5) * LANE - scroller.scrollTop]));
-    shown = arrows(events, scale, middles, height);
-    paintArrows(pen, shown ?? [], (shown?.length ?? 0) > 200 ? 0.3 : 0.7);
-    for (const [left, right] of [
-      [LEFT, x(events.from_s)],
-      [x(events.to_s), LEFT + scale.plotWidth],
-    ]) {
-      if (right - left < 1) continue;
-      fillCell(pen, cssColour("page"), [left, 0, right, height]);
-      const why = store.held ? "not in this file" : "zoom in or pan to load";
-      if (right - left > 130) write(pen, why, (left + right) / 2, height / 2, "center");
-    }
-  };
-  const draw = (): void => {
-    const found = store.eventsIn(scale.view);
-    const now =
-      found && found.calls.start.length + found.kernels.start.length + found.regions.start.length ? found : undefined;
-    if (now !== events) {
-      events = now;
-      arrange();
-    }
-    if (events) height = LANE * Math.min(lanes.length, MOST_LANES_IN_SIGHT);
-    [scroller.style.height, spacer.style.height] = [`${height}px`, `${Math.max(height, lanes.length * LANE)}px`];
-    const pen = begin(node, scale.width, height);
-    shown = [];
-    if (events) drawEvents(pen, events);
-    else fillCell(pen, cssColour("panel"), [LEFT, 0, LEFT + scale.plotWidth, height]);
-    note.hidden = events !== undefined;
-    const why = events ? "" : whyNone(store, scale.view);
-    if (note.firstChild?.textContent !== why) note.replaceChildren(why, ...(hasCalls(store) ? [zoom] : []));
-    const some =
-      events && events.ranks.length < store.report.ranks.length
-        ? `These are ${events.ranks.length} of the ranks. `
-        : "";
-    const messages = shown === null ? "Zoom in to see messages as arrows." : shown.length ? "Arrows are messages." : "";
-    hint.textContent = `${some}Point at a call for its details. ${messages}`;
-  };
-  watch(["ranks"], arrange);
-  watch(["ranks", "view", "events", "sheets", "theme", "size"], draw);
-  scroller.addEventListener("scroll", draw);
+export class CallsPanel {
+  readonly node: HTMLElement;
+  private readonly canvas = canvas("Single calls");
+  private readonly spacer = element("div", "spacer", this.canvas);
+  private readonly scroller = element("div", "scroller", this.spacer);
+  private readonly note = element("p", "note");
+  private readonly legend = element("p", "legend");
+  private readonly hint = element("span", "hint");
+  private readonly zoomButton = button("Zoom to calls", () => zoomToCalls(this.store, this.scale));
+  private events?: Events;
+  private lanes: Lane[] = [];
+  /** Null if there are too many to show. */
+  private arrows: Arrow[] | null = [];
+  private height: number;
 
-  const laneAt = (y: number): Lane | undefined => lanes[Math.floor((y + scroller.scrollTop) / LANE)];
-  describeOnHover(node, (x, y) => {
-    const [lane, time] = [laneAt(y), scale.timeAt(x)];
+  constructor(
+    private readonly store: Store,
+    private readonly scale: Scale,
+  ) {
+    this.height = LANE_HEIGHT * clamp(store.report.ranks.length, 3, 6);
+    subscribe(["ranks"], () => this.arrangeLanes());
+    subscribe(["ranks", "view", "events", "tiles", "theme", "size"], () => this.draw());
+    this.scroller.addEventListener("scroll", () => this.draw());
+    describeOnHover(this.canvas, (x, y) => this.describe(x, y));
+    this.canvas.addEventListener("click", (event) => {
+      const lane = this.laneAt(event.offsetY);
+      if (lane && event.offsetX < LEFT) toggleRank(lane.rank);
+    });
+    this.node = element("div", "calls track", this.legend, element("div", "layered", this.scroller, this.note));
+  }
+
+  private arrangeLanes(): void {
+    const { report } = this.store;
+    const inOrder = byHost(report).map((index) => report.ranks[index].rank);
+    const onTop = inOrder.length > MAX_LANES_IN_SIGHT ? ranksOfInterest(report) : [];
+    this.lanes = [...new Set([...onTop, ...inOrder])].flatMap((rank) => this.events?.lanes.get(rank) ?? []);
+    this.legend.replaceChildren(element("b", "", "Single calls"), ...this.legendKeys(), this.hint);
+  }
+
+  private legendKeys(): HTMLElement[] {
+    const keys: HTMLElement[] = [];
+    if (this.store.report.job.uses_mpi) {
+      keys.push(key(WAIT, "waiting in MPI"), key(TRANSFER, "transfer"), key("var(--panel)", "outside MPI"));
+    }
+    if (this.lanes.some((lane) => lane.kind === "regions")) keys.push(key(REGION, "region"));
+    if (this.lanes.some((lane) => lane.kind === "kernels")) keys.push(key(KERNEL, "GPU kernel"));
+    if (this.events?.gapLanes.size) keys.push(key(HATCHING_CSS, "only counters were kept"));
+    return keys;
+  }
+
+  private draw(): void {
+    const found = this.store.eventsIn(this.scale.view);
+    const events = found && !isEmpty(found) ? found : undefined;
+    if (events !== this.events) {
+      this.events = events;
+      this.arrangeLanes();
+    }
+    if (events) this.height = LANE_HEIGHT * Math.min(this.lanes.length, MAX_LANES_IN_SIGHT);
+    this.scroller.style.height = `${this.height}px`;
+    this.spacer.style.height = `${Math.max(this.height, this.lanes.length * LANE_HEIGHT)}px`;
+    const context = resetCanvas(this.canvas, this.scale.width, this.height);
+    if (events) {
+      this.drawLanes(context, events);
+      this.drawArrows(context, events);
+      this.coverMissing(context, LEFT, this.scale.x(events.from_s));
+      this.coverMissing(context, this.scale.x(events.to_s), LEFT + this.scale.plotWidth);
+    } else {
+      this.arrows = [];
+      fillCell(context, cssColour("panel"), [LEFT, 0, LEFT + this.scale.plotWidth, this.height]);
+    }
+    this.updateNote();
+    this.updateHint();
+  }
+
+  private drawLanes(context: Context, events: Events): void {
+    const { x } = this.scale;
+    const first = Math.floor(this.scroller.scrollTop / LANE_HEIGHT);
+    const top = first * LANE_HEIGHT - this.scroller.scrollTop;
+    const inSight = this.lanes.slice(first, first + this.height / LANE_HEIGHT + 1);
+    for (const [index, { label, rank }] of inSight.entries()) {
+      const y = top + index * LANE_HEIGHT;
+      fillCell(context, cssColour("panel"), [x(events.from_s), y + 2, x(events.to_s), y + LANE_HEIGHT - 2]);
+      const text = ellipsised(context, label.trim() || rankLabel(rank), LEFT - 12);
+      write(context, text, LEFT - 10, y + LANE_HEIGHT / 2, "right", label ? "muted" : "ink");
+    }
+    paintLanes(context, events, inSight, this.scale, top);
+  }
+
+  private drawArrows(context: Context, events: Events): void {
+    const middles = new Map<number, number>();
+    for (const [index, lane] of this.lanes.entries()) {
+      if (!lane.label) middles.set(lane.rank, (index + 0.5) * LANE_HEIGHT - this.scroller.scrollTop);
+    }
+    this.arrows = arrows(events, this.scale, middles, this.height);
+    if (this.arrows) paintArrows(context, this.arrows, this.arrows.length > MAX_STRONG_ARROWS ? 0.3 : 0.7);
+  }
+
+  /** For a part of the view that the events do not reach. */
+  private coverMissing(context: Context, left: number, right: number): void {
+    if (right - left < 1) return;
+    fillCell(context, cssColour("page"), [left, 0, right, this.height]);
+    const why = this.store.storedEvents ? "not in this file" : "zoom in or pan to load";
+    if (right - left > 130) write(context, why, (left + right) / 2, this.height / 2, "center");
+  }
+
+  private updateNote(): void {
+    this.note.hidden = this.events !== undefined;
+    const why = this.events ? "" : whyNoCalls(this.store, this.scale.view);
+    if (this.note.firstChild?.textContent === why) return;
+    this.note.replaceChildren(why);
+    if (hasCalls(this.store)) this.note.append(this.zoomButton);
+  }
+
+  private updateHint(): void {
+    const sentences = ["Point at a call for its details."];
+    if (this.events && this.events.ranks.length < this.store.report.ranks.length) {
+      sentences.unshift(`These are ${this.events.ranks.length} of the ranks.`);
+    }
+    if (this.arrows === null) sentences.push("Zoom in to see messages as arrows.");
+    else if (this.arrows.length) sentences.push("Arrows are messages.");
+    this.hint.textContent = sentences.join(" ");
+  }
+
+  private laneAt(y: number): Lane | undefined {
+    return this.lanes[Math.floor((y + this.scroller.scrollTop) / LANE_HEIGHT)];
+  }
+
+  private describe(x: number, y: number): string[] | null {
+    const { events, scale } = this;
+    const lane = this.laneAt(y);
     if (!events || !lane || !scale.isInside(x)) return null;
-    const [arrow, gaps] = [arrowAt(shown ?? [], x, y), events.gapLanes.get(lane.rank)];
-    const row = eventAt(events, lane, time, (3 * (scale.view[1] - scale.view[0])) / scale.plotWidth);
-    const lines = [
-      ...(row === undefined ? [] : describeEvent(events, lane, row)),
-      ...(arrow ? describeMessage(events, arrow.message) : []),
-    ];
+    const time = scale.timeAt(x);
+    const slack_s = (NEAR_PIXELS * (scale.view[1] - scale.view[0])) / scale.plotWidth;
+    const row = eventAt(events, lane, time, slack_s);
+    const arrow = arrowAt(this.arrows ?? [], x, y);
+    const lines = row === undefined ? [] : describeEvent(events, lane, row);
+    if (arrow) lines.push(...describeMessage(events, arrow.message));
     if (lines.length) return lines;
-    return gaps && lane.kind !== "kernels" && eventAt(events, gaps, time, 0) !== undefined
-      ? ["Only counters were kept here"]
-      : null;
-  });
-  node.addEventListener("click", (event) => {
-    const lane = laneAt(event.offsetY);
-    if (lane && event.offsetX < LEFT) toggleRank(lane.rank);
-  });
-  return element("div", "calls track", legend, element("div", "layered", scroller, note));
+    const gaps = events.gapLanes.get(lane.rank);
+    const isInGap = gaps && lane.kind !== "kernels" && eventAt(events, gaps, time, 0) !== undefined;
+    return isInGap ? ["Only counters were kept here"] : null;
+  }
 }

@@ -4,7 +4,7 @@ import { type Events, type Kind, type Lane, rowsIn } from "../data/events";
 import { bytes, count, moment, seconds } from "../units";
 import type { Arrow } from "./lanes";
 
-const NEAR_PIXELS = 3;
+export const NEAR_PIXELS = 3;
 
 /** The event under a moment, or the nearest within `slack`. */
 export function eventAt(events: Events, lane: Lane, time: number, slack: number): number | undefined {
@@ -20,7 +20,8 @@ export function eventAt(events: Events, lane: Lane, time: number, slack: number)
 
 export function arrowAt(arrows: Arrow[], x: number, y: number): Arrow | undefined {
   return arrows.find(({ from: [left, top], to: [right, bottom] }) => {
-    const [dx, dy] = [right - left, bottom - top];
+    const dx = right - left;
+    const dy = bottom - top;
     const along = Math.min(Math.max(((x - left) * dx + (y - top) * dy) / (dx * dx + dy * dy || 1), 0), 1);
     return Math.hypot(x - left - along * dx, y - top - along * dy) <= NEAR_PIXELS;
   });
@@ -35,7 +36,8 @@ export function describeMessage({ messages, times }: Events, row: number): strin
 }
 
 export function describeEvent(events: Events, lane: Lane, row: number): string[] {
-  const [kind, { calls, texts }] = [lane.kind as Kind, events];
+  const kind = lane.kind as Kind;
+  const { calls, texts } = events;
   const where = [`rank ${lane.rank}`, kind === "regions" ? "" : lane.label].filter(Boolean).join(", ");
   const noun = { calls: "", regions: "Region ", kernels: "Kernel " }[kind];
   const lines: (string | false)[] = [

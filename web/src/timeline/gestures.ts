@@ -1,7 +1,7 @@
 // Zooming, panning and selecting, by mouse and keyboard.
 
-import type { Range } from "../data/report";
-import { change, state } from "../state";
+import type { Range } from "../numbers";
+import { setState, state } from "../state";
 import { hideTooltip } from "../tooltip";
 import type { Scale } from "./scale";
 
@@ -27,9 +27,11 @@ export function addGestures(stack: HTMLElement, scale: Scale, preview: (range: R
   stack.addEventListener("pointerdown", (down) => {
     if (!isOnPlot(down) || down.button > 1) return;
     const pans = down.shiftKey || down.button === 1 || (down.target as Element).closest(".ruler") !== null;
-    const [start, dragging] = [scale.timeAt(xOf(down)), new AbortController()];
+    const start = scale.timeAt(xOf(down));
+    const dragging = new AbortController();
     const reached = (event: MouseEvent): Range => [start, scale.timeAt(xOf(event))].sort((a, b) => a - b) as Range;
-    let [lastX, hasMoved] = [down.clientX, false];
+    let lastX = down.clientX;
+    let hasMoved = false;
     const move = (event: PointerEvent): void => {
       hasMoved ||= Math.abs(event.clientX - down.clientX) >= DRAG_PIXELS;
       if (!hasMoved) return;
@@ -40,7 +42,7 @@ export function addGestures(stack: HTMLElement, scale: Scale, preview: (range: R
     };
     const end = (event: PointerEvent): void => {
       dragging.abort();
-      if (hasMoved && !pans && event.type === "pointerup") change({ selection: reached(event) });
+      if (hasMoved && !pans && event.type === "pointerup") setState({ selection: reached(event) });
       preview(null);
     };
     addEventListener("pointermove", move, { signal: dragging.signal });
@@ -56,7 +58,7 @@ export function addGestures(stack: HTMLElement, scale: Scale, preview: (range: R
   stack.addEventListener("dblclick", (event) => isOnPlot(event) && scale.zoom(1 / 4, scale.timeAt(xOf(event))));
 
   let scrolledAt = -Infinity;
-  const turn = (event: WheelEvent): void => {
+  const onWheel = (event: WheelEvent): void => {
     const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
     const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
     const cannotZoom = state.view === null && event.deltaY > 0;
@@ -70,19 +72,19 @@ export function addGestures(stack: HTMLElement, scale: Scale, preview: (range: R
     if (sideways) scale.pan(((event.deltaX || event.deltaY) * pixels) / scale.plotWidth);
     else scale.zoom(2 ** ((event.deltaY * pixels) / 200), scale.timeAt(xOf(event)));
   };
-  addEventListener("wheel", turn, { passive: false });
+  addEventListener("wheel", onWheel, { passive: false });
 
   const zoom = (factor: number) => () =>
     scale.zoom(factor, pointedAt === undefined ? undefined : scale.timeAt(pointedAt));
-  const actions: [keys: string[], act: () => void][] = [
+  const actions: [keys: string[], action: () => void][] = [
     [["w", "+", "="], zoom(1 / 1.6)],
     [["s", "-", "_"], zoom(1.6)],
     [["a", "arrowleft"], () => scale.pan(-0.15)],
     [["d", "arrowright"], () => scale.pan(0.15)],
-    [["0"], () => change({ view: null })],
+    [["0"], () => setState({ view: null })],
     [["z"], () => state.selection && scale.show(state.selection)],
-    [["m"], () => change({ selection: scale.view })],
-    [["escape"], () => change({ selection: null })],
+    [["m"], () => setState({ selection: scale.view })],
+    [["escape"], () => setState({ selection: null })],
   ];
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target instanceof HTMLInputElement) return;

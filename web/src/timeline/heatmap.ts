@@ -1,28 +1,29 @@
 // Ranks by time, coloured by one layer.
 
-import { begin, canvas, fillCell, fitted, type Pen, picture, write } from "../canvas";
-import type { Report } from "../data/report";
-import { binRange, binsIn, type Layer, layerOf, type Sheet } from "../data/sheet";
+import { type Context, canvas, ellipsised, fillCell, picture, resetCanvas, write } from "../canvas";
 import type { Store } from "../data/store";
-import { choices, element } from "../dom";
-import { live } from "../live";
-import { largest, roundStep } from "../numbers";
-import { change, state, watch } from "../state";
+import { binRange, binsIn, layerOf } from "../data/tile";
+import { element, toggleGroup } from "../dom";
+import type { Layer, PageReport, Tile } from "../generated/types";
+import { maxOf, roundStep } from "../numbers";
+import { reactive } from "../reactive";
+import { setState, state, subscribe } from "../state";
 import { cssColour, heat, heatLegend, scheme } from "../theme";
 import { describeOnHover } from "../tooltip";
-import { formats, period, plural } from "../units";
+import { formatOf, period, plural } from "../units";
 import { byHost, rankLabel, ranksOfInterest, toggleRank } from "./rows";
 import { LEFT, type Scale } from "./scale";
 
-const TALLEST = 384;
-const THINNEST_ROW = 2;
-const TALLEST_ROW = 26;
+const MAX_HEIGHT = 384;
+const MIN_ROW_HEIGHT = 2;
+const MAX_ROW_HEIGHT = 26;
 
 /** Thinner rows cannot each have a label, so the ranks of interest get a band of their own. */
-const LABELLED_ROW = 14;
-const BAND_ROW = 16;
-const MOST_IN_BAND = 12;
+const MIN_LABELLED_ROW_HEIGHT = 14;
+const BAND_ROW_HEIGHT = 16;
+const MAX_BAND_ROWS = 12;
 const BAND_GAP = 8;
+const MAX_SEPARATED_HOSTS = 32;
 const HOST_WIDTH = 68;
 const ALWAYS_DESCRIBED = ["compute", "wait", "blame", "transfer", "sent", "cpu", "memory"];
 
@@ -31,181 +32,217 @@ interface Band {
   rows: number[][];
   top: number;
   rowHeight: number;
-  pictures: WeakMap<Layer, [look: string, picture: HTMLCanvasElement]>;
+  pictures: WeakMap<Layer, [colouring: string, picture: HTMLCanvasElement]>;
 }
 
-function bands(report: Report): Band[] {
+/** That of the ranks of interest, which may be empty, and that of all ranks. */
+function bandsOf(report: PageReport): Band[] {
   const order = byHost(report);
-  const group = Math.ceil(order.length / (TALLEST / THINNEST_ROW));
+  const group = Math.ceil(order.length / (MAX_HEIGHT / MIN_ROW_HEIGHT));
   const rows = Array.from({ length: Math.ceil(order.length / group) }, (_, row) =>
     order.slice(row * group, (row + 1) * group),
   );
-  const rowHeight = Math.min(TALLEST_ROW, Math.floor(TALLEST / rows.length));
-  const apart = rowHeight < LABELLED_ROW ? ranksOfInterest(report).slice(0, MOST_IN_BAND) : [];
+  const rowHeight = Math.min(MAX_ROW_HEIGHT, Math.floor(MAX_HEIGHT / rows.length));
+  const apart = rowHeight < MIN_LABELLED_ROW_HEIGHT ? ranksOfInterest(report).slice(0, MAX_BAND_ROWS) : [];
   const ownRows = apart.map((rank) => [report.ranks.findIndex((other) => other.rank === rank)]);
   return [
-    { rows: ownRows, top: 0, rowHeight: BAND_ROW, pictures: new WeakMap() },
-    { rows, top: apart.length && apart.length * BAND_ROW + BAND_GAP, rowHeight, pictures: new WeakMap() },
+    { rows: ownRows, top: 0, rowHeight: BAND_ROW_HEIGHT, pictures: new WeakMap() },
+    { rows, top: apart.length && apart.length * BAND_ROW_HEIGHT + BAND_GAP, rowHeight, pictures: new WeakMap() },
   ];
 }
 
 /** Of the ranks in a row, the one that stands out, so that a single straggler stays visible. */
-function outstanding({ key, values, bins }: Layer, row: number[], bin: number): number {
+function mostExtreme({ key, values, bins }: Layer, row: number[], bin: number): number {
   const sign = key === "wait" ? -1 : 1;
-  const score = (at: number): number => sign * (values[at * bins + bin] ?? -sign * Infinity);
-  return row.reduce((best, at) => (score(at) > score(best) ? at : best));
+  const score = (index: number): number => sign * (values[index * bins + bin] ?? -sign * Infinity);
+  return row.reduce((best, index) => (score(index) > score(best) ? index : best));
 }
 
 function pictureOf(band: Band, layer: Layer, top: number): HTMLCanvasElement {
-  const [look, known] = [`${scheme()} ${top}`, band.pictures.get(layer)];
-  if (known?.[0] === look) return known[1];
+  const colouring = `${scheme()} ${top}`;
+  const cached = band.pictures.get(layer);
+  if (cached?.[0] === colouring) return cached[1];
   const palette = Array.from({ length: 256 }, (_, level) => [...heat(level / 255), 255]);
   const pixels = new ImageData(layer.bins, band.rows.length);
   for (const [y, row] of band.rows.entries()) {
     for (let bin = 0; bin < layer.bins; bin++) {
-      const value = layer.values[outstanding(layer, row, bin) * layer.bins + bin];
+      const value = layer.values[mostExtreme(layer, row, bin) * layer.bins + bin];
       const colour = value === null ? [150, 150, 150, 255] : palette[Math.round(255 * Math.min(value / top, 1))];
       pixels.data.set(colour, 4 * (y * layer.bins + bin));
     }
   }
-  const made = picture(pixels);
-  band.pictures.set(layer, [look, made]);
-  return made;
+  const image = picture(pixels);
+  band.pictures.set(layer, [colouring, image]);
+  return image;
 }
 
-function drawLabels(pen: Pen, { ranks }: Report, { rows, top, rowHeight }: Band, right: number): void {
-  const every = rowHeight >= LABELLED_ROW ? 1 : roundStep(18 / rowHeight);
+function drawLabels(context: Context, { ranks }: PageReport, { rows, top, rowHeight }: Band, right: number): void {
+  const labelSpacing = rowHeight >= MIN_LABELLED_ROW_HEIGHT ? 1 : roundStep(18 / rowHeight);
   const chosen = new Set(state.ranks);
-  let [hostRow, freeFrom, hosts] = [0, -Infinity, 0];
+  let hostRow = 0;
+  let freeFrom = -Infinity;
+  let hosts = 0;
   for (const [row, members] of rows.entries()) {
-    const [{ rank, host }, y] = [ranks[members[0]], top + row * rowHeight];
+    const { rank, host } = ranks[members[0]];
+    const y = top + row * rowHeight;
     const middle = y + Math.max(rowHeight / 2, 6);
-    const ink = every === 1 && chosen.has(rank) ? "ink" : "muted";
-    const isLabelled = row % every === 0 && middle + 5 <= top + rows.length * rowHeight;
-    if (isLabelled) write(pen, every === 1 ? rankLabel(rank) : `rank ${rank}`, LEFT - 10, middle, "right", ink);
-    if (every > 1 && members.some((at) => chosen.has(ranks[at].rank))) {
-      write(pen, "◂", right + 2, y + rowHeight / 2 + 1, "left", "ink");
+    const ink = labelSpacing === 1 && chosen.has(rank) ? "ink" : "muted";
+    const isLabelled = row % labelSpacing === 0 && middle + 5 <= top + rows.length * rowHeight;
+    if (isLabelled)
+      write(context, labelSpacing === 1 ? rankLabel(rank) : `rank ${rank}`, LEFT - 10, middle, "right", ink);
+    if (labelSpacing > 1 && members.some((index) => chosen.has(ranks[index].rank))) {
+      write(context, "◂", right + 2, y + rowHeight / 2 + 1, "left", "ink");
     }
     if (row + 1 < rows.length && ranks[rows[row + 1][0]].host === host) continue;
     const hostTop = top + hostRow * rowHeight;
-    fillCell(pen, cssColour(hosts++ % 2 ? "rule" : "muted"), [LEFT - 5, hostTop, LEFT - 2, y + rowHeight]);
+    fillCell(context, cssColour(hosts++ % 2 ? "rule" : "muted"), [LEFT - 5, hostTop, LEFT - 2, y + rowHeight]);
     if (hostTop >= freeFrom) {
-      write(pen, fitted(pen, host, HOST_WIDTH), 0, hostTop + Math.max(rowHeight / 2, 6), "left", "ink");
-      freeFrom = hostTop + LABELLED_ROW;
+      write(context, ellipsised(context, host, HOST_WIDTH), 0, hostTop + Math.max(rowHeight / 2, 6), "left", "ink");
+      freeFrom = hostTop + MIN_LABELLED_ROW_HEIGHT;
     }
     hostRow = row + 1;
   }
 }
 
-export function heatMap(store: Store, scale: Scale): HTMLElement {
-  const node = canvas("Ranks by time");
-  let layout: Band[] = [];
-  const tops = new WeakMap<Layer, number>();
-  const current = (): Layer => layerOf(store.whole, state.layer) ?? store.whole.layers[0];
-  const topOf = (layer: Layer): number => {
-    tops.set(layer, tops.get(layer) ?? (layer.unit === "share" ? 1 : largest(layer.values) || 1));
-    return tops.get(layer) ?? 1;
-  };
-  /** Coarsest first. */
-  const piecesOf = (key: string): [Sheet, Layer][] =>
-    store.sheets.flatMap((sheet) =>
-      sheet.layers.filter((it) => it.key === key).map((it): [Sheet, Layer] => [sheet, it]),
-    );
+export class HeatMap {
+  readonly node: HTMLElement;
+  private readonly canvas = canvas("Ranks by time");
+  private readonly tops = new WeakMap<Layer, number>();
+  private bands: Band[] = [];
 
-  const drawBand = (pen: Pen, band: Band): void => {
-    const [x, height] = [scale.x, band.rows.length * band.rowHeight];
-    fillCell(pen, "#969696", [LEFT, band.top, LEFT + scale.plotWidth, band.top + height]);
-    for (const [sheet, layer] of piecesOf(current().key)) {
-      const [first, end] = binsIn(sheet, layer.bin_s, scale.view);
-      // Bins much thinner than a pixel would show only a few of their values.
-      if (
-        sheet !== store.whole &&
-        sheet.to_s <= store.whole.to_s &&
-        end - first > 2 * (x(sheet.to_s) - x(sheet.from_s))
-      )
-        continue;
-      // The bins at the edges may be far wider than the screen.
-      const cuts = [...new Set([first, first + 1, end - 1, end])].filter((cut) => cut >= first && cut <= end);
-      for (const [at, from] of cuts
-        .sort((a, b) => a - b)
-        .slice(0, -1)
-        .entries()) {
-        const left = Math.round(x(binRange(sheet, layer.bin_s, from)[0]));
-        const right = Math.round(x(binRange(sheet, layer.bin_s, cuts[at + 1] - 1)[1]));
-        const image = pictureOf(band, layer, topOf(current()));
-        pen.drawImage(image, from, 0, cuts[at + 1] - from, band.rows.length, left, band.top, right - left, height);
-      }
-    }
-    for (const [row, [at]] of band.rows.entries()) {
-      const { ranks } = store.report;
-      const isNewHost = row > 0 && ranks[at].host !== ranks[band.rows[row - 1][0]].host;
-      const y = band.top + row * band.rowHeight;
-      if (band.rowHeight >= LABELLED_ROW ? row > 0 : isNewHost && store.report.hosts.length <= 32) {
-        fillCell(pen, cssColour("page"), [LEFT, y, scale.width, y]);
-      }
-    }
-    drawLabels(pen, store.report, band, LEFT + scale.plotWidth);
-  };
-  watch(["ranks"], () => {
-    layout = bands(store.report);
-  });
-  watch(["ranks", "view", "layer", "sheets", "theme", "size"], () => {
-    const { top, rows, rowHeight } = layout[1];
-    const pen = begin(node, scale.width, top + rows.length * rowHeight + 1);
-    for (const band of layout) if (band.rows.length) drawBand(pen, band);
-  });
-
-  const cellAt = (key: string, time: number): [Sheet, Layer, number] | undefined => {
-    const piece = piecesOf(key).findLast(([sheet]) => sheet.from_s <= time && time <= sheet.to_s);
-    return piece && [...piece, Math.min(piece[1].bins - 1, Math.floor((time - piece[0].from_s) / piece[1].bin_s))];
-  };
-  const rowAt = (y: number): number[] | undefined =>
-    layout.map((band) => band.rows[Math.floor((y - band.top) / band.rowHeight)]).find(Boolean);
-  const rankAt = (x: number, y: number): number | undefined => {
-    const [row, cell] = [rowAt(y), cellAt(current().key, scale.timeAt(x))];
-    return row && (cell && scale.isInside(x) ? outstanding(cell[1], row, cell[2]) : row[0]);
-  };
-  describeOnHover(node, (x, y) => {
-    const [at, time] = [rankAt(x, y), scale.timeAt(x)];
-    if (at === undefined) return null;
-    const [{ rank, host }, cell] = [store.report.ranks[at], cellAt(current().key, time)];
-    const heading = `Rank ${rank} on ${host}`;
-    if (!cell || !scale.isInside(x)) return [heading, "Click to choose it."];
-    const values = [...new Set([current().key, ...ALWAYS_DESCRIBED])].flatMap((key) => {
-      const [, layer, bin] = cellAt(key, time) ?? [];
-      return layer ? [`${layer.title}: ${formats[layer.unit](layer.values[at * layer.bins + (bin ?? 0)])}`] : [];
+  constructor(
+    private readonly store: Store,
+    private readonly scale: Scale,
+  ) {
+    subscribe(["ranks"], () => {
+      this.bands = bandsOf(store.report);
     });
-    const sharing = rowAt(y)?.length ?? 1;
-    const among = sharing > 1 ? [`It stands out most of the ${sharing} ranks in this row.`] : [];
-    return [heading, period(binRange(cell[0], cell[1].bin_s, cell[2])), ...values, ...among];
-  });
-  node.addEventListener("click", (event) => {
-    const at = rankAt(event.offsetX, event.offsetY);
-    if (at !== undefined) toggleRank(store.report.ranks[at].rank);
-  });
+    subscribe(["ranks", "view", "layer", "tiles", "theme", "size"], () => this.draw());
+    describeOnHover(this.canvas, (x, y) => this.describe(x, y));
+    this.canvas.addEventListener("click", (event) => {
+      const index = this.rankIndexAt(event.offsetX, event.offsetY);
+      if (index !== undefined) toggleRank(store.report.ranks[index].rank);
+    });
+    const head = reactive("map-head", ["layer", "theme", "ranks"], () => [this.layerPicker(), this.legend()]);
+    this.node = element("div", "heat-map", head, this.canvas);
+  }
 
-  const head = live("map-head", ["layer", "theme", "ranks"], () => {
-    const [layer, [apart, all]] = [current(), layout];
-    const options = store.whole.layers.map(({ key, title }): [string, string] => [key, title]);
+  private get layer(): Layer {
+    return layerOf(this.store.whole, state.layer) ?? this.store.whole.layers[0];
+  }
+
+  /** The value that gets the strongest colour. */
+  private get top(): number {
+    const { layer } = this;
+    const top = this.tops.get(layer) ?? (layer.unit === "share" ? 1 : maxOf(layer.values) || 1);
+    this.tops.set(layer, top);
+    return top;
+  }
+
+  /** Coarsest first. */
+  private partsOf(key: string): { tile: Tile; layer: Layer }[] {
+    return this.store.tiles.flatMap((tile) => {
+      const layer = layerOf(tile, key);
+      return layer ? [{ tile, layer }] : [];
+    });
+  }
+
+  private draw(): void {
+    const { top, rows, rowHeight } = this.bands[1];
+    const context = resetCanvas(this.canvas, this.scale.width, top + rows.length * rowHeight + 1);
+    const right = LEFT + this.scale.plotWidth;
+    for (const band of this.bands.filter((candidate) => candidate.rows.length)) {
+      fillCell(context, "#969696", [LEFT, band.top, right, band.top + band.rows.length * band.rowHeight]);
+      for (const { tile, layer } of this.partsOf(this.layer.key)) this.drawTile(context, band, tile, layer);
+      this.drawSeparators(context, band);
+      drawLabels(context, this.store.report, band, right);
+    }
+  }
+
+  private drawTile(context: Context, band: Band, tile: Tile, layer: Layer): void {
+    const { x, view } = this.scale;
+    const [first, end] = binsIn(tile, layer.bin_s, view);
+    // Bins much thinner than a pixel would show only a few of their values.
+    if (this.store.isCloseUp(tile) && end - first > 2 * (x(tile.to_s) - x(tile.from_s))) return;
+    // The bins at the edges may be far wider than the screen, so they are drawn apart.
+    const cuts = [...new Set([first, first + 1, end - 1, end])].filter((cut) => cut >= first && cut <= end);
+    cuts.sort((a, b) => a - b);
+    const rowCount = band.rows.length;
+    for (const [index, from] of cuts.slice(0, -1).entries()) {
+      const to = cuts[index + 1];
+      const left = Math.round(x(binRange(tile, layer.bin_s, from)[0]));
+      const right = Math.round(x(binRange(tile, layer.bin_s, to - 1)[1]));
+      const image = pictureOf(band, layer, this.top);
+      context.drawImage(image, from, 0, to - from, rowCount, left, band.top, right - left, rowCount * band.rowHeight);
+    }
+  }
+
+  /** Between rows if they are tall, and else between hosts if those are few. */
+  private drawSeparators(context: Context, { rows, top, rowHeight }: Band): void {
+    const { ranks, host_count } = this.store.report;
+    for (let row = 1; row < rows.length; row++) {
+      const isNewHost = ranks[rows[row][0]].host !== ranks[rows[row - 1][0]].host;
+      if (rowHeight >= MIN_LABELLED_ROW_HEIGHT || (isNewHost && host_count <= MAX_SEPARATED_HOSTS)) {
+        const y = top + row * rowHeight;
+        fillCell(context, cssColour("page"), [LEFT, y, this.scale.width, y]);
+      }
+    }
+  }
+
+  private binAt(key: string, time: number): { tile: Tile; layer: Layer; bin: number } | undefined {
+    const part = this.partsOf(key).findLast(({ tile }) => tile.from_s <= time && time <= tile.to_s);
+    if (!part) return undefined;
+    const { tile, layer } = part;
+    return { tile, layer, bin: Math.min(layer.bins - 1, Math.floor((time - tile.from_s) / layer.bin_s)) };
+  }
+
+  private rowAt(y: number): number[] | undefined {
+    return this.bands.map((band) => band.rows[Math.floor((y - band.top) / band.rowHeight)]).find(Boolean);
+  }
+
+  private rankIndexAt(x: number, y: number): number | undefined {
+    const row = this.rowAt(y);
+    if (!row) return undefined;
+    const found = this.binAt(this.layer.key, this.scale.timeAt(x));
+    return found && this.scale.isInside(x) ? mostExtreme(found.layer, row, found.bin) : row[0];
+  }
+
+  private describe(x: number, y: number): string[] | null {
+    const index = this.rankIndexAt(x, y);
+    if (index === undefined) return null;
+    const { rank, host } = this.store.report.ranks[index];
+    const heading = `Rank ${rank} on ${host}`;
+    const time = this.scale.timeAt(x);
+    const shown = this.binAt(this.layer.key, time);
+    if (!shown || !this.scale.isInside(x)) return [heading, "Click to choose it."];
+    const lines = [heading, period(binRange(shown.tile, shown.layer.bin_s, shown.bin))];
+    for (const key of new Set([this.layer.key, ...ALWAYS_DESCRIBED])) {
+      const found = this.binAt(key, time);
+      if (!found) continue;
+      const { layer, bin } = found;
+      lines.push(`${layer.title}: ${formatOf(layer.unit)(layer.values[index * layer.bins + bin])}`);
+    }
+    const rowSize = this.rowAt(y)?.length ?? 1;
+    if (rowSize > 1) lines.push(`It stands out most of the ${rowSize} ranks in this row.`);
+    return lines;
+  }
+
+  private layerPicker(): HTMLElement {
+    const options = this.store.whole.layers.map(({ key, title }): [string, string] => [key, title]);
+    const picker = toggleGroup(options, this.layer.key, (key) => setState({ layer: key }));
+    return element("div", "legend", element("b", "", "Ranks by"), picker);
+  }
+
+  private legend(): HTMLElement {
+    const [onTop, all] = this.bands;
+    const rowSize = all.rows[0].length;
     const notes = [
-      layer.meaning,
-      all.rows[0].length > 1 && `Each row shows the one of its ${all.rows[0].length} ranks that stands out most.`,
-      apart.rows.length > 0 && `On top: ${plural(apart.rows.length, state.ranks.length ? "chosen rank" : "suspect")}.`,
+      this.layer.meaning,
+      rowSize > 1 && `Each row shows the one of its ${rowSize} ranks that stands out most.`,
+      onTop.rows.length > 0 && `On top: ${plural(onTop.rows.length, state.ranks.length ? "chosen rank" : "suspect")}.`,
+      "Grey means no data.",
     ];
-    return [
-      element(
-        "div",
-        "legend",
-        element("b", "", "Ranks by"),
-        choices(options, layer.key, (key) => change({ layer: key })),
-      ),
-      element(
-        "p",
-        "legend",
-        heatLegend(topOf(layer), formats[layer.unit]),
-        element("span", "hint", `${notes.filter(Boolean).join(" ")} Grey means no data.`),
-      ),
-    ];
-  });
-  return element("div", "heat-map", head, node);
+    const hint = element("span", "hint", notes.filter(Boolean).join(" "));
+    return element("p", "legend", heatLegend(this.top, formatOf(this.layer.unit)), hint);
+  }
 }

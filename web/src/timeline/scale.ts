@@ -1,24 +1,23 @@
 // The time axis that all of the timeline shares.
 
-import type { Range } from "../data/report";
 import type { Store } from "../data/store";
-import { clamp, roundStep } from "../numbers";
-import { change, state } from "../state";
+import { clamp, type Range, roundStep } from "../numbers";
+import { setState, state } from "../state";
 import { moment } from "../units";
 
 export const LEFT = 136;
 export const RIGHT = 24;
 
 /** Calls are timed to 32 ns. */
-const SHORTEST_S = 1e-6;
+const MIN_VIEW_S = 1e-6;
 const CLOCK_STEPS = [30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
 
 export function ticks([from, to]: Range, width: number): [time: number, label: string][] {
   const room = 40 + 7 * moment(to, (to - from) / 10).length;
-  const least = ((to - from) * room) / Math.max(width, room);
-  const step = (least > 20 && CLOCK_STEPS.find((candidate) => candidate >= least)) || roundStep(least);
+  const minStep = ((to - from) * room) / Math.max(width, room);
+  const step = (minStep > 20 && CLOCK_STEPS.find((candidate) => candidate >= minStep)) || roundStep(minStep);
   const first = Math.ceil(from / step);
-  const times = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, at) => (first + at) * step);
+  const times = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => (first + index) * step);
   return times.map((time) => [time, moment(time, step)]);
 }
 
@@ -44,7 +43,8 @@ export class Scale {
 
   /** From a time to a place, no further out than the edge. It holds until the view or the width changes. */
   get x(): (time: number) => number {
-    const [[from, to], width] = [this.view, this.plotWidth];
+    const [from, to] = this.view;
+    const width = this.plotWidth;
     return (time) => LEFT + width * clamp((time - from) / (to - from), 0, 1);
   }
 
@@ -58,18 +58,19 @@ export class Scale {
   }
 
   show(range: Range): void {
-    change({ view: this.asView(range) });
+    setState({ view: this.asView(range) });
   }
 
   asView(range: Range): Range | null {
-    const [view, [first, last]] = [this.fit(range), this.store.extent];
+    const view = this.fit(range);
+    const [first, last] = this.store.extent;
     return view[1] - view[0] >= (last - first) * (1 - 1e-9) ? null : view;
   }
 
   /** The moment `about` stays in its place. */
   zoom(factor: number, about = (this.view[0] + this.view[1]) / 2): void {
     const [from, to] = this.view;
-    const allowed = Math.max(factor, SHORTEST_S / (to - from));
+    const allowed = Math.max(factor, MIN_VIEW_S / (to - from));
     this.show([about - (about - from) * allowed, about + (to - about) * allowed]);
   }
 
@@ -81,7 +82,7 @@ export class Scale {
 
   private fit([from, to]: Range): Range {
     const [first, last] = this.store.extent;
-    const length = clamp(to - from, SHORTEST_S, last - first);
+    const length = clamp(to - from, MIN_VIEW_S, last - first);
     return from + length >= last ? [last - length, last] : [Math.max(from, first), Math.max(from, first) + length];
   }
 }

@@ -27,6 +27,7 @@ pub type BySite = Vec<((Name, u32, Bin), [f64; 2])>;
 type Behind = BTreeMap<Place, [f64; 2]>;
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct SiteSeries {
     pub function: Name,
     pub r#where: String,

@@ -8,6 +8,7 @@ use crate::series::Layer;
 
 /// Of the job's GPUs. Means and histograms leave out start-up; series and energy cover the whole report.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Saturation {
     /// Where start-up ends.
     pub from_s: f64,
@@ -31,6 +32,7 @@ pub struct Saturation {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Verdict {
     pub title: &'static str,
     pub meaning: &'static str,
@@ -41,6 +43,7 @@ pub struct Verdict {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Grade {
     Poor,
@@ -59,6 +62,7 @@ impl Grade {
 
 /// Shares of the GPU's time. `total` is the sum of the others.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Idle {
     pub total: f64,
     /// While its ranks were in MPI,
@@ -72,6 +76,7 @@ pub struct Idle {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct GpuUse {
     pub host: Name,
     pub index: u32,

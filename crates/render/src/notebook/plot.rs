@@ -1,24 +1,24 @@
 //! A plot of cells as SVG, which every front end shows and every notebook file keeps.
 
-use std::fmt::Write;
-
+use perfmpi_analysis::distribution::round_top;
 use perfmpi_analysis::notebook::{Plot, Resource};
 
-use crate::blocks::escaped;
-use crate::ticks::ticks;
+use crate::chart::{Chart, Series, TimeAxis};
+use crate::drawing::colour::{INK, MUTED, PANEL, WHITE, blend};
+use crate::drawing::svg::{self, ViewerFont};
+use crate::drawing::{Anchor, Drawing, Pen, Rect, STRONG, TICK, TextStyle};
 
-const WIDTH: f64 = 820.0;
-const LEFT: f64 = 84.0;
-const RIGHT: f64 = WIDTH - 24.0;
-const TOP: f64 = 44.0;
-const PANEL: f64 = 64.0;
-const GAP: f64 = 30.0;
-const LABEL_WIDTH: f64 = 70.0;
-const DIGIT_WIDTH: f64 = 7.5;
+// In points.
+const WIDTH: f32 = 482.0;
+const MARGIN: f32 = 8.0;
+const CAPTION_BASELINE: f32 = 11.0;
+const CELLS_TOP: f32 = 16.0;
+const CHARTS_TOP: f32 = 28.0;
+const CHART_HEIGHT: f32 = 51.0;
+const CHART_GAP: f32 = 5.0;
 
-/// Okabe and Ito's blue and vermilion, as on the page.
-const COLOURS: [&str; 2] = ["#0072b2", "#d55e00"];
-const PANELS: [&[Resource]; 5] = [
+/// The resources that share a chart.
+const CHARTS: [&[Resource]; 5] = [
     &[Resource::Cpu],
     &[Resource::Memory],
     &[Resource::Read, Resource::Written],
@@ -26,118 +26,77 @@ const PANELS: [&[Resource]; 5] = [
     &[Resource::GpuMemory],
 ];
 
-type Line = (Resource, Vec<Option<f64>>);
-
-struct Picture<'a> {
-    plot: &'a Plot,
-    svg: String,
-}
-
 pub fn svg(plot: &Plot, caption: &str) -> String {
-    let lines_of = |resources: &[Resource]| resources.iter().filter_map(|&it| Some((it, plot.line(it)?))).collect();
-    let panels: Vec<Vec<Line>> = PANELS.into_iter().map(lines_of).filter(|lines: &Vec<_>| !lines.is_empty()).collect();
-    let bottom = TOP + panels.len() as f64 * (PANEL + GAP);
-    let mut picture = Picture { plot, svg: String::new() };
-    picture.text((8.0, 18.0), r#"font-weight="bold" font-size="13""#, caption);
-    picture.cells(bottom);
-    for (at, lines) in panels.iter().enumerate() {
-        picture.panel(TOP + GAP + at as f64 * (PANEL + GAP), lines);
+    let time = TimeAxis::new((plot.from_s, plot.to_s));
+    let charts: Vec<Chart> = CHARTS.into_iter().filter_map(|resources| chart(plot, resources)).collect();
+    let charts_bottom = CHARTS_TOP + charts.len() as f32 * (CHART_HEIGHT + CHART_GAP) - CHART_GAP;
+    let mut bounds = Rect { x: MARGIN, y: CHARTS_TOP, width: WIDTH - 2.0 * MARGIN, height: CHART_HEIGHT };
+    let cells_area = Rect { y: CELLS_TOP, height: charts_bottom - CELLS_TOP, ..Chart::lines_area(bounds) };
+
+    let mut drawing = Drawing::new(&ViewerFont);
+    drawing.text((MARGIN, CAPTION_BASELINE), Anchor::Start, caption, STRONG);
+    draw_cells(&mut drawing, cells_area, &time, plot);
+    for chart in &charts {
+        chart.draw(&mut drawing, bounds, &time);
+        bounds.y += CHART_HEIGHT + CHART_GAP;
     }
-    for (time_s, label) in ticks((plot.from_s, plot.to_s), (RIGHT - LEFT) / LABEL_WIDTH) {
-        picture.text((picture.x(time_s), bottom + 16.0), r##"text-anchor="middle" fill="#555""##, &label);
-    }
-    let (height, content) = (bottom + 26.0, picture.svg);
-    format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="11" fill="#222">
-<rect width="100%" height="100%" fill="#fff"/>
-{content}</svg>
-"##
-    )
+    time.draw(&mut drawing, cells_area);
+    svg::write(&drawing, WIDTH, charts_bottom + TimeAxis::HEIGHT)
 }
 
-impl Picture<'_> {
-    fn x(&self, time_s: f64) -> f64 {
-        let Plot { from_s, to_s, .. } = self.plot;
-        LEFT + (RIGHT - LEFT) * ((time_s - from_s) / (to_s - from_s).max(1e-9)).clamp(0.0, 1.0)
+/// `None` if none of the resources was read.
+fn chart(plot: &Plot, resources: &[Resource]) -> Option<Chart> {
+    let is_shared = resources.len() > 1;
+    let mut series = vec![];
+    for &resource in resources {
+        let Some(values) = plot.line(resource) else { continue };
+        series.push(Series {
+            label: is_shared.then(|| super::resource_title(resource, plot.level)),
+            values: values.into_iter().map(|value| Some(value? as f32)).collect(),
+        });
     }
+    let bin_s = (plot.to_s - plot.from_s) / series.first()?.values.len() as f64;
+    let resource = resources[0];
+    let title = if is_shared { "I/O" } else { resource.title() };
+    let limit = plot.limit(resource);
+    let mut chart = Chart::new(title, resource.unit(), bin_s, series);
+    chart.note = limit.map(|limit| format!("of {}", resource.unit().show(limit)));
+    chart.top = axis_top(resource, chart.max_value(), limit.unwrap_or(f64::MAX));
+    chart.is_stacked = true;
+    Some(chart)
+}
 
-    fn text(&mut self, (x, y): (f64, f64), style: &str, text: &str) {
-        let _ = writeln!(self.svg, r#"<text x="{x:.1}" y="{y:.1}" {style}>{}</text>"#, escaped(text));
-    }
-
-    fn path(&mut self, steps: &str, style: &str) {
-        let _ = writeln!(self.svg, r#"<path d="{steps}" {style}/>"#);
-    }
-
-    /// A cell that is narrower than its number gets only its boundary, and one boundary stands for all within a pixel.
-    fn cells(&mut self, bottom: f64) {
-        self.text((LEFT - 8.0, TOP - 4.0), r##"text-anchor="end" fill="#555""##, "cell");
-        let (mut last_x, mut is_shaded) = (f64::MIN, false);
-        for cell in &self.plot.cells {
-            let ([left, right], number) = ([cell.from_s, cell.to_s].map(|it| self.x(it)), cell.cell.to_string());
-            if right - left >= DIGIT_WIDTH * number.len() as f64 {
-                is_shaded = !is_shaded;
-                let fill = if is_shaded { "#eef0f3" } else { "#fafafa" };
-                self.path(
-                    &format!("M{left:.1} {}H{right:.1}V{bottom}H{left:.1}z", TOP - 18.0),
-                    &format!(r#"fill="{fill}""#),
-                );
-                self.text((left.midpoint(right), TOP - 4.0), r#"class="cell" text-anchor="middle""#, &number);
-            }
-            if left >= last_x + 1.0 {
-                self.path(&format!("M{left:.1} {}V{bottom}", TOP - 18.0), r##"stroke="#999" stroke-dasharray="3 3""##);
-                last_x = left;
-            }
-        }
-    }
-
-    fn panel(&mut self, top: f64, lines: &[Line]) {
-        let (resource, bottom) = (lines[0].0, top + PANEL);
-        let (limit, unit) = (self.plot.limit(resource), resource.unit());
-        let highest = lines.iter().flat_map(|line| line.1.iter().flatten()).fold(0.0, |a: f64, &b| a.max(b));
-        let most = match resource {
-            Resource::Gpu => 1.0,
-            Resource::Cpu => round_up(highest.max(1.0)).min(limit.unwrap_or(f64::MAX)),
-            _ => round_up(highest.max(1e6)).min(limit.unwrap_or(f64::MAX)).max(highest),
-        };
-        self.path(&format!("M{LEFT} {top}H{RIGHT}M{LEFT} {bottom}H{RIGHT}"), r##"stroke="#ccc""##);
-        for (y, label) in [(top, unit.show(most)), (bottom, "0".into())] {
-            self.text((LEFT - 8.0, y + 4.0), r##"text-anchor="end" fill="#555""##, &label);
-        }
-        for (at, ((resource, values), colour)) in lines.iter().zip(COLOURS).enumerate() {
-            let of = limit.map(|limit| format!(", of {}", unit.show(limit))).unwrap_or_default();
-            let title = super::title(*resource, self.plot.level) + &of;
-            self.text(
-                (LEFT + 4.0 + 120.0 * at as f64, top - 6.0),
-                &format!(r#"font-weight="bold" fill="{colour}""#),
-                &title,
-            );
-            let steps = staircase(values, |value| bottom - PANEL * value / most);
-            self.path(&steps, &format!(r#"class="line" fill="none" stroke="{colour}" stroke-width="1.5""#));
-        }
+/// An idle cell's noise must not fill its chart, so the axis reaches at least a core or a megabyte.
+fn axis_top(resource: Resource, max_value: f64, limit: f64) -> f64 {
+    let round_up = |min_top: f64| round_top(resource.unit(), max_value.max(min_top)).min(limit);
+    match resource {
+        Resource::Gpu => 1.0,
+        Resource::Cpu => round_up(1.0),
+        _ => round_up(1e6).max(max_value),
     }
 }
 
-fn round_up(value: f64) -> f64 {
-    let decade = 10f64.powf(value.log10().floor());
-    [1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0]
-        .map(|it| it * decade)
-        .into_iter()
-        .find(|&it| it >= value)
-        .unwrap_or(10.0 * decade)
-}
-
-/// It breaks where nothing was read.
-fn staircase(values: &[Option<f64>], y_of: impl Fn(f64) -> f64) -> String {
-    let heights: Vec<Option<String>> = values.iter().map(|value| value.map(|it| format!("{:.1}", y_of(it)))).collect();
-    let x = |bin: usize| LEFT + (RIGHT - LEFT) * bin as f64 / values.len() as f64;
-    let (mut steps, mut bin, mut is_joined) = (String::new(), 0, false);
-    for level in heights.chunk_by(|a, b| a == b) {
-        if let Some(y) = &level[0] {
-            let start = if is_joined { format!("V{y}") } else { format!("M{:.1} {y}", x(bin)) };
-            let _ = write!(steps, "{start}H{:.1}", x(bin + level.len()));
+/// A cell that is narrower than its number gets only its boundary, and one boundary stands for all within a point.
+fn draw_cells(drawing: &mut Drawing, area: Rect, time: &TimeAxis, plot: &Plot) {
+    let number_style = TextStyle { colour: INK, ..TICK };
+    let boundary_pen = Pen { dashes: &[2.0, 2.0], ..Pen::thin(MUTED) };
+    let baseline = area.y + 8.0;
+    drawing.text((area.x - 3.0, baseline), Anchor::End, "cell", TICK);
+    let mut last_boundary = f32::MIN;
+    let mut is_shaded = false;
+    for cell in &plot.cells {
+        let left = time.x(area, cell.from_s);
+        let width = time.x(area, cell.to_s) - left;
+        let number = cell.cell.to_string();
+        if width >= drawing.font.width(&number, number_style) {
+            is_shaded = !is_shaded;
+            drawing.fill(Rect { x: left, width, ..area }, if is_shaded { PANEL } else { blend(PANEL, WHITE, 0.7) });
+            drawing.text((left + width / 2.0, baseline), Anchor::Middle, &number, number_style);
+            drawing.set_class_of_last("cell");
         }
-        (bin, is_joined) = (bin + level.len(), level[0].is_some());
+        if left >= last_boundary + 1.0 {
+            drawing.line((left, area.y), (left, area.bottom()), boundary_pen);
+            last_boundary = left;
+        }
     }
-    steps
 }

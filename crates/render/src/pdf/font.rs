@@ -8,7 +8,8 @@ use skrifa::instance::{LocationRef, Size};
 use skrifa::metrics::GlyphMetrics;
 use skrifa::{FontRef, MetadataProvider};
 
-use crate::printable;
+use crate::drawing::{FontMetrics, TextStyle};
+use crate::escape::printable;
 
 pub struct Typeface {
     pub font: Font,
@@ -16,12 +17,34 @@ pub struct Typeface {
     metrics: GlyphMetrics<'static>,
 }
 
-pub static REGULAR: LazyLock<Typeface> = LazyLock::new(|| Typeface::new(dejavu::sans_condensed::regular()));
-pub static BOLD: LazyLock<Typeface> = LazyLock::new(|| Typeface::new(dejavu::sans_condensed::bold()));
+static REGULAR: LazyLock<Typeface> = LazyLock::new(|| Typeface::new(dejavu::sans_condensed::regular()));
+static BOLD: LazyLock<Typeface> = LazyLock::new(|| Typeface::new(dejavu::sans_condensed::bold()));
+
+pub struct EmbeddedFont;
+
+impl FontMetrics for EmbeddedFont {
+    fn width(&self, text: &str, style: TextStyle) -> f32 {
+        let face = Typeface::of(style);
+        face.width(&face.legible(text)) * style.size
+    }
+
+    fn fit(&self, text: &str, style: TextStyle, width: f32) -> String {
+        if self.width(text, style) <= width + 0.01 {
+            return text.into();
+        }
+        let face = Typeface::of(style);
+        format!("{}…", face.fitting_prefix(&face.legible(text), width / style.size - 1.0))
+    }
+}
 
 impl Typeface {
+    pub fn of(style: TextStyle) -> &'static Self {
+        if style.is_bold { &BOLD } else { &REGULAR }
+    }
+
     fn new(bytes: &'static [u8]) -> Self {
-        let (font, tables) = Font::new(bytes.into(), 0).zip(FontRef::new(bytes).ok()).expect("DejaVu is a font");
+        let font = Font::new(bytes.into(), 0).expect("DejaVu is a font");
+        let tables = FontRef::new(bytes).expect("DejaVu is a font");
         Self {
             font,
             characters: tables.charmap(),
@@ -41,23 +64,25 @@ impl Typeface {
         (glyph.to_u32(), self.metrics.advance_width(glyph).unwrap_or(0.0) / self.font.units_per_em())
     }
 
-    pub fn width(&self, text: &str) -> f32 {
+    fn width(&self, text: &str) -> f32 {
         text.chars().map(|c| self.glyph(c).1).sum()
     }
 
     /// The longest start of `text` that fits, but at least one character.
-    pub fn start<'a>(&self, text: &'a str, mut room: f32) -> &'a str {
-        let overflows = |&(at, c): &(usize, char)| {
+    pub fn fitting_prefix<'a>(&self, text: &'a str, mut room: f32) -> &'a str {
+        for (offset, c) in text.char_indices() {
             room -= self.glyph(c).1;
-            room < -1e-3 && at > 0
-        };
-        &text[..text.char_indices().find(overflows).map_or(text.len(), |(at, _)| at)]
+            if room < -1e-3 && offset > 0 {
+                return &text[..offset];
+            }
+        }
+        text
     }
 
     pub fn glyphs(&self, text: &str) -> Vec<KrillaGlyph> {
-        let place = |(at, c): (usize, char)| {
+        let place = |(offset, c): (usize, char)| {
             let (glyph, width) = self.glyph(c);
-            KrillaGlyph::new(GlyphId::new(glyph), width, 0.0, 0.0, 0.0, at..at + c.len_utf8(), None)
+            KrillaGlyph::new(GlyphId::new(glyph), width, 0.0, 0.0, 0.0, offset..offset + c.len_utf8(), None)
         };
         text.char_indices().map(place).collect()
     }

@@ -3,13 +3,16 @@
 use perfmpi_report::Report;
 
 use super::flow::Flow;
-use super::job::OF_RANKS;
-use super::sheet::{BODY, STRONG, Style};
-use crate::tables::Layout;
+use super::job::RANK_LAYERS;
+use crate::document::Document;
+use crate::drawing::{SMALL, SMALL_STRONG};
 
+const TERM_WIDTH: f32 = 92.0;
+
+/// A term and its meaning.
 type Entry = (&'static str, &'static str);
 
-const OF_GPUS: [Entry; 8] = [
+const GPU_TERMS: [Entry; 8] = [
     (
         "Grades",
         "The scales are those of GSSR, the GPU Saturation Scorer of CSCS. They apply to the mean over the job's GPUs, after start-up.",
@@ -29,7 +32,7 @@ const OF_GPUS: [Entry; 8] = [
     ("MIG", "Splits a GPU into parts. \"host:8 (of 0)\" is a part of GPU 0 of that host."),
 ];
 
-const OF_MPI: [Entry; 7] = [
+const MPI_TERMS: [Entry; 7] = [
     ("Compute", "Time outside MPI, whether on a core or not."),
     ("Transfer", "Time inside MPI once every partner had arrived."),
     (
@@ -45,42 +48,56 @@ const OF_MPI: [Entry; 7] = [
     ("Ideal network", "A replay of the run in which transfers take no time."),
 ];
 
-const OF_ANY_JOB: [Entry; 3] = [
+const GENERAL_TERMS: [Entry; 3] = [
     ("Rank", "One of the processes that the launcher started. Without MPI, its descendants count with it."),
     ("Step", "One round of the program's main loop, by its own marks or by the MPI calls that repeat."),
     ("Cost", "The share of the run's time that a fix would save."),
 ];
 
-/// The terms of GPUs, of MPI, and of any job.
 #[derive(Default)]
-pub struct Glossary([Vec<Entry>; 3]);
+pub struct Glossary {
+    gpus: Vec<Entry>,
+    mpi: Vec<Entry>,
+    general: Vec<Entry>,
+}
+
+fn add_new(entries: &mut Vec<Entry>, more: impl IntoIterator<Item = Entry>) {
+    for entry in more {
+        if !entries.contains(&entry) {
+            entries.push(entry);
+        }
+    }
+}
 
 impl Glossary {
-    pub fn learn(&mut self, report: &Report) {
-        let mut add = |part: usize, entry: Entry| {
-            if !self.0[part].contains(&entry) {
-                self.0[part].push(entry);
-            }
-        };
+    pub fn add_terms_of(&mut self, report: &Report) {
         if let Some(saturation) = &report.saturation {
-            [&saturation.utilisation, &saturation.arithmetic].iter().for_each(|it| add(0, (it.title, it.meaning)));
-            OF_GPUS.into_iter().for_each(|entry| add(0, entry));
-            saturation.metrics.iter().for_each(|it| add(0, (it.metric.title, it.metric.meaning)));
+            let verdicts = [&saturation.utilisation, &saturation.arithmetic];
+            add_new(&mut self.gpus, verdicts.map(|verdict| (verdict.title, verdict.meaning)));
+            add_new(&mut self.gpus, GPU_TERMS);
+            let metrics = saturation.metrics.iter().map(|distribution| distribution.metric);
+            add_new(&mut self.gpus, metrics.map(|metric| (metric.title, metric.meaning)));
         }
-        OF_ANY_JOB.into_iter().for_each(|entry| add(2, entry));
-        for layer in OF_RANKS.iter().filter_map(|key| report.timeline.layer(key)) {
-            add(if layer.metric.key == "wait" { 1 } else { 2 }, (layer.metric.title, layer.metric.meaning));
+        add_new(&mut self.general, GENERAL_TERMS);
+        for layer in RANK_LAYERS.iter().filter_map(|key| report.timeline.layer(key)) {
+            let entries = if layer.metric.key == "wait" { &mut self.mpi } else { &mut self.general };
+            add_new(entries, [(layer.metric.title, layer.metric.meaning)]);
         }
-        report.timeline.track("node_cpu").inspect(|track| add(2, (track.metric.title, track.metric.meaning)));
-        OF_MPI.into_iter().filter(|_| report.job.uses_mpi).for_each(|entry| add(1, entry));
+        let node_cpu = report.timeline.track("node_cpu");
+        add_new(&mut self.general, node_cpu.map(|track| (track.metric.title, track.metric.meaning)));
+        if report.job.uses_mpi {
+            add_new(&mut self.mpi, MPI_TERMS);
+        }
     }
 
     pub fn draw(&self, flow: &mut Flow) {
         flow.chapter("Glossary");
-        for (heading, entries) in ["GPUs", "MPI", "Any job"].iter().zip(&self.0).filter(|it| !it.1.is_empty()) {
-            flow.heading(heading);
+        for (heading, entries) in [("GPUs", &self.gpus), ("MPI", &self.mpi), ("Any job", &self.general)] {
+            if !entries.is_empty() {
+                flow.heading(heading);
+            }
             for (term, meaning) in entries {
-                flow.labelled((term, Style { size: 8.0, ..STRONG }), 92.0, meaning, Style { size: 8.0, ..BODY });
+                flow.labelled_text((term, SMALL_STRONG), TERM_WIDTH, meaning, SMALL);
                 flow.gap(-1.0);
             }
         }

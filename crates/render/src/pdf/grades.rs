@@ -4,63 +4,102 @@ use perfmpi_analysis::saturation::{Grade, Idle, Saturation, Verdict};
 use perfmpi_units::percent;
 
 use super::flow::Flow;
-use super::sheet::*;
+use crate::drawing::colour::{BLUE, Colour, GREEN, INK, MUTED, ORANGE, PINK, RED, SKY, WHITE, blend};
+use crate::drawing::{Anchor, Drawing, HINT, Rect, STRONG, TICK, TextStyle};
+use crate::sections::gpus::time_split;
+use crate::table::Fill;
 
-const COLOURS: [Colour; 4] = [RED, ORANGE, BLUE, GREEN];
-const BETWEEN: f32 = 12.0;
+const CARD_GAP: f32 = 12.0;
 const PADDING: f32 = 10.0;
+const STRIPE_WIDTH: f32 = 3.0;
 
 pub fn draw(flow: &mut Flow, saturation: &Saturation) {
-    let (sheet, row) = flow.take(84.0);
-    let tile = Area { width: (row.width - BETWEEN) / 2.0, height: row.height - 8.0, ..row };
-    verdict(sheet, tile, &saturation.utilisation);
-    verdict(sheet, Area { x: tile.right() + BETWEEN, ..tile }, &saturation.arithmetic);
-    saturation.idle.inspect(|idle| time_bar(flow, idle));
-}
-
-fn verdict(sheet: &mut Sheet, tile: Area, Verdict { title, mean, grade, limits, .. }: &Verdict) {
-    let colour = grade.map_or(MUTED, |grade| COLOURS[grade as usize]);
-    sheet.fill(tile, blend(colour, WHITE, 0.91));
-    sheet.fill(Area { width: 3.0, ..tile }, colour);
-    let (x, large) = (tile.x + PADDING + 3.0, Style { size: 18.0, ..STRONG });
-    sheet.text((x, tile.y + 15.0), LEFT, title, STRONG);
-    let words = mean.zip(*grade).map(|(mean, grade)| format!("{}  {}", percent(mean), grade.word()));
-    sheet.text((x, tile.y + 36.0), LEFT, words.as_deref().unwrap_or("not measured"), large);
-
-    // Each grade is as wide as the others, whatever its range.
-    let (width, y) = ((tile.right() - PADDING - x) / 4.0, tile.y + 47.0);
-    let edges = [0.0, limits[0], limits[1], limits[2], 1.0];
-    for (at, own) in Grade::ALL.into_iter().enumerate() {
-        let (x, is_given) = (x + at as f32 * width, Some(own) == *grade);
-        let (fill, ink) =
-            (blend(COLOURS[at], WHITE, if is_given { 0.0 } else { 0.65 }), if is_given { INK } else { MUTED });
-        sheet.fill(Area { x, y, width: width - 1.0, height: 5.0 }, fill);
-        sheet.text((x + width / 2.0, y + 13.0), CENTRE, own.word(), Style { is_bold: is_given, colour: ink, ..TICK });
-        let range =
-            if at == 3 { format!("> {} %", edges[3] * 100.0) } else { format!("≤ {} %", edges[at + 1] * 100.0) };
-        sheet.text((x + width / 2.0, y + 21.0), CENTRE, &range, TICK);
-        if let Some(mean) = mean.filter(|_| is_given) {
-            let x = x + (width - 1.0) * ((mean - edges[at]) / (edges[at + 1] - edges[at])).clamp(0.0, 1.0) as f32;
-            sheet.shapes(vec![vec![(x - 3.0, y - 5.0), (x + 3.0, y - 5.0), (x, y)]], INK);
-        }
+    let (drawing, row) = flow.take(84.0);
+    let card = Rect { width: (row.width - CARD_GAP) / 2.0, height: row.height - 8.0, ..row };
+    draw_card(drawing, card, &saturation.utilisation);
+    draw_card(drawing, Rect { x: card.right() + CARD_GAP, ..card }, &saturation.arithmetic);
+    if let Some(idle) = &saturation.idle {
+        draw_time_bar(flow, idle);
     }
 }
 
-fn time_bar(flow: &mut Flow, idle: &Idle) {
-    let parts = [
-        (1.0 - idle.total, GREEN, "busy"),
-        (idle.mpi, RED, "idle: ranks in MPI"),
-        (idle.computing, BLUE, "idle: host computing"),
-        (idle.off_cpu, PINK, "idle: off the CPU"),
-        (idle.unused, blend(MUTED, WHITE, 0.5), "unused"),
-    ];
-    let (sheet, area) = flow.take(32.0);
-    let (mut x, mut key_x) = (area.x, area.x);
-    for (share, colour, name) in parts.into_iter().filter(|part| part.0 >= 0.0005) {
-        let (width, label) = (area.width * share as f32, format!("{} {name}", percent(share)));
-        sheet.fill(Area { x, width, height: 11.0, ..area }, colour);
-        sheet.fill(Area { x: key_x, y: area.y + 16.0, width: 6.0, height: 6.0 }, colour);
-        sheet.text((key_x + 9.0, area.y + 22.0), LEFT, &label, HINT);
-        (x, key_x) = (x + width, key_x + HINT.width(&label) + 18.0);
+/// Such as "60 % acceptable".
+pub fn describe(verdict: &Verdict) -> Option<String> {
+    Some(format!("{} {}", percent(verdict.mean?), verdict.grade?.word()))
+}
+
+fn grade_colour(grade: Grade) -> Colour {
+    match grade {
+        Grade::Poor => RED,
+        Grade::Improve => ORANGE,
+        Grade::Acceptable => BLUE,
+        Grade::Good => GREEN,
+    }
+}
+
+fn draw_card(drawing: &mut Drawing, card: Rect, verdict: &Verdict) {
+    let colour = verdict.grade.map_or(MUTED, grade_colour);
+    drawing.fill(card, blend(colour, WHITE, 0.91));
+    drawing.fill(Rect { width: STRIPE_WIDTH, ..card }, colour);
+    let x = card.x + PADDING + STRIPE_WIDTH;
+    let result = match verdict.mean.zip(verdict.grade) {
+        Some((mean, grade)) => format!("{}  {}", percent(mean), grade.word()),
+        None => "not measured".into(),
+    };
+    drawing.text((x, card.y + 15.0), Anchor::Start, verdict.title, STRONG);
+    drawing.text((x, card.y + 36.0), Anchor::Start, &result, TextStyle { size: 18.0, ..STRONG });
+
+    // Each grade is as wide as the others, whatever its range.
+    let width = (card.right() - PADDING - x) / Grade::ALL.len() as f32;
+    for (index, grade) in Grade::ALL.into_iter().enumerate() {
+        let area = Rect { x: x + index as f32 * width, y: card.y + 47.0, width, height: 5.0 };
+        draw_grade(drawing, area, verdict, grade);
+    }
+}
+
+/// One part of the scale. That of the verdict's own grade has a pointer at the mean.
+fn draw_grade(drawing: &mut Drawing, area: Rect, verdict: &Verdict, grade: Grade) {
+    let [first, second, third] = verdict.limits;
+    let edges = [0.0, first, second, third, 1.0];
+    let low = edges[grade as usize];
+    let high = edges[grade as usize + 1];
+    let is_given = verdict.grade == Some(grade);
+    let bar = Rect { width: area.width - 1.0, ..area };
+    drawing.fill(bar, blend(grade_colour(grade), WHITE, if is_given { 0.0 } else { 0.65 }));
+
+    let middle = area.x + area.width / 2.0;
+    let style = if is_given { TextStyle { is_bold: true, colour: INK, ..TICK } } else { TICK };
+    let range = if grade == Grade::Good { format!("> {} %", low * 100.0) } else { format!("≤ {} %", high * 100.0) };
+    drawing.text((middle, area.y + 13.0), Anchor::Middle, grade.word(), style);
+    drawing.text((middle, area.y + 21.0), Anchor::Middle, &range, TICK);
+    if let Some(mean) = verdict.mean.filter(|_| is_given) {
+        let x = bar.x + bar.width * ((mean - low) / (high - low)).clamp(0.0, 1.0) as f32;
+        drawing.polygons(vec![vec![(x - 3.0, bar.y - 5.0), (x + 3.0, bar.y - 5.0), (x, bar.y)]], INK);
+    }
+}
+
+fn fill_colour(fill: Fill) -> Colour {
+    match fill {
+        Fill::Plain => SKY,
+        Fill::Compute => BLUE,
+        Fill::Wait => RED,
+        Fill::Transfer => GREEN,
+        Fill::Collective => PINK,
+        Fill::Unused => blend(MUTED, WHITE, 0.5),
+    }
+}
+
+fn draw_time_bar(flow: &mut Flow, idle: &Idle) {
+    let (drawing, area) = flow.take(32.0);
+    let mut x = area.x;
+    let mut legend_x = area.x;
+    for (segment, label) in time_split(idle) {
+        let colour = fill_colour(segment.fill);
+        let width = area.width * segment.fraction as f32;
+        drawing.fill(Rect { x, width, height: 11.0, ..area }, colour);
+        drawing.fill(Rect { x: legend_x, y: area.y + 16.0, width: 6.0, height: 6.0 }, colour);
+        drawing.text((legend_x + 9.0, area.y + 22.0), Anchor::Start, &label, HINT);
+        x += width;
+        legend_x += drawing.font.width(&label, HINT) + 18.0;
     }
 }

@@ -6,177 +6,218 @@ use perfmpi_analysis::saturation::Saturation;
 use perfmpi_analysis::totals::JobInfo;
 use perfmpi_diagnosis::{Finding, Severity};
 use perfmpi_report::Report;
-use perfmpi_report::explore::{Explorer, Proof};
-use perfmpi_units::{energy, percent, plural, seconds};
+use perfmpi_report::explore::{EvidencePlots, Explorer};
+use perfmpi_units::{energy, plural, seconds};
 
-use super::axis::TimeAxis;
 use super::flow::Flow;
-use super::plots::{self, PLOT_HEIGHT, Plot};
-use super::sheet::{BODY, HINT, MUTED, ORANGE, RED, STRONG, Style};
-use super::{grades, map};
-use crate::tables::{self, Layout};
+use super::{grades, heat_map};
+use crate::chart::{Chart, TimeAxis};
+use crate::document::Document;
+use crate::drawing::colour::{MUTED, ORANGE, RED};
+use crate::drawing::{BODY, HINT, Rect, STRONG, TextStyle};
+use crate::sections::{annotations, calls, findings, gpu_efficiency, gpus, hosts, job, ranks};
 
 const INDENT: f32 = 62.0;
-const LONGEST_TITLE: usize = 90;
-const LONGEST_COMMAND: usize = 1200;
-const MOST_WITH_PLOTS: usize = 3;
+const LABEL_STYLE: TextStyle = TextStyle { colour: MUTED, ..BODY };
+const CHART_HEIGHT: f32 = 77.0;
+const CHART_GAP: f32 = 14.0;
+const MAX_TITLE_LENGTH: usize = 90;
+const MAX_COMMAND_LENGTH: usize = 1200;
 
 /// The layers that are plotted over the ranks.
-pub const OF_RANKS: [&str; 4] = ["wait", "cpu", "memory", "io"];
+pub const RANK_LAYERS: [&str; 4] = ["wait", "cpu", "memory", "io"];
+const TRACKS: [&str; 2] = ["steps", "node_cpu"];
 
-fn cut(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+fn truncate(text: &str, max_length: usize) -> String {
+    text.char_indices().nth(max_length).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub fn title(job: &JobInfo) -> String {
-    let step = job.step.as_ref().map(|step| format!(", step {step}")).unwrap_or_default();
-    let name = job.name.as_ref().map_or(job.command.to_string(), |name| format!("{name}{step}"));
-    cut(&name, LONGEST_TITLE)
-}
-
-pub fn date(job: &JobInfo) -> Option<String> {
-    tables::date(job.start_unix_s?)
+    let title = match (&job.name, &job.step) {
+        (Some(name), Some(step)) => format!("{name}, step {step}"),
+        (Some(name), None) => name.clone(),
+        (None, _) => job.command.to_string(),
+    };
+    truncate(&title, MAX_TITLE_LENGTH)
 }
 
 /// If it fails, it has drawn nothing.
 pub fn draw(flow: &mut Flow, explorer: &Explorer) -> Result<()> {
-    let (report, proofs) = (explorer.report, explorer.proofs()?);
-    let start_up_until_s = report.saturation.as_ref().filter(|it| it.start_up_s > 0.0).map(|it| it.from_s);
-    let time = TimeAxis { range: (report.job.from_s, report.job.to_s), start_up_until_s };
+    let report = explorer.report;
+    let evidence_plots = explorer.evidence_plots()?;
     flow.chapter(&title(&report.job));
-    facts(flow, report);
-    verdicts(flow, report);
-    findings(flow, report, &proofs);
-    tables::offload::efficiency(flow, report);
-    report.saturation.iter().for_each(|saturation| gpus(flow, &time, report, saturation));
-    ranks(flow, &TimeAxis { start_up_until_s: None, ..time }, report);
+    draw_facts(flow, report);
+    draw_verdict(flow, report);
+    draw_findings(flow, report, &evidence_plots);
+    gpu_efficiency::print(flow, report);
+    if let Some(saturation) = &report.saturation {
+        draw_gpus(flow, report, saturation);
+    }
+    draw_ranks_over_time(flow, report);
+    ranks::print(flow, report, &ranks::notable(report));
+    calls::print(flow, report);
+    annotations::print(flow, report);
+    hosts::print_worlds(flow, report);
+    hosts::print(flow, report);
     Ok(())
 }
 
-fn facts(flow: &mut Flow, report: &Report) {
-    let (job, saturation) = (&report.job, report.saturation.as_ref());
-    let own = || report.gpus.iter().filter(|gpu| gpu.in_job && !gpu.is_split);
-    let mut models: Vec<&str> = own().map(|gpu| gpu.name.map_or("unnamed", |name| name.0)).collect();
+/// Such as "4 × H100, 1 × A100".
+fn gpu_models(report: &Report) -> String {
+    let own = report.gpus.iter().filter(|gpu| gpu.in_job && !gpu.is_split);
+    let mut models: Vec<&str> = own.map(|gpu| gpu.name.map_or("unnamed", |name| name.0)).collect();
     models.sort_unstable();
-    let models: Vec<String> =
-        models.chunk_by(|a, b| a == b).map(|same| format!("{} × {}", same.len(), same[0])).collect();
-    let of = if job.narrowed { format!("{} of ", report.ranks.len()) } else { String::new() };
-    let range =
-        if job.narrowed { format!(", from {} to {}", seconds(job.from_s), seconds(job.to_s)) } else { String::new() };
-    let state = format!("{:?}", job.state).to_lowercase();
+    let counts: Vec<_> = models.chunk_by(|a, b| a == b).map(|same| format!("{} × {}", same.len(), same[0])).collect();
+    if counts.is_empty() { "none".into() } else { counts.join(", ") }
+}
+
+fn draw_facts(flow: &mut Flow, report: &Report) {
+    let job = &report.job;
+    let mut length = seconds(job.duration_s);
+    let mut size = format!("{} on {}", plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host"));
+    if job.narrowed {
+        length += &format!(", from {} to {}", seconds(job.from_s), seconds(job.to_s));
+        size = format!("{} of {size}", report.ranks.len());
+    }
     let facts = [
-        ("Command", Some(cut(job.command.0, LONGEST_COMMAND))),
-        ("Job", Some(tables::scheduling(job).map_or(job.id.clone(), |scheduled| format!("{scheduled} ({})", job.id)))),
-        ("Started", date(job)),
-        ("Newest data", job.last_data_unix_s.and_then(tables::date)),
-        ("Length", Some(format!("{}{range}; {state}", seconds(job.duration_s)))),
-        ("Size", Some(format!("{of}{} on {}", plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host")))),
-        ("GPUs", Some(if models.is_empty() { "none".into() } else { models.join(", ") })),
-        ("GPU energy", saturation.and_then(|it| it.energy_j).map(energy)),
+        ("Command", Some(truncate(job.command.0, MAX_COMMAND_LENGTH))),
+        ("Job", Some(job::slurm_name(job).map_or(job.id.clone(), |name| format!("{name} ({})", job.id)))),
+        ("Started", job.start_unix_s.and_then(job::date)),
+        ("Newest data", job.last_data_unix_s.and_then(job::date)),
+        ("Length", Some(format!("{length}; {}", job::state(job)))),
+        ("Size", Some(size)),
+        ("GPUs", Some(gpu_models(report))),
+        ("GPU energy", report.saturation.as_ref().and_then(|saturation| saturation.energy_j).map(energy)),
         ("MPI", job.mpi.clone()),
         ("Trace", job.imported_from.clone()),
     ];
     flow.gap(4.0);
-    for (label, fact) in facts.iter().filter_map(|(label, fact)| Some((label, fact.as_ref()?))) {
-        flow.labelled((label, Style { colour: MUTED, ..BODY }), INDENT, fact, BODY);
+    for (label, fact) in facts {
+        let Some(fact) = fact else { continue };
+        flow.labelled_text((label, LABEL_STYLE), INDENT, &fact, BODY);
         flow.gap(-2.0);
     }
 }
 
-fn verdicts(flow: &mut Flow, report: &Report) {
+fn draw_verdict(flow: &mut Flow, report: &Report) {
     flow.heading("Verdict");
-    report.saturation.iter().for_each(|saturation| grades::draw(flow, saturation));
+    if let Some(saturation) = &report.saturation {
+        grades::draw(flow, saturation);
+    }
     let notes = report.saturation.iter().flat_map(|saturation| &saturation.notes);
-    for sentence in report.summary.iter().chain(notes).chain(&tables::steps(report)) {
+    for sentence in report.summary.iter().chain(notes).chain(&job::steps_sentence(report)) {
         flow.paragraph("", sentence);
     }
     flow.gap(3.0);
     for warning in &report.warnings {
-        flow.labelled(("▲", Style { colour: ORANGE, ..BODY }), 12.0, warning, BODY);
+        flow.labelled_text(("▲", TextStyle { colour: ORANGE, ..BODY }), 12.0, warning, BODY);
     }
 }
 
-fn findings(flow: &mut Flow, report: &Report, proofs: &[Proof]) {
+fn draw_findings(flow: &mut Flow, report: &Report, evidence_plots: &[EvidencePlots]) {
     flow.heading("Findings");
-    report.all_clear.inspect(|sentence| flow.paragraph("", sentence));
-    for (at, (finding, proof)) in report.findings.iter().zip(proofs).enumerate() {
-        let Finding { severity, headline, summary, advice, .. } = finding;
-        let colour = [MUTED, ORANGE, RED][*severity as usize];
-        let is_proved = at == 0 || (at < MOST_WITH_PLOTS && *severity > Severity::Note);
-        flow.keep_together(if is_proved && !proof.plots.is_empty() { 150.0 + PLOT_HEIGHT } else { 70.0 });
+    if let Some(sentence) = report.all_clear {
+        flow.paragraph("", sentence);
+    }
+    for (index, (finding, plots)) in report.findings.iter().zip(evidence_plots).enumerate() {
+        let shows_evidence = findings::shows_evidence(index, finding);
+        let has_charts = shows_evidence && !plots.tracks.is_empty();
+        flow.keep_together(if has_charts { 150.0 + CHART_HEIGHT } else { 70.0 });
         flow.gap(3.0);
-        flow.labelled((&format!("{severity:?}"), Style { colour, ..STRONG }), INDENT, headline, STRONG);
-        let cost = finding.lost_fraction.map(|lost| format!("{} of the run.", percent(lost)));
-        let lines = [
-            ("Cause", Some(summary)),
-            ("Where", finding.r#where.as_ref()),
-            ("Cost", cost.as_ref()),
-            ("Try", Some(advice)),
-        ];
-        for (label, line) in lines.into_iter().filter_map(|(label, line)| Some((label, line?))) {
-            flow.labelled((label, Style { colour: MUTED, ..BODY }), INDENT, line, BODY);
-        }
-        if is_proved {
-            finding.evidence.iter().for_each(|sentence| flow.words(INDENT, sentence, HINT));
-            let plots: Vec<Plot> = proof.plots.iter().map(|track| Plot::Lines(track, finding.onset_s)).collect();
-            plots::draw_all(flow, &TimeAxis { range: proof.range, start_up_until_s: None }, &plots);
+        draw_finding(flow, finding);
+        if shows_evidence {
+            draw_evidence(flow, finding, plots);
         }
     }
 }
 
-fn bands(flow: &mut Flow, time: &TimeAxis, (count, noun): (usize, &str), plots: &[Plot]) {
-    let line = match count {
-        1 => String::new(),
-        _ => format!(
-            "The line is the median of the {count} {noun}s, and the band runs from their 10th to their 90th percentile. "
-        ),
+fn draw_finding(flow: &mut Flow, finding: &Finding) {
+    let (severity, colour) = match finding.severity {
+        Severity::Note => ("Note", MUTED),
+        Severity::Warning => ("Warning", ORANGE),
+        Severity::Critical => ("Critical", RED),
     };
-    let start_up =
-        if time.start_up_until_s.is_some() { " Start-up is hatched, and is in no mean or histogram." } else { "" };
-    flow.prefer_together(26.0 + plots.len().div_ceil(2) as f32 * PLOT_HEIGHT, 26.0 + PLOT_HEIGHT);
-    flow.words(0.0, &format!("{line}The bars at the right show how much of the time each level held.{start_up}"), HINT);
-    plots::draw_all(flow, time, plots);
+    flow.labelled_text((severity, TextStyle { colour, ..STRONG }), INDENT, &finding.headline, STRONG);
+    for (label, text) in findings::details(finding) {
+        flow.labelled_text((label, LABEL_STYLE), INDENT, &text, BODY);
+    }
 }
 
-fn gpus(flow: &mut Flow, time: &TimeAxis, report: &Report, saturation: &Saturation) {
-    tables::gpus::uses(flow, saturation);
-    if !saturation.metrics.is_empty() {
-        flow.heading("GPUs over time");
-        bands(
-            flow,
-            time,
-            (saturation.gpus.len(), "GPU"),
-            &saturation.metrics.iter().map(Plot::Band).collect::<Vec<_>>(),
+fn draw_evidence(flow: &mut Flow, finding: &Finding, plots: &EvidencePlots) {
+    for sentence in &finding.evidence {
+        flow.text(INDENT, sentence, HINT);
+    }
+    let with_onset = |track| Chart { marker_s: finding.onset_s, ..Chart::of_track(track) };
+    let charts: Vec<Chart> = plots.tracks.iter().map(with_onset).collect();
+    draw_charts(flow, &TimeAxis::new(plots.range), &charts);
+}
+
+/// Two to a row.
+fn draw_charts(flow: &mut Flow, time: &TimeAxis, charts: &[Chart]) {
+    for pair in charts.chunks(2) {
+        let (drawing, row) = flow.take(CHART_HEIGHT);
+        let width = (row.width - CHART_GAP) / 2.0;
+        for (column, chart) in pair.iter().enumerate() {
+            chart.draw(drawing, Rect { x: row.x + column as f32 * (width + CHART_GAP), width, ..row }, time);
+        }
+    }
+}
+
+/// Charts of so many GPUs or ranks, under a note on how to read them.
+fn draw_distributions(flow: &mut Flow, time: &TimeAxis, count: usize, noun: &str, charts: &[Chart]) {
+    const NOTE_HEIGHT: f32 = 26.0;
+    let mut note = String::new();
+    if count != 1 {
+        note += &format!(
+            "The line is the median of the {count} {noun}s, and the band runs from their 10th to their 90th percentile. "
         );
     }
-    let labels: Vec<String> = saturation.gpus.chunks(saturation.gpus_per_row).map(|it| it[0].label.clone()).collect();
+    note += "The bars at the right show how much of the time each level held.";
+    if time.start_up_until_s.is_some() {
+        note += " Start-up is hatched, and is in no mean or histogram.";
+    }
+    let rows = charts.len().div_ceil(2);
+    flow.prefer_together(NOTE_HEIGHT + rows as f32 * CHART_HEIGHT, NOTE_HEIGHT + CHART_HEIGHT);
+    flow.text(0.0, &note, HINT);
+    draw_charts(flow, time, charts);
+}
+
+fn draw_gpus(flow: &mut Flow, report: &Report, saturation: &Saturation) {
+    let start_up_until_s = (saturation.start_up_s > 0.0).then_some(saturation.from_s);
+    let time = TimeAxis { range: (report.job.from_s, report.job.to_s), start_up_until_s };
+    gpus::print_idle_time(flow, saturation);
+    if !saturation.metrics.is_empty() {
+        flow.heading("GPUs over time");
+        let charts: Vec<Chart> = saturation.metrics.iter().map(Chart::of_distribution).collect();
+        draw_distributions(flow, &time, saturation.gpus.len(), "GPU", &charts);
+    }
     if !saturation.maps.is_empty() {
         flow.heading(&match saturation.gpus_per_row {
             1 => "Each GPU over time".into(),
-            group => format!("Each {group} GPUs over time"),
+            group_size => format!("Each {group_size} GPUs over time"),
         });
-        saturation.maps.iter().for_each(|layer| map::draw(flow, time, layer, &labels));
+        let groups = saturation.gpus.chunks(saturation.gpus_per_row);
+        let labels: Vec<String> = groups.map(|group| group[0].label.clone()).collect();
+        for layer in &saturation.maps {
+            heat_map::draw(flow, &time, layer, &labels);
+        }
     }
-    tables::gpus::devices(flow, report);
+    gpus::print_devices(flow, report);
 }
 
-fn ranks(flow: &mut Flow, time: &TimeAxis, report: &Report) {
+fn draw_ranks_over_time(flow: &mut Flow, report: &Report) {
     let timeline = &report.timeline;
-    let distributions: Vec<_> =
-        OF_RANKS.iter().filter_map(|key| Distribution::of_layer(timeline.layer(key)?)).collect();
-    let tracks = ["steps", "node_cpu"].into_iter().filter_map(|key| timeline.track(key));
-    let plots: Vec<Plot> = distributions.iter().map(Plot::Band).chain(tracks.map(|it| Plot::Lines(it, None))).collect();
-    if !plots.is_empty() {
+    let time = TimeAxis::new((report.job.from_s, report.job.to_s));
+    let distributions = RANK_LAYERS.iter().filter_map(|key| Distribution::of_layer(timeline.layer(key)?));
+    let mut charts: Vec<Chart> = distributions.map(|distribution| Chart::of_distribution(&distribution)).collect();
+    charts.extend(TRACKS.iter().filter_map(|key| timeline.track(key)).map(Chart::of_track));
+    if !charts.is_empty() {
         flow.heading("Ranks over time");
-        bands(flow, time, (report.ranks.len(), "rank"), &plots);
+        draw_distributions(flow, &time, report.ranks.len(), "rank", &charts);
     }
     if let Some(waiting) = timeline.layer("wait").filter(|_| report.job.duration_s > 0.0) {
         flow.heading("MPI imbalance: a pale row among dark ones holds the others up");
-        map::draw(flow, time, waiting, &report.ranks.iter().map(|it| format!("rank {}", it.rank)).collect::<Vec<_>>());
+        let labels: Vec<String> = report.ranks.iter().map(|rank| format!("rank {}", rank.rank)).collect();
+        heat_map::draw(flow, &time, waiting, &labels);
     }
-    tables::imbalance(flow, report, &tables::ranks_to_show(report));
-    tables::calls(flow, report);
-    tables::annotations(flow, report);
-    tables::worlds(flow, report);
-    tables::hosts(flow, report);
 }

@@ -1,65 +1,68 @@
 //! The report for a terminal. Its first screen says what matters; the tables follow.
 
-mod layout;
+mod document;
+mod findings;
 mod pictures;
 mod saturation;
-mod verdict;
 
 use perfmpi_report::Report;
 use perfmpi_units::{plural, seconds};
 
-pub use self::layout::{Page, printable};
-use crate::tables;
+pub use self::document::{PlainText, shorten};
+use crate::document::Document;
+use crate::sections::{annotations, calls, cells, gpu_efficiency, gpus, hosts, job, ranks};
 
 pub fn render(report: &Report, width: usize) -> String {
-    let page = &mut Page { width, text: String::new() };
-    let shown = tables::ranks_to_show(report);
-    opening(page, report);
-    crate::notebook::cells(page, &report.cells);
-    tables::offload::efficiency(page, report);
-    report.saturation.iter().for_each(|found| saturation::saturation(page, found));
-    tables::imbalance(page, report, &shown);
-    pictures::timeline(page, report, &shown);
-    tables::calls(page, report);
-    tables::sizes(page, report);
-    pictures::matrix(page, report);
-    tables::annotations(page, report);
-    tables::worlds(page, report);
-    tables::hosts(page, report);
-    tables::gpus::devices(page, report);
-    std::mem::take(&mut page.text)
+    let mut text = PlainText::new(width);
+    let document = &mut text;
+    let shown_ranks = ranks::notable(report);
+    print_opening(document, report);
+    cells::print(document, &report.cells);
+    gpu_efficiency::print(document, report);
+    if let Some(saturation) = &report.saturation {
+        saturation::print(document, saturation);
+    }
+    ranks::print(document, report, &shown_ranks);
+    pictures::print_timeline(document, report, &shown_ranks);
+    calls::print(document, report);
+    calls::print_sizes(document, report);
+    pictures::print_matrix(document, report);
+    annotations::print(document, report);
+    hosts::print_worlds(document, report);
+    hosts::print(document, report);
+    gpus::print_devices(document, report);
+    text.finish()
 }
 
-fn opening(page: &mut Page, report: &Report) {
+fn print_opening(document: &mut PlainText, report: &Report) {
+    document.line(&format!("perfmpi: {}", report.job.command));
+    document.paragraph("", &facts(report));
+    document.line("");
+    findings::print(document, report);
+    document.paragraphs("", &report.summary);
+    document.paragraphs("", job::steps_sentence(report).as_slice());
+    if !report.warnings.is_empty() {
+        document.line("");
+        document.paragraphs("! ", &report.warnings);
+    }
+}
+
+fn facts(report: &Report) -> String {
     let job = &report.job;
-    page.line(&format!("perfmpi: {}", job.command));
-    let (ranks, hosts) = (plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host"));
-    let state = format!("{:?}", job.state).to_lowercase();
-    let extent = match job.narrowed {
-        true => format!(
-            "{} of {ranks} on {hosts}, from {} to {}",
-            report.ranks.len(),
-            seconds(job.from_s),
-            seconds(job.to_s)
-        ),
-        false => format!("{ranks} on {hosts}, {}", seconds(job.duration_s)),
+    let size = format!("{} on {}", plural(job.ranks as usize, "rank"), plural(report.hosts.len(), "host"));
+    let extent = if job.narrowed {
+        format!("{} of {size}, from {} to {}", report.ranks.len(), seconds(job.from_s), seconds(job.to_s))
+    } else {
+        format!("{size}, {}", seconds(job.duration_s))
     };
     let facts = [
         Some(extent),
-        Some(state),
-        tables::data_age(job),
+        Some(job::state(job)),
+        job::data_age(job),
         job.mpi.clone(),
-        tables::origin(job),
-        tables::scheduling(job),
+        job.imported_from.as_ref().map(|source| format!("with a trace of {source}")),
+        job::slurm_name(job),
         Some(format!("job\u{a0}{}", job.id)),
     ];
-    page.paragraph("", &facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
-    page.line("");
-    verdict::findings(page, report);
-    report.summary.iter().for_each(|sentence| page.paragraph("", sentence));
-    tables::steps(report).inspect(|sentence| page.paragraph("", sentence));
-    if !report.warnings.is_empty() {
-        page.line("");
-        report.warnings.iter().for_each(|warning| page.paragraph("! ", warning));
-    }
+    facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -1,34 +1,46 @@
 //! Tables of whole numbers, kept by column because that compresses well.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 /// Stands for a value that is missing.
 pub const NONE: i64 = -1;
 
-/// A column named `start` holds the change from the row before.
-#[derive(Debug, Serialize)]
-pub struct Columns(BTreeMap<&'static str, Vec<i64>>);
+/// Declares a table with these columns, and a `new` that takes its rows. A column named `start` holds the change from the row before.
+macro_rules! columns {
+    ($(#[$doc:meta])* $name:ident { $($column:ident),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Debug, Default, serde::Serialize)]
+        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+        struct $name {
+            $($column: Vec<i64>,)*
+        }
 
-impl Columns {
-    pub fn new<const N: usize>(names: [&'static str; N], rows: impl IntoIterator<Item = [i64; N]>) -> Self {
-        let rows: Vec<[i64; N]> = rows.into_iter().collect();
-        let column = |(at, name): (usize, &'static str)| {
-            let before = |row: usize| if name == "start" && row > 0 { rows[row - 1][at] } else { 0 };
-            (name, (0..rows.len()).map(|row| rows[row][at] - before(row)).collect())
-        };
-        Self(names.into_iter().enumerate().map(column).collect())
+        impl $name {
+            fn new(rows: impl IntoIterator<Item = [i64; [$(stringify!($column)),*].len()]>) -> Self {
+                let mut table = Self::default();
+                for [$($column),*] in rows {
+                    $(table.$column.push($column);)*
+                }
+                $(if stringify!($column) == "start" {
+                    $crate::explore::columns::delta_encode(&mut table.$column);
+                })*
+                table
+            }
+        }
+    };
+}
+pub(super) use columns;
+
+pub fn delta_encode(values: &mut [i64]) {
+    for index in (1..values.len()).rev() {
+        values[index] -= values[index - 1];
     }
 }
 
-/// Gives each text a number: its place in the list.
-#[derive(Debug, Default, Serialize)]
-#[serde(transparent)]
+/// Gives each text a number: its index in the list.
+#[derive(Default)]
 pub struct Texts {
-    list: Vec<String>,
-    #[serde(skip)]
+    pub list: Vec<String>,
     numbers: FxHashMap<String, i64>,
 }
 

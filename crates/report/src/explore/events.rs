@@ -9,7 +9,7 @@ use perfmpi_dataset::{ByAddress, Name, Row, tables};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::columns::{Columns, NONE, Texts};
+use super::columns::{NONE, Texts, columns};
 use super::{Range, nanoseconds};
 
 /// Of a job with more ranks than the first, only so many as the second are taken.
@@ -29,23 +29,34 @@ pub struct Wanted {
     pub near_s: f64,
     /// If the job has too many ranks, these are taken, with their neighbours.
     pub ranks: Vec<u32>,
-    pub most: usize,
+    pub max_events: usize,
 }
 
 /// Times are in nanoseconds from `from_s`.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "PackedEvents"))]
 pub struct Events {
     pub from_s: f64,
     pub to_s: f64,
     pub ranks: Vec<u32>,
     pub count: usize,
-    texts: Texts,
-    calls: Columns,
-    messages: Columns,
-    regions: Columns,
-    kernels: Columns,
-    gaps: Columns,
+    texts: Vec<String>,
+    calls: CallColumns,
+    messages: MessageColumns,
+    regions: RegionColumns,
+    kernels: KernelColumns,
+    gaps: GapColumns,
 }
+
+columns!(
+    /// `paused` is the part of a run of polls that was outside MPI. A `count` of 0 is for a call that had not returned.
+    /// It waited for the rank `late` until `waited` after its start.
+    CallColumns { rank, thread, start, length, paused, name, place, count, failed, peer, tag, sent, received, waited, late }
+);
+columns!(MessageColumns { start, length, src, dst, bytes, tag });
+columns!(RegionColumns { rank, thread, depth, start, length, name });
+columns!(KernelColumns { rank, gpu, stream, start, length, name });
+columns!(GapColumns { rank, start, length });
 
 struct Cut<'a> {
     scope: &'a Scope<'a>,
@@ -56,7 +67,7 @@ struct Cut<'a> {
 
 pub fn read(scope: &Scope, wanted: &Wanted) -> Result<Events> {
     let mut cut = Cut { scope, is_taken: taken_ranks(scope, &wanted.ranks), span: scope.axis.span };
-    cut.span = cut.nearest(nanoseconds(wanted.near_s).clamp(cut.span.0, cut.span.1), wanted.most)?;
+    cut.span = cut.nearest(nanoseconds(wanted.near_s).clamp(cut.span.0, cut.span.1), wanted.max_events)?;
     let mut texts = Texts::default();
 
     let calls = cut.calls(&mut texts)?;
@@ -66,7 +77,7 @@ pub fn read(scope: &Scope, wanted: &Wanted) -> Result<Events> {
         Some([start, length, cut.rank(src)?, cut.rank(dst)?, message.bytes as i64, message.tag.into()])
     })?;
     // One call can begin any number of them.
-    messages.truncate(2 * wanted.most);
+    messages.truncate(2 * wanted.max_events);
     let regions = cut.rows(|region: &tables::Region| {
         let (rank, [start, length]) = (cut.rank(region.process)?, cut.place((region.start_ns, region.end_ns))?);
         Some([rank, region.thread.into(), region.depth.into(), start, length, texts.number(region.name.0)])
@@ -84,12 +95,12 @@ pub fn read(scope: &Scope, wanted: &Wanted) -> Result<Events> {
         to_s: seconds(cut.span.1),
         ranks: taken.map(|(member, _)| member.number).collect(),
         count: calls.len() + regions.len() + kernels.len(),
-        calls: Columns::new(CALL_COLUMNS, calls),
-        messages: Columns::new(["start", "length", "src", "dst", "bytes", "tag"], messages),
-        regions: Columns::new(["rank", "thread", "depth", "start", "length", "name"], regions),
-        kernels: Columns::new(["rank", "gpu", "stream", "start", "length", "name"], kernels),
-        gaps: Columns::new(["rank", "start", "length"], gaps),
-        texts,
+        calls: CallColumns::new(calls),
+        messages: MessageColumns::new(messages),
+        regions: RegionColumns::new(regions),
+        kernels: KernelColumns::new(kernels),
+        gaps: GapColumns::new(gaps),
+        texts: texts.list,
     })
 }
 
@@ -110,13 +121,6 @@ fn taken_ranks(scope: &Scope, wanted: &[u32]) -> Vec<bool> {
     is_taken
 }
 
-/// `paused` is the part of a run of polls that was outside MPI. A `count` of 0 is for a call that had not returned.
-/// It waited for the rank `late` until `waited` after its start.
-const CALL_COLUMNS: [&str; 15] = [
-    "rank", "thread", "start", "length", "paused", "name", "place", "count", "failed", "peer", "tag", "sent",
-    "received", "waited", "late",
-];
-
 impl Cut<'_> {
     fn rank(&self, process: u32) -> Option<i64> {
         self.scope.rank(process).filter(|&rank| self.is_taken[rank]).map(|rank| self.scope.members[rank].number.into())
@@ -136,7 +140,7 @@ impl Cut<'_> {
     }
 
     /// The part of the span about `near_ns` that holds no more than about so many events.
-    fn nearest(&self, near_ns: i64, most: usize) -> Result<Span> {
+    fn nearest(&self, near_ns: i64, max_events: usize) -> Result<Span> {
         let about = |reach_ns: i64| clip((near_ns - reach_ns, near_ns + reach_ns), self.span);
         let mut reach_ns = (self.span.1 - self.span.0) / FIRST_REACH + 1;
         loop {
@@ -145,9 +149,9 @@ impl Cut<'_> {
                 let distance_ns = (start_ns - near_ns).max(near_ns - end_ns);
                 let is_taken = self.rank(process).is_some() && self.place((start_ns, end_ns)).is_some();
                 distances.extend((is_taken && distance_ns <= reach_ns).then_some(distance_ns));
-                if distances.len() > 2 * most + 1 {
-                    distances.select_nth_unstable(most);
-                    distances.truncate(most + 1);
+                if distances.len() > 2 * max_events + 1 {
+                    distances.select_nth_unstable(max_events);
+                    distances.truncate(max_events + 1);
                 }
             };
             let spans = [about(reach_ns)];
@@ -155,8 +159,8 @@ impl Cut<'_> {
             during.scan(|call: &tables::CallTime| see(call.process, call.start_ns, call.end_ns))?;
             during.scan(|region: &tables::Region| see(region.process, region.start_ns, region.end_ns))?;
             during.scan(|kernel: &tables::Kernel| see(kernel.process, kernel.start_ns, kernel.end_ns))?;
-            if distances.len() > most {
-                return Ok(about(*distances.select_nth_unstable(most).1.max(&mut 1)));
+            if distances.len() > max_events {
+                return Ok(about(*distances.select_nth_unstable(max_events).1.max(&mut 1)));
             } else if spans[0] == self.span {
                 return Ok(self.span);
             }

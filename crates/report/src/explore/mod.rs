@@ -1,8 +1,8 @@
-//! Closer looks at a report's run: finer timelines, single events, and the plots that prove its findings.
+//! Close-ups of a report's run: tiles with shorter bins, single events, and the evidence plots of its findings.
 
 mod columns;
 mod events;
-mod proof;
+mod evidence;
 mod stacks;
 
 use anyhow::Result;
@@ -20,7 +20,7 @@ use perfmpi_diagnosis::Finding;
 use serde::Serialize;
 
 pub use self::events::{Events, Wanted};
-pub use self::proof::Proof;
+pub use self::evidence::EvidencePlots;
 pub use self::stacks::Stacks;
 use crate::report::Report;
 use crate::timeline::{MatrixSeries, SizeSeries, Timeline};
@@ -31,18 +31,20 @@ const MAX_FINDINGS: usize = 3;
 /// A rank that no finding names is a suspect if it caused this share of all waiting.
 const SUSPECT_BLAME: f64 = 0.1;
 
-/// Each closer sheet covers this much less, until its bins are as short as the counters' usual interval.
+/// Each deeper tile covers this much less, until its bins are as short as the counters' usual interval.
 const ZOOM: f64 = 16.0;
-const FINEST_BIN_S: f64 = 1.0;
+const MIN_BIN_S: f64 = 1.0;
 
-/// Each sheet of a larger job takes about as long as its report did.
-const MAX_RANKS_FOR_MANY_SHEETS: usize = 256;
+/// Each tile of a larger job takes about as long as its report did.
+const MAX_RANKS_FOR_MANY_TILES: usize = 256;
 
 /// From and to, in seconds.
 pub type Range = (f64, f64);
 
+/// A part of the run, bin by bin.
 #[derive(Serialize)]
-pub struct Sheet<T> {
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(concrete(T = Timeline)))]
+pub struct Tile<T> {
     #[serde(flatten)]
     pub timeline: T,
     /// `None` without Python.
@@ -50,7 +52,7 @@ pub struct Sheet<T> {
 }
 
 pub enum Part {
-    Sheet(Range),
+    Tile(Range),
     Events(Wanted),
 }
 
@@ -68,7 +70,8 @@ fn nanoseconds(seconds: f64) -> i64 {
 
 impl<'a> Explorer<'a> {
     fn scope(&self, (from_s, to_s): Range) -> Result<Scope<'a>> {
-        let (from_ns, to_ns) = (Some(nanoseconds(from_s)), Some(nanoseconds(to_s)));
+        let from_ns = Some(nanoseconds(from_s));
+        let to_ns = Some(nanoseconds(to_s));
         Scope::new(self.dataset, &Selection { from_ns, to_ns, ..self.selection.clone() })
     }
 
@@ -84,15 +87,15 @@ impl<'a> Explorer<'a> {
         named.chain(blamed.take(MAX_FINDINGS).map(|culprit| culprit.rank)).collect()
     }
 
-    pub fn whole(&self) -> Result<Sheet<&'a Timeline>> {
+    pub fn whole(&self) -> Result<Tile<&'a Timeline>> {
         let scope = Scope::new(self.dataset, self.selection)?;
-        Ok(Sheet {
+        Ok(Tile {
             timeline: &self.report.timeline,
             stacks: stacks::read(&scope, &Places::read(&scope)?, &self.suspects())?,
         })
     }
 
-    pub fn sheet(&self, range: Range) -> Result<Sheet<Timeline>> {
+    pub fn tile(&self, range: Range) -> Result<Tile<Timeline>> {
         let scope = self.scope(range)?;
         let places = Places::read(&scope)?;
         let model = || {
@@ -105,14 +108,14 @@ impl<'a> Explorer<'a> {
         let mut timeline = Timeline::new(&scope, &breakdown?, &history, &progress, &replay);
         // A backlog is a sum from the report's start.
         timeline.layers.retain(|layer| layer.metric.key != "backlog");
-        Ok(Sheet { timeline, stacks: stacks::read(&scope, &places, &self.suspects())? })
+        Ok(Tile { timeline, stacks: stacks::read(&scope, &places, &self.suspects())? })
     }
 
     /// Pairs and sizes are counted so rarely that a short excerpt of a recording lacks them. This takes them from here.
-    pub fn supply_traffic(&self, sheet: &mut Sheet<Timeline>, range: Range) -> Result<()> {
+    pub fn supply_traffic(&self, tile: &mut Tile<Timeline>, range: Range) -> Result<()> {
         let scope = self.scope(range)?;
-        sheet.timeline.ledger.sizes = SizeSeries::all(&Sizes::read(&scope)?);
-        sheet.timeline.ledger.matrix = MatrixSeries::new(&scope, &pairs::read(&scope)?);
+        tile.timeline.totals.sizes = SizeSeries::all(&Sizes::read(&scope)?);
+        tile.timeline.totals.matrix = MatrixSeries::new(&scope, &pairs::read(&scope)?);
         Ok(())
     }
 
@@ -121,47 +124,74 @@ impl<'a> Explorer<'a> {
     }
 
     /// One for each finding.
-    pub fn proofs(&self) -> Result<Vec<Proof>> {
-        self.report.findings.iter().map(|finding| proof::of(self, finding)).collect()
+    pub fn evidence_plots(&self) -> Result<Vec<EvidencePlots>> {
+        self.report.findings.iter().map(|finding| evidence::of(self, finding)).collect()
     }
 
     /// What a page that cannot ask for more should hold, most needed first. It has room for about so many events.
     pub fn parts(&self, max_events: usize) -> Vec<Part> {
-        let (job, timeline) = (&self.report.job, &self.report.timeline);
-        if job.duration_s <= 0.0 {
+        if self.report.job.duration_s <= 0.0 {
             return Vec::new();
         }
-        let moments = |finding: &Finding| match finding.onset_s {
-            _ if finding.cause.is_ending => vec![job.to_s],
-            Some(onset_s) => vec![onset_s, onset_s.midpoint(finding.end_s.unwrap_or(job.to_s))],
-            None => Vec::new(),
-        };
-        let mut moments: Vec<f64> = self.findings().flat_map(moments).collect();
-        moments.extend(moments.is_empty().then_some(job.from_s.midpoint(job.to_s)));
-        moments.extend((job.state != JobState::Finished && !moments.contains(&job.to_s)).then_some(job.to_s));
-        let (range, ranks) = ((job.from_s, job.to_s), self.suspects());
-        let events = |near_s, most| Part::Events(Wanted { range, near_s, ranks: ranks.clone(), most });
-        let calls = |bin: usize| timeline.ledger.calls.iter().map(|calls| calls.count[bin]).sum::<f32>();
-        let kept: f32 = timeline.kept.iter().enumerate().map(|(bin, kept)| kept * calls(bin)).sum();
-        let mut parts: Vec<Part> = match kept as usize <= max_events {
-            true => vec![events(moments[0], max_events)],
-            false => moments.iter().map(|&near_s| events(near_s, max_events / moments.len())).collect(),
-        };
+        let mut parts = self.event_parts(max_events);
+        let mut tiles = self.tile_parts().into_iter();
+        // The first finding's calls and its first tile come before the others'.
+        parts.splice(1..1, tiles.next());
+        parts.extend(tiles);
+        parts
+    }
 
-        let mut sheets = Vec::new();
+    /// At least one, most interesting first.
+    fn moments_of_interest(&self) -> Vec<f64> {
+        let job = &self.report.job;
+        let mut moments = Vec::new();
         for finding in self.findings() {
-            let Some(onset_s) = finding.onset_s else { continue };
-            let (mut length_s, mut bin_s) = (job.duration_s, timeline.bin_s);
-            while bin_s > FINEST_BIN_S {
-                (length_s, bin_s) = (length_s / ZOOM, bin_s / ZOOM);
-                sheets.push(Part::Sheet(around(onset_s, length_s, range)));
+            if finding.cause.is_ending {
+                moments.push(job.to_s);
+            } else if let Some(onset_s) = finding.onset_s {
+                moments.extend([onset_s, onset_s.midpoint(finding.end_s.unwrap_or(job.to_s))]);
             }
         }
-        sheets.truncate(if self.report.ranks.len() > MAX_RANKS_FOR_MANY_SHEETS { 1 } else { 2 * MAX_FINDINGS });
-        // The first finding's calls and its first sheet come before the others'.
-        parts.splice(1..1, sheets.drain(..sheets.len().min(1)));
-        parts.extend(sheets);
-        parts
+        if moments.is_empty() {
+            moments.push(job.from_s.midpoint(job.to_s));
+        }
+        if job.state != JobState::Finished && !moments.contains(&job.to_s) {
+            moments.push(job.to_s);
+        }
+        moments
+    }
+
+    fn event_parts(&self, max_events: usize) -> Vec<Part> {
+        let Report { job, timeline, .. } = self.report;
+        let calls = |bin: usize| timeline.totals.calls.iter().map(|calls| calls.count[bin]).sum::<f32>();
+        let kept_calls: f32 = timeline.kept.iter().enumerate().map(|(bin, kept)| kept * calls(bin)).sum();
+        let mut moments = self.moments_of_interest();
+        if kept_calls as usize <= max_events {
+            moments.truncate(1);
+        }
+        let range = (job.from_s, job.to_s);
+        let max_events = max_events / moments.len();
+        moments
+            .into_iter()
+            .map(|near_s| Part::Events(Wanted { range, near_s, ranks: self.suspects(), max_events }))
+            .collect()
+    }
+
+    /// Ever shorter ones around each onset.
+    fn tile_parts(&self) -> Vec<Part> {
+        let Report { job, timeline, ranks, .. } = self.report;
+        let mut tiles = Vec::new();
+        for onset_s in self.findings().filter_map(|finding| finding.onset_s) {
+            let mut length_s = job.duration_s;
+            let mut bin_s = timeline.bin_s;
+            while bin_s > MIN_BIN_S {
+                length_s /= ZOOM;
+                bin_s /= ZOOM;
+                tiles.push(Part::Tile(around(onset_s, length_s, (job.from_s, job.to_s))));
+            }
+        }
+        tiles.truncate(if ranks.len() > MAX_RANKS_FOR_MANY_TILES { 1 } else { 2 * MAX_FINDINGS });
+        tiles
     }
 }
 

@@ -10,7 +10,7 @@ use perfmpi_dataset::{Name, tables};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::columns::{Columns, NONE};
+use super::columns::{NONE, columns};
 
 /// About so many samples are kept. A suspect gets its share as if the job had few ranks.
 const MAX_SAMPLES: i64 = 100_000;
@@ -18,24 +18,29 @@ const MAX_SUSPECTS: usize = 8;
 const FEW_RANKS: i64 = 32;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Stacks {
     /// Each comes after its caller.
     frames: Vec<Frame>,
     /// Microseconds by rank, bin of the timeline and innermost frame.
-    samples: Columns,
+    samples: SampleColumns,
 }
 
+columns!(SampleColumns { rank, bin, frame, us });
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 struct Frame {
     caller: i64,
     label: String,
     file: Option<Name>,
-    kind: Kind,
+    kind: FrameKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum FrameKind {
     Own,
     Library,
     Mpi,
@@ -60,13 +65,13 @@ impl Tree {
         let mut caller = NONE;
         for &tables::PythonFrame { file, function, line, is_library, .. } in places.stack(frame) {
             let (label, kind) = match is_library {
-                true => (function.to_string(), Kind::Library),
-                false => (Place::Python { file, line, function }.to_string(), Kind::Own),
+                true => (function.to_string(), FrameKind::Library),
+                false => (Place::Python { file, line, function }.to_string(), FrameKind::Own),
             };
             caller = self.add(Frame { caller, label, file: Some(file), kind });
         }
-        let collector = is_collecting.then_some(("garbage collector", Kind::Library));
-        let inside = function.map(|function| (function.0, Kind::Mpi)).or(collector);
+        let collector = is_collecting.then_some(("garbage collector", FrameKind::Library));
+        let inside = function.map(|function| (function.0, FrameKind::Mpi)).or(collector);
         inside.map_or(caller, |(label, kind)| self.add(Frame { caller, label: label.into(), file: None, kind }))
     }
 }
@@ -97,6 +102,6 @@ pub fn read(scope: &Scope, places: &Places, suspects: &[u32]) -> Result<Option<S
     })?;
     samples.retain(|&[.., leaf], _| leaf != NONE);
     let ranks = samples.iter().map(|(&[rank, bin, frame], &us)| [rank, bin, frame, us as i64]);
-    let columns = Columns::new(["rank", "bin", "frame", "us"], ranks);
+    let columns = SampleColumns::new(ranks);
     Ok((!samples.is_empty()).then_some(Stacks { frames: tree.frames, samples: columns }))
 }

@@ -1,7 +1,7 @@
-//! A stretch of the run, bin by bin: layers with a row for each rank, tracks of lines, and a ledger of amounts.
+//! A stretch of the run, bin by bin: layers with a row for each rank, tracks of lines, and the binned totals.
 
 mod layers;
-mod ledger;
+mod totals;
 mod tracks;
 
 use perfmpi_analysis::axis::seconds;
@@ -13,13 +13,14 @@ use perfmpi_analysis::series::{Layer, Track};
 use perfmpi_analysis::steps::Progress;
 use serde::Serialize;
 
-pub use self::ledger::{Ledger, MatrixSeries, SizeSeries};
+pub use self::totals::{BinnedTotals, MatrixSeries, SizeSeries};
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Timeline {
     pub from_s: f64,
     pub to_s: f64,
-    /// Of the next two and the ledger. The last bin may be short.
+    /// Of the next two and the totals. The last bin may be short.
     pub bin_s: f64,
     /// Whether waits were measured rather than estimated.
     pub traced: Vec<bool>,
@@ -29,7 +30,7 @@ pub struct Timeline {
     pub lives: Vec<(f64, f64)>,
     pub layers: Vec<Layer>,
     pub tracks: Vec<Track>,
-    pub ledger: Ledger,
+    pub totals: BinnedTotals,
 }
 
 impl Timeline {
@@ -49,7 +50,7 @@ impl Timeline {
             kept: breakdown.activity.coverage.kept.clone(),
             lives: scope.selected().map(|(_, member)| (seconds(member.life.0), seconds(member.life.1))).collect(),
             tracks: tracks::all(scope, &layers, &breakdown.nodes.tracks, history, progress),
-            ledger: Ledger::new(scope, breakdown, replay),
+            totals: BinnedTotals::new(scope, breakdown, replay),
             layers,
         }
     }

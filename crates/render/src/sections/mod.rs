@@ -1,0 +1,40 @@
+//! The sections of a report. Each table's columns are declared here once, for print and for the page.
+//!
+//! A `print` function writes to the text or the PDF. A `section` function gives the page a table of the whole run.
+//! The page fills the tables that follow its selection itself, from the columns that `page/generate.rs` lists.
+
+pub mod annotations;
+pub mod calls;
+pub mod cells;
+pub mod diff;
+pub mod efficiency;
+pub mod findings;
+pub mod gpu_efficiency;
+pub mod gpus;
+pub mod hosts;
+pub mod job;
+pub mod ranks;
+
+use perfmpi_dataset::ranges;
+
+use crate::document::{Document, MAX_ROWS};
+use crate::table::{Column, Table};
+
+const BAR_WIDTH: usize = 20;
+
+/// Prints a heading, and the first of the rows under it. Without rows it prints nothing.
+fn print_first_rows<Row>(document: &mut impl Document, title: &str, columns: &[Column<Row>], rows: &[Row]) {
+    if !rows.is_empty() {
+        document.heading(&title_of_first_rows(title, MAX_ROWS, rows.len()));
+        document.table(Table::for_print(columns, rows.iter().take(MAX_ROWS)));
+    }
+}
+
+fn title_of_first_rows(title: &str, shown: usize, total: usize) -> String {
+    if total > shown { format!("{title} (the first {shown} of {total})") } else { title.into() }
+}
+
+/// Such as `0-3,8`.
+fn rank_list(ranks: &[u32]) -> Option<String> {
+    (!ranks.is_empty()).then(|| ranges::format(ranks.iter().copied()))
+}
