@@ -49,7 +49,9 @@ def test_a_rank_that_sigkill_ends_is_named(any_mpi, tmp_path, wrapper):
 def test_no_rank_is_blamed_when_the_launcher_ends_them_all(any_mpi, tmp_path, number):
     with any_mpi.start(tmp_path, 3, "until_told.c", **UNDER_RUN) as job:
         pid_of_rank(tmp_path, 1)
-        job.process.send_signal(number)
+        # Intel's mpirun is a script that passes no signal on.
+        send = os.killpg if any_mpi.name.startswith("intel") else os.kill
+        send(job.process.pid, number)
         job.wait()
     assert (job.report["job"]["state"], job.report["all_clear"], causes(job.report)[0]) == (
         "killed",
