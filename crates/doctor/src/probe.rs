@@ -7,7 +7,7 @@ use perfmpi_launch::{job_id, node_claim};
 use perfmpi_runtime::{clock, procfs};
 use perfmpi_sampler::gpu::GpuSampler;
 use perfmpi_sampler::node::NodeSampler;
-use perfmpi_sampler::{Sampler, process};
+use perfmpi_sampler::{Sampler, usage};
 
 pub struct Clock {
     /// The kernel's name for its own.
@@ -26,7 +26,7 @@ pub fn clock() -> Clock {
 }
 
 pub fn process() -> Usage {
-    process::from_files("self", &procfs::read("/proc/self/status").unwrap_or_default())
+    usage::from_files("self", &procfs::read("/proc/self/status").unwrap_or_default())
 }
 
 pub fn node() -> NodeUsage {

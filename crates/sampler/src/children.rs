@@ -4,7 +4,7 @@ use perfmpi_format::readings::Usage;
 use perfmpi_runtime::procfs::{self, Stat, jiffies_to_us, number};
 use rustc_hash::FxHashMap;
 
-use crate::process::{from_files, from_rusage};
+use crate::usage::{from_files, from_rusage};
 
 /// Many kernels do not list a process's children, so they are found in `/proc`, once in this many samples.
 pub const SEARCH_EVERY: u32 = 4;

@@ -10,6 +10,7 @@ pub mod process;
 pub mod python;
 pub mod suspension;
 pub mod thread_state;
+pub mod usage;
 
 use perfmpi_format::records::Record;
 

@@ -3,13 +3,13 @@
 use perfmpi_format::readings::Usage;
 use perfmpi_format::records::{Record, Span};
 use perfmpi_runtime::clock::now_ns;
-use perfmpi_runtime::procfs::{self, nth_number, number};
-use perfmpi_runtime::threads;
+use perfmpi_runtime::{procfs, threads};
 use rustc_hash::FxHashMap;
 
 use crate::cgroup::OwnQuota;
 use crate::children::Children;
 use crate::suspension::Suspension;
+use crate::usage::{from_files, from_rusage, running_and_waiting_us};
 
 /// Reading a thread costs about 30 µs, so on average no more than this many are read per sample. Listing them
 /// counts as two.
@@ -104,49 +104,6 @@ impl ProcessSampler {
             self.affinity = affinity.to_owned();
             records.push(Record::Affinity(self.affinity.clone()));
         }
-    }
-}
-
-/// Memory, threads, I/O and the main thread's times, from the files under `/proc/<process>`.
-pub fn from_files(process: &str, status: &str) -> Usage {
-    let io = procfs::read(format!("/proc/{process}/io")).unwrap_or_default();
-    let (main_thread_cpu_us, run_delay_us) = running_and_waiting_us(&format!("/proc/{process}")).unzip();
-    Usage {
-        main_thread_cpu_us,
-        run_delay_us,
-        read_bytes: number(&io, "rchar"),
-        written_bytes: number(&io, "wchar"),
-        disk_read_bytes: number(&io, "read_bytes"),
-        disk_written_bytes: number(&io, "write_bytes"),
-        threads: number(status, "Threads"),
-        resident_kib: number(status, "VmRSS"),
-        peak_resident_kib: number(status, "VmHWM"),
-        swapped_kib: number(status, "VmSwap"),
-        ..Usage::default()
-    }
-}
-
-fn running_and_waiting_us(task: &str) -> Option<(u64, u64)> {
-    let times = procfs::read(format!("{task}/schedstat"))?;
-    Some((nth_number(&times, 0)? / 1000, nth_number(&times, 1)? / 1000))
-}
-
-pub fn from_rusage(who: libc::c_int) -> Usage {
-    // SAFETY: zeroes are a valid `rusage`, and the pointer is to a live local.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(who, &mut usage);
-        usage
-    };
-    let microseconds = |time: libc::timeval| Some(time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64);
-    Usage {
-        cpu_user_us: microseconds(usage.ru_utime),
-        cpu_system_us: microseconds(usage.ru_stime),
-        voluntary_switches: Some(usage.ru_nvcsw as u64),
-        involuntary_switches: Some(usage.ru_nivcsw as u64),
-        minor_faults: Some(usage.ru_minflt as u64),
-        major_faults: Some(usage.ru_majflt as u64),
-        ..Usage::default()
     }
 }
 

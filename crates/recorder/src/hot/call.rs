@@ -414,6 +414,7 @@ impl Call<'_> {
 
 #[inline(always)]
 fn peer_counters(thread: &Thread, peer: u32) -> Option<&'static PeerCounters> {
-    let world_size = thread.recorder.sequence_numbers.get()?.world_size;
-    if peer < world_size { Some(thread.state.counters.peer(peer, world_size)) } else { None }
+    let numbers = thread.recorder.sequence_numbers.get();
+    let world_size = numbers.map(|numbers| numbers.world_size).filter(|&size| peer < size)?;
+    Some(thread.state.counters.peer(peer, world_size))
 }
