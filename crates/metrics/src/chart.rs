@@ -13,6 +13,8 @@ pub struct Chart {
     pub key: &'static str,
     pub title: &'static str,
     pub is_on_timeline: bool,
+    /// For a process's metric: the map leaves it out of a run in which it stayed at zero.
+    pub is_rare: bool,
     /// `None` if the trace exports leave it out.
     pub export_title: Option<&'static str>,
 }
@@ -20,11 +22,15 @@ pub struct Chart {
 impl Chart {
     /// On the page's timeline, and in every export.
     pub const fn new(key: &'static str, title: &'static str) -> Self {
-        Self { key, title, is_on_timeline: true, export_title: Some(title) }
+        Self { key, title, is_on_timeline: true, is_rare: false, export_title: Some(title) }
     }
 
     pub const fn exported_as(self, title: &'static str) -> Self {
         Self { export_title: Some(title), ..self }
+    }
+
+    pub const fn rare(self) -> Self {
+        Self { is_rare: true, ..self }
     }
 
     pub const fn not_exported(self) -> Self {

@@ -86,7 +86,7 @@ macro_rules! process_metrics {
         /// Pauses of under a second are not seen.
         change suspended_us: Microseconds => suspended_ns {
             meaning: "Time in which the whole process was paused from outside, as by SIGSTOP.",
-            chart: Chart::new("suspended", "Suspended").not_exported(),
+            chart: Chart::new("suspended", "Suspended").rare().not_exported(),
         }
     ] } };
 }

@@ -161,15 +161,16 @@ pub fn all(scope: &Scope, breakdown: &Breakdown, history: &History) -> Vec<Layer
     });
     let mut from_usage = Vec::new();
     for series in ProcessSample::series() {
-        from_usage.push(sampled_layer(scope, Metric::of(&series), |rank| breakdown.usage[rank].sampled.of(&series)));
+        let layer = sampled_layer(scope, Metric::of(&series), |rank| breakdown.usage[rank].sampled.of(&series));
+        if !series.chart.is_rare || leaves_zero(&layer) {
+            from_usage.push(layer);
+        }
     }
     from_usage.push(sampled_layer(scope, CHILDREN_CPU, |rank| &breakdown.usage[rank].children_cpu));
     let from_history =
         FROM_HISTORY.map(|(metric, source)| layer(scope, metric, &history.axis, |rank| source.rank(history, rank)));
     let is_read = |layer: &Layer| layer.values.iter().any(Option::is_some);
-    let is_used = |layer: &Layer| {
-        layer.values.iter().flatten().any(|&value| value > 0.0) || layer.metric.key == "gpu" && is_read(layer)
-    };
+    let is_used = |layer: &Layer| leaves_zero(layer) || layer.metric.key == "gpu" && is_read(layer);
     // The map needs some layer, if only an empty one.
     let has_others = scope.uses_mpi || scope.is_imported && from_history.iter().any(is_used);
     let sampled = from_usage
@@ -177,6 +178,10 @@ pub fn all(scope: &Scope, breakdown: &Breakdown, history: &History) -> Vec<Layer
         .filter(|layer| is_read(layer) || !has_others && layer.metric.key == "cpu")
         .chain(from_history.into_iter().filter(is_used));
     from_calls.into_iter().filter(|_| scope.uses_mpi).chain(sampled).collect()
+}
+
+fn leaves_zero(layer: &Layer) -> bool {
+    layer.values.iter().flatten().any(|&value| value > 0.0)
 }
 
 fn sampled_layer<'a>(scope: &Scope, metric: Metric, means_of: impl Fn(Rank) -> &'a Means) -> Layer {
