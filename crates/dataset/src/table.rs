@@ -60,7 +60,8 @@ macro_rules! table {
             fn read(group: &dyn parquet::file::reader::RowGroupReader, visit: &mut dyn FnMut(&[Self])) -> anyhow::Result<()> {
                 const AT_ONCE: usize = 4 * $crate::column::ROWS_AT_ONCE;
                 $(let mut $column = $crate::column::Decoder::open(group, stringify!($column))?;)*
-                let (count, mut rows) = (usize::try_from(group.metadata().num_rows())?, Vec::new());
+                let count = usize::try_from(group.metadata().num_rows())?;
+                let mut rows = Vec::new();
                 for done in (0..count).step_by(AT_ONCE) {
                     rows.resize(AT_ONCE.min(count - done), Self::default());
                     $($column.fill(&mut rows, |row| &mut row.$column)?;)*

@@ -20,7 +20,7 @@ pub struct RecordingFile {
     pub len: u64,
     /// Some of its frames, to be read in its place.
     excerpt: Option<Arc<[u8]>>,
-    /// Whether those leave out a stretch of its counters.
+    /// Whether those leave out a part of its counters.
     pub has_hole: bool,
     pub owner: Option<Arc<Owner>>,
     /// Of its owner, just before it was read.

@@ -167,7 +167,8 @@ impl Writer<'_> {
             }
             (None, _) => described.bytes(field::TRACK_NAME, label).number(field::PARENT, track.member + 1),
         };
-        self.packet(|packet| packet.bytes(field::DESCRIPTOR, described.0)).map(|()| uuid)
+        self.packet(|packet| packet.bytes(field::DESCRIPTOR, described.0))?;
+        Ok(uuid)
     }
 
     fn describe(&self, event: &mut Message, slice: &Slice) {

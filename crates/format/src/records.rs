@@ -126,7 +126,7 @@ impl Record {
     }
 }
 
-/// A stretch of time. The length is stored because it takes fewer bytes than the start.
+/// A range of time. The length is stored because it takes fewer bytes than the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub end_ns: u64,

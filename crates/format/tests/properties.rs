@@ -73,16 +73,16 @@ fn events() -> impl Strategy<Value = Vec<(Event, Vec<Part>)>> {
 fn repeated_events() -> impl Strategy<Value = Vec<(Event, Vec<Part>)>> {
     (events(), vec((0..4usize, number(), time(), 0..20u64), 1..300)).prop_map(|(models, turns)| {
         let mut events: Vec<(Event, Vec<Part>)> = Vec::new();
-        for (index, (model, number, start_ns, lot)) in (0..).zip(turns) {
+        for (index, (model, number, start_ns, random)) in (0..).zip(turns) {
             let (event, mut parts) = models[model % models.len()].clone();
             for part in &mut parts {
-                let earlier = events.iter().rev().nth(model).map(|(event, _)| event).filter(|_| lot > 2);
+                let earlier = events.iter().rev().nth(model).map(|(event, _)| event).filter(|_| random > 2);
                 let nearby = earlier.map(|&Event { thread, index, start_ns, .. }| Origin { thread, index, start_ns });
                 part.number = number;
                 part.origin = part.origin.map(|far| nearby.unwrap_or(far));
-                part.bytes ^= u64::from(lot == 0);
+                part.bytes ^= u64::from(random == 0);
             }
-            events.push((Event { index, start_ns, end_ns: start_ns + lot * TIME_UNIT_NS, ..event }, parts));
+            events.push((Event { index, start_ns, end_ns: start_ns + random * TIME_UNIT_NS, ..event }, parts));
         }
         events
     })

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use perfmpi_analysis::Selection;
 use perfmpi_dataset::{Dataset, JobState};
-use perfmpi_discovery::{Wanted, find_recording};
+use perfmpi_discovery::{Recording, Wanted, find_recording};
 use perfmpi_files::interrupt;
 use perfmpi_input::{Input, Unmerged};
 use perfmpi_merge::{DetailChoice, Follower, merge_quietly};
@@ -83,39 +83,36 @@ impl Edition {
     }
 }
 
+impl FollowedRecording {
+    /// The recording behind `dataset`, if that is at hand. `input` was found in `paths`.
+    fn find(paths: Vec<PathBuf>, input: Input, dataset: &Dataset) -> Result<Option<Self>> {
+        // An excerpt of the recording would lack what a trace has added.
+        if dataset.manifest.import.is_some() {
+            return Ok(None);
+        }
+        let found = match input {
+            Input::Unmerged(Unmerged::Recording(recording, _)) => Some((paths, *recording)),
+            Input::Unmerged(Unmerged::Trace(_)) => None,
+            Input::Dataset(folder) => recording_around(&folder, &dataset.manifest.job),
+        };
+        let Some((inputs, recording)) = found else { return Ok(None) };
+        let mut follower = Follower::new(&inputs, &recording);
+        follower.catch_up()?;
+        // The first merge may have read less than the files hold by now.
+        let merged_bytes = 0.into();
+        Ok(Some(Self { inputs, follower: follower.into(), excerpt: None.into(), end_s: 0.0.into(), merged_bytes }))
+    }
+}
+
 impl ServedJob {
     pub fn open(paths: Vec<PathBuf>, input: Input, world: u32) -> Result<Self> {
         let began = Instant::now();
         let mut folder = None;
         let dataset = input.open(&mut folder, DetailChoice::Auto)?;
         let selection = Selection { world, ..Selection::default() };
-        let found = match input {
-            // An excerpt of the recording would lack what a trace has added.
-            _ if dataset.manifest.import.is_some() => None,
-            Input::Unmerged(source) => match source {
-                Unmerged::Recording(recording, _) => Some((paths, *recording)),
-                Unmerged::Trace(_) => None,
-            },
-            Input::Dataset(dataset_folder) => recording_around(&dataset_folder).and_then(|inputs| {
-                let recording = find_recording(&inputs, &Wanted::job(&dataset.manifest.job)).ok()?;
-                (recording.job == dataset.manifest.job).then_some((inputs, recording))
-            }),
-        };
-        let files = found.map(|(inputs, recording)| {
-            let mut follower = Follower::new(&inputs, &recording);
-            follower.catch_up()?;
-            // The first merge may have read less than the files hold by now.
-            let merged_bytes = 0.into();
-            anyhow::Ok(FollowedRecording {
-                inputs,
-                follower: follower.into(),
-                excerpt: None.into(),
-                end_s: 0.0.into(),
-                merged_bytes,
-            })
-        });
+        let files = FollowedRecording::find(paths, input, &dataset)?;
         let edition = Arc::new(Edition::new(1, dataset, folder, &selection, began)?).into();
-        Ok(Self { selection, edition, files: files.transpose()?, scratch: interrupt::scratch_folder()? })
+        Ok(Self { selection, edition, files, scratch: interrupt::scratch_folder()? })
     }
 
     pub fn edition(&self) -> Arc<Edition> {
@@ -138,7 +135,9 @@ impl ServedJob {
 
     /// Takes in what a running job has written.
     pub fn follow(&self) -> Result<()> {
-        let (Some(files), edition, began) = (&self.files, self.edition(), Instant::now()) else { return Ok(()) };
+        let Some(files) = &self.files else { return Ok(()) };
+        let edition = self.edition();
+        let began = Instant::now();
         let bytes = {
             let mut follower = lock(&files.follower);
             follower.catch_up()?;
@@ -193,7 +192,10 @@ impl ServedJob {
 }
 
 /// By default, perfmerge writes `merged/dataset` into the folder of the job's files.
-fn recording_around(dataset: &Path) -> Option<Vec<PathBuf>> {
-    let merged = dataset.canonicalize().ok()?.parent()?.to_owned();
-    merged.parent().filter(|_| merged.ends_with("merged")).map(|job| vec![job.to_owned()])
+fn recording_around(dataset: &Path, job: &str) -> Option<(Vec<PathBuf>, Recording)> {
+    let dataset = dataset.canonicalize().ok()?;
+    let merged = dataset.parent().filter(|folder| folder.ends_with("merged"))?;
+    let inputs = vec![merged.parent()?.to_owned()];
+    let recording = find_recording(&inputs, &Wanted::job(job)).ok()?;
+    (recording.job == job).then_some((inputs, recording))
 }

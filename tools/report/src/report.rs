@@ -120,5 +120,6 @@ fn write_pdf(inputs: &[Input], options: &Options, file: Option<&Path>) -> Result
             }
         }
     }
-    output::deliver(&pdf.finish()?, file).map(|()| worst)
+    output::deliver(&pdf.finish()?, file)?;
+    Ok(worst)
 }

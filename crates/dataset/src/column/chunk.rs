@@ -60,9 +60,14 @@ impl ChunkWriter {
             .build()?;
         let bytes_written = stored.len() as u64;
         let rows_written = rows.into();
-        let (bloom_filter, column_index, offset_index) = Default::default();
-        let closed =
-            ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index };
+        let closed = ColumnCloseResult {
+            bytes_written,
+            rows_written,
+            metadata,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        };
         Ok(group.append_column(&stored, closed)?)
     }
 }

@@ -66,9 +66,20 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(kind: Type, nullable: bool) -> Self {
-        let (pages, value_bounds, all_nulls, rows, nulls, present, unpacked, names) = Default::default();
         let integers = IntegerPage::new(kind == Type::INT32);
-        Self { kind, nullable, pages, value_bounds, all_nulls, rows, nulls, present, integers, unpacked, names }
+        Self {
+            kind,
+            nullable,
+            pages: Default::default(),
+            value_bounds: Default::default(),
+            all_nulls: Default::default(),
+            rows: 0,
+            nulls: 0,
+            present: Default::default(),
+            integers,
+            unpacked: Default::default(),
+            names: Default::default(),
+        }
     }
 
     /// Takes [`ROWS_AT_ONCE`] rows, or the last few.

@@ -77,20 +77,19 @@ impl Default for DetailWriter {
 
 impl DetailWriter {
     pub fn for_world(ranks: u32) -> Self {
-        let (columns, predictor, shapes, expected, starts, last_end, last_tag, events) = Default::default();
         let target_payload = target_payload(ranks);
         Self {
             target_payload,
             surely_room_for: 0,
-            columns,
-            predictor,
-            shapes,
-            expected,
-            starts,
-            last_end,
-            last_tag,
+            columns: Default::default(),
+            predictor: Default::default(),
+            shapes: Default::default(),
+            expected: Default::default(),
+            starts: Default::default(),
+            last_end: 0,
+            last_tag: 0,
             span: NO_SPAN,
-            events,
+            events: 0,
         }
     }
 
@@ -105,7 +104,11 @@ impl DetailWriter {
         self.predictor.clear();
         self.shapes.clear();
         self.span = NO_SPAN;
-        (self.surely_room_for, self.expected, self.last_end, self.last_tag, self.events) = Default::default();
+        self.surely_room_for = 0;
+        self.expected = Default::default();
+        self.last_end = 0;
+        self.last_tag = 0;
+        self.events = 0;
     }
 
     /// Events pushed since the last frame.

@@ -135,7 +135,10 @@ impl Database {
     }
 
     pub fn scan(&self, table: &str, columns: &str, visit: impl FnMut(&Fields) -> Result<()>) -> Result<()> {
-        self.select(table, columns).map_or(Ok(()), |query| self.query(table, &query, visit))
+        match self.select(table, columns) {
+            Some(query) => self.query(table, &query, visit),
+            None => Ok(()),
+        }
     }
 
     /// For a table whose columns begin with `start end`. Rows without a valid time are left out, and counted.

@@ -93,6 +93,9 @@ fn metrics(database: &Database, placement: &Placement, sink: &mut GpuSink) -> Re
                 .map(|value| if value < -1e6 && name.0.contains("Clock") { value + 2f64.powi(32) } else { value })?;
             Some(GpuMetric { host, gpu, at_ns: row.time(0)? + placement.shift_ns, name, value })
         };
-        metric().map_or(Ok(()), |metric| sink.metric(metric))
+        match metric() {
+            Some(metric) => sink.metric(metric),
+            None => Ok(()),
+        }
     })
 }

@@ -49,7 +49,9 @@ pub fn read(
         let is_pushed = !LOOSE.contains(&row.get(3).unwrap_or(0));
         let nests = is_pushed && open.last().is_none_or(|&outer_ns| end_ns <= outer_ns);
         let depth = if nests { open.len() as u32 } else { LOOSE_DEPTH };
-        open.extend((depth < MAX_NESTED_DEPTH).then_some(end_ns));
+        if depth < MAX_NESTED_DEPTH {
+            open.push(end_ns);
+        }
         let name = sink.annotations.bounded_name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
         let outer_ns = outermost.entry(sink.annotations.stem(name)).or_insert(i64::MIN);
         let recurses = is_pushed && end_ns <= *outer_ns;

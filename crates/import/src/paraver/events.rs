@@ -80,7 +80,9 @@ impl EventReader<'_, '_> {
                     self.call(from, Name::new(name), span)?;
                 } else if matches!(role, Role::Thread(0)) && states::is_overhead(state) {
                     // Calls that began or ended earlier must be known first.
-                    self.open.line.take_if(|line| line.0 < at_ns).map_or(Ok(()), |line| self.line(line))?;
+                    if let Some(line) = self.open.line.take_if(|line| line.0 < at_ns) {
+                        self.line(line)?;
+                    }
                     let ended = self.open.overheads.entry(row).or_default().replace_state(Some((state, span)));
                     self.overhead(row, ended)?;
                 }
@@ -132,7 +134,8 @@ impl EventReader<'_, '_> {
     }
 
     fn overhead(&mut self, row: u32, part: Option<(u32, Span)>) -> Result<()> {
-        let (Some((state, span)), on) = (part, self.rows[row as usize]) else { return Ok(()) };
+        let Some((state, span)) = part else { return Ok(()) };
+        let on = self.rows[row as usize];
         let start_ns = span.0.max(on.life.0);
         let end_ns = span.1.min(on.life.1);
         if start_ns < end_ns { self.call(on, states::name_of(state), (start_ns, end_ns)) } else { Ok(()) }
@@ -214,12 +217,17 @@ impl EventReader<'_, '_> {
             let before = self.open.overheads.entry(row).or_default().change_calls(at_ns, value != 0, closed.is_some());
             self.overhead(row, before)?;
         }
-        closed.map_or(Ok(()), |opened| self.translator.slice(self.rows[row as usize], opened, at_ns))
+        match closed {
+            Some(opened) => self.translator.slice(self.rows[row as usize], opened, at_ns),
+            None => Ok(()),
+        }
     }
 
     /// What is still open ends with its process.
     pub fn finish(mut self) -> Result<()> {
-        self.open.line.take().map_or(Ok(()), |line| self.line(line))?;
+        if let Some(line) = self.open.line.take() {
+            self.line(line)?;
+        }
         for (row, mut overhead) in std::mem::take(&mut self.open.overheads) {
             self.overhead(row, overhead.replace_state(None))?;
         }

@@ -66,7 +66,9 @@ impl CallCounters {
         if let Some(pair) = self.pair(src, dst, at_ns)? {
             pair.messages_sent += 1;
             add(&mut pair.bytes_sent, bytes);
-            call.map_or(Ok(()), |call| self.size(call, bytes).map(|size| size.messages += 1))?;
+            if let Some(call) = call {
+                self.size(call, bytes)?.messages += 1;
+            }
         }
         Ok(())
     }

@@ -98,7 +98,9 @@ impl MessageTable {
             }
             Ok(())
         })?;
-        open.map_or(Ok(()), |row| table.push(row))?;
+        if let Some(row) = open {
+            table.push(row)?;
+        }
         table.finish()
     }
 }

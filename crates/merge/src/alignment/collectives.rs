@@ -80,7 +80,9 @@ pub fn compare(mut calls: Vec<CollectiveCall>, constraints: &mut Constraints, sa
         let Some(reference) = together.next().filter(|it| it.clock == 0) else { continue };
         for other in together.filter(|it| it.clock != 0) {
             let kept = samples.entry((other.clock, other.span.end_ns >> SEGMENT_BITS)).or_default();
-            kept.extend((kept.len() < MAX_SAMPLES).then_some((reference.span, other.span)));
+            if kept.len() < MAX_SAMPLES {
+                kept.push((reference.span, other.span));
+            }
         }
     }
 }

@@ -91,7 +91,8 @@ impl Shard {
 
     /// Returns the number of doubtful messages.
     pub fn finish(self) -> Result<u64> {
-        self.tables.finish().map(|()| self.messages.settled.doubtful)
+        self.tables.finish()?;
+        Ok(self.messages.settled.doubtful)
     }
 }
 

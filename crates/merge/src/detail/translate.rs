@@ -78,7 +78,10 @@ impl<'a> Translator<'a> {
         for row in std::mem::take(&mut self.pending).into_rows() {
             out.calls.push(unfinished(row))?;
         }
-        self.coverage.last_gap(self.process, counters).map_or(Ok(()), |gap| out.gaps.push(gap))
+        match self.coverage.last_gap(self.process, counters) {
+            Some(gap) => out.gaps.push(gap),
+            None => Ok(()),
+        }
     }
 
     fn event(&mut self, event: &Event, parts: &[Part], out: &mut DetailTables, outbox: &mut Outbox) -> Result<()> {
@@ -184,7 +187,10 @@ impl<'a> Translator<'a> {
             return out.calls.push(row);
         }
         self.pending.push(PendingCall { row, receives_left: receives_begun });
-        self.pending.excess().map_or(Ok(()), |oldest| out.calls.push(unfinished(oldest)))
+        match self.pending.excess() {
+            Some(oldest) => out.calls.push(unfinished(oldest)),
+            None => Ok(()),
+        }
     }
 
     /// Fills in the communicator, peer and tag, where all parts agree on them.
