@@ -38,8 +38,9 @@ wheel-check: setup-wheel package wheel
 demo: setup-demo build
 	@scripts/demo.sh
 
-# Format, lint, types and unit tests. It starts no MPI job.
+# Format, lint, types, unit tests and the dependencies between crates. It starts no MPI job.
 check: lint unit-tests
+	$(VENV)/pytest -q tests/repository/test_architecture.py
 
 lint: setup-test lint-python lint-web
 	@scripts/with-pinned-rust.sh $(MAKE) --no-print-directory lint-rust
