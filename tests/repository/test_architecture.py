@@ -9,37 +9,47 @@ from support.commands import output_of
 from support.paths import ROOT
 from support.rust_modules import Crate, cycles
 
-# Each crate, without "perfmpi-", and those that it may depend on. Its tests may use any.
+# Each crate, without "perfmpi-", and those above it that it may depend on. Its tests may use any.
 ALLOWED_DEPENDENCIES = {
+    # Shared by the stages
     "arch": "",
     "files": "",
-    "format": "",
     "lockfree": "",
     "mpi": "",
     "paraver": "",
-    "python": "",
     "sorter": "",
-    "dataset": "files format",
+    "units": "",
+    "metrics": "units",
+    "format": "metrics",
+    "dataset": "files format metrics units",
+    # Record
     "runtime": "arch",
-    "analysis": "dataset format sorter",
-    "discovery": "dataset format",
-    "export": "dataset files paraver sorter",
     "launch": "format runtime",
-    "merge": "analysis dataset discovery files format",
-    "render": "analysis dataset files",
     "sampler": "format launch runtime",
-    "doctor": "format launch mpi runtime sampler",
-    "import": "analysis dataset discovery format merge paraver sorter",
     "recorder": "arch format launch lockfree runtime sampler",
-    "top": "analysis dataset discovery files merge render",
-    "input": "dataset discovery files format import merge",
-    "preload": "arch format launch mpi recorder runtime",
-    "simulate": "format launch recorder",
     "watcher": "format launch recorder runtime sampler",
+    "doctor": "format launch mpi runtime sampler",
+    "preload": "arch format launch mpi recorder runtime",
+    "python": "",
+    "simulate": "format launch recorder",
+    # Merge
+    "discovery": "dataset format",
+    "merge": "dataset discovery files format launch units",
+    "import": "dataset discovery format merge mpi paraver sorter units",
+    "input": "dataset discovery files format import merge",
+    # Analyse and diagnose
+    "analysis": "dataset format sorter units",
+    "diagnosis": "analysis dataset units",
+    "report": "analysis dataset diagnosis units",
+    # Show
+    "render": "analysis dataset diagnosis files report units",
+    "export": "analysis dataset files paraver sorter units",
+    "serve": "analysis dataset discovery files input merge render report",
+    "top": "analysis dataset diagnosis discovery files merge render report units",
+    # The commands
     "cli": "analysis dataset discovery doctor files format launch merge render runtime top watcher",
-    "perfmerge": "analysis dataset discovery files input merge render",
-    "serve": "analysis dataset discovery files input merge render",
-    "perfreport": "analysis dataset discovery export files format input merge render serve",
+    "perfmerge": "analysis dataset discovery files input merge render report",
+    "perfreport": "analysis dataset diagnosis discovery export files format input merge render report serve units",
 }
 MAX_MODULES_IN_A_CYCLE = 4
 
@@ -56,6 +66,13 @@ def workspace():
 
 def test_the_table_lists_every_crate():
     assert set(ALLOWED_DEPENDENCIES) == set(workspace())
+
+
+def test_the_table_runs_one_way():
+    above = set()
+    for crate, allowed in ALLOWED_DEPENDENCIES.items():
+        assert set(allowed.split()) <= above, crate
+        above.add(crate)
 
 
 @pytest.mark.parametrize("crate", sorted(workspace()))
