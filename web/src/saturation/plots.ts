@@ -14,6 +14,7 @@ const TOP = 8;
 const AXIS_HEIGHT = 20;
 const BAND_HEIGHT = 80;
 const HISTOGRAM_WIDTH = 60;
+const HISTOGRAM_LEFT = WIDTH - HISTOGRAM_WIDTH;
 const ROW_HEIGHT = 14;
 const MAX_HEIGHT = 256;
 
@@ -62,46 +63,73 @@ class Frame {
   }
 }
 
-export function bandChart(saturation: Saturation, range: Range, metric: Distribution): HTMLElement {
-  const { top, histogram, median, low, high, unit } = metric;
-  const frame = new Frame(metric, range, 64, WIDTH - HISTOGRAM_WIDTH - 10, BAND_HEIGHT);
-  const { context, left, right, bottom } = frame;
-  const format = formatOf(unit);
-  const y = (value: Maybe): number => bottom - BAND_HEIGHT * Math.min(1, (value ?? 0) / top);
-  for (const level of [0, top / 2, top]) {
-    fillCell(context, cssColour("rule"), [left, y(level), right, y(level)]);
-    write(context, format(level), left - 6, y(level), "right");
+const yOf = ({ top }: Distribution, value: Maybe): number => TOP + BAND_HEIGHT * (1 - Math.min(1, (value ?? 0) / top));
+
+function drawValueAxis({ context, left, right }: Frame, metric: Distribution): void {
+  for (const level of [0, metric.top / 2, metric.top]) {
+    const y = yOf(metric, level);
+    fillCell(context, cssColour("rule"), [left, y, right, y]);
+    write(context, formatOf(metric.unit)(level), left - 6, y, "right");
   }
+}
+
+function drawBand(frame: Frame, metric: Distribution): void {
+  const { context } = frame;
+  const { median, low, high } = metric;
   context.strokeStyle = COMPUTE;
   context.lineWidth = 1.5;
   context.beginPath();
   for (const [bin, value] of median.entries()) {
     if (value === null) continue;
-    const [from, to] = frame.times(bin).map((time) => frame.x(time));
-    fillCell(context, `${COMPUTE}55`, [from, y(high[bin]), to, y(low[bin])]);
-    if ((median[bin - 1] ?? null) === null) context.moveTo(from, y(value));
-    for (const x of [from, to]) context.lineTo(x, y(value));
+    const [left, right] = frame.times(bin).map((time) => frame.x(time));
+    fillCell(context, `${COMPUTE}55`, [left, yOf(metric, high[bin]), right, yOf(metric, low[bin])]);
+    const y = yOf(metric, value);
+    const followsGap = (median[bin - 1] ?? null) === null;
+    if (followsGap) context.moveTo(left, y);
+    context.lineTo(left, y);
+    context.lineTo(right, y);
   }
   context.stroke();
-  const start = WIDTH - HISTOGRAM_WIDTH;
+}
+
+/** The values that a class of the histogram holds. */
+function classRange({ top, histogram }: Distribution, index: number): Range {
   const step = top / histogram.length;
-  fillCell(context, cssColour("panel"), [start, TOP, WIDTH, bottom]);
-  for (const [index, share] of histogram.entries()) {
-    if (share > 0)
-      fillCell(context, COMPUTE, [start, y((index + 1) * step), start + share * HISTOGRAM_WIDTH, y(index * step) - 1]);
+  return [index * step, (index + 1) * step];
+}
+
+function drawHistogram({ context, bottom }: Frame, metric: Distribution): void {
+  fillCell(context, cssColour("panel"), [HISTOGRAM_LEFT, TOP, WIDTH, bottom]);
+  for (const [index, fraction] of metric.histogram.entries()) {
+    if (fraction === 0) continue;
+    const [low, high] = classRange(metric, index);
+    const right = HISTOGRAM_LEFT + fraction * HISTOGRAM_WIDTH;
+    fillCell(context, COMPUTE, [HISTOGRAM_LEFT, yOf(metric, high), right, yOf(metric, low) - 1]);
   }
   write(context, "100 %", WIDTH, bottom + 11, "right");
-  describeOnHover(frame.node, (x, pointerY) => {
-    const bin = frame.binAt(x);
-    const index = Math.floor((histogram.length * (bottom - pointerY)) / BAND_HEIGHT);
-    if (x >= start && index in histogram) {
-      return [`${format(index * step)} to ${format((index + 1) * step)}`, `${percent(histogram[index])} of the time`];
-    }
-    if (bin === null) return null;
-    const spread = `10th to 90th percentile: ${format(low[bin])} to ${format(high[bin])}`;
-    return [period(frame.times(bin)), `Median: ${format(median[bin])}`, spread];
-  });
-  return frame.finish(saturation, `mean ${format(metric.mean)}`, element("span", "hint", metric.meaning));
+}
+
+function describeBand(frame: Frame, metric: Distribution, x: number, y: number): string[] | null {
+  const { histogram, median, low, high } = metric;
+  const format = formatOf(metric.unit);
+  const index = Math.floor((histogram.length * (frame.bottom - y)) / BAND_HEIGHT);
+  if (x >= HISTOGRAM_LEFT && index in histogram) {
+    return [classRange(metric, index).map(format).join(" to "), `${percent(histogram[index])} of the time`];
+  }
+  const bin = frame.binAt(x);
+  if (bin === null) return null;
+  const spread = `10th to 90th percentile: ${format(low[bin])} to ${format(high[bin])}`;
+  return [period(frame.times(bin)), `Median: ${format(median[bin])}`, spread];
+}
+
+export function bandChart(saturation: Saturation, range: Range, metric: Distribution): HTMLElement {
+  const frame = new Frame(metric, range, 64, HISTOGRAM_LEFT - 10, BAND_HEIGHT);
+  drawValueAxis(frame, metric);
+  drawBand(frame, metric);
+  drawHistogram(frame, metric);
+  describeOnHover(frame.node, (x, y) => describeBand(frame, metric, x, y));
+  const mean = `mean ${formatOf(metric.unit)(metric.mean)}`;
+  return frame.finish(saturation, mean, element("span", "hint", metric.meaning));
 }
 
 export function gpuHeatMap(saturation: Saturation, range: Range, layer: Layer): HTMLElement {

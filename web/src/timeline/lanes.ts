@@ -129,7 +129,8 @@ export function arrows(events: Events, scale: Scale, middles: Map<number, number
       top + (bottom - top) * (received > sent ? (time - sent) / (received - sent) : 0),
     ];
     const head = received > to ? point(to) : ([point(received)[0], bottom] as [number, number]);
-    if (found.push({ message, from: point(Math.max(sent, from)), to: head }) > MAX_ARROWS) return null;
+    found.push({ message, from: point(Math.max(sent, from)), to: head });
+    if (found.length > MAX_ARROWS) return null;
   }
   return found;
 }

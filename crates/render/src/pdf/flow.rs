@@ -1,9 +1,8 @@
 //! Lays paragraphs, tables and pictures down the page, and begins the next when one is full.
 
 use super::font::{EmbeddedFont, Typeface};
-use crate::document::{Document, bind_units};
-use crate::drawing::{Anchor, BODY, Drawing, Rect, STRONG, TextStyle};
-use crate::table::Table;
+use crate::document::bind_units;
+use crate::drawing::{Anchor, Drawing, Rect, STRONG, TextStyle};
 
 // A4.
 pub const PAPER_WIDTH: f32 = 595.0;
@@ -34,7 +33,7 @@ pub struct Flow {
     pub chapters: Vec<Chapter>,
     y: f32,
     /// A heading waits for what it heads, to stay with it.
-    pending_heading: Option<String>,
+    pub pending_heading: Option<String>,
 }
 
 /// A word that is longer than a line is cut where that ends.
@@ -128,19 +127,5 @@ impl Flow {
             drawing.text((area.x + indent, baseline), Anchor::Start, line, style);
         }
         self.gap(2.5);
-    }
-}
-
-impl Document for Flow {
-    fn heading(&mut self, heading: &str) {
-        self.pending_heading = Some(heading.into());
-    }
-
-    fn paragraph(&mut self, _: &str, text: &str) {
-        self.text(0.0, text, BODY);
-    }
-
-    fn table(&mut self, table: Table) {
-        super::table::draw(self, table);
     }
 }

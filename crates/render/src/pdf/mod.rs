@@ -1,6 +1,7 @@
 //! The report as a PDF, of one job or of several. Its plots are vectors, and its text is text.
 
 mod contents;
+mod document;
 mod flow;
 mod font;
 mod glossary;
@@ -8,7 +9,6 @@ mod grades;
 mod heat_map;
 mod job;
 mod paint;
-mod table;
 
 use anyhow::{Result, anyhow};
 use krilla::destination::XyzDestination;

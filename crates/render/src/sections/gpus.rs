@@ -6,7 +6,7 @@ use perfmpi_report::Report;
 use perfmpi_units::NumberFormat::{Bytes, Celsius, Joules, Percent, Watts};
 use perfmpi_units::percent;
 
-use super::{print_first_rows, rank_list};
+use super::{print_first_rows, ranks_column};
 use crate::blocks::Section;
 use crate::document::Document;
 use crate::table::{Align, Cell, Column, Fill, Segment, Table, View};
@@ -41,7 +41,7 @@ pub fn idle_time_columns() -> Vec<Column<'static, GpuUse>> {
     type C = Column<'static, GpuUse>;
     vec![
         C::text("GPU", |gpu| gpu.label.clone()),
-        C::text("ranks", |gpu| rank_list(&gpu.ranks)),
+        ranks_column(|gpu: &GpuUse| &gpu.ranks),
         C::new("", Align::Left, time_bar).only(View::Page),
         C::number("busy", Percent, |gpu| gpu.utilisation),
         C::number("MPI", Percent, |gpu| Some(gpu.idle?.mpi)).meaning("Idle while its ranks waited in MPI."),
@@ -70,7 +70,7 @@ fn device_columns() -> Vec<Column<'static, Gpu>> {
     type C = Column<'static, Gpu>;
     vec![
         C::text("GPU", Gpu::label),
-        C::text("ranks", |gpu| rank_list(&gpu.ranks)),
+        ranks_column(|gpu: &Gpu| &gpu.ranks),
         C::number("busy", Percent, |gpu| gpu.utilisation)
             .page_title("Utilisation")
             .meaning("The share of time in which some kernel ran."),

@@ -5,7 +5,7 @@ use perfmpi_report::Report;
 use perfmpi_units::NumberFormat::{Bytes, Integer, Percent, Seconds};
 use perfmpi_units::{bytes, seconds};
 
-use super::{print_first_rows, rank_list};
+use super::{print_first_rows, ranks_column};
 use crate::blocks::Section;
 use crate::document::Document;
 use crate::table::{Column, Table, View};
@@ -15,7 +15,7 @@ fn columns() -> Vec<Column<'static, Host>> {
     vec![
         C::text("host", |host| host.host.to_string()),
         C::number("ranks", Integer, |host| host.ranks.len()).only(View::Print),
-        C::text("ranks", |host| rank_list(&host.ranks)).only(View::Page),
+        ranks_column(|host: &Host| &host.ranks).only(View::Page),
         C::number("cores", Integer, |host| host.cores),
         C::number("busy", Percent, |host| host.cpu_busy).meaning("The share of all cores' time that was in use."),
         C::text("peak memory", memory_used_of_total).align_right().only(View::Print),

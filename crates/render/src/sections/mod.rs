@@ -18,7 +18,7 @@ pub mod ranks;
 use perfmpi_dataset::ranges;
 
 use crate::document::{Document, MAX_ROWS};
-use crate::table::{Column, Table};
+use crate::table::{Align, Cell, Column, Table, View};
 
 const BAR_WIDTH: usize = 20;
 
@@ -34,7 +34,14 @@ fn title_of_first_rows(title: &str, shown: usize, total: usize) -> String {
     if total > shown { format!("{title} (the first {shown} of {total})") } else { title.into() }
 }
 
-/// Such as `0-3,8`.
-fn rank_list(ranks: &[u32]) -> Option<String> {
-    (!ranks.is_empty()).then(|| ranges::format(ranks.iter().copied()))
+/// Lists such as `0-3,8`. The page has spaces after the commas, so that a long list can wrap.
+fn ranks_column<Row: 'static>(ranks: fn(&Row) -> &[u32]) -> Column<'static, Row> {
+    Column::new("ranks", Align::Left, move |row, view| {
+        let list = ranges::format(ranks(row).iter().copied());
+        Cell::Text(match view {
+            _ if ranks(row).is_empty() => view.dash().into(),
+            View::Print => list,
+            View::Page => list.replace(',', ", "),
+        })
+    })
 }

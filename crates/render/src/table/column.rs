@@ -14,7 +14,7 @@ pub struct Column<'a, Row> {
     align: Align,
     only: Option<View>,
     make_cell: MakeCell<'a, Row>,
-    /// The page's code is generated from these two.
+    /// These two go into the page's generated code.
     format: Option<NumberFormat>,
     field: Option<&'static str>,
 }

@@ -1,9 +1,10 @@
-//! Draws a table.
+//! Takes the report's headings, paragraphs and tables into the PDF.
 
 use super::flow::{Flow, WIDTH};
 use super::font::EmbeddedFont;
+use crate::document::Document;
 use crate::drawing::colour::{RULE, SKY};
-use crate::drawing::{Anchor, Drawing, FontMetrics, HINT, Pen, Rect, SMALL, TextStyle};
+use crate::drawing::{Anchor, BODY, Drawing, FontMetrics, HINT, Pen, Rect, SMALL, TextStyle};
 use crate::table::{Align, Cell, Table};
 
 const ROW_HEIGHT: f32 = 12.0;
@@ -13,7 +14,21 @@ const BAR_CHARACTER_WIDTH: f32 = 5.0;
 /// A longer table may be split over pages.
 const MAX_ROWS_KEPT_TOGETHER: usize = 24;
 
-pub fn draw(flow: &mut Flow, table: Table) {
+impl Document for Flow {
+    fn heading(&mut self, heading: &str) {
+        self.pending_heading = Some(heading.into());
+    }
+
+    fn paragraph(&mut self, _: &str, text: &str) {
+        self.text(0.0, text, BODY);
+    }
+
+    fn table(&mut self, table: Table) {
+        draw_table(self, table);
+    }
+}
+
+fn draw_table(flow: &mut Flow, table: Table) {
     let alignments = table.alignments();
     let rows = table.rows_with_titles();
     let widths = column_widths(&rows);
