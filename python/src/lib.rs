@@ -59,7 +59,7 @@ impl Region {
 fn region<'py>(name: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     // Finding one costs half of making it.
     static BY_NAME: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    const MOST_KEPT: usize = 4096;
+    const MAX_KEPT: usize = 4096;
     let python = name.py();
     if name.is_callable() {
         return python.import("perfmpi._decorate")?.call_method1("decorate_by_its_name", (name,));
@@ -68,7 +68,7 @@ fn region<'py>(name: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         (name.cast::<PyString>()?, BY_NAME.get_or_init(python, || PyDict::new(python).unbind()).bind(python));
     if let Some(region) = known.get_item(name)? {
         return Ok(region);
-    } else if known.len() >= MOST_KEPT {
+    } else if known.len() >= MAX_KEPT {
         known.clear();
     }
     let region = Bound::new(python, Region::new(name.clone()))?.into_any();

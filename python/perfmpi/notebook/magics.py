@@ -145,7 +145,7 @@ class PerfmpiMagics(Magics):
             return tracer.run(statements, last, self.session.shell.user_ns)
         finally:
             self.session.flush()
-            cut = ", and then stopped, since that is the limit" if tracer.calls >= tracing.MOST_CALLS else ""
+            cut = ", and then stopped, since that is the limit" if tracer.calls >= tracing.MAX_CALLS else ""
             print(f"perfmpi traced {tracer.calls:,} calls{cut}. `%perfmpi report` shows them on the timeline.")
 
     @cell_magic

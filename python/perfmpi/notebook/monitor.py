@@ -15,14 +15,14 @@ from typing import Any
 from .._commands import Error, installed
 
 # How long a cell waits for a sampler that is stuck: the first time, and from then on until it answers.
-PATIENCE_S, SHORT_PATIENCE_S = 5.0, 0.2
+TIMEOUT_S, SHORT_TIMEOUT_S = 5.0, 0.2
 STOPPED = "the sampler has stopped; restart the kernel to record again"
 
 
 class Monitor:
     def __init__(self) -> None:
         self._line, theirs = socket.socketpair()
-        self._line.settimeout(PATIENCE_S)
+        self._line.settimeout(TIMEOUT_S)
         self._unread, self._has_ended = b"", False
         self._numbers, self._lock, self._pid = itertools.count(), threading.Lock(), os.getpid()
         with theirs:
@@ -51,12 +51,12 @@ class Monitor:
                 while (reply := self._next_reply()).get("id") != number:
                     pass
             except socket.timeout:
-                self._line.settimeout(SHORT_PATIENCE_S)
+                self._line.settimeout(SHORT_TIMEOUT_S)
                 raise Error("the sampler does not answer") from None
             except OSError:
                 self._has_ended = True
                 raise Error(STOPPED) from None
-            self._line.settimeout(PATIENCE_S)
+            self._line.settimeout(TIMEOUT_S)
         if "error" in reply:
             raise Error(reply["error"])
         return reply

@@ -16,7 +16,7 @@ from .._commands import Error, installed
 from . import script
 
 # How long the launcher has to end its ranks after an interruption.
-PATIENCE_S = 10
+TIMEOUT_S = 10
 
 # A notebook often has fewer cores than ranks. Open MPI 4 and 5 would refuse that; the report says what it costs.
 DEFAULTS = {
@@ -50,7 +50,7 @@ def _relay(job: subprocess.Popen[bytes]) -> None:
 
 def opened_once_over(folder: Path) -> _run.Run:
     """A launcher that is interrupted may exit before its ranks have."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while (recorded := _run.open(folder)).report["job"]["state"] == "running" and time.monotonic() < deadline:
         time.sleep(0.25)
     return recorded
@@ -80,7 +80,7 @@ def _launch(launcher: str, options: list[str], program: Path, folder: Path) -> i
         except KeyboardInterrupt:
             job.terminate()
             try:
-                job.wait(PATIENCE_S)
+                job.wait(TIMEOUT_S)
             finally:
                 job.kill()
             return None

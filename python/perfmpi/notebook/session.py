@@ -17,7 +17,7 @@ from .monitor import Monitor
 
 LIVE_EVERY_S = 1.0
 # More than is kept, so that a secret is masked before the cut goes through it.
-MOST_CODE = 32_000
+MAX_CODE = 32_000
 
 
 class LivePlot:
@@ -83,7 +83,7 @@ class Session:
             return
         self._cell, number = info, self._number + 1
         file = self.shell.compile.get_code_name(_encodable(code), "", number)
-        if self._ask("begin", number=number, code=_encodable(code[:MOST_CODE]), file=file) and self.is_live:
+        if self._ask("begin", number=number, code=_encodable(code[:MAX_CODE]), file=file) and self.is_live:
             self._plot = LivePlot(self.monitor, self.level)
 
     def after(self, result: ExecutionResult | None) -> None:

@@ -16,7 +16,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from .._native import Region
 
-MOST_CALLS = 2_000_000
+MAX_CALLS = 2_000_000
 LIBRARY_FOLDERS = (
     "<frozen",
     "<string>",
@@ -73,7 +73,7 @@ class Tracer:
                 leave()
 
         def profile(frame: FrameType, event: str, argument: Any) -> None:
-            if self._is_over or self.calls >= MOST_CALLS:
+            if self._is_over or self.calls >= MAX_CALLS:
                 stop()
             elif event == "call" or (event == "c_call" and self.builtins):
                 stack.append(self._of_function(frame) if event == "call" else self._of_builtin(frame, argument))
