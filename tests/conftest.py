@@ -1,10 +1,14 @@
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import mpis
+
+# A shell starts a background command with SIGINT ignored, which the jobs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["support.support_table"]
 

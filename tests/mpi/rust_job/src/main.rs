@@ -10,7 +10,8 @@ fn main() {
     // SAFETY: the program is linked with one MPI, and the constants are never written.
     let abi = unsafe {
         let symbol = |name: &std::ffi::CStr| Some(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize);
-        let abi = perfmpi_mpi::abi::identify(|name| symbol(name).filter(|&address| address != 0)).abi.expect("a known ABI");
+        let abi =
+            perfmpi_mpi::abi::identify(|name| symbol(name).filter(|&address| address != 0)).abi.expect("a known ABI");
         let handle = |constant: *const ()| abi.handle_at(constant as usize, 0);
         assert_eq!(handle((&raw const ffi::RSMPI_COMM_WORLD).cast()), abi.comm_world);
         assert_eq!(handle((&raw const ffi::RSMPI_COMM_SELF).cast()), abi.comm_self);
