@@ -25,33 +25,36 @@ def without_local_paths(frame):
     return dataclasses.replace(frame, payload=payload)
 
 
+def stored_files():
+    with tarfile.open(ARCHIVE) as archive:
+        return {Path(entry.name): archive.extractfile(entry).read() for entry in archive}
+
+
 def store(cases, folder):
-    """Keeps the small ones, and the smallest of each cause."""
+    """Keeps the small ones, and the smallest of each cause. Other stored cases stay."""
     files_of = {case.name: sorted((folder / case.name).glob("recording/*/*.perfmpi")) for case in cases}
     sizes = {name: sum(file.stat().st_size for file in files) for name, files in files_of.items()}
     smallest = {case.cause: case.name for case in sorted(cases, key=lambda case: -sizes[case.name])}
+    contents = {path: content for path, content in stored_files().items() if path.parts[0] not in files_of}
+    for case in cases:
+        if sizes[case.name] > LARGEST_BYTES and case.name not in [*smallest.values(), *KEPT_AT_ANY_SIZE]:
+            continue
+        for file in files_of[case.name]:
+            neutral_frames = map(without_local_paths, frames(file.read_bytes()))
+            contents[file.relative_to(folder)] = b"".join(map(bytes, neutral_frames))
+        contents[Path(case.name, "truth.json")] = (folder / case.name / "truth.json").read_bytes()
     with tarfile.open(ARCHIVE, "w:xz") as archive:
-        for case in cases:
-            if sizes[case.name] > LARGEST_BYTES and case.name not in [*smallest.values(), *KEPT_AT_ANY_SIZE]:
-                continue
-            files = files_of[case.name]
-            contents = {
-                file: b"".join(bytes(without_local_paths(it)) for it in frames(file.read_bytes())) for file in files
-            }
-            contents[folder / case.name / "truth.json"] = (folder / case.name / "truth.json").read_bytes()
-            for file, content in contents.items():
-                entry = tarfile.TarInfo(str(file.relative_to(folder)))
-                entry.size = len(content)
-                archive.addfile(entry, io.BytesIO(content))
+        for path, content in contents.items():
+            entry = tarfile.TarInfo(str(path))
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
 
 
 def stored_names():
-    with tarfile.open(ARCHIVE) as archive:
-        return {Path(name).parts[0] for name in archive.getnames()}
+    return {path.parts[0] for path in stored_files()}
 
 
 def unpack(folder):
-    with tarfile.open(ARCHIVE) as archive:
-        for entry in archive:
-            (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / entry.name).write_bytes(archive.extractfile(entry).read())
+    for path, content in stored_files().items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)

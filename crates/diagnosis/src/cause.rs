@@ -24,7 +24,7 @@ impl Cause {
         Self {
             name,
             plot,
-            condition: "The ranks have been out of balance",
+            condition: "Time has been lost",
             is_ending: false,
             is_general: false,
             is_normal_in_notebooks: false,

@@ -25,6 +25,7 @@ use crate::evidence::lateness;
 use crate::rule::Rule;
 
 pub static CAUSE: Cause = Cause {
+    condition: "The ranks have been out of balance",
     is_general: true,
     ..Cause::new(
         "compute",

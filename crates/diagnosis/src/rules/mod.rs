@@ -1,10 +1,13 @@
 //! The registry. Each cause is a file with its `CAUSE`, its `RULES`, its tests, and its page of the manual at the top.
 
+use crate::cause::Cause;
 use crate::rule::Rule;
 
 macro_rules! registry {
     ($($name:ident,)*) => {
         $(pub mod $name;)*
+
+        pub static CAUSES: &[&Cause] = &[$(&$name::CAUSE),*];
 
         /// In the order of the registry.
         pub fn all() -> impl Iterator<Item = &'static Rule> {
@@ -13,7 +16,7 @@ macro_rules! registry {
 
         /// Each cause with the name and the text of its file.
         #[cfg(test)]
-        pub static SOURCES: &[(&crate::cause::Cause, &str, &str)] =
+        pub static SOURCES: &[(&Cause, &str, &str)] =
             &[$((&$name::CAUSE, stringify!($name), include_str!(concat!(stringify!($name), ".rs")))),*];
     };
 }

@@ -3,7 +3,7 @@
 //! ## How it is detected
 //!
 //! perfmpi's own thread sleeps between two samples. If it wakes a second or more too late, the whole process was not running.
-//! A command without MPI is also seen to be stopped. That time accounts for half of the slowdown.
+//! A command without MPI is also seen to be stopped. That time, less any that the rank lacked a core, accounts for half of the slowdown.
 //!
 //! The finding is always a note, since the program is not at fault. A job that is still stopped is [`stalled`](stalled.md).
 //!
@@ -31,7 +31,9 @@ const ADVICE: &str = "Nothing in the program needs to change. If the pause was n
 fn find(run: &Run, change: &Change) -> Option<Claim> {
     let extra_s = |rank| {
         let [before_s, now_s] = change.per_step(run, rank, Usage::Suspended);
-        now_s - before_s
+        // A rank that lacks a core wakes late too.
+        let [delay_before_s, delay_s] = change.per_step(run, rank, Usage::RunDelay);
+        now_s - before_s - (delay_s - delay_before_s).max(0.0)
     };
     if max(run.ranks().map(extra_s)) < MIN_EXPLAINED * change.extra_s() {
         return None;
@@ -46,7 +48,7 @@ fn find(run: &Run, change: &Change) -> Option<Claim> {
 mod tests {
     use super::*;
     use crate::finding::Severity;
-    use crate::testing::TestRun;
+    use crate::testing::{AFTER, TestRun};
 
     #[test]
     fn a_long_pause_from_outside_is_a_note_and_not_the_programs_sleep() {
@@ -58,5 +60,13 @@ mod tests {
         }
         let [finding] = &run.findings()[..] else { panic!("not one finding") };
         assert_eq!((finding.cause, finding.severity), (&CAUSE, Severity::Note));
+    }
+
+    #[test]
+    fn waking_late_for_lack_of_a_core_is_no_suspension() {
+        let mut run = TestRun::slowed(2);
+        run.usage(1, Usage::Cpu, AFTER, 0.5).usage(1, Usage::RunDelay, AFTER, 0.5);
+        run.usage(1, Usage::Suspended, AFTER, 0.3);
+        assert_eq!(run.causes(), ["cpu_contention on [1]"]);
     }
 }

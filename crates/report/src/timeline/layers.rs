@@ -227,3 +227,31 @@ impl FromHistory {
         history.axis.all_bins().map(value).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_dataset::tables::{GpuSample, NodeSample};
+    use perfmpi_diagnosis::{Measure, rules};
+
+    use super::*;
+    use crate::timeline::tracks::SPLIT;
+
+    fn keys<S: Sample>() -> impl Iterator<Item = &'static str> {
+        S::series().into_iter().map(|series| series.chart.key)
+    }
+
+    #[test]
+    fn every_cause_plots_what_the_timeline_has() {
+        let computed = FROM_CALLS.iter().map(|it| it.0.key).chain(FROM_HISTORY.iter().map(|it| it.0.key));
+        let layers: Vec<&str> = computed.chain(keys::<ProcessSample>()).chain([CHILDREN_CPU.key]).collect();
+        let tracks: Vec<&str> = keys::<NodeSample>().chain(keys::<GpuSample>()).chain([SPLIT.key]).collect();
+        for cause in rules::CAUSES {
+            let is_measure_known = match cause.plot.measure {
+                Measure::MeanOr(layer) | Measure::RestOfStep(layer, _) => layers.contains(&layer),
+                Measure::Track(track) => tracks.contains(&track),
+                _ => true,
+            };
+            assert!(layers.contains(&cause.plot.layer) && is_measure_known, "{cause:?}");
+        }
+    }
+}

@@ -11,7 +11,8 @@ use perfmpi_units::Unit;
 
 const STEPS: Metric =
     Metric::new("steps", "Step time", Unit::Seconds, "How long one step of the job took, on average.");
-const SPLIT: Metric = Metric::new("split", "All ranks", Unit::Share, "How the ranks spent their time, on average.");
+pub(super) const SPLIT: Metric =
+    Metric::new("split", "All ranks", Unit::Share, "How the ranks spent their time, on average.");
 
 pub fn all(scope: &Scope, layers: &[Layer], of_nodes: &[Track], history: &History, progress: &Progress) -> Vec<Track> {
     let find = |key: &&str| layers.iter().find(|layer| layer.metric.key == *key);

@@ -47,6 +47,8 @@ pub struct OverflowStore {
     old_sends: u64,
     /// Persistent requests, and the few receives that cannot be packed. Their counts need all of them.
     unpacked: IndexedStore<Pending>,
+    /// Apart, so that sends that leak never push those out.
+    unpacked_sends: IndexedStore<Pending>,
 }
 
 impl OverflowStore {
@@ -76,7 +78,7 @@ impl OverflowStore {
         if let Some(detail) = self.detailed.take(handle, before) {
             return Some(self.packer.unpack(detail));
         }
-        if let Some(pending) = self.unpacked.take(handle, before) {
+        if let Some(pending) = self.unpacked.take(handle, before).or_else(|| self.unpacked_sends.take(handle, before)) {
             return Some(pending);
         }
         if let Some(envelope) = self.old_receives.take(handle) {
@@ -98,7 +100,7 @@ impl Overflow<Pending> for OverflowStore {
         } else if pending.persistent || pending.transfer.role == Role::ReceiveBegun {
             self.unpacked.put(handle, at, pending, MAX_COUNTED, |_, _| self.losses.forgotten += 1);
         } else {
-            self.old_sends += 1;
+            self.unpacked_sends.put(handle, at, pending, MIN_DETAILED, |_, _| self.old_sends += 1);
         }
     }
 
@@ -112,7 +114,7 @@ impl Overflow<Pending> for OverflowStore {
     }
 
     fn is_empty(&self) -> bool {
-        self.old_sends == 0 && !self.holds_packed() && self.unpacked.is_empty()
+        self.old_sends == 0 && !self.holds_packed() && self.unpacked.is_empty() && self.unpacked_sends.is_empty()
     }
 }
 
@@ -213,6 +215,15 @@ mod tests {
         }
         for function in 0..3000 {
             assert_eq!(store.take(function.into(), 1).map(|pending| pending.function), Some(function));
+        }
+    }
+
+    #[test]
+    fn sends_keep_their_detail_after_more_kinds_than_can_be_packed() {
+        let mut store = holding(0..1);
+        for function in 0..3000 {
+            store.put(1, 1, Pending { function, ..request(2) });
+            assert!(!store.take(1, 1).unwrap().lost_detail, "{function}");
         }
     }
 
