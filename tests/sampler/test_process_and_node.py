@@ -9,8 +9,9 @@ from support.mpis import MPICH, OPEN_MPI
 pytestmark = pytest.mark.timing
 
 
-# Of descendants, of a process that is held to a quota, and of a command without MPI.
+# Of descendants, of a process that is held to a quota, of a command without MPI, and of one that grows under a limit.
 ONLY_AT_TIMES = {"processes", "cgroup_quota_cores", "cgroup_throttled", "lead_cpu_ns"}
+ONLY_AT_TIMES |= {"cgroup_memory_limit_bytes", "cgroup_memory_available_bytes", "cgroup_memory_id"}
 
 
 def total(rows, *columns):

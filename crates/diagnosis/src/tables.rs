@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use perfmpi_dataset::tables::{Call, CallSample, Message, Pair, ProcessSample, Size, StackSample};
+use perfmpi_dataset::tables::{Call, CallSample, Counter, Message, Neighbour, Pair, ProcessSample, Size, StackSample};
 use perfmpi_dataset::{Dataset, Row};
 
 pub trait Table<R> {
@@ -12,7 +12,15 @@ pub trait Table<R> {
 
 /// A dataset has them, and so do the plain lists of a test.
 pub trait Tables:
-    Table<Call> + Table<CallSample> + Table<Message> + Table<Pair> + Table<ProcessSample> + Table<Size> + Table<StackSample>
+    Table<Call>
+    + Table<CallSample>
+    + Table<Counter>
+    + Table<Message>
+    + Table<Neighbour>
+    + Table<Pair>
+    + Table<ProcessSample>
+    + Table<Size>
+    + Table<StackSample>
 {
 }
 

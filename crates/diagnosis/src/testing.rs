@@ -208,6 +208,12 @@ impl TestRun {
         driver::findings(&run, &model.slowdowns, (self.job.state != JobState::Finished).then_some(&state))
     }
 
+    /// For a test of one piece of evidence.
+    pub fn ask<T>(self, question: impl FnOnce(&Run) -> T) -> T {
+        let model = RunModel::new(self.history, self.progress);
+        question(&Run::new(&self.job, &model, &Places::default(), &self.waits, &self.rows))
+    }
+
     /// The cause and the ranks of each finding, such as `io on [1]`.
     pub fn causes(self) -> Vec<String> {
         self.findings().iter().map(|finding| format!("{} on {:?}", finding.cause.name, finding.ranks)).collect()

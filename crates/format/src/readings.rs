@@ -101,6 +101,7 @@ readings! {
         level datatypes,
         level windows,
         level files,
+        level inactive_requests,
     }
 }
 

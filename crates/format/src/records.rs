@@ -103,6 +103,11 @@ pub enum Record {
     Levels(LevelSample),
     /// From version 4, in a definition frame. It comes from the process's watcher.
     Death(Death),
+    /// From version 4, in a node frame, while a rank of the host lacks a core.
+    Neighbours {
+        span: Span,
+        busiest: Vec<Neighbour>,
+    },
 }
 
 impl Record {
@@ -120,6 +125,7 @@ impl Record {
                 text.len() <= MAX_TEXT
             }
             Record::PythonCode { file, name, .. } => file.len() + name.len() <= MAX_TEXT,
+            Record::Neighbours { busiest, .. } => busiest.iter().all(|neighbour| are_names(&[&neighbour.name])),
             Record::Cell(cell) => cell.code.len() + cell.file.len() <= MAX_TEXT,
             _ => true,
         }
@@ -417,6 +423,15 @@ pub struct CoreUsage {
     pub core: u32,
     pub busy_ms: u64,
     pub steal_ms: u64,
+}
+
+/// A process outside the job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Neighbour {
+    pub pid: u32,
+    /// The kernel's short name for it, which the process may set to anything.
+    pub name: String,
+    pub cpu_ms: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

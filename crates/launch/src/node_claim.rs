@@ -27,8 +27,7 @@ pub struct Claim(Option<&'static Slot>);
 
 /// `Ok(None)` when another process holds the role.
 pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
-    let name = format!("perfmpi-{}", job_id::digest(&format!("{job} {} {role}", job::host())));
-    let socket = match UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?) {
+    let socket = match UnixDatagram::bind_addr(&address(job, role)?) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(None),
         socket => socket?,
     };
@@ -39,6 +38,17 @@ pub fn claim(job: &str, role: &str) -> io::Result<Option<Claim>> {
         slot.inode.store(id.inode, SeqCst);
     }
     Ok(Some(Claim(slot)))
+}
+
+/// Whether any process holds the role. Asking does not stand in the way of a claim.
+pub fn is_claimed(job: &str, role: &str) -> bool {
+    let connect = || UnixDatagram::unbound()?.connect_addr(&address(job, role)?);
+    connect().is_ok()
+}
+
+fn address(job: &str, role: &str) -> io::Result<SocketAddr> {
+    let digest = job_id::digest(&format!("{job} {} {role}", job::host()));
+    SocketAddr::from_abstract_name(format!("perfmpi-{digest}"))
 }
 
 impl Claim {

@@ -71,5 +71,8 @@ macro_rules! node_metrics {
         level cgroup_quota_millicores: Millicores => cgroup_quota_cores {
             meaning: "The cgroup's quota.",
         }
+        level shared_memory_kib: Kibibytes => shared_memory_bytes {
+            meaning: "Memory in shared segments and in `tmpfs`.",
+        }
     ] } };
 }

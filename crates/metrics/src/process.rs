@@ -88,5 +88,23 @@ macro_rules! process_metrics {
             meaning: "Time in which the whole process was paused from outside, as by SIGSTOP.",
             chart: Chart::new("suspended", "Suspended").rare().not_exported(),
         }
+        /// Null before Linux 4.5, like the next.
+        level anonymous_kib: Kibibytes => anonymous_bytes {
+            meaning: "The part of the resident memory that is private and backed by no file: heaps and stacks.",
+        }
+        level shared_kib: Kibibytes => shared_bytes {
+            meaning: "The part of the resident memory that is shared memory, or mapped from a `tmpfs`.",
+        }
+        /// Null if there is none, or the process has not grown by 1 MiB since it was last read.
+        level cgroup_memory_limit_kib: Kibibytes => cgroup_memory_limit_bytes {
+            meaning: "The limit on memory of the process's cgroup, or of the one above it that has least left.",
+        }
+        /// Read together with that limit, like the next.
+        level cgroup_memory_available_kib: Kibibytes => cgroup_memory_available_bytes {
+            meaning: "What is left of that limit, with the page cache that can be dropped.",
+        }
+        level cgroup_memory_id: Count => cgroup_memory_id {
+            meaning: "The inode of that cgroup. Processes of a host that have the same one share the limit.",
+        }
     ] } };
 }

@@ -15,6 +15,7 @@ use perfmpi_runtime::status::fail;
 use perfmpi_runtime::{fault_injection, threads};
 use perfmpi_sampler::Sampler;
 use perfmpi_sampler::gpu::{self, GpuSampler, LatestGpus};
+use perfmpi_sampler::neighbours::Alarm;
 use perfmpi_sampler::node::NodeSampler;
 
 use crate::schedule::{Schedule, until_next};
@@ -52,6 +53,8 @@ pub struct NodeLeader {
     pub latest_gpus: Option<LatestGpus>,
     /// The driver's libraries read the environment as they load, and `MPI_Init` keeps changing it.
     pub may_load_driver: bool,
+    /// Has whichever process leads look for neighbours.
+    pub alarm: Alarm,
 }
 
 impl NodeLeader {
@@ -65,6 +68,7 @@ impl NodeLeader {
             samplers: Vec::new(),
             latest_gpus: None,
             may_load_driver: true,
+            alarm: Alarm::default(),
         }
     }
 
@@ -76,7 +80,8 @@ impl NodeLeader {
             self.next_try_ns = now_ns() + RETRY_NS;
         }
         if newly_claims(&mut self.node, "sampler") {
-            let work = self.add_sampler("node", NODE_STUCK, output, || Some(NodeSampler::new("/".into())))?;
+            let make = || Some(NodeSampler::new("/".into()).with_neighbours());
+            let work = self.add_sampler("node", NODE_STUCK, output, make)?;
             threads::spawn("perfmpi-node", work)?;
         }
         if self.may_load_driver && newly_claims(&mut self.gpus, &self.gpu_role) {
@@ -131,6 +136,7 @@ impl NodeLeader {
     /// Takes the last samples and leaves the lead to any process that is still running. Returns notes of what hung.
     pub fn step_down(&mut self) -> Vec<Record> {
         self.stop_samplers();
+        self.alarm.set(false);
         for sampler in &self.samplers {
             let _ = sampler.stopped.recv_timeout(LAST_SAMPLE_TIMEOUT);
         }

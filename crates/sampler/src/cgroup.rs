@@ -44,7 +44,7 @@ impl Cgroup {
 }
 
 /// This process's group, and then each one above it.
-fn folders(root: &Path, controller: &str) -> Option<Vec<PathBuf>> {
+pub(crate) fn folders(root: &Path, controller: &str) -> Option<Vec<PathBuf>> {
     let groups = procfs::read(root.join("proc/self/cgroup"))?;
     let mounts = procfs::read(root.join("proc/self/mountinfo"))?;
     let has_controller = |list: &str| list.split(',').any(|name| name == controller);
@@ -68,14 +68,17 @@ fn folders(root: &Path, controller: &str) -> Option<Vec<PathBuf>> {
     Some(below.ancestors().map(|path| top.join(path)).collect())
 }
 
-/// The tightest one. Version 1 writes a huge number for none.
+/// The tightest one.
 pub fn memory_limit_kib(root: &Path) -> Option<u64> {
-    let limit = |folder: &PathBuf| {
-        let text =
-            procfs::read(folder.join("memory.max")).or_else(|| procfs::read(folder.join("memory.limit_in_bytes")))?;
-        Some(nth_number(&text, 0)? / 1024)
-    };
-    folders(root, "memory")?.iter().filter_map(limit).min()
+    folders(root, "memory")?.iter().filter_map(|folder| own_memory_limit_kib(folder)).min()
+}
+
+/// `None` for no limit, which version 2 writes as `max` and version 1 as nearly 2^63.
+pub(crate) fn own_memory_limit_kib(folder: &Path) -> Option<u64> {
+    const UNLIMITED_BYTES: u64 = 1 << 62;
+    let read = |name| procfs::read(folder.join(name));
+    let limit = read("memory.max").or_else(|| read("memory.limit_in_bytes"))?;
+    nth_number(&limit, 0).filter(|&bytes| bytes < UNLIMITED_BYTES).map(|bytes| bytes / 1024)
 }
 
 /// Watches the quota of one process, which may differ from that of the node's sampler.

@@ -5,6 +5,8 @@
 pub mod cgroup;
 pub mod children;
 pub mod gpu;
+pub mod memory_limit;
+pub mod neighbours;
 pub mod node;
 pub mod process;
 pub mod python;

@@ -9,6 +9,7 @@ use perfmpi_runtime::procfs::{self, jiffies_to_us, nth_number, number};
 
 use crate::Sampler;
 use crate::cgroup::Cgroup;
+use crate::neighbours::Neighbours;
 
 /// A quota seldom changes, so it is looked for again once in this many samples.
 const QUOTA_EVERY: u64 = 16;
@@ -38,14 +39,21 @@ pub struct NodeSampler {
     cgroup: Option<Cgroup>,
     last: Reading,
     samples: u64,
+    neighbours: Option<Neighbours>,
 }
 
 impl NodeSampler {
     /// `root` stands for `/`.
     pub fn new(root: PathBuf) -> Self {
-        let mut sampler = Self { cgroup: Cgroup::find(&root), root, last: Default::default(), samples: 0 };
+        let mut sampler =
+            Self { cgroup: Cgroup::find(&root), root, last: Default::default(), samples: 0, neighbours: None };
         sampler.last = sampler.read();
         sampler
+    }
+
+    /// For the node of the job that this process records into.
+    pub fn with_neighbours(self) -> Self {
+        Self { neighbours: Neighbours::new(), ..self }
     }
 
     fn read(&self) -> Reading {
@@ -67,6 +75,7 @@ impl NodeSampler {
             runnable_threads: number(&stat, "procs_running"),
             memory_total_kib: number(&memory, "MemTotal"),
             memory_available_kib: number(&memory, "MemAvailable"),
+            shared_memory_kib: number(&memory, "Shmem"),
             swap_total_kib,
             swap_used_kib: swap_total_kib
                 .zip(number(&memory, "SwapFree"))
@@ -98,7 +107,8 @@ impl Sampler for NodeSampler {
         if self.samples.is_multiple_of(QUOTA_EVERY) && self.cgroup.as_mut().is_some_and(Cgroup::refresh_quota) {
             self.last = self.read();
         }
-        vec![record]
+        let neighbours = self.neighbours.as_mut().and_then(Neighbours::sample);
+        std::iter::once(record).chain(neighbours).collect()
     }
 }
 

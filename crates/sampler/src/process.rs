@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 
 use crate::cgroup::OwnQuota;
 use crate::children::Children;
+use crate::memory_limit::{MemoryLimit, held_kib};
 use crate::suspension::Suspension;
-use crate::usage::{from_files, from_rusage, running_and_waiting_us};
+use crate::usage::{from_files, from_rusage, lacks_core, running_and_waiting_us};
 
 /// Reading a thread costs about 30 µs, so on average no more than this many are read per sample. Listing them
 /// counts as two.
@@ -18,13 +19,14 @@ const THREADS_PER_SAMPLE: u64 = 1;
 /// A main thread that is runnable for this share of a sample, in percent, has not slept to speak of.
 const AWAKE_PERCENT: u64 = 95;
 
-/// One that lacks a core for this share may be throttled. Its cgroup is then looked for once in so many samples.
-const STARVED_PERCENT: u64 = 10;
+/// One that lacks a core may be throttled. Its cgroup is then looked for once in so many samples.
 const SAMPLES_PER_SEARCH: u64 = 6;
 
 pub struct ProcessSampler {
     pub suspension: Suspension,
     quota: OwnQuota,
+    memory_limit: MemoryLimit,
+    lacks_core: bool,
     never_sleeps: bool,
     is_abandoned: bool,
     last_ns: u64,
@@ -39,6 +41,8 @@ impl ProcessSampler {
         let mut sampler = Self {
             suspension: Suspension::default(),
             quota: OwnQuota::default(),
+            memory_limit: MemoryLimit::new("/".into()),
+            lacks_core: false,
             never_sleeps: false,
             is_abandoned: false,
             last_ns: 0,
@@ -55,6 +59,11 @@ impl ProcessSampler {
     /// As far as the last sample shows.
     pub fn never_sleeps(&self) -> bool {
         self.never_sleeps
+    }
+
+    /// Likewise, of the main thread.
+    pub fn lacks_core(&self) -> bool {
+        self.lacks_core
     }
 
     /// Whether only our own threads were left at the last sample.
@@ -89,10 +98,13 @@ impl ProcessSampler {
         own.suspended_us = Some(self.suspension.take_us());
         let awake_us = own.main_thread_cpu_us.zip(own.run_delay_us).map_or(0, |(running, waiting)| running + waiting);
         self.never_sleeps = awake_us * 100 >= span.length_ns / 1000 * AWAKE_PERCENT;
-        if own.run_delay_us.is_some_and(|waiting| waiting * 100 >= span.length_ns / 1000 * STARVED_PERCENT) {
+        self.lacks_core = lacks_core(&own, span);
+        if self.lacks_core {
             (own.cgroup_quota_millicores, own.cgroup_throttled_percent) =
                 self.quota.read(now, SAMPLES_PER_SEARCH * span.length_ns).unzip();
         }
+        let held_kib = held_kib(&own) + children.as_ref().map_or(0, held_kib);
+        own.add(&self.memory_limit.read_if_grown(held_kib).unwrap_or_default());
         // Those corrections can make a total dip for a moment. Keeping its peak stops the rebound from being counted.
         let mut peak = self.last.totals();
         peak.add(&own.totals());

@@ -1,7 +1,11 @@
 //! The kernel's totals of what one process has used.
 
 use perfmpi_format::readings::Usage;
+use perfmpi_format::records::Span;
 use perfmpi_runtime::procfs::{self, nth_number, number};
+
+/// A main thread that waits for a core for this share of a sample, in percent, lacks one.
+const STARVED_PERCENT: u64 = 10;
 
 /// Memory, threads, I/O and the main thread's times, from the files under `/proc/<process>`.
 pub fn from_files(process: &str, status: &str) -> Usage {
@@ -18,8 +22,15 @@ pub fn from_files(process: &str, status: &str) -> Usage {
         resident_kib: number(status, "VmRSS"),
         peak_resident_kib: number(status, "VmHWM"),
         swapped_kib: number(status, "VmSwap"),
+        anonymous_kib: number(status, "RssAnon"),
+        shared_kib: number(status, "RssShmem"),
         ..Usage::default()
     }
+}
+
+/// `change` is what the process used during `span`.
+pub fn lacks_core(change: &Usage, span: Span) -> bool {
+    change.run_delay_us.is_some_and(|waiting_us| waiting_us * 100 >= span.length_ns / 1000 * STARVED_PERCENT)
 }
 
 pub(crate) fn running_and_waiting_us(task: &str) -> Option<(u64, u64)> {

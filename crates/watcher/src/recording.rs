@@ -85,6 +85,7 @@ impl TaskRecording {
             // With a long period, the frames between samples only show that the task lives.
             if self.tree.age_ns() + period_ns / 4 >= period_ns {
                 self.tree.sample(&mut self.records);
+                self.node_leader.alarm.set(self.tree.lacks_core);
                 self.note_visible_gpus()?;
             }
             let now = now_ns();

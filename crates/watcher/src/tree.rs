@@ -5,7 +5,9 @@ use perfmpi_format::records::{Record, Span};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::procfs;
 use perfmpi_sampler::children::{self, ProcessTree, SEARCH_EVERY};
+use perfmpi_sampler::memory_limit::{MemoryLimit, held_kib};
 use perfmpi_sampler::suspension::Suspension;
+use perfmpi_sampler::usage::lacks_core;
 use rustc_hash::FxHashMap;
 
 /// A process that has used less than this share of the busiest one's CPU time only starts others, as a shell does.
@@ -21,6 +23,10 @@ struct Member {
 pub struct TreeSampler {
     /// A scheduler suspends the watcher with its task.
     pub suspension: Suspension,
+    /// Of its leading thread, as far as the last sample shows.
+    pub lacks_core: bool,
+    /// The watcher was started in its task's cgroup.
+    memory_limit: MemoryLimit,
     root: u32,
     tree: ProcessTree,
     members: FxHashMap<u32, Member>,
@@ -38,6 +44,8 @@ impl TreeSampler {
         let totals = children::read(root).unwrap_or_default();
         Self {
             suspension: Suspension::default(),
+            lacks_core: false,
+            memory_limit: MemoryLimit::new("/".into()),
             root,
             tree: ProcessTree::default(),
             members: [(root, Member { parent: 0, depth: 0, totals })].into_iter().collect(),
@@ -82,7 +90,7 @@ impl TreeSampler {
         let status = procfs::read(format!("/proc/{lead}/status")).unwrap_or_default();
         let is_stopped = procfs::text(&status, "State").is_some_and(|state| state.starts_with('T'));
         let stopped_us = if is_stopped { span.length_ns / 1000 } else { 0 };
-        let own = Usage {
+        let mut own = Usage {
             suspended_us: Some(self.suspension.take_us().max(stopped_us)),
             main_thread_cpu_us: of_lead.main_thread_cpu_us,
             lead_cpu_us: of_lead.cpu_user_us.zip(of_lead.cpu_system_us).map(|(user, system)| user + system),
@@ -94,6 +102,8 @@ impl TreeSampler {
             processes: Some(readings.len() as u64),
             ..change
         };
+        own.add(&self.memory_limit.read_if_grown(held_kib(&own)).unwrap_or_default());
+        self.lacks_core = lacks_core(&own, span);
         self.last_ns = span.end_ns;
         records.push(Record::Usage { span, own: Box::new(own), children: None });
 

@@ -21,6 +21,7 @@ columns! {
         Busy,
         Stolen,
         Available,
+        SharedMemory,
         SwappedIn,
         MemoryStalled,
     }
@@ -123,6 +124,7 @@ impl Machines {
                     (OfHost::Busy, busy_ns.map(|(user, system)| seconds(user) + seconds(system))),
                     (OfHost::Stolen, sample.cpu_steal_ns.map(seconds)),
                     (OfHost::Available, sample.memory_available_bytes.map(|bytes| bytes as f64 * length_s)),
+                    (OfHost::SharedMemory, sample.shared_memory_bytes.map(|bytes| bytes as f64 * length_s)),
                     (OfHost::SwappedIn, sample.swapped_in_pages.map(|pages| pages as f64)),
                     (OfHost::MemoryStalled, sample.memory_pressure_ns.map(seconds)),
                 ],

@@ -1,6 +1,7 @@
 //! Everything that a diagnosis compares, by rank and stretch of time. It comes from counters and samples alone, so a
 //! week's history is as complete as a minute's.
 
+pub mod backlog;
 pub mod machines;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use perfmpi_dataset::{Name, ThreadState, tables};
 
+use self::backlog::RunAhead;
 use self::machines::Machines;
 use crate::axis::{Axis, seconds};
 use crate::counters::{Calls, CounterBinner, FunctionCounters, SumOver};
@@ -43,8 +45,11 @@ columns! {
         MajorFaults,
         Throttled,
         Suspended,
-        Resident,
-        ChildrenResident,
+        /// Memory that no file backs, resident or swapped. Where that was not read, file pages count too.
+        Anonymous,
+        ChildrenAnonymous,
+        /// With its children's.
+        SharedMemory,
         Swapped,
         Threads,
         /// From stack samples, like the next five.
@@ -57,8 +62,10 @@ columns! {
         /// The number of probes of the processor, and the logarithms of their times.
         Probes,
         LogOfProbes,
-        /// Levels over the time that the rank is alive, like the next six.
+        /// Levels over the time that the rank is alive, like the next eight.
         Requests,
+        /// Persistent requests that have been completed, or not yet started.
+        InactiveRequests,
         PendingReceives,
         Communicators,
         Datatypes,
@@ -66,6 +73,8 @@ columns! {
         Files,
         /// Receives that were freed before they completed, whose messages are never counted.
         RequestsFreed,
+        /// Collectives that another rank has finished and it has not, at the least.
+        CollectivesBehind,
         /// Messages that were sent to it.
         Inbound,
         Received,
@@ -84,6 +93,9 @@ pub struct History {
     /// Up to when every rank's counters of pairs go, and the longest interval that they have.
     pub pairs_until_ns: i64,
     pub pairs_interval_ns: i64,
+    /// By rank: its last exact count of live objects.
+    pub last_handles: Vec<Option<tables::Handles>>,
+    pub run_ahead: Option<RunAhead>,
     pub machines: Machines,
 }
 
@@ -99,6 +111,8 @@ impl History {
             quota_cores: vec![None; ranks],
             pairs_until_ns: i64::MAX,
             pairs_interval_ns: 0,
+            last_handles: vec![None; ranks],
+            run_ahead: None,
             machines,
             axis,
         }
@@ -117,6 +131,7 @@ impl History {
         history.read_handles(scope)?;
         history.read_pairs(scope)?;
         history.find_time_outside(scope);
+        history.read_backlog(scope)?;
         Ok(history)
     }
 
@@ -143,8 +158,11 @@ impl History {
             let all_cpu_s =
                 sample.cpu_user_ns.zip(sample.cpu_system_ns).map(|(user, system)| seconds(user) + seconds(system));
             if sample.children {
-                let readings =
-                    [(Usage::ChildrenCpu, all_cpu_s), (Usage::ChildrenResident, level(sample.resident_bytes))];
+                let readings = [
+                    (Usage::ChildrenCpu, all_cpu_s),
+                    (Usage::ChildrenAnonymous, level(anonymous_bytes(sample))),
+                    (Usage::SharedMemory, level(sample.shared_bytes)),
+                ];
                 return self.usage.add_readings(rank, span, readings);
             }
             if let Some(all_cpu_s) = all_cpu_s {
@@ -171,7 +189,8 @@ impl History {
                         sample.cgroup_throttled.or(sample.run_delay_ns.and(Some(0.0))).map(|share| share * length_s),
                     ),
                     (Usage::Suspended, sample.suspended_ns.map(seconds)),
-                    (Usage::Resident, level(sample.resident_bytes)),
+                    (Usage::Anonymous, level(anonymous_bytes(sample))),
+                    (Usage::SharedMemory, level(sample.shared_bytes)),
                     (Usage::Swapped, level(sample.swapped_bytes)),
                     (Usage::Threads, level(sample.threads)),
                 ],
@@ -233,6 +252,7 @@ impl History {
                 span,
                 [
                     (Usage::Requests, level(live.requests)),
+                    (Usage::InactiveRequests, level(live.inactive_requests)),
                     (Usage::PendingReceives, level(live.pending_receives)),
                     (Usage::RequestsFreed, level(live.requests_freed)),
                     (Usage::Communicators, level(live.communicators)),
@@ -244,10 +264,13 @@ impl History {
         };
         let mut last: Vec<Option<tables::Handles>> = vec![None; scope.members.len()];
         scope.dataset.scan(|now: &tables::Handles| {
-            if let Some((rank, before)) =
-                scope.rank(now.process).and_then(|rank| Some((rank, last[rank].replace(*now)?)))
-            {
+            let Some(rank) = scope.rank(now.process) else { return };
+            if let Some(before) = last[rank].replace(*now) {
                 hold(rank, &before, now.at_ns);
+            }
+            // The last of all is read after `MPI_Finalize` has been called.
+            if now.at_ns.min(scope.members[rank].life.1) <= scope.axis.span.1 {
+                self.last_handles[rank] = Some(*now);
             }
         })?;
         Rank::enumerate(&last).for_each(|(rank, live)| live.iter().for_each(|live| hold(rank, live, i64::MAX)));
@@ -289,7 +312,7 @@ impl History {
     /// A level in each bin: its sum over time, over the time that it covers.
     pub fn level(&self, rank: Rank, level: Usage, bin: Bin) -> Option<f64> {
         let time_s = match level {
-            Usage::Resident | Usage::ChildrenResident | Usage::Swapped | Usage::Threads => {
+            Usage::Anonymous | Usage::ChildrenAnonymous | Usage::SharedMemory | Usage::Swapped | Usage::Threads => {
                 self.usage.get(rank, Usage::Sampled, bin)
             }
             _ => self.calls.get(rank, Calls::Alive, bin),
@@ -300,6 +323,11 @@ impl History {
     pub fn affinity(&self, rank: Rank, at_ns: i64) -> Option<Name> {
         self.affinities[rank].iter().take_while(|(since_ns, _)| *since_ns <= at_ns).last().map(|&(_, cores)| cores)
     }
+}
+
+fn anonymous_bytes(sample: &tables::ProcessSample) -> Option<u64> {
+    let resident = sample.anonymous_bytes.or(sample.resident_bytes)?;
+    Some(resident.saturating_add(sample.swapped_bytes.unwrap_or(0)))
 }
 
 /// Where a sample's time went. Without the run delay, `Asleep` holds the time without a core too.

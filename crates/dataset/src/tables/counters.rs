@@ -134,6 +134,8 @@ table! {
         datatypes: Option<u64>,
         windows: Option<u64>,
         files: Option<u64>,
+        /// Those of the requests that are persistent, and have been completed or not yet started.
+        inactive_requests: Option<u64>,
     }
 }
 

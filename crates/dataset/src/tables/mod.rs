@@ -21,7 +21,7 @@ pub use views::*;
 use crate::Row;
 
 /// The first datasets lack these, which then read as empty.
-pub(crate) const ADDED_LATER: [&str; 9] = [
+pub(crate) const ADDED_LATER: [&str; 10] = [
     PythonFrame::TABLE,
     StackSample::TABLE,
     CallSample::TABLE,
@@ -31,6 +31,7 @@ pub(crate) const ADDED_LATER: [&str; 9] = [
     GpuMetric::TABLE,
     NotebookCell::TABLE,
     LevelSample::TABLE,
+    Neighbour::TABLE,
 ];
 
 pub trait TableVisitor {
@@ -43,7 +44,7 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
     }
     visit!(Process Function Communicator Site Gpu);
     visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration SyncPoint Handles Step RegionCounter ValueCounter);
-    visit!(ProcessSample NodeSample CoreSample GpuSample GpuProcess);
+    visit!(ProcessSample NodeSample CoreSample Neighbour GpuSample GpuProcess);
     visit!(PythonFrame StackSample CallSample);
     visit!(Call Message Collective Wait Region Value Gap);
     visit!(Kernel Transfer RuntimeCall GpuMetric);

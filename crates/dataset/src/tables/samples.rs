@@ -47,6 +47,21 @@ table! {
     }
 }
 
+table! {
+    /// The five busiest processes outside the job that may use its cores. There are rows only while a rank of the host
+    /// lacks a core.
+    Neighbour in "neighbours" {
+        host: Name,
+        start_ns: i64,
+        end_ns: i64,
+        pid: u32,
+        /// The kernel's short name for it, without arguments. The process may set it to anything.
+        name: Name,
+        /// Over all its threads.
+        cpu_ns: u64,
+    }
+}
+
 gpu_metrics!(sample_table! {
     /// Each GPU, other jobs included. Energy, activities and traffic cover the interval; the rest are levels at its end.
     GpuSample in "gpu_samples" from GpuUsage,

@@ -6,5 +6,6 @@ pub mod gpus;
 pub mod growth;
 pub mod lateness;
 pub mod location;
+pub mod neighbours;
 pub mod rising;
 pub mod slowest_call;

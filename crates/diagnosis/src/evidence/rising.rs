@@ -7,15 +7,22 @@ use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::ids::{Bin, Bins, Rank};
 use perfmpi_analysis::places::Place;
 use perfmpi_dataset::Name;
-use perfmpi_dataset::tables::{Call, CallSample, Message};
+use perfmpi_dataset::tables::{Call, CallSample, Handles, Message};
+use perfmpi_units::count;
 
 use crate::claim::{Claim, Leak};
-use crate::evidence::growth::Growth;
+use crate::evidence::growth::{Growth, MOST};
 use crate::evidence::location;
 use crate::finding::Severity;
 use crate::run::{Run, max};
 
 pub const DAY_S: f64 = 86_400.0;
+
+/// Messages, requests or handles leak once they have risen by so many. A program may well hold fewer on purpose.
+pub const MIN_OBJECTS: f64 = 30.0;
+
+/// A rank with less than this share of the worst one's part has no part in the fault.
+pub const MIN_SHARE_OF_WORST: f64 = 0.1;
 
 /// A program may release everything after its last step.
 pub fn before_clean_up(run: &Run) -> Bins {
@@ -37,37 +44,31 @@ impl<'a> Rising<'a> {
         levels: impl Fn(Rank) -> Vec<f64>,
         matters: impl Fn(Rank, &Growth) -> bool,
     ) -> Option<Self> {
-        let growth = |rank| {
-            let growth = Growth::of(&levels(rank)[bins.indices()])?;
-            matters(rank, &growth).then_some((rank, growth))
-        };
+        let growth = |rank| Some((rank, Growth::of(&levels(rank)[bins.indices()], &|growth| matters(rank, growth))?));
         let mut by_rank: BTreeMap<Rank, Growth> = run.ranks().filter_map(growth).collect();
         let largest = max(by_rank.values().map(Growth::amount));
-        by_rank.retain(|_, growth| growth.amount() >= largest / 10.0);
+        by_rank.retain(|_, growth| growth.amount() >= MIN_SHARE_OF_WORST * largest);
         (!by_rank.is_empty()).then_some(Self { run, bins, by_rank })
     }
 
-    /// For the sum of some levels. A bin without a sample keeps the level before it.
-    pub fn of_levels(run: &'a Run, levels: &[Usage], matters: impl Fn(&Growth) -> bool) -> Option<Self> {
-        let sums = |rank| {
-            let mut last = 0.0;
-            let in_bin = |bin| {
-                let sum: Option<f64> = levels.iter().map(|&level| run.history.level(rank, level, bin)).sum();
-                last = sum.unwrap_or(last);
-                last
-            };
-            run.history.axis.all_bins().map(in_bin).collect()
-        };
-        Self::find(run, before_clean_up(run), sums, |_, growth| matters(growth))
+    /// For a number of requests or handles.
+    pub fn of_objects(run: &'a Run, level: Usage) -> Option<Self> {
+        let levels = |rank| levels(run, |bin| run.history.level(rank, level, bin));
+        Self::find(run, before_clean_up(run), levels, |_, growth| growth.amount() >= MIN_OBJECTS)
     }
 
     pub fn ranks(&self) -> Vec<Rank> {
         self.by_rank.keys().copied().collect()
     }
 
-    /// Of the rank on which it rose most.
+    /// The rank on which it rose most.
+    pub fn worst_rank(&self) -> Rank {
+        let worst = self.by_rank.iter().max_by(|a, b| a.1.amount().total_cmp(&b.1.amount()));
+        *worst.expect("it rises on some rank").0
+    }
+
     pub fn worst(&self) -> Growth {
-        *self.by_rank.values().max_by(|a, b| a.amount().total_cmp(&b.amount())).expect("it rises on some rank")
+        self.by_rank[&self.worst_rank()]
     }
 
     pub fn per_second(&self, growth: &Growth) -> f64 {
@@ -78,9 +79,36 @@ impl<'a> Rising<'a> {
         self.worst().onset.map(|onset| self.bins.start + onset)
     }
 
+    /// Whether the rise of one `part` of the level accounts for that on the worst rank.
+    pub fn is_mostly(&self, part: Usage) -> bool {
+        let rank = self.worst_rank();
+        let levels = levels(self.run, |bin| self.run.history.level(rank, part, bin));
+        let rise = levels[self.bins.last()] - levels[self.onset().unwrap_or(self.bins.start)];
+        rise >= MOST * self.worst().amount()
+    }
+
     /// `up to 40` where the ranks differ.
     pub fn reached(&self, format: fn(f64) -> String) -> String {
-        format!("{}{}", if self.by_rank.len() > 1 { "up to " } else { "" }, format(self.worst().to))
+        self.up_to(format(self.worst().to))
+    }
+
+    fn up_to(&self, number: String) -> String {
+        if self.by_rank.len() > 1 { format!("up to {number}") } else { number }
+    }
+
+    /// Such as `Rank 0 holds 80 windows that were never freed.` The number is exact if `column` has it at the end.
+    pub fn holds(&self, column: fn(Handles) -> Option<u64>, what: &str, released: &str) -> String {
+        let worst = self.worst();
+        let at_end = self.run.history.last_handles[self.worst_rank()].and_then(column);
+        let is_kept = at_end.is_none_or(|at_end| at_end as f64 >= worst.from + MOST * worst.amount());
+        let ranks = self.ranks();
+        if is_kept {
+            let number = self.up_to(count(at_end.unwrap_or(worst.to.round() as u64)));
+            format!("{} {number} {what} never {released}.", self.run.subject(&ranks, ["holds", "hold"]))
+        } else {
+            let number = self.up_to(count(worst.to.round() as u64));
+            format!("{} {number} {what} not {released} until the end.", self.run.subject(&ranks, ["held", "held"]))
+        }
     }
 
     /// A line of evidence.
@@ -139,21 +167,36 @@ impl<'a> Rising<'a> {
     }
 }
 
+/// A level in every bin of the history. A bin without a sample has the level before it, or else the first.
+pub fn levels(run: &Run, level: impl Fn(Bin) -> Option<f64>) -> Vec<f64> {
+    let bins = run.history.axis.all_bins();
+    let mut last = bins.clone().find_map(&level).unwrap_or(0.0);
+    let in_bin = |bin| {
+        last = level(bin).unwrap_or(last);
+        last
+    };
+    bins.map(in_bin).collect()
+}
+
 #[derive(Default)]
-pub struct TagCounts(BTreeMap<i32, u64>);
+pub struct TagCounts {
+    by_tag: BTreeMap<i32, u64>,
+    total: u64,
+}
 
 impl TagCounts {
     /// Tags may be as many as messages, and then none is the usual one.
     pub fn count(&mut self, tag: i32) {
         const MAX_TAGS: usize = 64;
-        let has_room = self.0.len() < MAX_TAGS || self.0.contains_key(&tag);
-        *self.0.entry(if has_room { tag } else { i32::MIN + (tag & 7) }).or_default() += 1;
+        self.total += 1;
+        if self.by_tag.len() < MAX_TAGS || self.by_tag.contains_key(&tag) {
+            *self.by_tag.entry(tag).or_default() += 1;
+        }
     }
 
     /// The tag that most have, if one does.
     pub fn usual(&self) -> Option<i32> {
-        let total: u64 = self.0.values().sum();
-        self.0.iter().find(|&(_, &count)| 2 * count > total).map(|(&tag, _)| tag)
+        self.by_tag.iter().find(|&(_, &count)| count as f64 > MOST * self.total as f64).map(|(&tag, _)| tag)
     }
 }
 

@@ -3,8 +3,8 @@
 //!
 //! ## How it is detected
 //!
-//! The number of live handles of one kind is [still rising](../diagnosis.md#leaks), by at least 20. `where` is the line that
-//! makes most of them. The leak is taken for the cause of a slowdown if that time is lost inside MPI, with no rank late.
+//! The number of live handles of one kind is [still rising](../diagnosis.md#leaks), by at least 30. `where` is the line that
+//! makes most of them.
 //!
 //! ## What to do
 //!
@@ -16,7 +16,6 @@ use perfmpi_units::{amount, plural, seconds};
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::{Claim, Leak};
-use crate::evidence::growth::Growth;
 use crate::evidence::rising::Rising;
 use crate::rule::Rule;
 use crate::run::Run;
@@ -25,13 +24,12 @@ pub static CAUSE: Cause = Cause::new("handle_leak", EvidencePlot::new("handles",
 
 pub const RULES: &[Rule] = &[Rule::Leak(find)];
 
-const MIN_HANDLES: f64 = 20.0;
-
 /// What some builds of MPICH allow.
 const MAX_COMMUNICATORS: f64 = 2048.0;
 
 struct Kind {
     level: Usage,
+    column: fn(tables::Handles) -> Option<u64>,
     noun: &'static str,
     freed_by: &'static str,
     is_made_by: fn(tables::Function) -> bool,
@@ -40,24 +38,28 @@ struct Kind {
 static KINDS: [Kind; 4] = [
     Kind {
         level: Usage::Communicators,
+        column: |live| live.communicators,
         noun: "communicator",
         freed_by: "MPI_Comm_free",
         is_made_by: |function| makes(function, CallClass::Communicator),
     },
     Kind {
         level: Usage::Windows,
+        column: |live| live.windows,
         noun: "window",
         freed_by: "MPI_Win_free",
         is_made_by: |function| has_any(function, &["Win_create", "Win_allocate"]),
     },
     Kind {
         level: Usage::Files,
+        column: |live| live.files,
         noun: "file",
         freed_by: "MPI_File_close",
         is_made_by: |function| has_any(function, &["File_open"]),
     },
     Kind {
         level: Usage::Datatypes,
+        column: |live| live.datatypes,
         noun: "datatype",
         freed_by: "MPI_Type_free",
         is_made_by: |function| makes(function, CallClass::Datatype),
@@ -73,12 +75,10 @@ fn makes(function: tables::Function, class: CallClass) -> bool {
 }
 
 fn find(run: &Run) -> Option<Leak> {
-    let matters = |growth: &Growth| growth.amount() >= MIN_HANDLES;
-    let mut leaking = KINDS.iter().filter_map(|kind| Some((kind, Rising::of_levels(run, &[kind.level], matters)?)));
+    let mut leaking = KINDS.iter().filter_map(|kind| Some((kind, Rising::of_objects(run, kind.level)?)));
     let (kind, rising) = leaking.next()?;
     let ranks = rising.ranks();
-    let subject = run.subject(&ranks, ["holds", "hold"]);
-    let summary = format!("{subject} {} {}s that were never freed.", rising.reached(amount), kind.noun);
+    let summary = rising.holds(kind.column, &format!("{}s that were", kind.noun), "freed");
     let advice = format!(
         "Make each once and keep it, or call {} after use. In mpi4py, dropping the object does not free it.",
         kind.freed_by

@@ -1,45 +1,50 @@
-//! Messages are sent and never received. They wait in the receiver's queue, which its receives then have to search.
-//! `ranks` holds both the senders and the receivers.
+//! Messages are sent and never received, or broadcasts or reductions are sent faster than they are received. They wait in the
+//! receiver's queue, which takes memory and which its receives have to search. `ranks` holds both the senders and the receivers.
 //!
 //! ## How it is detected
 //!
 //! Both ends count their messages. What was sent to a rank, less what it has received or has posted receives for, is
-//! [still rising](../diagnosis.md#leaks): by at least 50, and by more than the two ends' counts can differ by being written at
-//! different moments. `where` is the line that sends the tag that is left over. The backlog is taken for the cause of a slowdown
-//! if that time is lost inside MPI, with no rank late.
+//! [still rising](../diagnosis.md#leaks): by at least 30, and by more than the two ends' counts can differ by being written at
+//! different moments. `where` is the line that sends the tag that is left over.
+//!
+//! The sender of a small `MPI_Bcast`, `MPI_Scatter`, `MPI_Reduce`, `MPI_Gather` or `MPI_Scan` need not wait for the receiver.
+//! Each rank counts a communicator's collectives, and the number that one is behind rises in the same way, until the end or
+//! until the rank in front has made its last call. `where` is the senders' line.
 //!
 //! ## What to do
 //!
 //! Receive those messages, or stop sending them. If a producer only runs ahead of its consumer, hold it back with `MPI_Ssend`
-//! or a reply now and then.
+//! or a reply now and then. For collectives, add an `MPI_Barrier` every hundred calls or so. That bounds the queue, but the job
+//! still goes at its slowest rank's pace.
 
 use perfmpi_analysis::axis;
 use perfmpi_analysis::history::Usage;
-use perfmpi_analysis::ids::Rank;
-use perfmpi_dataset::{CallClass, tables};
+use perfmpi_analysis::history::backlog::RunAhead;
+use perfmpi_analysis::ids::{Bins, Rank};
+use perfmpi_dataset::{CallClass, Name, tables};
 use perfmpi_units::amount;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::{Claim, Leak};
-use crate::evidence::growth::Growth;
-use crate::evidence::rising::{self, Rising};
+use crate::evidence::growth::{Growth, MOST, RECENT_SHARE};
+use crate::evidence::rising::{self, MIN_OBJECTS, MIN_SHARE_OF_WORST, Rising};
 use crate::rule::Rule;
 use crate::run::{Run, is_among};
 
 pub static CAUSE: Cause = Cause::new("message_backlog", EvidencePlot::new("backlog", Measure::Highest));
 
-pub const RULES: &[Rule] = &[Rule::Leak(find)];
+pub const RULES: &[Rule] = &[Rule::Leak(of_messages), Rule::Leak(of_collectives)];
 
-const MIN_MESSAGES: f64 = 50.0;
+const ADVICE_FOR_COLLECTIVES: &str = "Hold the senders back with an MPI_Barrier on that communicator every hundred calls or so. To go faster as well, give the ranks that are behind less to do.";
 
-fn find(run: &Run) -> Option<Leak> {
+fn of_messages(run: &Run) -> Option<Leak> {
     let history = run.history;
     let mut bins = rising::before_clean_up(run);
     bins.end = bins.iter().find(|&bin| history.axis.bin(bin).1 > history.pairs_until_ns).unwrap_or(bins.end);
     // The two ends write their counts at different moments.
-    let in_flight =
-        |rank| run.per_second(rank, Usage::Inbound, &run.steady) * axis::seconds(history.pairs_interval_ns) / 2.0;
-    let matters = |rank, growth: &Growth| growth.amount().min(growth.to) >= MIN_MESSAGES.max(in_flight(rank));
+    let interval_s = axis::seconds(history.pairs_interval_ns);
+    let in_flight = |rank| MOST * interval_s * run.per_second(rank, Usage::Inbound, &run.steady);
+    let matters = |rank, growth: &Growth| growth.amount().min(growth.to) >= MIN_OBJECTS.max(in_flight(rank));
     let rising = Rising::find(run, bins, |rank| unreceived(run, rank), matters)?;
 
     let receivers = rising.ranks();
@@ -90,7 +95,63 @@ fn senders(run: &Run, receivers: &[Rank], until_ns: i64) -> Vec<Rank> {
             unreceived[peer] -= pair.messages_received as f64 * share;
         }
     });
-    run.top_ranks(|rank| unreceived[rank], 0.1)
+    run.top_ranks(|rank| unreceived[rank], MIN_SHARE_OF_WORST)
+}
+
+fn of_collectives(run: &Run) -> Option<Leak> {
+    let run_ahead = run.history.run_ahead.as_ref()?;
+    let function = run_ahead.function;
+    let rising = falling_behind(run, run_ahead)?;
+    let (behind, ahead): (Vec<Rank>, _) = run_ahead.members.iter().partition(|rank| rising.by_rank.contains_key(rank));
+    // Ranks that only keep pace with a broadcast's root send nothing, and those beside a reduction's root receive nothing.
+    let senders = those_that_move(run, function, ahead, |counter| counter.bytes_sent)?;
+    let receivers = those_that_move(run, function, behind, |counter| counter.bytes_received)?;
+    let summary = format!(
+        "{} {} calls of {function} ahead of {}, where the messages pile up.",
+        run.subject(&senders, ["has run", "have run"]),
+        rising.reached(amount),
+        run.name(&receivers),
+    );
+    let both_ends = run.ranks_where(|rank| is_among(rank, &receivers) || is_among(rank, &senders));
+    let claim = Claim::new(&CAUSE, &both_ends, summary, ADVICE_FOR_COLLECTIVES)
+        .at(rising.place(&senders, None, |called, _| called == function))
+        .with([format!("A small {function} returns before it is received, so nothing holds its sender back.")])
+        .with([rising.in_a_day(amount)]);
+    Some(rising.leak(&format!("The messages of {function} have been piling up"), claim))
+}
+
+/// The members that fall ever further behind, for as long as the one in front makes calls.
+fn falling_behind<'a>(run: &'a Run, run_ahead: &RunAhead) -> Option<Rising<'a>> {
+    let RunAhead { members, peak, share_to_come, .. } = run_ahead;
+    if *share_to_come >= RECENT_SHARE {
+        return None;
+    }
+    let all_bins = run.history.axis.whole();
+    let behind = |rank| rising::levels(run, |bin| run.history.level(rank, Usage::CollectivesBehind, bin));
+    // A backlog that is soon worked off belongs to one phase, such as the handing out of the input.
+    let lasts = |rank| {
+        let bins_behind = behind(rank).into_iter().filter(|&calls| calls >= MIN_OBJECTS).count();
+        bins_behind as f64 >= RECENT_SHARE * all_bins.len() as f64
+    };
+    let matters = |rank, growth: &Growth| growth.amount() >= MIN_OBJECTS && is_among(rank, members) && lasts(rank);
+    Rising::find(run, Bins::new(all_bins.start, *peak + 1), behind, matters)
+}
+
+/// Those of the ranks for which the function has such `bytes`, or all if it has none. `None` if there are no ranks.
+fn those_that_move(
+    run: &Run,
+    function: Name,
+    ranks: Vec<Rank>,
+    bytes: fn(&tables::Counter) -> u64,
+) -> Option<Vec<Rank>> {
+    let mut moves_data = vec![false; run.ranks().len()];
+    run.scan(|counter: &tables::Counter| {
+        if let Some(rank) = run.job.rank(counter.process) {
+            moves_data[rank] |= counter.function == function && bytes(counter) > 0;
+        }
+    });
+    let some = ranks.iter().copied().filter(|&rank| moves_data[rank]).collect();
+    [some, ranks].into_iter().find(|ranks| !ranks.is_empty())
 }
 
 #[cfg(test)]

@@ -1,16 +1,17 @@
-//! The ranks begin nonblocking calls and never complete them. Each holds memory, and every arriving message is compared with
-//! each pending receive.
+//! The ranks begin nonblocking calls and never complete them, or make persistent requests and never free them. Each holds
+//! memory, and every arriving message is compared with each pending receive.
 //!
 //! ## How it is detected
 //!
-//! The number of live requests is [still rising](../diagnosis.md#leaks), by at least 40. The single calls show which tag is never
-//! completed, and `where` is the line that begins requests with it. The leak is taken for the cause of a slowdown if that time
-//! is lost inside MPI, with no rank late.
+//! The number of live requests is [still rising](../diagnosis.md#leaks), by at least 30. If most are persistent and not
+//! pending, `where` is the line that makes them. Otherwise the single calls show which tag is never completed, and `where` is
+//! the line that begins requests with it.
 //!
 //! ## What to do
 //!
-//! Wait for or test every request, or free it. Post a new receive only when the last has completed. In mpi4py, dropping the
-//! request object frees nothing.
+//! Wait for or test every request, or free it. Post a new receive only when the last has completed. A persistent request
+//! outlives its completion: make it once and start it again, or call `MPI_Request_free`. In mpi4py, dropping the request object
+//! frees nothing.
 
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::ids::Rank;
@@ -21,38 +22,57 @@ use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::{Claim, Leak};
 use crate::evidence::rising::{self, Rising, TagCounts};
 use crate::rule::Rule;
-use crate::run::{Run, max};
+use crate::run::Run;
 
 pub static CAUSE: Cause = Cause::new("request_leak", EvidencePlot::new("requests", Measure::Highest));
 
 pub const RULES: &[Rule] = &[Rule::Leak(find)];
 
-const MIN_REQUESTS: f64 = 40.0;
-
+const ADVICE_FOR_PERSISTENT: &str = "Make each persistent request once and start it again, or call MPI_Request_free when it is no longer needed. In mpi4py, call Free(): dropping the object does not.";
 const ADVICE_FOR_RECEIVES: &str = "Post a new receive only when the last has completed, or cancel and then wait for it. Every arriving message searches them.";
 const ADVICE: &str = "Wait for or test every request, or free it. In mpi4py, dropping the request object does not.";
 
 fn find(run: &Run) -> Option<Leak> {
-    let rising = Rising::of_levels(run, &[Usage::Requests], |growth| growth.amount() >= MIN_REQUESTS)?;
+    let rising = Rising::of_objects(run, Usage::Requests)?;
+    let claim = if rising.is_mostly(Usage::InactiveRequests) {
+        never_freed(run, &rising)
+    } else {
+        never_completed(run, &rising)
+    };
+    Some(rising.leak("Requests have been leaking", claim.with([rising.in_a_day(amount)])))
+}
+
+fn makes_persistent_request(function: tables::Function) -> bool {
+    function.function.0.ends_with("_init") && function.class != CallClass::Lifecycle
+}
+
+fn never_freed(run: &Run, rising: &Rising) -> Claim {
     let ranks = rising.ranks();
-    let pending = |&rank: &Rank| run.history.level(rank, Usage::PendingReceives, rising.bins.last());
-    let are_receives = max(ranks.iter().filter_map(pending)) >= rising.worst().amount() / 2.0;
+    let summary = rising.holds(|live| live.inactive_requests, "persistent requests that were", "freed");
+    Claim::new(&CAUSE, &ranks, summary, ADVICE_FOR_PERSISTENT)
+        .at(rising.place(&ranks, None, |function, _| makes_persistent_request(run.job.function(function))))
+        .with(["None of them is pending: each was completed, or has not been started.".into()])
+}
+
+fn never_completed(run: &Run, rising: &Rising) -> Claim {
+    let ranks = rising.ranks();
+    let are_receives = rising.is_mostly(Usage::PendingReceives);
     let tag = if are_receives { tag_of_receives(run, &ranks) } else { tag_of_sends(run, &ranks) };
     let begins_one = |function, _| {
-        let tables::Function { function, class, blocking } = run.job.function(function);
-        let makes_request = !blocking && (function.0.starts_with("MPI_I") || function.0.ends_with("_init"));
-        makes_request && (class == CallClass::Receive) == are_receives
+        let function = run.job.function(function);
+        let is_nonblocking = !function.blocking && function.function.0.starts_with("MPI_I");
+        (is_nonblocking || makes_persistent_request(function)) && (function.class == CallClass::Receive) == are_receives
     };
-    let summary = format!(
-        "{} {} {} that were begun and never completed.",
-        run.subject(&ranks, ["holds", "hold"]),
-        rising.reached(amount),
-        if are_receives { "receives" } else { "requests" }
-    );
-    let claim = Claim::new(&CAUSE, &ranks, summary, if are_receives { ADVICE_FOR_RECEIVES } else { ADVICE })
-        .at(rising.place(&ranks, tag, begins_one))
-        .with([rising.in_a_day(amount)]);
-    Some(rising.leak("Requests have been leaking", claim))
+    let (summary, advice) = if are_receives {
+        (rising.holds(|live| live.pending_receives, "receives that were begun and", "completed"), ADVICE_FOR_RECEIVES)
+    } else {
+        (rising.holds(pending_requests, "requests that were begun and", "completed"), ADVICE)
+    };
+    Claim::new(&CAUSE, &ranks, summary, advice).at(rising.place(&ranks, tag, begins_one))
+}
+
+fn pending_requests(live: tables::Handles) -> Option<u64> {
+    Some(live.requests?.saturating_sub(live.inactive_requests.unwrap_or(0)))
 }
 
 fn tag_of_receives(run: &Run, ranks: &[Rank]) -> Option<i32> {
@@ -84,5 +104,19 @@ mod tests {
         run.level(1, Usage::Requests, |second| 10.0 * second);
         run.level(2, Usage::Requests, |second| 100.0 * second.min(8.0));
         assert_eq!(run.causes(), ["request_leak on [1]"]);
+    }
+
+    #[test]
+    fn the_last_count_says_how_many_persistent_requests_were_never_freed() {
+        let summary = |at_end| {
+            let mut run = TestRun::new(2);
+            run.level(1, Usage::Requests, |second| 10.0 * second);
+            run.level(1, Usage::InactiveRequests, |second| 10.0 * second);
+            let live = tables::Handles { inactive_requests: Some(at_end), ..Default::default() };
+            run.history.last_handles[1] = Some(live);
+            run.findings().remove(0).summary
+        };
+        assert_eq!(summary(404), "Rank 1 holds 404 persistent requests that were never freed.");
+        assert_eq!(summary(0), "Rank 1 held 380 persistent requests that were not freed until the end.");
     }
 }

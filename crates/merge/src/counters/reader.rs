@@ -213,6 +213,7 @@ impl<'a> CounterReader<'a> {
             datatypes: live.datatypes,
             windows: live.windows,
             files: live.files,
+            inactive_requests: live.inactive_requests,
         })
     }
 

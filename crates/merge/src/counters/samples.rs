@@ -3,7 +3,7 @@
 use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
-use perfmpi_format::records::{CoreUsage, GpuProcess, Record, Span};
+use perfmpi_format::records::{CoreUsage, GpuProcess, Neighbour, Record, Span};
 use perfmpi_format::stacks::{CallSample, StackSample};
 use rustc_hash::FxHashMap;
 
@@ -18,6 +18,7 @@ table_set!(pub SampleTables {
     processes: ProcessSample,
     nodes: NodeSample,
     cores: CoreSample,
+    neighbours: Neighbour,
     gpus: GpuSample,
     gpu_processes: GpuProcess,
     stacks: StackSample,
@@ -52,6 +53,7 @@ impl<'a> SampleReader<'a> {
         match record {
             Record::Usage { span, own, children } => self.usage = Some((span, own, children)),
             Record::Node { span, usage, cores } => self.node(span, &usage, &cores)?,
+            Record::Neighbours { span, busiest } => self.neighbours(span, &busiest)?,
             Record::Ancestry { pid, ancestors } => drop(self.ancestors.insert(pid, ancestors)),
             Record::GpuSample { span, index, usage, processes } => {
                 self.gpu(span, index, &usage, &processes.unwrap_or_default())?;
@@ -94,6 +96,18 @@ impl<'a> SampleReader<'a> {
         cores.iter().try_for_each(|core| {
             let [busy_ns, steal_ns] = [core.busy_ms, core.steal_ms].map(|time| time.saturating_mul(MILLISECOND));
             self.tables.cores.push(tables::CoreSample { host, core: core.core, start_ns, end_ns, busy_ns, steal_ns })
+        })
+    }
+
+    fn neighbours(&mut self, span: Span, busiest: &[Neighbour]) -> Result<()> {
+        let host = self.process.host;
+        let (start_ns, end_ns) = self.process.clock.span(span);
+        // The sampler takes a rank for a neighbour if it was busy before it had a file.
+        let mut outside = busiest.iter().filter(|neighbour| !self.job.by_pid.contains_key(&(host, neighbour.pid)));
+        outside.try_for_each(|&Neighbour { pid, ref name, cpu_ms }| {
+            let name = Name::new(name);
+            let cpu_ns = cpu_ms.saturating_mul(MILLISECOND);
+            self.tables.neighbours.push(tables::Neighbour { host, start_ns, end_ns, pid, name, cpu_ns })
         })
     }
 

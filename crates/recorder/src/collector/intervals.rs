@@ -87,8 +87,9 @@ impl Intervals {
 
     fn changed_handles(&mut self, context: &Context) -> Option<Handles> {
         let total_of = |statistic| Some(context.total_of(statistic));
+        let requests = total_of(Statistic::Requests);
         let handles = Handles {
-            requests: total_of(Statistic::Requests),
+            requests,
             pending_receives: total_of(Statistic::PendingReceives),
             requests_freed: total_of(Statistic::RequestsFreed),
             receives_cancelled: total_of(Statistic::ReceivesCancelled),
@@ -96,6 +97,8 @@ impl Intervals {
             datatypes: total_of(Statistic::Datatypes),
             windows: total_of(Statistic::Windows),
             files: total_of(Statistic::Files),
+            // One that the full table has forgotten is not known to be inactive when it is freed.
+            inactive_requests: total_of(Statistic::InactiveRequests).min(requests),
         };
         (std::mem::replace(&mut self.handles, handles) != handles).then_some(handles)
     }

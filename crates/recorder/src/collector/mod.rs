@@ -186,6 +186,7 @@ impl Collector {
 
         if urgent || now >= self.next_sample_ns {
             self.process.sample(&mut self.records);
+            self.node_leader.alarm.set(self.process.lacks_core());
             let period = context.schedule.sample_period_ns(now);
             self.next_sample_ns = now + until_next(period).saturating_sub(period.min(SECOND_NS) / 4);
         }

@@ -187,15 +187,17 @@ impl Call<'_> {
         }
         let first = PERSISTENT_SEQUENCE | (self.open.sequence % (1 << 30)) << 32;
         let pending = Pending { persistent: true, active: false, ..self.pending(*transfer, first) };
+        self.thread.add_to(Statistic::InactiveRequests, 1);
         self.thread.recorder.requests.insert(request, self.end, pending);
     }
 
     pub fn restart(&mut self, request: u64) {
         let requests = &self.thread.recorder.requests;
         let known = requests.take(request, self.open.start).filter(|pending| pending.persistent);
-        let Some(Pending { transfer, number, .. }) = known else { return };
+        let Some(Pending { transfer, number, active: was_active, .. }) = known else { return };
         let number = self.count_begun(&transfer, number.wrapping_add(1), true);
         let pending = Pending { persistent: true, active: !transfer.is_null_peer(), ..self.pending(transfer, number) };
+        self.thread.add_to(Statistic::InactiveRequests, i64::from(was_active) - i64::from(pending.active));
         requests.insert(request, self.end, pending);
     }
 
@@ -237,8 +239,11 @@ impl Call<'_> {
     pub fn complete(&mut self, request: u64, succeeded: bool, outcome: impl FnOnce() -> Outcome, released: bool) {
         let requests = &self.thread.recorder.requests;
         let Some(pending) = requests.take(request, self.open.start) else { return };
-        if pending.persistent && !released {
-            requests.insert(request, self.end, Pending { active: false, ..pending });
+        if pending.persistent {
+            self.thread.add_to(Statistic::InactiveRequests, i64::from(pending.active) - i64::from(released));
+            if !released {
+                requests.insert(request, self.end, Pending { active: false, ..pending });
+            }
         }
         if !pending.active {
             return;

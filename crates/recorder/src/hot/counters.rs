@@ -19,6 +19,8 @@ pub struct Counters {
 #[derive(Clone, Copy)]
 pub enum Statistic {
     Requests,
+    /// Persistent requests that have been completed, or not yet started.
+    InactiveRequests,
     PendingReceives,
     RequestsFreed,
     ReceivesCancelled,

@@ -103,7 +103,7 @@ const FROM_HISTORY: [(Metric, FromHistory); 13] = [
             "requests",
             "Requests",
             Unit::Count,
-            "MPI requests that have begun and are neither completed nor freed.",
+            "MPI requests that are pending, and persistent ones that are not yet freed.",
         ),
         FromHistory::Alive(&[Usage::Requests]),
     ),
@@ -121,7 +121,7 @@ const FROM_HISTORY: [(Metric, FromHistory); 13] = [
             "backlog",
             "Unreceived",
             Unit::Count,
-            "Messages that were sent to the rank and that it has not received.",
+            "Messages that were sent to the rank and that it has not received, and collectives that it is behind.",
         ),
         FromHistory::Backlog,
     ),
@@ -213,7 +213,8 @@ impl FromHistory {
                 Self::Alive(amounts) => Some(amounts.iter().map(|&amount| used(amount, bin)).sum::<f64>() / alive_s),
                 Self::Backlog => {
                     backlog += used(Usage::Inbound, bin) - used(Usage::Received, bin);
-                    (history.axis.bin(bin).1 <= history.pairs_until_ns).then_some(backlog.round())
+                    let behind = used(Usage::CollectivesBehind, bin) / alive_s;
+                    (history.axis.bin(bin).1 <= history.pairs_until_ns).then_some((backlog + behind).round())
                 }
                 Self::Probe => {
                     Some(history.usage.ratio(rank, [Usage::LogOfProbes, Usage::Probes], Bins::only(bin))?.exp() / 1e9)
