@@ -22,8 +22,11 @@ const MIN_PERCENT: u64 = 5;
 /// The shortest pause between two looks. It is a little under a second, so that samples a second apart each have one.
 const MIN_PAUSE_NS: u64 = 900_000_000;
 
-/// A pause is so many times the CPU time of the look before it. That is 200 µs a second, however many processes there are.
-const PAUSE_PER_COST: u64 = 5000;
+/// Looking may take one part in so many of the time. That is 200 µs a second, however many processes there are.
+const TIME_PER_COST: u64 = 5000;
+
+/// It may save up the allowance of so long, so that a brief shortage of cores still gets its looks.
+const SAVED_UP_NS: u64 = 100_000_000_000;
 
 /// One rank's sign to the node's sampler, which may be in another process.
 #[derive(Default)]
@@ -71,6 +74,8 @@ pub struct Neighbours {
     /// `None` while no rank lacks a core.
     last: Option<Look>,
     due_ns: u64,
+    /// When the allowance will have paid for all looks so far.
+    paid_ns: u64,
     /// By the id of each process that has been busy: whether it is a rank, or descends from one.
     is_of_job: FxHashMap<u32, bool>,
 }
@@ -89,7 +94,9 @@ impl Neighbours {
         let started_ns = own_cpu_ns();
         let record = self.look();
         let cost_ns = own_cpu_ns().saturating_sub(started_ns);
-        self.due_ns = now_ns() + MIN_PAUSE_NS.max(PAUSE_PER_COST * cost_ns);
+        let now = now_ns();
+        self.paid_ns = self.paid_ns.max(now.saturating_sub(SAVED_UP_NS)) + TIME_PER_COST * cost_ns;
+        self.due_ns = self.paid_ns.max(now + MIN_PAUSE_NS);
         record
     }
 

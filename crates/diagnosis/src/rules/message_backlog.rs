@@ -8,8 +8,8 @@
 //! different moments. `where` is the line that sends the tag that is left over.
 //!
 //! The sender of a small `MPI_Bcast`, `MPI_Scatter`, `MPI_Reduce`, `MPI_Gather` or `MPI_Scan` need not wait for the receiver.
-//! Each rank counts a communicator's collectives, and the number that one is behind rises in the same way, until the end or
-//! until the rank in front has made its last call. `where` is the senders' line.
+//! Each rank counts a communicator's collectives, and the number that one is behind rises in the same way, by at least 200,
+//! until the end or until the rank in front has made its last call. `where` is the senders' line.
 //!
 //! ## What to do
 //!
@@ -34,6 +34,9 @@ use crate::run::{Run, is_among};
 pub static CAUSE: Cause = Cause::new("message_backlog", EvidencePlot::new("backlog", Measure::Highest));
 
 pub const RULES: &[Rule] = &[Rule::Leak(of_messages), Rule::Leak(of_collectives)];
+
+/// A smaller lead fits in the buffers that MPI has for each pair of ranks anyway.
+const MIN_CALLS_BEHIND: f64 = 200.0;
 
 const ADVICE_FOR_COLLECTIVES: &str = "Hold the senders back with an MPI_Barrier on that communicator every hundred calls or so. To go faster as well, give the ranks that are behind less to do.";
 
@@ -130,10 +133,10 @@ fn falling_behind<'a>(run: &'a Run, run_ahead: &RunAhead) -> Option<Rising<'a>> 
     let behind = |rank| rising::levels(run, |bin| run.history.level(rank, Usage::CollectivesBehind, bin));
     // A backlog that is soon worked off belongs to one phase, such as the handing out of the input.
     let lasts = |rank| {
-        let bins_behind = behind(rank).into_iter().filter(|&calls| calls >= MIN_OBJECTS).count();
+        let bins_behind = behind(rank).into_iter().filter(|&calls| calls >= MIN_CALLS_BEHIND).count();
         bins_behind as f64 >= RECENT_SHARE * all_bins.len() as f64
     };
-    let matters = |rank, growth: &Growth| growth.amount() >= MIN_OBJECTS && is_among(rank, members) && lasts(rank);
+    let matters = |rank, growth: &Growth| growth.amount() >= MIN_CALLS_BEHIND && is_among(rank, members) && lasts(rank);
     Rising::find(run, Bins::new(all_bins.start, *peak + 1), behind, matters)
 }
 

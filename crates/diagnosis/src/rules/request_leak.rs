@@ -28,6 +28,8 @@ pub static CAUSE: Cause = Cause::new("request_leak", EvidencePlot::new("requests
 
 pub const RULES: &[Rule] = &[Rule::Leak(find)];
 
+const PERSISTENT_RECEIVES: [&str; 2] = ["MPI_Recv_init", "MPI_Precv_init"];
+
 const ADVICE_FOR_PERSISTENT: &str = "Make each persistent request once and start it again, or call MPI_Request_free when it is no longer needed. In mpi4py, call Free(): dropping the object does not.";
 const ADVICE_FOR_RECEIVES: &str = "Post a new receive only when the last has completed, or cancel and then wait for it. Every arriving message searches them.";
 const ADVICE: &str = "Wait for or test every request, or free it. In mpi4py, dropping the request object does not.";
@@ -61,7 +63,8 @@ fn never_completed(run: &Run, rising: &Rising) -> Claim {
     let begins_one = |function, _| {
         let function = run.job.function(function);
         let is_nonblocking = !function.blocking && function.function.0.starts_with("MPI_I");
-        (is_nonblocking || makes_persistent_request(function)) && (function.class == CallClass::Receive) == are_receives
+        let is_receive = function.class == CallClass::Receive || PERSISTENT_RECEIVES.contains(&function.function.0);
+        (is_nonblocking || makes_persistent_request(function)) && is_receive == are_receives
     };
     let (summary, advice) = if are_receives {
         (rising.holds(|live| live.pending_receives, "receives that were begun and", "completed"), ADVICE_FOR_RECEIVES)
