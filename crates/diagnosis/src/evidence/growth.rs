@@ -36,9 +36,14 @@ impl Growth {
     /// The rise that lasts to the end of `levels`, if there is one that `matters`.
     pub fn of(levels: &[f64], matters: &dyn Fn(&Growth) -> bool) -> Option<Self> {
         let floor = floor_of(levels);
+        let narrow = levels.len() / MIN_BINS;
         // A level that rises in jumps needs a wider view.
-        let widths = [levels.len() / MIN_BINS, recent_bins(levels)];
-        let growth = widths.into_iter().find_map(|width| Self::seen_through(levels, &floor, width)).filter(matters)?;
+        let wide_view = || Self::seen_through(levels, &floor, recent_bins(levels));
+        // The first steps may take far more than leaks in all the others.
+        let after_warm_up =
+            || Self::seen_through(&levels[narrow..], &floor[narrow..], narrow).filter(|it| it.onset.is_none());
+        let growth = Self::seen_through(levels, &floor, narrow).or_else(wide_view).or_else(after_warm_up);
+        let growth = growth.filter(matters)?;
         // A leak that only sped up then, as it does when the steps do, is older.
         let earlier = growth.onset.and_then(|onset| Self::of(&floor[..onset], matters));
         Some(earlier.map_or(growth, |Self { onset, from, .. }| Self { onset, from, ..growth }))
@@ -102,6 +107,7 @@ mod tests {
     fn a_leak_is_dated() {
         assert_eq!(onsets(|second| 100.0 + second), [Some(None); 3]);
         assert_eq!(onsets(f64::sqrt), [Some(None); 3]);
+        assert_eq!(onsets(|second| (second * 200.0).min(500.0) + second), [Some(None); 3]);
         let after_set_up = onsets(|second| (second * 50.0).min(100.0) + (second - 25.0).max(0.0));
         assert!(after_set_up.iter().all(|it| matches!(it, Some(Some(23..=26)))), "{after_set_up:?}");
         let noisy = onsets(|second| (second - 20.0).max(0.0) + 3.0 * noise(second));
@@ -117,7 +123,8 @@ mod tests {
 
     #[test]
     fn a_cache_a_jump_a_sawtooth_and_noise_are_none() {
-        let shapes: [(&str, fn(f64) -> f64); 8] = [
+        type Shape = fn(f64) -> f64;
+        let shapes: [(&str, Shape); 8] = [
             ("full cache", |second| second.min(40.0)),
             ("filling cache", |second| 100.0 - 100.0 * (-second / 15.0).exp()),
             ("jump", |second| if second > 52.0 { 9.0 } else { 1.0 }),
