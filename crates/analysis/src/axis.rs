@@ -48,6 +48,13 @@ impl Axis {
         Self { span, bin_ns: bin_ns as i64, bins, bins_per_ns: 1.0 / bin_ns as f64 }
     }
 
+    /// An axis of no more than `max_bins`, and for each of its bins those of this one that it joins.
+    pub fn coarsened(&self, max_bins: usize) -> (Self, Vec<Bins>) {
+        let joined = self.bins.div_ceil(max_bins);
+        let groups = (0..self.bins).step_by(joined).map(|first| Bins::from(first..(first + joined).min(self.bins)));
+        (Self::with_bins_of(self.span, self.bin_ns as u64 * joined as u64), groups.collect())
+    }
+
     pub fn all_bins(&self) -> impl DoubleEndedIterator<Item = Bin> + ExactSizeIterator + Clone + use<> {
         Bin::all(self.bins)
     }

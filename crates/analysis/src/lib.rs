@@ -2,6 +2,7 @@
 
 pub mod axis;
 pub mod breakdown;
+pub mod changes;
 pub mod counters;
 pub mod diff;
 pub mod distribution;
@@ -16,6 +17,7 @@ mod named_range;
 pub mod notebook;
 pub mod offload;
 pub mod places;
+pub mod quantile;
 pub mod rank_totals;
 pub mod replay;
 pub mod run_model;
@@ -23,9 +25,11 @@ pub mod saturation;
 pub mod scope;
 mod selection;
 pub mod series;
+pub mod states;
 pub mod steps;
 mod sweep;
 pub mod totals;
+pub mod window;
 pub mod worlds;
 
 pub use selection::Selection;

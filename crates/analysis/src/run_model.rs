@@ -1,8 +1,12 @@
 //! How the run went, before any rule has looked at it: its steps, slowdowns and phases.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use crate::axis::{Span, clip, seconds};
+use crate::breakdown::activity::Activity;
+use crate::changes::{Changes, Slowdown};
 use crate::counters::Calls;
 use crate::efficiency;
 use crate::history::History;
@@ -10,8 +14,10 @@ use crate::ids::{Bin, Bins, Rank};
 use crate::job::{Job, Member};
 use crate::replay::Replay;
 use crate::scope::Scope;
-use crate::steps::{Progress, Slowdown, Window};
+use crate::states::States;
+use crate::steps::Progress;
 use crate::totals::{Phase, PhaseKind, Spread};
+use crate::window::Window;
 
 /// Start-up and shutdown are phases of their own if they take this share of the run, and so many bins.
 const MIN_PHASE_SHARE: f64 = 0.05;
@@ -22,7 +28,7 @@ pub struct RunModel {
     pub progress: Progress,
     /// The steps after warm-up.
     pub steady: Window,
-    pub slowdowns: Vec<Slowdown>,
+    pub changes: Changes,
     pub replay: Replay,
     phases: Vec<(PhaseKind, Window)>,
 }
@@ -32,7 +38,11 @@ impl RunModel {
         let history = History::read(scope)?;
         let progress = Progress::find(scope, &history)?;
         let mut model = Self::new(history, progress);
-        let spans: Vec<Span> = model.phases.iter().map(|(_, phase)| phase.span).collect();
+        // A replay covers a whole piece, so each stretch that is compared with another gets pieces of its own.
+        let clearest = model.changes.slowdowns.iter().map(|slowdown| slowdown.clearest.span);
+        let spans = model.phases.iter().map(|(_, phase)| phase.span).chain(clearest);
+        let edges: BTreeSet<i64> = spans.flat_map(|span| [span.0, span.1]).collect();
+        let spans: Vec<Span> = edges.iter().copied().zip(edges.iter().copied().skip(1)).collect();
         model.replay = Replay::read(scope, &model.history, &spans)?;
         Ok(model)
     }
@@ -40,20 +50,21 @@ impl RunModel {
     /// Without single calls to replay.
     pub fn new(history: History, progress: Progress) -> Self {
         let axis = &history.axis;
-        let (warm, slowdowns) = progress.find_slowdowns(axis);
-        let has_steady_steps = progress.is_known() && warm < progress.active.end;
+        let changes = progress.changes(axis);
+        let warm = changes.warm;
+        let has_steady_steps = (progress.is_known() || progress.counts_tasks) && warm < progress.active.end;
         let steady = if has_steady_steps { Bins::new(warm, progress.active.end) } else { axis.whole() };
-        let phases = cut(axis.whole(), steady, &slowdowns);
+        let phases = cut(axis.whole(), steady, if progress.counts_tasks { &[] } else { &changes.slowdowns });
         let phases = phases.into_iter().map(|(kind, bins)| (kind, progress.window(axis, bins))).collect();
         let steady = progress.window(axis, steady);
-        Self { history, progress, steady, slowdowns, replay: Replay::default(), phases }
+        Self { history, progress, steady, changes, replay: Replay::default(), phases }
     }
 
-    pub fn phases(&self, job: &Job) -> Vec<Phase> {
-        self.phases.iter().map(|(kind, window)| self.describe(job, *kind, window)).collect()
+    pub fn phases(&self, job: &Job, activity: &Activity) -> Vec<Phase> {
+        self.phases.iter().map(|(kind, window)| self.describe(job, activity, *kind, window)).collect()
     }
 
-    fn describe(&self, job: &Job, kind: PhaseKind, window: &Window) -> Phase {
+    fn describe(&self, job: &Job, activity: &Activity, kind: PhaseKind, window: &Window) -> Phase {
         let outside = |(rank, member): (Rank, &Member)| {
             (member.number, self.history.calls.sum(rank, Calls::Outside, window.bins))
         };
@@ -61,15 +72,27 @@ impl RunModel {
         let has_steps = self.progress.is_known() && matches!(kind, PhaseKind::Steady | PhaseKind::Slowed);
         let stepping = clip(window.span, self.steady.span);
         let bins = Bins::new(window.bins.start.max(self.steady.bins.start), window.bins.end.min(self.steady.bins.end));
-        let step_s = || self.progress.window(&self.history.axis, bins).step_s();
+        let steps = (has_steps && stepping.0 < stepping.1).then(|| self.progress.window(&self.history.axis, bins));
         Phase {
             kind,
             from_s: seconds(window.span.0),
             to_s: seconds(window.span.1),
             steps: has_steps.then(|| window.steps.round() as u64),
-            step_s: (has_steps && stepping.0 < stepping.1).then(step_s),
+            step_s: steps.as_ref().map(Window::step_s),
+            states: steps.map(|steps| self.states(job, activity, &steps)),
             efficiency: efficiency::of(job, &compute, window.seconds, self.replay.on_ideal_network(window.span)),
         }
+    }
+
+    /// Of the mean rank.
+    fn states(&self, job: &Job, activity: &Activity, window: &Window) -> States {
+        let of_rank = |(rank, _): (Rank, &Member)| {
+            let splits = || job.axis.spread(window.span).map(|(bin, _)| activity.split(job, rank, bin));
+            let mpi_s: f64 = splits().map(|split| split.mpi).sum();
+            let waiting = if mpi_s > 0.0 { splits().map(|split| split.wait).sum::<f64>() / mpi_s } else { 0.0 };
+            States::per_step(job, &self.history, rank, window).with_waiting(waiting)
+        };
+        States::mean(job.selected().map(of_rank).collect::<Vec<_>>().into_iter())
     }
 }
 

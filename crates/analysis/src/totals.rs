@@ -67,6 +67,9 @@ pub struct Phase {
     pub steps: Option<u64>,
     /// The mean.
     pub step_s: Option<f64>,
+    /// Where that time goes, on the mean rank.
+    #[cfg_attr(feature = "typescript", ts(type = "Record<string, number> | null"))]
+    pub states: Option<crate::states::States>,
     pub efficiency: Efficiency,
 }
 

@@ -15,6 +15,8 @@ pub struct Cause {
     pub is_ending: bool,
     /// Whether it is named for lack of more particular evidence. A slight slowdown may then be noise.
     pub is_general: bool,
+    /// Whether the program may be meant to do it, if all its ranks do.
+    pub may_be_intended: bool,
     /// A kernel sleeps between its cells, and their summaries say what each one waits for.
     pub is_normal_in_notebooks: bool,
 }
@@ -27,6 +29,7 @@ impl Cause {
             condition: "Time has been lost",
             is_ending: false,
             is_general: false,
+            may_be_intended: false,
             is_normal_in_notebooks: false,
         }
     }

@@ -1,5 +1,7 @@
 //! What a rule concludes, before it is dated and priced.
 
+use std::collections::BTreeMap;
+
 use perfmpi_analysis::ids::Rank;
 use perfmpi_analysis::places::Place;
 
@@ -19,8 +21,10 @@ pub struct Claim {
     pub is_note: bool,
     /// As in a `Finding`.
     pub layer: Option<&'static str>,
-    /// Whether its place is where the garbage collector interrupts the program.
-    pub is_in_collector: bool,
+    /// The seconds in a step that its evidence accounts for, where that may be less than it was offered.
+    pub explains_s: Option<f64>,
+    /// As in a `Finding`.
+    pub measures: BTreeMap<&'static str, f64>,
 }
 
 impl Claim {
@@ -34,13 +38,23 @@ impl Claim {
             advice: advice.into(),
             is_note: false,
             layer: None,
-            is_in_collector: false,
+            explains_s: None,
+            measures: BTreeMap::new(),
         }
     }
 
     pub fn with(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
         self.evidence.extend(evidence);
         self
+    }
+
+    pub fn measuring(mut self, measures: impl IntoIterator<Item = (&'static str, f64)>) -> Self {
+        self.measures.extend(measures.into_iter().filter(|(_, value)| value.is_finite()));
+        self
+    }
+
+    pub fn explaining(self, seconds: f64) -> Self {
+        Self { explains_s: Some(seconds), ..self }
     }
 
     pub fn at(self, place: Option<Place>) -> Self {
@@ -60,6 +74,7 @@ impl Claim {
             summary: self.summary,
             evidence: self.evidence,
             advice: self.advice,
+            measures: self.measures,
             layer: self.layer,
         }
     }

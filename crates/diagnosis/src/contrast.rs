@@ -3,90 +3,27 @@
 use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::ids::Rank;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::{State, States};
+use perfmpi_analysis::window::Window;
 use perfmpi_units::seconds;
 
-use crate::run::{Amount, Run, max, mean};
+use crate::run::{Amount, Run, mean};
 
 /// A rank whose share of the job's calls changes by more than this has been given more or less of the work.
 const SHIFTED_WORK: f64 = 1.15;
 
-/// A rank whose extra time outside MPI is this share of a slowdown can have caused it alone.
-const MIN_EXPLAINED: f64 = 0.4;
-
-/// A slowdown, as the rules see it.
-pub struct Change<'a> {
-    pub before: Window,
-    /// Of creep, only the later part, which shows its cause best.
-    pub now: Window,
-    /// The ranks that spend longer outside MPI than they did, and could hold the others up.
-    pub late: Contrast<'a>,
+/// The steps that slower ones are compared with.
+pub struct Past {
+    pub window: Window,
+    /// Of creep, its earlier half. A cause of creep has itself grown since then.
+    pub on_the_way: Option<Window>,
+    /// By rank: how much work it has now in each step, as a multiple of what it had.
+    work: Vec<f64>,
 }
 
-impl<'a> Change<'a> {
-    pub fn new(run: &'a Run, before: Window, now: Window) -> Self {
-        let typical = Typical::Past(before, shares_of_work(run, &before, &now));
-        let mut change = Self { before, now, late: Contrast { run, ranks: Vec::new(), now, typical } };
-        change.late.ranks = change.late_ranks(run);
-        change
-    }
-
-    fn late_ranks(&self, run: &Run) -> Vec<Rank> {
-        let extra = |rank| if self.only_polls_more(run, rank) { 0.0 } else { self.late.extra_of(rank, Calls::Outside) };
-        // Ranks that take turns each show only their own turns, of which they get more or fewer by chance.
-        let is_one_enough = max(run.ranks().map(extra)) >= MIN_EXPLAINED * self.extra_s();
-        let mut ranks = run.top_ranks(extra, if is_one_enough { 0.5 } else { 0.25 });
-        let outside = |&rank: &Rank| run.per_step(rank, Calls::Outside, &self.now);
-        let longest = max(ranks.iter().map(outside));
-        ranks.retain(|rank| outside(rank) >= longest / 2.0);
-        ranks
-    }
-
-    /// Time between polls that find nothing is waiting, though it passes outside MPI.
-    fn only_polls_more(&self, run: &Run, rank: Rank) -> bool {
-        let [polls_before, polls] = self.per_step(run, rank, Calls::EmptyPolls);
-        let [outside_before, outside] = self.per_step(run, rank, Calls::Outside);
-        polls >= polls_before + 0.5 && polls / polls_before >= 0.8 * outside / outside_before
-    }
-
-    /// Before, and now.
-    pub fn per_step(&self, run: &Run, rank: Rank, amount: impl Amount) -> [f64; 2] {
-        [&self.before, &self.now].map(|window| run.per_step(rank, amount, window))
-    }
-
-    /// How much more there is of it in each second.
-    pub fn rise(&self, run: &Run, rank: Rank, amount: impl Amount) -> f64 {
-        run.per_second(rank, amount, &self.now) - run.per_second(rank, amount, &self.before)
-    }
-
-    /// What each step takes beyond what it took.
-    pub fn extra_s(&self) -> f64 {
-        self.now.step_s() - self.before.step_s()
-    }
-
-    pub fn factor(&self) -> f64 {
-        self.now.step_s() / self.before.step_s()
-    }
-
-    /// The share of the slowdown that the latest rank is late by.
-    pub fn lateness(&self) -> f64 {
-        max(self.late.ranks.iter().map(|&rank| self.late.extra_of(rank, Calls::Outside))) / self.extra_s()
-    }
-
-    /// Whether one rank alone is late by enough.
-    pub fn has_late_rank(&self) -> bool {
-        self.lateness() >= MIN_EXPLAINED
-    }
-
-    /// Whether the late ranks are late by enough, if they are late one after another.
-    pub fn is_late_in_sum(&self) -> bool {
-        self.late.excess_s() * self.late.ranks.len() as f64 >= MIN_EXPLAINED * self.extra_s()
-    }
-
-    /// These ranks against their own past.
-    pub fn of_ranks(&self, ranks: Vec<Rank>) -> Contrast<'a> {
-        let run = self.late.run;
-        Contrast { run, ranks, now: self.now, typical: Typical::Past(self.before, vec![1.0; run.ranks().len()]) }
+impl Past {
+    pub fn new(run: &Run, window: Window, on_the_way: Option<Window>, now: &Window) -> Self {
+        Self { work: shares_of_work(run, &window, now), window, on_the_way }
     }
 }
 
@@ -96,7 +33,7 @@ fn shares_of_work(run: &Run, before: &Window, now: &Window) -> Vec<f64> {
     let mean_calls = |window| run.mean_per_step(&run.all_ranks(), Calls::Count, window);
     // Without a collective to hold them, the first stages of a pipeline run ahead of a slow one.
     let may_run_ahead = run.progress.marker().is_some_and(|function| !run.job.is_collective(function));
-    let may_shift = is_alike(mean_calls(now) / mean_calls(before)) || may_run_ahead;
+    let may_shift = is_alike(mean_calls(now) / mean_calls(before)) || may_run_ahead || run.progress.counts_tasks;
     let share = |rank| {
         let ratio = run.per_step(rank, Calls::Count, now) / run.per_step(rank, Calls::Count, before);
         if may_shift && ratio.is_finite() && !is_alike(ratio) { ratio } else { 1.0 }
@@ -104,24 +41,38 @@ fn shares_of_work(run: &Run, before: &Window, now: &Window) -> Vec<f64> {
     run.ranks().map(share).collect()
 }
 
-pub enum Typical {
-    /// With how much work each rank has now, for each step, as a multiple of what it had.
-    Past(Window, Vec<f64>),
-    Peers(Vec<Rank>),
+#[derive(Clone, Copy)]
+pub enum Typical<'a> {
+    Past(&'a Past),
+    Peers(&'a [Rank]),
     Nothing,
 }
 
+#[derive(Clone)]
 pub struct Contrast<'a> {
     pub run: &'a Run<'a>,
     pub ranks: Vec<Rank>,
-    pub now: Window,
-    pub typical: Typical,
+    pub now: &'a Window,
+    pub typical: Typical<'a>,
 }
 
 impl<'a> Contrast<'a> {
     /// With nothing to compare them with.
-    pub fn alone(run: &'a Run, ranks: Vec<Rank>, now: &Window) -> Self {
-        Self { run, ranks, now: *now, typical: Typical::Nothing }
+    pub fn alone(run: &'a Run, ranks: Vec<Rank>, now: &'a Window) -> Self {
+        Self { run, ranks, now, typical: Typical::Nothing }
+    }
+
+    /// The same comparison for other ranks.
+    pub fn of(&self, ranks: Vec<Rank>) -> Self {
+        Self { run: self.run, ranks, now: self.now, typical: self.typical }
+    }
+
+    pub fn past(&self) -> Option<&'a Past> {
+        if let Typical::Past(past) = self.typical { Some(past) } else { None }
+    }
+
+    pub fn before(&self) -> Option<&'a Window> {
+        self.past().map(|past| &past.window)
     }
 
     /// How many times as long as is typical they are outside MPI.
@@ -129,26 +80,22 @@ impl<'a> Contrast<'a> {
         self.now(Calls::Outside) / self.typical(Calls::Outside)
     }
 
-    /// For each step, like the next four.
+    /// For each step, like the next five.
     fn typical_of(&self, rank: Rank, amount: impl Amount) -> f64 {
-        match &self.typical {
-            Typical::Past(before, work) => self.run.per_step(rank, amount, before) * work[rank],
+        match self.typical {
+            Typical::Past(past) => self.run.per_step(rank, amount, &past.window) * past.work[rank],
             _ => self.typical(amount),
         }
     }
 
-    fn extra_of(&self, rank: Rank, amount: impl Amount) -> f64 {
-        self.run.per_step(rank, amount, &self.now) - self.typical_of(rank, amount)
-    }
-
     pub fn now(&self, amount: impl Amount) -> f64 {
-        self.run.mean_per_step(&self.ranks, amount, &self.now)
+        self.run.mean_per_step(&self.ranks, amount, self.now)
     }
 
     pub fn typical(&self, amount: impl Amount) -> f64 {
-        match &self.typical {
-            Typical::Past(..) => mean(self.ranks.iter().map(|&rank| self.typical_of(rank, amount))),
-            Typical::Peers(peers) => self.run.mean_per_step(peers, amount, &self.now),
+        match self.typical {
+            Typical::Past(_) => mean(self.ranks.iter().map(|&rank| self.typical_of(rank, amount))),
+            Typical::Peers(peers) => self.run.mean_per_step(peers, amount, self.now),
             Typical::Nothing => 0.0,
         }
     }
@@ -157,30 +104,49 @@ impl<'a> Contrast<'a> {
         self.now(amount) - self.typical(amount)
     }
 
-    /// The time outside MPI that is to be explained.
-    pub fn excess_s(&self) -> f64 {
-        self.extra(Calls::Outside)
+    pub fn states_now(&self) -> States {
+        States::mean(self.ranks.iter().map(|&rank| self.run.states(rank, self.now)))
+    }
+
+    pub fn typical_states(&self) -> States {
+        match self.typical {
+            Typical::Past(past) => States::mean(
+                self.ranks
+                    .iter()
+                    .map(|&rank| States::default().plus(&self.run.states(rank, &past.window), past.work[rank])),
+            ),
+            Typical::Peers(peers) => States::mean(peers.iter().map(|&rank| self.run.states(rank, self.now))),
+            Typical::Nothing => States::default(),
+        }
+    }
+
+    fn sentence(&self, now: String, typical: String) -> String {
+        let step = self.run.each_step();
+        match self.typical {
+            Typical::Past(_) => format!("{now} {step}, against {typical} before"),
+            Typical::Peers(_) => format!("{now} {step}, against {typical} on the other ranks"),
+            Typical::Nothing => format!("{now} {step}"),
+        }
     }
 
     /// As in `8 ms a step, against 2 ms before`.
     pub fn compare(&self, amount: impl Amount, format: impl Fn(f64) -> String) -> String {
-        let now = format(self.now(amount).max(0.0));
-        let typical = format(self.typical(amount).max(0.0));
-        let step = self.run.each_step();
-        match self.typical {
-            Typical::Past(..) => format!("{now} {step}, against {typical} before"),
-            Typical::Peers(_) => format!("{now} {step}, against {typical} on the other ranks"),
-            Typical::Nothing => format!("{now} {step}"),
-        }
+        self.sentence(format(self.now(amount).max(0.0)), format(self.typical(amount).max(0.0)))
     }
 
     pub fn compare_time(&self, amount: impl Amount) -> String {
         self.compare(amount, seconds)
     }
 
+    /// For the sum of some states.
+    pub fn compare_states(&self, states: &[State]) -> String {
+        let sum = |all: States| seconds(states.iter().map(|&state| all[state]).sum());
+        self.sentence(sum(self.states_now()), sum(self.typical_states()))
+    }
+
     /// Whether the reading is there on both sides of the comparison.
     pub fn is_read(&self, reading: Usage) -> bool {
-        let peers = if let Typical::Peers(peers) = &self.typical { &peers[..] } else { &[] };
+        let peers = if let Typical::Peers(peers) = self.typical { peers } else { &[] };
         self.run.is_read(&self.ranks, reading) && self.run.is_read(peers, reading)
     }
 
@@ -202,9 +168,9 @@ impl<'a> Contrast<'a> {
     pub fn replayed(&self) -> Option<f64> {
         let mut scales = vec![1.0; self.run.ranks().len()];
         for &rank in &self.ranks {
-            let scale = self.typical_of(rank, Calls::Outside) / self.run.per_step(rank, Calls::Outside, &self.now);
+            let scale = self.typical_of(rank, Calls::Outside) / self.run.per_step(rank, Calls::Outside, self.now);
             scales[rank] = scale.min(1.0);
         }
-        self.run.replay.with_scaled_work(self.now.span, |rank| scales[rank])
+        self.run.replay.with_scaled_work(self.run.replayable(self.now)?, |rank| scales[rank])
     }
 }

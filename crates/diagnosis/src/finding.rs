@@ -1,5 +1,7 @@
 //! A finding, as the JSON report has it. Fields are only ever added.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::cause::Cause;
@@ -26,6 +28,9 @@ pub struct Finding {
     pub summary: String,
     pub evidence: Vec<String>,
     pub advice: String,
+    /// The numbers in its evidence, by name.
+    #[cfg_attr(feature = "typescript", ts(type = "Record<string, number>"))]
+    pub measures: BTreeMap<&'static str, f64>,
     /// The timeline's layer that shows it, where the usual one for its cause does not.
     #[serde(skip)]
     pub layer: Option<&'static str>,

@@ -16,6 +16,11 @@ pub fn moment(at_ns: i64) -> String {
     seconds(axis::seconds(at_ns.max(0)))
 }
 
+/// A small one needs another digit.
+pub fn factor(factor: f64) -> String {
+    if factor < 1.5 { format!("{factor:.2}x") } else { format!("{factor:.1}x") }
+}
+
 impl Run<'_> {
     /// `rank 3`, `ranks 1-2` or `all 8 ranks`.
     pub fn name(&self, ranks: &[Rank]) -> String {
@@ -38,7 +43,15 @@ impl Run<'_> {
 
     /// What amounts are counted over.
     pub fn each_step(&self) -> &'static str {
-        if self.progress.is_known() { "a step" } else { "in all" }
+        match (self.progress.is_known(), self.progress.counts_tasks) {
+            (true, _) => "a step",
+            (false, true) => "for each of the job's tasks",
+            (false, false) => "in all",
+        }
+    }
+
+    pub fn steps_or_tasks(&self) -> &'static str {
+        if self.progress.counts_tasks { "tasks" } else { "steps" }
     }
 
     /// To follow "since". Without an onset, it was there from the first step.

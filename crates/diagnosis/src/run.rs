@@ -1,6 +1,6 @@
 //! What the rules have to go by.
 
-use perfmpi_analysis::axis::seconds;
+use perfmpi_analysis::axis::{Span, seconds};
 use perfmpi_analysis::breakdown::activity::Times;
 use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::grid::{Column, Grid};
@@ -10,12 +10,21 @@ use perfmpi_analysis::job::Job;
 use perfmpi_analysis::places::Places;
 use perfmpi_analysis::replay::Replay;
 use perfmpi_analysis::run_model::RunModel;
-use perfmpi_analysis::steps::{Progress, Window};
+use perfmpi_analysis::states::States;
+use perfmpi_analysis::steps::Progress;
+use perfmpi_analysis::window::Window;
+use perfmpi_dataset::{CallClass, Name};
 
 use crate::tables::{Table, Tables};
 
 /// Ranks that lack a core for this share of the time are oversubscribed, and their times say less.
 pub const OVERSUBSCRIBED: f64 = 0.2;
+
+/// Two amounts are alike if the smaller is this share of the larger. Ranks that are alike in a fault are named together.
+pub const COMPARABLE: f64 = 0.5;
+
+/// On a shared host, other tenants slow a core for seconds at a time. Past this long, it is a fault of the node.
+pub const MAX_NOISE_S: f64 = 120.0;
 
 /// A column of the history that each rank has.
 pub trait Amount: Column<Owner = Rank> {
@@ -71,7 +80,7 @@ impl<'a> Run<'a> {
         tables: &'a dyn Tables,
     ) -> Self {
         let RunModel { history, progress, replay, steady, .. } = model;
-        Self { job, history, progress, replay, steady: *steady, places, waits, tables }
+        Self { job, history, progress, replay, steady: steady.clone(), places, waits, tables }
     }
 
     pub fn scan<R>(&self, mut visit: impl FnMut(&R))
@@ -113,6 +122,17 @@ impl<'a> Run<'a> {
         self.ranks_where(|rank| value(rank) > 0.0 && value(rank) >= threshold)
     }
 
+    /// The ranks whose value is like the largest.
+    pub fn foremost(&self, value: impl Fn(Rank) -> f64) -> Vec<Rank> {
+        self.top_ranks(value, COMPARABLE)
+    }
+
+    /// Other calls take the time that their own work does.
+    pub fn moves_messages(&self, function: Name) -> bool {
+        use CallClass::{Communicator, Datatype, File, Other, Spawn};
+        !matches!(self.job.function(function).class, Communicator | Datatype | File | Spawn | Other)
+    }
+
     /// For a `process` of the dataset.
     pub fn is_process_among(&self, process: u32, ranks: &[Rank]) -> bool {
         self.job.rank(process).is_some_and(|rank| is_among(rank, ranks))
@@ -127,12 +147,28 @@ impl<'a> Run<'a> {
         self.progress.window(&self.history.axis, bins)
     }
 
+    pub fn halves(&self, window: &Window) -> [Window; 2] {
+        let bins: Vec<Bin> = window.each_bin().collect();
+        let (first, second) = bins.split_at(bins.len() / 2);
+        [first, second].map(|half| Window::of_bins(&self.history.axis, &self.progress.by_bin, half.iter().copied()))
+    }
+
     pub fn start_s(&self, bin: Bin) -> f64 {
         seconds(self.history.axis.bin(bin).0)
     }
 
     pub fn sum<A: Amount>(&self, rank: Rank, amount: A, window: &Window) -> f64 {
-        A::grid(self.history).sum(rank, amount, window.bins)
+        window.sum(|bin| A::grid(self.history).get(rank, amount, bin))
+    }
+
+    /// In each step.
+    pub fn states(&self, rank: Rank, window: &Window) -> States {
+        States::per_step(self.job, self.history, rank, window)
+    }
+
+    /// A replay has no gaps, so it stands for a window only if that has few.
+    pub fn replayable(&self, window: &Window) -> Option<Span> {
+        (window.seconds > COMPARABLE * seconds(window.span.1 - window.span.0)).then_some(window.span)
     }
 
     pub fn per_step(&self, rank: Rank, amount: impl Amount, window: &Window) -> f64 {
@@ -160,9 +196,14 @@ impl<'a> Run<'a> {
         self.mean_per_second(&self.all_ranks(), Usage::RunDelay, window) >= OVERSUBSCRIBED
     }
 
-    /// A time of `waits`, in the bins that the window touches.
+    /// A time of `waits`, which has bins of its own.
     pub fn waited_s(&self, rank: Rank, time: Times, window: &Window) -> f64 {
-        self.job.axis.spread(window.span).map(|(bin, _)| self.waits.get(rank, time, bin)).sum()
+        let axis = &self.job.axis;
+        let in_span = |span: Span| {
+            let bins_covered = (span.1 - span.0) as f64 / axis.bin_ns as f64;
+            axis.spread(span).map(|(bin, share)| self.waits.get(rank, time, bin) * share * bins_covered).sum::<f64>()
+        };
+        window.spans().map(in_span).sum()
     }
 
     /// By rank: its share of the waiting that has a culprit.

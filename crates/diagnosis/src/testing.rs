@@ -205,7 +205,7 @@ impl TestRun {
         for (rank, call) in self.blocked {
             state.ranks[rank].blocked = Some(call);
         }
-        driver::findings(&run, &model.slowdowns, (self.job.state != JobState::Finished).then_some(&state))
+        driver::findings(&run, &model.changes, (self.job.state != JobState::Finished).then_some(&state))
     }
 
     /// For a test of one piece of evidence.

@@ -61,7 +61,7 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
             scope.duration_s(),
             model.replay.on_ideal_network(scope.axis.span),
         ),
-        phases: model.phases(&scope),
+        phases: model.phases(&scope, activity),
         steps: model.progress.steps,
         calls: calls::totals(&scope, &ranks),
         matrix: pairs::matrix(&scope, &breakdown.traffic.pairs),

@@ -19,7 +19,7 @@ pub struct Report {
     pub summary: Vec<String>,
     pub warnings: Vec<String>,
     /// In place of a verdict, if nothing went wrong during the run.
-    pub all_clear: Option<&'static str>,
+    pub all_clear: Option<String>,
     /// Worst first.
     pub findings: Vec<Finding>,
     pub efficiency: Efficiency,

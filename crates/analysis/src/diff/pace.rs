@@ -27,7 +27,7 @@ impl Pace {
             true => [(axis.bin(progress.active.start).0, 0.0)].into_iter().chain(of_bins).collect(),
             false => progress.ends.clone(),
         };
-        let (warm, _) = progress.find_slowdowns(axis);
+        let warm = progress.changes(axis).warm;
         let has_warm_up = scope.has_the_start() && warm > progress.active.start && warm < progress.active.end;
         let first_ns = if has_warm_up { axis.bin(warm).0 } else { i64::MIN };
         let mut so_far = 0.0;

@@ -20,7 +20,11 @@ use crate::scope::Scope;
 
 /// Counters are read no more often by default.
 const MIN_BIN_NS: i64 = 250_000_000;
-const MAX_BINS: usize = 240;
+/// A longer run gets this many bins, until they are so long that no counter's interval is longer. Then it gets more.
+const USUAL_BINS: i64 = 240;
+const LONG_BIN_NS: i64 = 10_000_000_000;
+/// The minutes of a week.
+const MAX_BINS: usize = 10_080;
 const MIN_BINS: usize = 48;
 const MAX_CELLS: usize = 200_000;
 
@@ -121,7 +125,8 @@ impl History {
     pub fn read(scope: &Scope) -> Result<Self> {
         let span = scope.axis.span;
         let max_bins = (MAX_CELLS / scope.members.len()).clamp(MIN_BINS, MAX_BINS);
-        let axis = Axis::even(span, (((span.1 - span.0) / MIN_BIN_NS) as usize).clamp(1, max_bins));
+        let bin_ns = ((span.1 - span.0) / USUAL_BINS).clamp(MIN_BIN_NS, LONG_BIN_NS);
+        let axis = Axis::even(span, (((span.1 - span.0) / bin_ns) as usize).clamp(1, max_bins));
         let machines = Machines::read(scope, &axis)?;
         let mut history = Self::empty(scope, axis, machines);
         history.read_counters(scope)?;

@@ -7,8 +7,8 @@ use perfmpi_dataset::Name;
 use perfmpi_dataset::tables::KernelTime;
 
 use super::marks::Ends;
-use super::median::weighted_median;
 use crate::axis::seconds;
+use crate::quantile::weighted_median;
 use crate::scope::Scope;
 use crate::totals::{StepSource, Steps};
 

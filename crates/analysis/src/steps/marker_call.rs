@@ -35,13 +35,26 @@ const MIN_SHARE_OF_COLLECTIVES: f64 = 0.125;
 
 const MIN_STEPS: f64 = 3.0;
 
+/// The single calls stand for all if no more than this share is missing, as at the end of a running job's files.
+const MAX_UNKNOWN: f64 = 0.02;
+
 pub struct MarkerCall {
     pub function: Name,
     pub calls_per_step: f64,
     /// The rank whose calls those are.
     pub rank: Rank,
-    /// When each of them ended, if all are known and every rank makes as many.
-    pub ends_ns: Option<Vec<i64>>,
+    /// That rank's first single calls.
+    pub calls: Vec<tables::Call>,
+    /// Whether those hold all calls of the function, and every rank makes as many.
+    are_all_known: bool,
+}
+
+impl MarkerCall {
+    /// When each call of the function ended, if all are known.
+    pub fn ends_ns(&self) -> Option<Vec<i64>> {
+        let of_function = self.calls.iter().filter(|call| call.function == self.function);
+        self.are_all_known.then(|| of_function.map(|call| call.end_ns).collect())
+    }
 }
 
 /// `given` is a function and its calls in a step, if those are known.
@@ -84,15 +97,10 @@ fn of_rank(scope: &Scope, history: &History, rank: Rank, given: Option<(Name, f6
         given.or_else(|| from_sequence(scope, &calls, is_widespread)).or_else(|| from_counters(scope, history, rank));
     Ok(found.and_then(|(function, calls_per_step)| {
         let by_rank = &history.functions.get(&function)?.by_rank;
-        let ends_ns: Vec<i64> = calls.iter().filter(|call| call.function == function).map(|call| call.end_ns).collect();
-        let is_shared = |&RankCalls { calls, .. }| calls == 0.0 || (calls / ends_ns.len() as f64 - 1.0).abs() < 0.02;
-        let ends_ns = by_rank.iter().all(is_shared).then_some(ends_ns);
-        (by_rank[rank].calls >= MIN_STEPS * calls_per_step).then_some(MarkerCall {
-            function,
-            calls_per_step,
-            rank,
-            ends_ns,
-        })
+        let known = calls.iter().filter(|call| call.function == function).count() as f64;
+        let is_shared = |&RankCalls { calls, .. }| calls == 0.0 || (calls / known - 1.0).abs() < MAX_UNKNOWN;
+        let marker = MarkerCall { function, calls_per_step, rank, calls, are_all_known: by_rank.iter().all(is_shared) };
+        (by_rank[rank].calls >= MIN_STEPS * calls_per_step).then_some(marker)
     }))
 }
 
@@ -109,16 +117,22 @@ fn first_calls(scope: &Scope, rank: Rank) -> Result<Vec<tables::Call>> {
     })?;
     let mut threads: BTreeMap<u32, usize> = BTreeMap::new();
     calls.iter().for_each(|call| *threads.entry(call.thread).or_default() += 1);
-    let busiest = threads.into_iter().max_by_key(|&(_, calls)| calls).map(|(thread, _)| thread);
-    calls.retain(|call| Some(call.thread) == busiest);
+    // Beside a main thread that keeps calling, another is a timer or a listener, however busy.
+    let main = threads.get(&0).filter(|&&calls| calls >= MIN_PART).map(|_| 0);
+    let driving = main.or_else(|| threads.into_iter().max_by_key(|&(_, calls)| calls).map(|(thread, _)| thread));
+    calls.retain(|call| Some(call.thread) == driving);
     calls.sort_by_key(|call| call.call);
     Ok(calls)
 }
 
-/// The number of polls says nothing of progress.
+/// The number of polls says nothing of progress, and nor do calls that concern no other rank.
 fn counts(scope: &Scope, function: Name) -> bool {
     let tables::Function { class, blocking, .. } = scope.function(function);
-    class != CallClass::Lifecycle && (blocking || !matches!(class, CallClass::Probe | CallClass::Completion))
+    match class {
+        CallClass::Lifecycle | CallClass::Datatype | CallClass::Other => false,
+        CallClass::Probe | CallClass::Completion => blocking,
+        _ => true,
+    }
 }
 
 const SENDING: u8 = 2;

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use perfmpi_dataset::tables;
 
-use super::median::weighted_median;
 use crate::axis::seconds;
+use crate::quantile::weighted_median;
 use crate::scope::Scope;
 use crate::totals::{StepSource, Steps};
 

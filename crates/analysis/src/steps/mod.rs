@@ -3,29 +3,29 @@
 mod kernels;
 mod marker_call;
 mod marks;
-mod median;
+mod outer_loop;
 mod period;
-mod slowdowns;
+mod suite;
+mod task_farm;
 
 use anyhow::Result;
 use perfmpi_dataset::Name;
 
-use self::median::weighted_median;
-pub use self::slowdowns::Shape;
-use self::slowdowns::SlowBins;
-use crate::axis::{Axis, Span, seconds};
+use self::marker_call::MarkerCall;
+use crate::axis::{Axis, seconds};
+use crate::changes::{self, Changes};
 use crate::history::History;
 use crate::ids::{Bin, Bins};
+use crate::quantile::weighted_median;
 use crate::scope::Scope;
 use crate::totals::{StepSource, Steps};
+use crate::window::Window;
 
 /// How far the file of a living rank may be behind.
 const MAX_LAG_NS: i64 = 5_000_000_000;
 
-/// A slowdown's baseline takes this share of the run, or this long, but no fewer bins than this.
-const MIN_BASELINE_SHARE: f64 = 0.06;
-const ENOUGH_BASELINE_S: f64 = 600.0;
-const MIN_BASELINE_BINS: usize = 3;
+/// An outer loop gives the steps if it shows this share of the run to be lost, beyond what the inner one does.
+const MIN_HIDDEN_LOSS: f64 = 0.05;
 
 #[derive(Default)]
 pub struct Progress {
@@ -37,75 +37,105 @@ pub struct Progress {
     pub in_whole_steps: bool,
     /// The whole bins from the first step's end to the last one's. What lies outside is start-up and shutdown.
     pub active: Bins,
-}
-
-/// Some neighbouring bins.
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub bins: Bins,
-    pub span: Span,
-    pub seconds: f64,
-    /// A window without steps counts as one.
-    pub steps: f64,
-}
-
-impl Window {
-    pub fn step_s(&self) -> f64 {
-        self.seconds / self.steps
-    }
-}
-
-pub struct Slowdown {
-    /// What it is compared with. Only for creep from the very start does that overlap it.
-    pub baseline: Window,
-    pub whole: Window,
-    /// The start of that, up to where another slowdown comes on top of it.
-    pub own: Window,
-    /// The part of that which shows it best.
-    pub clearest: Window,
-    pub shape: Shape,
+    /// Whether the bins count the tasks of a farm. The job then has no `steps`.
+    pub counts_tasks: bool,
 }
 
 impl Progress {
     pub fn find(scope: &Scope, history: &History) -> Result<Self> {
-        Self::find_like(scope, history, None)
+        let (inner, marker) = Self::innermost(scope, history, None)?;
+        let Some(marker) = marker else { return Ok(inner) };
+        if !scope.is_collective(marker.function) && task_farm::is_one(scope, history)? {
+            return Ok(Self { steps: Steps::default(), counts_tasks: true, ..inner });
+        }
+        if suite::is_one(history, marker.function, inner.steps.count.unwrap_or(0) as f64, inner.active) {
+            return Ok(Self::unknown(history));
+        }
+        let least_loss = inner.lost_share(history) + MIN_HIDDEN_LOSS;
+        let outer_loops = Self::outer_loops(scope, history, &marker).into_iter();
+        let slowed = outer_loops.filter(|outer| outer.covers_like(&inner) && outer.lost_share(history) >= least_loss);
+        Ok(slowed.max_by_key(|outer| outer.steps.count).unwrap_or(inner))
     }
 
     /// With `like`, the calls that count the steps are not searched for.
     pub fn find_like(scope: &Scope, history: &History, like: Option<&Steps>) -> Result<Self> {
+        Ok(Self::innermost(scope, history, like)?.0)
+    }
+
+    fn innermost(scope: &Scope, history: &History, like: Option<&Steps>) -> Result<(Self, Option<MarkerCall>)> {
         if let Some((steps, ends)) = marks::read(scope)? {
-            return Ok(Self::from_ends(&history.axis, steps, &ends));
+            return Ok((Self::from_ends(&history.axis, steps, &ends), None));
         }
         let given = |source| like.filter(|like| like.source == Some(source)).and_then(|like| like.counted_by);
-        let by_kernels = || {
-            Ok(Self::from_kernels(scope, history, given(StepSource::Kernels))?
-                .unwrap_or_else(|| Self::unknown(history)))
-        };
-        if given(StepSource::Kernels).is_some() {
-            return by_kernels();
-        }
         let given_call = given(StepSource::Calls).zip(like.map(|like| like.calls_per_step));
-        let Some(marker) = marker_call::find(scope, history, given_call)? else { return by_kernels() };
-        let function = &history.functions[&marker.function];
-        let count = function.by_rank[marker.rank].calls / marker.calls_per_step;
-        let steps = Steps {
+        if given(StepSource::Kernels).is_none()
+            && let Some(marker) = marker_call::find(scope, history, given_call)?
+        {
+            let every_step = |ends_ns: Vec<i64>| ends_ns.into_iter().step_by(marker.calls_per_step as usize).collect();
+            let steps = Self::counted_by(history, &marker, marker.function, marker.calls_per_step);
+            return Ok((Self::from_marker(scope, history, steps, marker.ends_ns().map(every_step)), Some(marker)));
+        }
+        let by_kernels = Self::from_kernels(scope, history, given(StepSource::Kernels))?;
+        Ok((by_kernels.unwrap_or_else(|| Self::unknown(history)), None))
+    }
+
+    /// From single calls if all are known, and else from the counters of the functions that are rarer than the marker.
+    fn outer_loops(scope: &Scope, history: &History, marker: &MarkerCall) -> Vec<Self> {
+        let calls_of =
+            |function: Name| history.functions.get(&function).map_or(0.0, |it| it.by_rank[marker.rank].calls);
+        let inner_calls = calls_of(marker.function);
+        if marker.ends_ns().is_some() {
+            let progress = |(function, ends_ns): (Name, Vec<i64>)| {
+                let steps = Self::counted_by(history, marker, function, calls_of(function) / ends_ns.len() as f64);
+                Self::from_marker(scope, history, steps, Some(ends_ns))
+            };
+            let candidates = outer_loop::candidates(scope, &marker.calls, inner_calls).into_iter();
+            return candidates.filter(|&(function, _)| calls_of(function) > 0.0).map(progress).collect();
+        }
+        let outer_calls = outer_loop::MIN_OUTER_STEPS as f64..=inner_calls / outer_loop::MIN_INNER_ITERATIONS;
+        let functions = history.functions.keys().copied();
+        let outer =
+            functions.filter(|&function| scope.is_collective(function) && outer_calls.contains(&calls_of(function)));
+        outer
+            .map(|function| Self::from_marker(scope, history, Self::counted_by(history, marker, function, 1.0), None))
+            .collect()
+    }
+
+    fn counted_by(history: &History, marker: &MarkerCall, function: Name, calls_per_step: f64) -> Steps {
+        let counters = &history.functions[&function];
+        let count = counters.by_rank[marker.rank].calls / calls_per_step;
+        Steps {
             count: Some(count.round() as u64),
             median_s: None,
             mean_s: None,
             source: Some(StepSource::Calls),
-            counted_by: Some(marker.function),
-            per_call: count / function.calls.iter().sum::<f64>(),
-            calls_per_step: marker.calls_per_step,
+            counted_by: Some(function),
+            per_call: count / counters.calls.iter().sum::<f64>(),
+            calls_per_step,
+        }
+    }
+
+    fn from_marker(scope: &Scope, history: &History, steps: Steps, ends_ns: Option<Vec<i64>>) -> Self {
+        let Some(ends_ns) = ends_ns else {
+            let calls = steps.counted_by.map_or(&[][..], |function| &history.functions[&function].calls);
+            return Self::from_calls(scope, history, steps, calls);
         };
-        Ok(match &marker.ends_ns {
-            Some(ends_ns) => {
-                let ends: Vec<(i64, f64)> =
-                    ends_ns.iter().step_by(marker.calls_per_step as usize).map(|&at| (at, 1.0)).collect();
-                let lengths = ends.windows(2).map(|pair| (seconds(pair[1].0 - pair[0].0), 1.0));
-                Self::from_ends(&history.axis, Steps { median_s: weighted_median(lengths), ..steps }, &ends)
-            }
-            None => Self::from_calls(scope, history, steps, &function.calls),
-        })
+        let ends: Vec<(i64, f64)> = ends_ns.into_iter().map(|at_ns| (at_ns, 1.0)).collect();
+        let lengths = ends.windows(2).map(|pair| (seconds(pair[1].0 - pair[0].0), 1.0));
+        Self::from_ends(&history.axis, Steps { median_s: weighted_median(lengths), ..steps }, &ends)
+    }
+
+    /// Whether these steps begin and end where those do, give or take a few of their own.
+    fn covers_like(&self, other: &Self) -> bool {
+        let slack = self.active.len() / outer_loop::MIN_OUTER_STEPS + 1;
+        self.active.start <= other.active.start + 2 * slack && self.active.end + 2 * slack >= other.active.end
+    }
+
+    /// Of the run, to the slowdowns that are more than a pause.
+    fn lost_share(&self, history: &History) -> f64 {
+        let slowdowns = self.changes(&history.axis).slowdowns;
+        let lasting = slowdowns.iter().filter(|it| it.own.steps >= outer_loop::MIN_OUTER_STEPS as f64 / 2.0);
+        lasting.map(changes::Slowdown::lost_s).sum::<f64>() / seconds(history.axis.span.1 - history.axis.span.0)
     }
 
     /// For part of a run, whose steps must be the same thing as those of the whole.
@@ -154,6 +184,7 @@ impl Progress {
             ends: Vec::new(),
             in_whole_steps: true,
             active,
+            counts_tasks: false,
         }
     }
 
@@ -167,39 +198,27 @@ impl Progress {
         let start = axis.all_bins().take_while(|&bin| axis.bin(bin).0 < first_ns).count();
         let end = axis.all_bins().take_while(|&bin| axis.bin(bin).1 <= last_ns).count();
         let steps = Steps { mean_s: mean_s(last_ns - first_ns, ends[1..].iter().map(|end| end.1).sum()), ..steps };
-        Self { steps, by_bin, ends: ends.to_vec(), in_whole_steps: false, active: Bins::from(start..end.max(start)) }
+        Self { steps, by_bin, ends: ends.to_vec(), active: Bins::from(start..end.max(start)), ..Self::default() }
     }
 
-    /// The step time in a bin. A few whole steps measure it too coarsely, so then the bins around it help.
-    pub fn step_s_at(&self, axis: &Axis, bin: Bin) -> Option<f64> {
+    /// The step time in some bins. A few whole steps measure it too coarsely, so then the bins around them help.
+    pub fn step_s_at(&self, axis: &Axis, bins: Bins) -> Option<f64> {
         const ENOUGH_STEPS: f64 = 12.0;
         const FARTHEST: usize = 4;
         let around = |reach: usize| {
-            let start = (bin - reach).max(self.active.start);
-            let end = (bin + reach + 1).min(self.active.end);
+            let start = (bins.start - reach).max(self.active.start);
+            let end = (bins.end + reach).min(self.active.end);
             self.window(axis, Bins::new(start, end))
         };
-        (self.active.contains(bin) && self.by_bin[bin] > 0.0).then(|| {
+        let has_steps = bins.iter().any(|bin| self.active.contains(bin) && self.by_bin[bin] > 0.0);
+        (self.is_known() && has_steps).then(|| {
             let is_enough = |near: &Window| !self.in_whole_steps || near.steps >= ENOUGH_STEPS;
             (0..FARTHEST).map(around).find(is_enough).unwrap_or_else(|| around(FARTHEST)).step_s()
         })
     }
 
-    /// Returns the bin at which warm-up ends, and the slowdowns in order of time.
-    pub fn find_slowdowns(&self, axis: &Axis) -> (Bin, Vec<Slowdown>) {
-        let by_share = MIN_BASELINE_SHARE * axis.bins as f64;
-        let by_time = ENOUGH_BASELINE_S / seconds(axis.bin_ns);
-        let min_baseline = (by_share.min(by_time) as usize).max(MIN_BASELINE_BINS);
-        let (warm, found) = slowdowns::find(&self.by_bin, self.active.indices(), min_baseline);
-        let window = |bins: std::ops::Range<usize>| self.window(axis, bins.into());
-        let slowdown = |slow: SlowBins| Slowdown {
-            clearest: window(slow.clearest_part(&self.by_bin)),
-            baseline: window(slow.before),
-            whole: window(slow.during),
-            own: window(slow.own),
-            shape: slow.shape,
-        };
-        (Bin::new(warm), found.into_iter().map(slowdown).collect())
+    pub fn changes(&self, axis: &Axis) -> Changes {
+        changes::find(axis, &self.by_bin, self.active, self.in_whole_steps)
     }
 
     pub fn is_known(&self) -> bool {
@@ -212,9 +231,7 @@ impl Progress {
     }
 
     pub fn window(&self, axis: &Axis, bins: Bins) -> Window {
-        let span = (axis.bin(bins.start).0, axis.bin(bins.last()).1.max(axis.bin(bins.start).0));
-        let steps: f64 = self.by_bin[bins.indices()].iter().sum();
-        Window { span, seconds: seconds(span.1 - span.0), steps: if steps > 0.0 { steps } else { 1.0 }, bins }
+        Window::new(axis, &self.by_bin, bins)
     }
 }
 

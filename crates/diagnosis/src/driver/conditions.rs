@@ -1,95 +1,140 @@
-//! Conditions that hold from the start. They are judged on the steps before anything slowed.
+//! Conditions that hold from the start. The rules that explain a gain are asked about levels, before anything slowed.
 
 use perfmpi_analysis::counters::Calls;
+use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::ids::Rank;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::quantile::quantile;
+use perfmpi_analysis::states::{State, States};
+use perfmpi_analysis::window::Window;
 
+use super::entries::{self, Entry};
 use super::late_ranks;
+use super::severity::LARGE;
 use crate::claim::Condition;
 use crate::contrast::{Contrast, Typical};
-use crate::evidence::cores;
+use crate::evidence::{cores, location};
 use crate::finding::{Finding, Severity};
-use crate::rule::{Resource, Rule};
-use crate::rules::{self, cpu_contention, off_cpu};
-use crate::run::{Run, max};
+use crate::rule::Rule;
+use crate::rules::{self, compute};
+use crate::run::{COMPARABLE, Run, is_among, max, mean};
 
+/// A briefer stretch has only a sample or two.
 const MIN_BASELINE_S: f64 = 0.5;
 
-/// Shares of the time that a fix must save, for a finding and for a warning.
+/// The share of each step that a fix must save, for a finding.
 const MIN_SAVING: f64 = 0.05;
-const WARNING_SAVING: f64 = 0.15;
 
 /// A late rank is outside MPI so many times as long as the median one. Scheduling alone sets ranks without cores apart.
-const LATE: f64 = 1.2;
+const LATE: f64 = 1.15;
 const LATE_IF_OVERSUBSCRIBED: f64 = 1.5;
 
-/// The late ranks have caused at least this share of the waiting.
-const MIN_BLAME: f64 = 0.4;
+/// What can hold up every rank alike, and so make none of them late.
+const ON_ALL_RANKS: [State; 5] = [State::Working, State::CollectingGarbage, State::Io, State::Faulting, State::Asleep];
 
 pub fn find(run: &Run, baseline: &Window) -> Vec<Finding> {
     if baseline.seconds < MIN_BASELINE_S {
         return Vec::new();
     }
-    let first_for = |wanted: Resource| {
-        rules::all().find_map(|rule| match rule {
-            Rule::FromTheStart(resource, find) if *resource == wanted => find(run, baseline),
-            _ => None,
-        })
-    };
-    let of_cores = first_for(Resource::Cores);
-    let starved =
-        of_cores.as_ref().map(|it| &it.claim.ranks[..]).filter(|ranks| !run.are_all(ranks)).unwrap_or_default();
-    let is_only_starved = |condition: &Condition| condition.claim.ranks.iter().all(|rank| starved.contains(rank));
-    let of_code = imbalance(run, baseline).filter(|it| !is_only_starved(it)).or_else(|| first_for(Resource::Code));
+    let mut conditions = lack_of_cores(run, baseline);
+    let starved: Vec<Rank> = conditions.iter().flat_map(|it| it.claim.ranks.clone()).collect();
+    let is_only_starved =
+        |it: &Condition| !run.are_all(&starved) && it.claim.ranks.iter().all(|it| starved.contains(it));
+    let late: Vec<Condition> = imbalance(run, baseline).into_iter().filter(|it| !is_only_starved(it)).collect();
+    conditions.extend(late);
 
-    let conditions = [of_cores, first_for(Resource::Gpus), of_code].into_iter().flatten();
-    let matters = |condition: &Condition| condition.saving.is_none_or(|saving| saving >= MIN_SAVING);
-    conditions.filter(matters).map(|condition| finding(run, baseline, condition)).collect()
+    let of_rules = rules::all().filter_map(|rule| match rule {
+        Rule::FromTheStart(find) => find(run, baseline),
+        _ => None,
+    });
+    for condition in of_rules.chain(on_all_ranks(run, baseline)) {
+        if conditions.iter().all(|known| known.claim.cause != condition.claim.cause) {
+            conditions.push(condition);
+        }
+    }
+    conditions.retain(|condition| condition.saving.is_none_or(|saving| saving >= MIN_SAVING));
+    conditions.into_iter().map(|condition| finding(run, baseline, condition)).collect()
 }
 
 fn finding(run: &Run, baseline: &Window, Condition { claim, saving }: Condition) -> Finding {
     // A saving in each step holds for the slowed steps too, but not for start-up.
     let share_of_run = (run.steady.steps * baseline.step_s()).min(run.steady.seconds) / run.job.duration_s();
-    let is_guess = claim.is_note || (*claim.cause == off_cpu::CAUSE && run.are_all(&claim.ranks));
-    let is_costly = saving.is_none_or(|saving| saving >= WARNING_SAVING);
-    let severity = if is_costly && !is_guess { Severity::Warning } else { Severity::Note };
+    let is_costly = saving.is_none_or(|saving| saving >= LARGE);
+    let severity = if is_costly && !claim.is_note { Severity::Warning } else { Severity::Note };
     let headline = format!("{} since {}.", claim.cause.condition, run.since(None));
     let lost_fraction = saving.map(|saving| (saving * share_of_run).clamp(0.0, 1.0));
+    let claim = claim.measuring(saving.map(|saving| ("share_of_step", saving)));
     Finding { lost_fraction, ..claim.finding(run, severity, headline) }
 }
 
+fn lack_of_cores(run: &Run, baseline: &Window) -> Vec<Condition> {
+    let contrast = Contrast::alone(run, run.foremost(|rank| run.per_step(rank, Usage::RunDelay, baseline)), baseline);
+    let level_s = contrast.now(Usage::RunDelay);
+    let found = entries::ask(&contrast, State::WithoutCore, level_s, MIN_SAVING * baseline.step_s());
+    found.into_iter().map(|entry| cores::priced_with_a_core_each(run, entry.claim, baseline)).collect()
+}
+
 /// Ranks that are outside MPI for longer than their peers, and hold those up.
-fn imbalance(run: &Run, baseline: &Window) -> Option<Condition> {
+fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
     let polls = |rank| run.per_step(rank, Calls::EmptyPolls, baseline);
     let fewest_polls = run.ranks().map(polls).fold(f64::MAX, f64::min);
     // A rank that polls far more than another is waiting, so its time outside MPI is no measure of its work.
-    let is_waiting = |rank| polls(rank) >= 2.0 * fewest_polls + 2.0;
+    let is_waiting = |rank| COMPARABLE * polls(rank) >= fewest_polls + 1.0;
     let outside_s = |rank| run.per_step(rank, Calls::Outside, baseline);
-    let median_s = median(run.ranks().map(outside_s).collect());
+    let median_s = -quantile(run.ranks().map(|rank| -outside_s(rank)), 0.5);
     let late_from_s = median_s * if run.is_oversubscribed(baseline) { LATE_IF_OVERSUBSCRIBED } else { LATE };
     let is_late = |rank| outside_s(rank) >= late_from_s && !is_waiting(rank);
 
-    let ranks = run.top_ranks(|rank| if is_late(rank) { outside_s(rank) - median_s } else { 0.0 }, 0.5);
+    let ranks = run.foremost(|rank| if is_late(rank) { outside_s(rank) - median_s } else { 0.0 });
     let peers = run.ranks_where(|rank| outside_s(rank) < late_from_s);
-    let blame = run.blame(baseline);
-    if peers.is_empty() || ranks.iter().map(|&rank| blame[rank]).sum::<f64>() < MIN_BLAME {
-        return None;
+    if ranks.is_empty() || peers.is_empty() {
+        return Vec::new();
     }
-    let contrast = Contrast { run, ranks, now: *baseline, typical: Typical::Peers(peers) };
-    let is_suspect = |rank: Rank| contrast.ranks.contains(&rank);
+    let contrast = Contrast { run, ranks, now: baseline, typical: Typical::Peers(&peers) };
+    let is_suspect = |rank: Rank| is_among(rank, &contrast.ranks);
+    // Sleep or I/O can go. Work has to be done somewhere, so it is spread over all ranks that have some.
+    let typical_s = contrast.typical(Calls::Outside);
+    let is_busy = |rank: Rank| is_suspect(rank) || outside_s(rank) >= COMPARABLE * median_s;
+    let even_s = mean(run.ranks().filter(|&rank| is_busy(rank)).map(outside_s));
+    let if_gone = |rank: Rank| if is_suspect(rank) { typical_s } else { outside_s(rank) };
+    let if_spread = |rank: Rank| if is_busy(rank) { even_s } else { outside_s(rank) };
 
-    let latest_s = max(contrast.ranks.iter().map(|&rank| outside_s(rank)));
-    let next_s = max(run.ranks().filter(|&rank| !is_suspect(rank) && !is_waiting(rank)).map(outside_s));
-    let by_counters = (latest_s - next_s.max(median_s)) / baseline.step_s();
-    let saving = contrast.replayed().map_or(by_counters, |remains| 1.0 - remains);
-    let work = |rank| if is_suspect(rank) { contrast.typical(Calls::Outside) / outside_s(rank) } else { 1.0 };
-    let claim = cpu_contention::slow_processor(&contrast, contrast.growth())
-        .unwrap_or_else(|| late_ranks::explain(&contrast, false));
-    Some(Condition { claim, saving: Some(saving.min(cores::max_saving(run, baseline, work))) })
+    let blame = run.blame(baseline);
+    let are_waited_for = contrast.ranks.iter().map(|&rank| blame[rank]).sum::<f64>() >= COMPARABLE;
+    let saving = |new_s: &dyn Fn(Rank) -> f64| {
+        let scales: Vec<f64> =
+            run.ranks().map(|rank| if is_waiting(rank) { 1.0 } else { new_s(rank) / outside_s(rank) }).collect();
+        let replayed = run.replayable(baseline).and_then(|span| run.replay.with_scaled_work(span, |rank| scales[rank]));
+        let longest = |time_s: &dyn Fn(Rank) -> f64| max(run.ranks().filter(|&rank| !is_waiting(rank)).map(time_s));
+        let by_counters = if are_waited_for { (longest(&outside_s) - longest(new_s)) / baseline.step_s() } else { 0.0 };
+        replayed.map_or(by_counters, |remains| 1.0 - remains).min(cores::max_saving(run, baseline, |rank| scales[rank]))
+    };
+
+    let excess_s = contrast.extra(Calls::Outside);
+    let entries = late_ranks::explain(&contrast, excess_s, false);
+    let all_s = entries.iter().map(|entry| entry.seconds).sum::<f64>().max(excess_s);
+    let condition = |Entry { claim, seconds, .. }| {
+        let saving = if *claim.cause == compute::CAUSE { saving(&if_spread) } else { saving(&if_gone) };
+        Condition { claim, saving: Some(saving * seconds / all_s) }
+    };
+    entries.into_iter().map(condition).collect()
 }
 
-/// The lower of two.
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2]
+fn on_all_ranks(run: &Run, baseline: &Window) -> Vec<Condition> {
+    let states: Vec<States> = run.ranks().map(|rank| run.states(rank, baseline)).collect();
+    // A rank with time to spare, such as one that only writes the output, costs the job nothing.
+    let outside_s = |rank| run.per_step(rank, Calls::Outside, baseline);
+    let busy = run.top_ranks(outside_s, 1.0 / LATE_IF_OVERSUBSCRIBED);
+    let mut conditions = Vec::new();
+    for state in ON_ALL_RANKS {
+        let ranks = run.foremost(|rank| if is_among(rank, &busy) { states[rank][state] } else { 0.0 });
+        let level_s = mean(ranks.iter().map(|&rank| states[rank][state]));
+        let contrast = Contrast::alone(run, ranks, baseline);
+        let found = entries::ask(&contrast, state, level_s, MIN_SAVING * baseline.step_s());
+        conditions.extend(found.into_iter().map(|entry| Condition {
+            // What all ranks sleep for may be the work itself, done elsewhere.
+            saving: (state != State::Asleep).then(|| entry.seconds / baseline.step_s()),
+            claim: location::located(&contrast, Some(state), entry.claim),
+        }));
+    }
+    conditions
 }

@@ -1,41 +1,39 @@
 //! Asks the rules, and ranks their findings.
 
+mod account;
+mod all_clear;
 mod conditions;
 mod endings;
+mod entries;
 mod late_ranks;
 mod leaks;
+mod severity;
 mod slowdowns;
+mod stepless;
+mod whole_job;
 
 use anyhow::Result;
 use perfmpi_analysis::breakdown::activity::Activity;
+use perfmpi_analysis::changes::Changes;
 use perfmpi_analysis::final_state::FinalState;
+use perfmpi_analysis::ids::Bin;
 use perfmpi_analysis::places::Places;
 use perfmpi_analysis::run_model::RunModel;
 use perfmpi_analysis::scope::Scope;
-use perfmpi_analysis::steps::Slowdown;
-use perfmpi_dataset::JobState;
+use perfmpi_analysis::window::Window;
 
 use crate::claim::Leak;
 use crate::finding::{Finding, Severity};
 use crate::rule::Rule;
-use crate::rules::{self, cpu_contention};
+use crate::rules;
 use crate::run::Run;
 use crate::tables::DatasetTables;
-
-/// A slowdown cannot show in fewer.
-const MIN_STEADY_BINS: usize = 8;
-
-/// A job can have hung or died since a merge that is this old.
-const STALE_S: f64 = 15.0;
-
-/// A note on less of the run than this is left out.
-const MIN_LOST_FRACTION: f64 = 0.02;
 
 pub struct Verdict {
     /// Worst first.
     pub findings: Vec<Finding>,
     /// A sentence, if nothing went wrong during the run.
-    pub all_clear: Option<&'static str>,
+    pub all_clear: Option<String>,
 }
 
 pub fn diagnose(
@@ -47,13 +45,13 @@ pub fn diagnose(
 ) -> Result<Verdict> {
     let tables = DatasetTables::new(scope.dataset);
     let run = Run::new(scope, model, places, &activity.times, &tables);
-    let findings = findings(&run, &model.slowdowns, final_state);
-    let all_clear = all_clear(&run, &findings);
+    let findings = findings(&run, &model.changes, final_state);
+    let all_clear = all_clear::sentence(&run, &model.changes, &findings);
     tables.finish()?;
     Ok(Verdict { findings, all_clear })
 }
 
-pub(crate) fn findings(run: &Run, slowdowns: &[Slowdown], final_state: Option<&FinalState>) -> Vec<Finding> {
+pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalState>) -> Vec<Finding> {
     let wrong_setup = rules::all().find_map(|rule| match rule {
         Rule::Setup(find) => find(run),
         _ => None,
@@ -64,26 +62,27 @@ pub(crate) fn findings(run: &Run, slowdowns: &[Slowdown], final_state: Option<&F
 
     let mut leaks = leaks::find(run);
     let mut findings = Vec::new();
-    let mut baseline = None;
-    for slowdown in slowdowns {
-        let finding = slowdowns::explain(run, slowdown, &mut leaks);
-        if finding.severity > Severity::Note {
-            baseline.get_or_insert(slowdown.baseline);
-        } else if finding.lost_fraction < Some(MIN_LOST_FRACTION) {
-            continue;
-        }
-        add_slowdown(&mut findings, finding);
+    for finding in changes.slowdowns.iter().flat_map(|slowdown| slowdowns::explain(run, slowdown, &mut leaks)) {
+        add_loss(&mut findings, finding);
     }
+    if !run.progress.is_known() {
+        let of_cores = stepless::lost_cores(run);
+        findings.retain(|finding| of_cores.iter().all(|other| other.cause != finding.cause));
+        of_cores.into_iter().for_each(|finding| add_loss(&mut findings, finding));
+    }
+    let baseline = calm_steps(run, changes, &findings);
     findings.extend(leaks.into_iter().map(|leak| of_leak(run, leak)));
 
     let independent = rules::all().filter_map(|rule| match rule {
         Rule::Independent(find) => find(run),
         _ => None,
     });
-    for finding in conditions::find(run, &baseline.unwrap_or(run.steady)).into_iter().chain(independent) {
-        // Ranks that always lacked cores may lose more of them later, for another reason.
-        let is_known = |other: &Finding| is_same_fault(other, &finding) && *other.cause != cpu_contention::CAUSE;
-        if !findings.iter().any(is_known) {
+    let mut standing = Vec::new();
+    let stalls = changes.stalls.iter().flat_map(|stalls| slowdowns::explain_stalls(run, stalls));
+    stalls.chain(conditions::find(run, &baseline)).for_each(|finding| add_loss(&mut standing, finding));
+    findings.extend(standing);
+    for finding in independent {
+        if !findings.iter().any(|other| is_same_fault(other, &finding)) {
             findings.push(finding);
         }
     }
@@ -93,6 +92,19 @@ pub(crate) fn findings(run: &Run, slowdowns: &[Slowdown], final_state: Option<&F
     findings.extend(ending.among_the_others);
     findings.sort_by_key(|finding| std::cmp::Reverse(weight(finding)));
     ending.first.into_iter().chain(findings).collect()
+}
+
+/// The steps before the first slowdown that matters, without the recurring stalls.
+fn calm_steps(run: &Run, changes: &Changes, of_slowdowns: &[Finding]) -> Window {
+    let onsets_s = of_slowdowns.iter().filter(|it| it.severity > Severity::Note).filter_map(|it| it.onset_s);
+    let first_onset_s = onsets_s.fold(f64::MAX, f64::min);
+    let axis = &run.history.axis;
+    let is_stall = |bin: Bin| changes.stalls.iter().any(|stalls| stalls.during.holds(axis.bin(bin).0));
+    if let Some(first) = changes.slowdowns.iter().find(|it| run.start_s(it.whole.bins.start) == first_onset_s) {
+        return first.baseline.clone();
+    }
+    let is_calm = |&bin: &Bin| !is_stall(bin) && run.start_s(bin) < first_onset_s;
+    Window::of_bins(axis, &run.progress.by_bin, run.steady.each_bin().filter(is_calm))
 }
 
 /// Of two that are as severe, one that began during the run outweighs one that always held.
@@ -108,8 +120,8 @@ fn is_same_fault(a: &Finding, b: &Finding) -> bool {
     a.cause == b.cause && a.ranks == b.ranks
 }
 
-/// Slowdowns with the same cause and ranks are one finding.
-fn add_slowdown(findings: &mut Vec<Finding>, later: Finding) {
+/// Losses with the same cause and ranks are one finding.
+fn add_loss(findings: &mut Vec<Finding>, later: Finding) {
     let Some(kept) = findings.iter_mut().find(|earlier| is_same_fault(earlier, &later)) else {
         return findings.push(later);
     };
@@ -124,32 +136,4 @@ fn add_slowdown(findings: &mut Vec<Finding>, later: Finding) {
     kept.evidence.push(format!("Also: {}", other.headline));
     kept.lost_fraction = Some(lost.min(1.0));
     kept.severity = kept.severity.max(other.severity);
-}
-
-fn all_clear(run: &Run, findings: &[Finding]) -> Option<&'static str> {
-    let has_happened = |finding: &Finding| {
-        finding.onset_s.is_some() || finding.severity == Severity::Critical || finding.cause.is_ending
-    };
-    if findings.iter().any(has_happened) || run.job.is_notebook {
-        return None;
-    }
-    Some(match run.job.state {
-        JobState::Unknown => "How the command ended is not known: it may have been killed.",
-        JobState::Running if run.job.data_age_s >= Some(STALE_S) => {
-            "Nothing was found, but this data is old. Merge again to see what the job has done since."
-        }
-        _ if !run.progress.is_known() => without_steps(run),
-        _ if run.steady.bins.len() < MIN_STEADY_BINS => "The steps cover too little time for a slowdown to show.",
-        // The report has been narrowed to a time before that.
-        JobState::Killed => "Steps did not slow in this part of the run. The job was killed later.",
-        JobState::Running | JobState::Finished => "No slowdown was found.",
-    })
-}
-
-fn without_steps(run: &Run) -> &'static str {
-    if run.job.uses_mpi {
-        "No repeating steps were found, so a slowdown would not show. perfmpi_step(), or perfmpi.step() in Python, marks them."
-    } else {
-        "No steps were marked, so a slowdown would not show. perfmpi.step(), or an NVTX range named step, marks them."
-    }
 }

@@ -4,11 +4,14 @@ use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::history::machines::Host;
 use perfmpi_analysis::ids::Rank;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::window::Window;
 use perfmpi_units::percent;
 
 use crate::claim::{Claim, Condition};
 use crate::run::{Run, max};
+
+/// Less than this, in cores, is no competitor and no loss: daemons and our own sampling take some.
+pub const MIN_CORES: f64 = 0.1;
 
 /// A line of evidence.
 pub fn run_delay(run: &Run, ranks: &[Rank], now: &Window, before: Option<&Window>) -> Option<String> {

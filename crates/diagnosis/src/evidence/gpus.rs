@@ -2,9 +2,13 @@
 
 use perfmpi_analysis::history::machines::{Gpu, OfGpu};
 use perfmpi_analysis::ids::{Bins, GpuId, Rank};
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
 
 use crate::run::Run;
+
+/// The states in which a rank may be waiting for its GPU: it spins, sleeps, or is in an MPI call that has to wait for it.
+pub const MAY_WAIT: &[State] = &[State::Working, State::Asleep, State::WaitingForHelper, State::Transferring];
 
 /// A GPU that is busy for less of the time is idle.
 pub const IDLE: f64 = 0.1;
@@ -35,6 +39,19 @@ impl Run<'_> {
 
     pub fn holders(&self, gpus: &[GpuId]) -> Vec<Rank> {
         self.ranks_where(|rank| gpus.iter().any(|&gpu| self.gpu(gpu).holders.contains(&rank)))
+    }
+
+    /// The holders that work on it. Many programs leave an idle context on the first GPU, beside the one that they use.
+    pub fn users(&self, gpu: GpuId, window: &Window) -> Vec<Rank> {
+        let is_idle = |gpu| self.gpu_level(gpu, OfGpu::Utilisation, window.bins).is_some_and(|busy| busy < IDLE);
+        let has_better = |rank: &Rank| {
+            let is_better = |other: GpuId| {
+                let is_less_crowded = self.gpu(other).holders.len() < self.gpu(gpu).holders.len();
+                self.gpu(other).holders.contains(rank) && !is_idle(other) && (is_less_crowded || is_idle(gpu))
+            };
+            GpuId::all(self.history.machines.gpus.len()).any(is_better)
+        };
+        self.gpu(gpu).holders.iter().copied().filter(|rank| !has_better(rank)).collect()
     }
 
     pub fn name_gpus(&self, gpus: &[GpuId]) -> String {

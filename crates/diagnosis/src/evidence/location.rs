@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use perfmpi_analysis::axis::{Span, seconds};
 use perfmpi_analysis::ids::Rank;
 use perfmpi_analysis::places::Place;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
+use perfmpi_dataset::ThreadState;
 use perfmpi_dataset::tables::{CallSample, StackSample};
 use perfmpi_units::percent;
 
 use crate::claim::Claim;
 use crate::contrast::{Contrast, Typical};
-use crate::run::{Run, is_among};
+use crate::run::{COMPARABLE, Run, is_among};
 
-/// The search goes on into a function that holds this share of its caller's extra time.
-const DOMINANT_SHARE: f64 = 0.5;
-
+/// So many callers fit into a sentence.
 const MAX_CHAIN: usize = 4;
 
 /// Seconds a step: now, and typically.
-type Times = [f64; 2];
+pub type Times = [f64; 2];
 
 fn extra(times: &Times) -> f64 {
     times[0] - times[1]
@@ -33,36 +33,64 @@ fn holds(span: Span, at_ns: i64) -> bool {
     (span.0..span.1).contains(&at_ns)
 }
 
-/// Gives a claim the place where its ranks spend their extra time, and opens its evidence with that.
-pub fn located(contrast: &Contrast, claim: Claim) -> Claim {
-    let counts = |sample: &StackSample| !claim.is_in_collector || sample.collecting == Some(true);
-    let (place, sentence) = extra_time(contrast, counts).unzip();
+/// Gives a claim that has no place the one where its ranks spend their extra time, and opens its evidence with that.
+pub fn located(contrast: &Contrast, state: Option<State>, claim: Claim) -> Claim {
+    if claim.place.is_some() {
+        return claim;
+    }
+    // Brief waits are over before a sample can see what they are for.
+    let in_state = state.and_then(|state| extra_time(contrast, |sample| shows(sample, state)));
+    let (place, sentence) = in_state.or_else(|| extra_time(contrast, |_| true)).unzip();
     let mut claim = claim.at(place);
     claim.evidence.splice(0..0, sentence);
     claim
 }
 
-/// Where the suspects spend their extra time outside MPI, among the samples that `counts`, and a sentence on it.
-fn extra_time(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> Option<(Place, String)> {
+pub fn shows(sample: &StackSample, state: State) -> bool {
+    let is_collecting = sample.collecting == Some(true);
+    match sample.state {
+        Some(ThreadState::File) => state == State::Io,
+        Some(ThreadState::PageFault) => state == State::Faulting,
+        Some(ThreadState::Asleep) => matches!(state, State::Asleep | State::WaitingForHelper),
+        Some(ThreadState::Runnable) | None if is_collecting => state == State::CollectingGarbage,
+        Some(ThreadState::Runnable) | None => state == State::Working,
+    }
+}
+
+pub struct SampledTimes {
+    pub by_frame: BTreeMap<u32, Times>,
+    /// By the call that came before.
+    by_site: BTreeMap<u32, Times>,
+}
+
+/// Of the samples outside MPI that `counts`.
+pub fn sampled_times(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> SampledTimes {
     let run = contrast.run;
-    let (ranks, window) = match &contrast.typical {
-        Typical::Past(before, _) => (&contrast.ranks[..], before),
-        Typical::Peers(peers) => (&peers[..], &contrast.now),
-        Typical::Nothing => (&[][..], &contrast.now),
+    let (ranks, window) = match contrast.typical {
+        Typical::Past(past) => (&contrast.ranks[..], &past.window),
+        Typical::Peers(peers) => (peers, contrast.now),
+        Typical::Nothing => (&[][..], contrast.now),
     };
     let mut by_frame: BTreeMap<u32, Times> = BTreeMap::new();
     let mut by_site: BTreeMap<u32, Times> = BTreeMap::new();
     run.scan(|sample: &StackSample| {
         let is_outside = sample.thread == 0 && sample.function.is_none() && counts(sample);
         let Some(rank) = run.job.rank(sample.process).filter(|_| is_outside) else { return };
-        for (side, (ranks, window)) in [(&contrast.ranks[..], &contrast.now), (ranks, window)].into_iter().enumerate() {
-            if holds(window.span, sample.at_ns) && is_among(rank, ranks) {
+        for (side, (ranks, window)) in [(&contrast.ranks[..], contrast.now), (ranks, window)].into_iter().enumerate() {
+            if window.holds(sample.at_ns) && is_among(rank, ranks) {
                 let time_s = seconds(sample.weight_ns) / window.steps / ranks.len() as f64;
                 sample.frame.inspect(|&frame| by_frame.entry(frame).or_default()[side] += time_s);
                 sample.site.inspect(|&site| by_site.entry(site).or_default()[side] += time_s);
             }
         }
     });
+    SampledTimes { by_frame, by_site }
+}
+
+/// Where the suspects spend their extra time, and a sentence on it.
+fn extra_time(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> Option<(Place, String)> {
+    let run = contrast.run;
+    let SampledTimes { by_frame, by_site } = sampled_times(contrast, counts);
     let stacks: Vec<_> = by_frame.into_iter().map(|(frame, times)| (run.places.own_lines(frame), times)).collect();
     in_python(&stacks).or_else(|| between_calls(contrast, &by_site))
 }
@@ -88,7 +116,7 @@ fn in_python(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String)> {
         let is_helper = in_function
             .filter(|(stack, _)| !stack.starts_with(&chain) && stack[0].function() == chain[0].function())
             .any(|(_, times)| times[1] > 0.0);
-        if !chain.is_empty() && (function_s < DOMINANT_SHARE * held_s || is_helper) {
+        if !chain.is_empty() && (function_s < COMPARABLE * held_s || is_helper) {
             break;
         }
         chain.push(line);
@@ -151,9 +179,9 @@ pub fn marker_has_moved(run: &Run, before: &Window, now: &Window) -> bool {
     };
     run.scan(|call: &CallSample| {
         let is_marker = Some(call.function) == run.progress.marker() && run.job.rank(call.process).is_some();
-        if is_marker && holds(before.span, call.at_ns) {
+        if is_marker && before.holds(call.at_ns) {
             known.extend(path(call));
-        } else if is_marker && holds(now.span, call.at_ns) {
+        } else if is_marker && now.holds(call.at_ns) {
             later.extend(path(call));
         }
     });

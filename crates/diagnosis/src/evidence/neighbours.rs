@@ -32,7 +32,6 @@ impl Program {
 }
 
 /// Such as `stress-ng (pid 412, 0.9 cores)`, or a few of those with commas between them.
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn busiest(run: &Run, host: HostId, span: Span) -> Option<String> {
     let host = run.history.machines.hosts[host].name;
     let mut programs: BTreeMap<Name, Program> = BTreeMap::new();

@@ -1,14 +1,13 @@
 //! The MPI function whose time rose most.
 
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::window::Window;
 use perfmpi_dataset::Name;
 use perfmpi_dataset::tables::CallSample;
 use perfmpi_units::seconds;
 
 use crate::claim::Claim;
-use crate::contrast::Change;
+use crate::contrast::Contrast;
 use crate::evidence::location;
-use crate::run::Run;
 
 /// Times are in each step of the mean rank.
 pub struct SlowestCall {
@@ -18,24 +17,26 @@ pub struct SlowestCall {
 }
 
 pub fn per_step(by_bin: &[f64], window: &Window) -> f64 {
-    by_bin[window.bins.indices()].iter().sum::<f64>() / window.steps
+    window.sum(|bin| by_bin[bin]) / window.steps
 }
 
-pub fn find(run: &Run, change: &Change) -> Option<SlowestCall> {
+pub fn find(contrast: &Contrast) -> Option<SlowestCall> {
+    let (run, before) = (contrast.run, contrast.before()?);
     let ranks = run.ranks().len() as f64;
     let calls = run.history.functions.iter().map(|(&function, counters)| SlowestCall {
         function,
-        now_s: per_step(&counters.time_s, &change.now) / ranks,
-        before_s: per_step(&counters.time_s, &change.before) / ranks,
+        now_s: per_step(&counters.time_s, contrast.now) / ranks,
+        before_s: per_step(&counters.time_s, before) / ranks,
     });
     calls.max_by(|a, b| (a.now_s - a.before_s).total_cmp(&(b.now_s - b.before_s)))
 }
 
 /// Adds a sentence on that function and, if the claim has none, its place.
-pub fn added_to(run: &Run, change: &Change, claim: Claim) -> Claim {
-    let Some(SlowestCall { function, now_s, before_s }) = find(run, change) else { return claim };
+pub fn added_to(contrast: &Contrast, claim: Claim) -> Claim {
+    let run = contrast.run;
+    let Some(SlowestCall { function, now_s, before_s }) = find(contrast) else { return claim };
     let weight = |call: &CallSample| if call.function == function { call.count.unwrap_or(0) as f64 + 1.0 } else { 0.0 };
-    let place = claim.place.or_else(|| location::most_called(run, &run.all_ranks(), change.now.span, None, weight));
+    let place = claim.place.or_else(|| location::most_called(run, &run.all_ranks(), contrast.now.span, None, weight));
     let sentence = format!(
         "The average rank is in {function} for {} a step, against {} before.",
         seconds(now_s),

@@ -2,10 +2,10 @@
 //!
 //! ## How it is detected
 //!
-//! The ranks are [late](../diagnosis.md#which-ranks), and no other rule accounts for their extra time: they are awake, have a core, and are
-//! not collecting garbage or moving data. A main thread that sleeps while its own thread pool works counts as computing. All
-//! ranks are named if all slowed together.
+//! The ranks are [late](../diagnosis.md#which-ranks), and their extra time passes on a core, outside MPI and the garbage collector. Sleep is not
+//! part of it. A main thread that sleeps while its own thread pool works counts as computing.
 //!
+//! All ranks are named if their work grew evenly. That is at most a warning, since a problem that grows is often meant to.
 //! A processor that has itself become slower is [`cpu_contention`](cpu_contention.md).
 //!
 //! ## What to do
@@ -14,45 +14,58 @@
 //! sudden change, from new work, larger inputs or denormal numbers. If the condition held from the start, share the work out
 //! again, or move what only these ranks do out of the loop.
 
-use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::history::Usage;
-use perfmpi_units::seconds;
+use perfmpi_analysis::states::State;
 
 use crate::cause::{Cause, EvidencePlot};
 use crate::claim::Claim;
 use crate::contrast::{Contrast, Typical};
-use crate::evidence::lateness;
-use crate::rule::Rule;
+use crate::rule::{Gain, Rule};
 
 pub static CAUSE: Cause = Cause {
     condition: "The ranks have been out of balance",
     is_general: true,
+    may_be_intended: true,
     ..Cause::new(
         "compute",
         EvidencePlot::time_per_step("compute", "Compute in a step", "Time outside MPI, for one rank."),
     )
 };
 
-/// The driver names it for late ranks that no rule explains.
-pub const RULES: &[Rule] = &[];
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::Working], own_work), Rule::Gain(&[State::WaitingForHelper], of_threads)];
 
-pub fn claim(contrast: &Contrast) -> Claim {
-    let min_s = lateness::MIN_SHARE * contrast.excess_s();
-    let are_threads_busier = contrast.extra(Usage::ThreadsCpu) >= min_s;
-    let mut summary =
-        format!("{} for {}.", contrast.subject(["computes", "compute"]), contrast.compare_time(Calls::Outside));
-    let advice = if are_threads_busier && contrast.extra(Usage::Cpu) < min_s {
-        summary += " The extra work is in other threads, for which the main one waits.";
-        "Look at what those threads do. In Python, a busy one holds the interpreter's lock, and delays every line."
-    } else if matches!(contrast.typical, Typical::Past(..)) {
-        "Look there for work that has grown or begun: a list that is never trimmed, larger inputs, or denormal numbers."
-    } else {
-        "Spread the work evenly over the ranks, or move what only these do out of the loop."
+fn own_work(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let subject = contrast.subject(["computes", "compute"]);
+    let mut summary = format!("{subject} for {}.", contrast.compare_states(&[State::Working]));
+    let advice = match contrast.typical {
+        // Work is what a program is for.
+        Typical::Nothing => return None,
+        Typical::Peers(_) => "Spread the work evenly over the ranks, or move what only these do out of the loop.",
+        Typical::Past(_) if contrast.ranks.len() > 1 && contrast.run.are_all(&contrast.ranks) => {
+            summary += " The work has grown on all ranks alike.";
+            "If the problem grows as it runs, with more particles or longer sequences, this is expected. Otherwise look there \
+             for a list that is never trimmed, or denormal numbers."
+        }
+        Typical::Past(_) => {
+            "Look there for work that has grown or begun: a list that is never trimmed, larger inputs, or denormal numbers."
+        }
     };
-    let of_main_thread = contrast.evidence("CPU time of the main thread, MPI included", Usage::Cpu, seconds);
-    let of_threads =
-        are_threads_busier.then(|| format!("CPU time of other threads: {}.", contrast.compare_time(Usage::ThreadsCpu)));
-    Claim::new(&CAUSE, &contrast.ranks, summary, advice).with(of_main_thread).with(of_threads)
+    Some(Claim::new(&CAUSE, &contrast.ranks, summary, advice))
+}
+
+fn of_threads(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let threads_s = contrast.extra(Usage::ThreadsCpu);
+    (threads_s > contrast.extra(Usage::ChildrenCpu).max(0.0)).then(|| claim_of_threads(contrast).explaining(threads_s))
+}
+
+fn claim_of_threads(contrast: &Contrast) -> Claim {
+    let summary = format!(
+        "{} in other threads for {}. The main thread waits for them.",
+        contrast.subject(["computes", "compute"]),
+        contrast.compare_time(Usage::ThreadsCpu)
+    );
+    let advice = "Look at what those threads do. In Python, a busy one holds the interpreter's lock, and delays every line.";
+    Claim::new(&CAUSE, &contrast.ranks, summary, advice)
 }
 
 #[cfg(test)]
@@ -65,7 +78,8 @@ mod tests {
     fn a_rank_that_begins_to_compute_more_is_dated_and_priced() {
         let [finding] = &TestRun::with_late_rank().findings()[..] else { panic!("not one finding") };
         assert_eq!(finding.summary, "Rank 1 computes for 150 ms a step, against 50.0 ms before.");
-        assert_eq!((finding.onset_s, finding.lost_fraction), (Some(20.0), Some(0.25)));
+        assert_eq!(finding.onset_s, Some(20.0));
+        assert!((finding.lost_fraction.unwrap() - 0.25).abs() < 1e-9);
     }
 
     #[test]

@@ -4,14 +4,14 @@
 //! ## How it is detected
 //!
 //! - **From the start:** a rank's main thread is runnable without a core for 20 % of the time.
-//! - **As a change:** the main threads of a host together get at least 0.15 cores less than they did, and wait for that
-//!   time instead. The loss must be large enough to matter to the slowdown. Ranks that only pass too few cores around among
+//! - **As a change:** the main threads of a host together get less CPU time than they did, and wait for it instead. The finding
+//!   has the time by which that stretches a step. Ranks that only pass too few cores around among
 //!   themselves lose nothing together, so crowding that was always there is not blamed for a later slowdown.
 //! - **A slower processor:** with each sampled call, the rank's own thread times a fixed microsecond of work. That has slowed
-//!   by most of what the steps have. Other tenants of a shared host do this to any job, so it is a note unless it lasts two minutes.
+//!   by half of what the rank's work has, or more. Other tenants of a shared host do this to any job, so it is a note unless it lasts two minutes.
 //!
 //! The reason comes from the affinity masks, and from who uses the host's CPU time: the ranks' threads, their children, other
-//! processes or the hypervisor. If one rank's threads or children take the cores, it alone is named.
+//! processes or the hypervisor. The busiest other processes are named. If one rank's threads or children take the cores, it alone is named.
 //!
 //! ## What to do
 //!
@@ -29,43 +29,24 @@ use std::collections::BTreeSet;
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::history::machines::{Host, OfHost};
 use perfmpi_analysis::ids::{HostId, Rank};
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::window::Window;
+use perfmpi_analysis::states::State;
 use perfmpi_dataset::ranges;
 use perfmpi_units::{amount, plural};
 
 use crate::cause::{Cause, EvidencePlot, Measure};
-use crate::claim::{Claim, Condition};
-use crate::contrast::{Change, Contrast};
-use crate::evidence::cores;
-use crate::rule::{Resource, Rule, Stage};
-use crate::run::{OVERSUBSCRIBED, Run, is_among, max};
+use crate::claim::Claim;
+use crate::evidence::cores::{self, MIN_CORES};
+use crate::evidence::{neighbours, processor};
+use crate::rule::{Gain, Rule};
+use crate::run::{COMPARABLE, MAX_NOISE_S, OVERSUBSCRIBED, Run, is_among, max};
 
 pub static CAUSE: Cause = Cause {
     condition: "Ranks have been short of cores",
     ..Cause::new("cpu_contention", EvidencePlot::new("run_delay", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[
-    Rule::Slowdown(Stage::Starvation, lost_cores),
-    Rule::Slowdown(Stage::Speed, slower_processor),
-    Rule::FromTheStart(Resource::Cores, from_the_start),
-];
-
-/// Less than this, in cores, is no competitor, and no loss.
-const MIN_CORES: f64 = 0.15;
-
-/// The ranks wait for at least this share of the CPU time that they have lost.
-const MIN_DENIED: f64 = 0.6;
-
-/// The loss of cores accounts for at least this share of a slowdown, as a factor.
-const MIN_EXPLAINED: f64 = 0.3;
-
-/// A slower processor accounts for at least this share, by so many probes or more.
-const MIN_EXPLAINED_BY_PROCESSOR: f64 = 0.6;
-const MIN_PROBES: f64 = 3.0;
-
-/// On a shared host, other tenants slow a core for seconds at a time. Past this long, it is a fault of the node.
-const MAX_NOISE_S: f64 = 120.0;
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::WithoutCore], without_cores), Rule::Gain(&[State::Working], slow_processor)];
 
 #[derive(Clone, Copy)]
 enum Competitor {
@@ -84,7 +65,8 @@ fn host<'a>(run: &'a Run, id: HostId) -> &'a Host {
 
 fn cores_taken(run: &Run, id: HostId, competitor: Competitor, window: &Window) -> f64 {
     let of_ranks = |amount| host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum::<f64>();
-    let of_host = |amount| run.history.machines.of_host(id, amount, window.bins).unwrap_or(0.0);
+    let sum = |amount| window.sum(|bin| run.history.machines.of_hosts.get(id, amount, bin));
+    let of_host = |amount| if sum(OfHost::Sampled) > 0.0 { sum(amount) / sum(OfHost::Sampled) } else { 0.0 };
     match competitor {
         Competitor::Threads => of_ranks(Usage::ThreadsCpu),
         Competitor::Children => of_ranks(Usage::ChildrenCpu),
@@ -96,65 +78,76 @@ fn cores_taken(run: &Run, id: HostId, competitor: Competitor, window: &Window) -
     }
 }
 
-fn from_the_start(run: &Run, window: &Window) -> Option<Condition> {
-    let ranks = run.ranks_where(|rank| run.per_second(rank, Usage::RunDelay, window) >= OVERSUBSCRIBED);
+fn without_cores(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let (run, now) = (contrast.run, contrast.now);
+    if let Some(before) = contrast.before() {
+        return lost_cores(run, now, before);
+    }
+    let ranks = run.ranks_where(|rank| run.per_second(rank, Usage::RunDelay, now) >= OVERSUBSCRIBED);
     let (id, _) = run.history.machines.hosts_of(&ranks).next()?;
-    Some(cores::priced_with_a_core_each(run, claim(run, &ranks, id, window, None), window))
+    Some(claim(run, &ranks, id, now, None))
 }
 
-fn lost_cores(run: &Run, change: &Change) -> Option<Claim> {
+/// Of one host.
+struct Loss {
+    host: HostId,
+    at_fault: Vec<Rank>,
+    /// In each step of a rank that is hit.
+    seconds: f64,
+}
+
+fn lost_cores(run: &Run, now: &Window, before: &Window) -> Option<Claim> {
     let hosts = HostId::all(run.history.machines.hosts.len());
-    let affected: Vec<(HostId, Vec<Rank>)> = hosts.filter_map(|id| Some((id, at_fault_on(run, change, id)?))).collect();
-    let first_host = affected.first()?.0;
-    let mut ranks: Vec<Rank> = affected.into_iter().flat_map(|(_, ranks)| ranks).collect();
+    let mut losses: Vec<Loss> = hosts.filter_map(|id| loss_on(run, id, now, before)).collect();
+    losses.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let &Loss { host, seconds, .. } = losses.first()?;
+    let alike = losses.into_iter().filter(|loss| loss.seconds >= COMPARABLE * seconds);
+    let mut ranks: Vec<Rank> = alike.flat_map(|loss| loss.at_fault).collect();
     ranks.sort_unstable();
-    Some(claim(run, &ranks, first_host, &change.now, Some(&change.before)))
+    Some(claim(run, &ranks, host, now, Some(before)).explaining(seconds))
 }
 
 /// Ranks that wait for each other on too few cores only pass them around. It is contention if, together, they get less.
-fn at_fault_on(run: &Run, change: &Change, id: HostId) -> Option<Vec<Rank>> {
-    let Change { now, before, .. } = change;
+fn loss_on(run: &Run, id: HostId, now: &Window, before: &Window) -> Option<Loss> {
     let Host { ranks, cores, .. } = host(run, id);
-    let total_rise = |amount| ranks.iter().map(|&rank| change.rise(run, rank, amount)).sum::<f64>();
-    let stolen = |window: &Window| run.history.machines.of_hosts.sum(id, OfHost::Stolen, window.bins) / window.seconds;
-    let competing = |window| COMPETITORS.iter().map(|&it| cores_taken(run, id, it, window)).sum::<f64>();
+    let rise = |rank, amount| run.per_second(rank, amount, now) - run.per_second(rank, amount, before);
+    let total_rise = |amount| ranks.iter().map(|&rank| rise(rank, amount)).sum::<f64>();
+    let taken_rise = |it| cores_taken(run, id, it, now) - cores_taken(run, id, it, before);
 
-    let steal = (stolen(now) - stolen(before)).max(0.0);
+    let steal = taken_rise(Competitor::Hypervisor).max(0.0);
     let lost = -total_rise(Usage::Cpu);
     let denied = total_rise(Usage::RunDelay) + steal;
     let was_oversubscribed = run.mean_per_second(ranks, Usage::RunDelay, before) >= OVERSUBSCRIBED;
-    let has_lost = lost >= MIN_CORES && denied >= MIN_DENIED * lost;
-    let has_new_competitor =
-        !was_oversubscribed && denied >= MIN_CORES && competing(now) - competing(before) >= MIN_CORES;
-    if !has_lost && !has_new_competitor {
+    let has_new_competitor = COMPETITORS.map(taken_rise).iter().sum::<f64>() >= MIN_CORES;
+    // Ranks that sleep or yield get a little more or less by chance, so with nothing to take it the loss must be plain.
+    let has_lost = lost >= if has_new_competitor { MIN_CORES } else { COMPARABLE } && denied >= COMPARABLE * lost;
+    let is_held_up = has_new_competitor && !was_oversubscribed && denied >= MIN_CORES;
+    if !has_lost && !is_held_up {
         return None;
     }
 
-    let are_all_hit = was_oversubscribed || steal > denied / 2.0;
-    let hit = if are_all_hit { ranks.clone() } else { foremost(ranks, |rank| change.rise(run, rank, Usage::RunDelay)) };
-    let not_stolen = (1.0 - steal / f64::from(cores.unwrap_or(1))).max(0.01);
-    let slowed_by = share_served(run, &hit, before) / share_served(run, &hit, now) / not_stolen;
-    let explains = slowed_by.ln() >= MIN_EXPLAINED * change.factor().ln().min(1.0);
-    explains.then(|| taking_the_cores(run, change, ranks, lost).unwrap_or(hit))
+    let are_all_hit = was_oversubscribed || steal > COMPARABLE * denied;
+    let hit = if are_all_hit { ranks.clone() } else { foremost(ranks, |rank| rise(rank, Usage::RunDelay)) };
+    let not_stolen = 1.0 - steal / f64::from(cores.unwrap_or(1));
+    let still_served = not_stolen * share_served(run, &hit, now) / share_served(run, &hit, before);
+    let runnable_s = run.mean_per_step(&hit, Usage::Cpu, now) + run.mean_per_step(&hit, Usage::RunDelay, now);
+
+    // Where a rank's own threads or children take the cores, it is at fault and the others are its victims.
+    let taken = |rank| rise(rank, Usage::ThreadsCpu) + rise(rank, Usage::ChildrenCpu);
+    let takers = foremost(ranks, taken);
+    let are_takers_enough = takers.iter().map(|&rank| taken(rank)).sum::<f64>() >= MIN_CORES.max(COMPARABLE * lost);
+    Some(Loss { host: id, at_fault: if are_takers_enough { takers } else { hit }, seconds: runnable_s * (1.0 - still_served) })
 }
 
-/// Those with at least a third of the largest value.
 fn foremost(ranks: &[Rank], value: impl Fn(Rank) -> f64) -> Vec<Rank> {
     let largest = max(ranks.iter().map(|&rank| value(rank)));
-    ranks.iter().copied().filter(|&rank| value(rank) >= largest / 3.0).collect()
+    ranks.iter().copied().filter(|&rank| value(rank) >= COMPARABLE * largest).collect()
 }
 
 /// Of the time in which the ranks could run.
 fn share_served(run: &Run, ranks: &[Rank], window: &Window) -> f64 {
     let running = run.mean_per_second(ranks, Usage::Cpu, window);
     running / (running + run.mean_per_second(ranks, Usage::RunDelay, window))
-}
-
-/// Where a rank's own threads or children take the cores, it is at fault and the others are its victims.
-fn taking_the_cores(run: &Run, change: &Change, ranks: &[Rank], lost: f64) -> Option<Vec<Rank>> {
-    let taken = |rank| change.rise(run, rank, Usage::ThreadsCpu) + change.rise(run, rank, Usage::ChildrenCpu);
-    let takers = foremost(ranks, taken);
-    (takers.iter().map(|&rank| taken(rank)).sum::<f64>() >= MIN_CORES.max(lost / 2.0)).then_some(takers)
 }
 
 fn claim(run: &Run, ranks: &[Rank], id: HostId, now: &Window, before: Option<&Window>) -> Claim {
@@ -220,36 +213,27 @@ fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Opti
             format!("the ranks' child processes take {cores} cores on {name}"),
             "Start fewer workers, or ask for cores for them.",
         ),
-        Competitor::OtherProcesses => (
-            format!("processes outside the job take {cores} cores on {name}"),
-            "Stop those processes, ask for whole nodes, or leave this node out.",
-        ),
+        Competitor::OtherProcesses => {
+            let busiest = neighbours::busiest(run, id, now.span).map(|names| format!(", above all {names}"));
+            (
+                format!("processes outside the job take {cores} cores on {name}{}", busiest.unwrap_or_default()),
+                "Stop those processes, ask for whole nodes, or leave this node out.",
+            )
+        }
         Competitor::Hypervisor => {
             (format!("the hypervisor takes {cores} cores from {name}"), "Use a virtual machine with dedicated cores.")
         }
     }
 }
 
-fn slower_processor(run: &Run, change: &Change) -> Option<Claim> {
-    let everyone = change.of_ranks(run.all_ranks());
-    let suspects = if change.has_late_rank() { &change.late } else { &everyone };
-    slow_processor(suspects, change.factor().max(suspects.growth()))
-}
-
-/// Whether the processor itself explains that things take `factor` times as long.
-pub fn slow_processor(contrast: &Contrast, factor: f64) -> Option<Claim> {
-    let log_now = contrast.now(Usage::LogOfProbes) / contrast.now(Usage::Probes);
-    let log_typical = contrast.typical(Usage::LogOfProbes) / contrast.typical(Usage::Probes);
-    let explains = log_now - log_typical >= MIN_EXPLAINED_BY_PROCESSOR * factor.ln();
-    let probes = contrast.now(Usage::Probes) * contrast.now.steps * contrast.ranks.len() as f64;
-    let is_asleep = contrast.extra(Usage::Asleep) > contrast.excess_s().abs() / 2.0;
-    (explains && probes >= MIN_PROBES && !is_asleep).then(|| {
+fn slow_processor(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
+    processor::explains(contrast, seconds).then(|| {
         let subject = contrast.subject(["runs", "run"]);
-        let slower = (log_now - log_typical).exp();
+        let slower = processor::slowness(contrast);
         let summary = format!("{subject} on a slower processor: a fixed piece of work takes {slower:.1}x as long.");
         let advice = "Something else runs on the core's other hyperthread, or its clock has fallen. Ask for whole cores, and \
                       if it lasts, have the node's cooling checked.";
-        let claim = Claim::new(&CAUSE, &contrast.ranks, summary, advice).with([contrast.time_outside()]);
+        let claim = Claim::new(&CAUSE, &contrast.ranks, summary, advice).measuring([("probe_factor", slower)]);
         Claim { is_note: contrast.now.seconds < MAX_NOISE_S, layer: Some("probe"), ..claim }
     })
 }

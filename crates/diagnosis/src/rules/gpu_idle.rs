@@ -2,7 +2,7 @@
 //!
 //! ## How it is detected
 //!
-//! Over at least three seconds of steps, a GPU that a rank holds runs kernels for less than 10 % of the time. A GPU that falls
+//! Over at least three seconds of steps, a GPU that a rank holds runs kernels for less than 10 % of the time, and the rank has no busier one. A GPU that falls
 //! idle only while its rank waits out a slowdown is not reported. No `lost_fraction` is given, since what the GPU could do is
 //! not known.
 //!
@@ -12,13 +12,13 @@
 
 use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::history::machines::OfGpu;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::window::Window;
 use perfmpi_units::percent;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::{Claim, Condition};
 use crate::evidence::gpus;
-use crate::rule::{Resource, Rule};
+use crate::rule::Rule;
 use crate::run::{Run, mean};
 
 pub static CAUSE: Cause = Cause {
@@ -26,7 +26,7 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("gpu_idle", EvidencePlot::new("gpu", Measure::Track("gpu_utilisation")))
 };
 
-pub const RULES: &[Rule] = &[Rule::FromTheStart(Resource::Gpus, find)];
+pub const RULES: &[Rule] = &[Rule::FromTheStart(find)];
 
 /// NVML's figures cover up to a second each.
 const MIN_WINDOW_S: f64 = 3.0;
@@ -36,8 +36,8 @@ const ADVICE: &str = "Check that the model and the data are on the GPU, and that
 fn find(run: &Run, window: &Window) -> Option<Condition> {
     let busy = |gpu| run.gpu_level(gpu, OfGpu::Utilisation, window.bins);
     let idle =
-        run.gpus_where(|gpu| busy(gpu).is_some_and(|busy| busy < gpus::IDLE) && !run.gpu(gpu).holders.is_empty());
-    let ranks = run.holders(&idle);
+        run.gpus_where(|gpu| busy(gpu).is_some_and(|busy| busy < gpus::IDLE) && !run.users(gpu, window).is_empty());
+    let ranks = run.ranks_where(|rank| idle.iter().any(|&gpu| run.users(gpu, window).contains(&rank)));
     if ranks.is_empty() || window.seconds < MIN_WINDOW_S {
         return None;
     }

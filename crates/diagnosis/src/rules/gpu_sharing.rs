@@ -2,8 +2,9 @@
 //!
 //! ## How it is detected
 //!
-//! Two or more ranks hold a GPU that is in use, and another GPU of the host is busy for less than 5 % of the time. It is the
+//! Two or more ranks work on one GPU, and another GPU of the host is busy for less than 5 % of the time. It is the
 //! cause of a slowdown if that other GPU was in use before. It needs the driver's list of processes, which a container may hide.
+//! A rank that also holds a busy GPU with fewer ranks on it is taken to work there, with only an idle context here.
 //!
 //! ## What to do
 //!
@@ -12,24 +13,21 @@
 
 use perfmpi_analysis::history::machines::OfGpu;
 use perfmpi_analysis::ids::GpuId;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::window::Window;
 use perfmpi_units::percent;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::{Claim, Condition};
 use crate::evidence::gpus;
-use crate::rule::{Resource, Rule, Stage};
-use crate::run::Run;
+use crate::rule::{Gain, Rule};
+use crate::run::{Run, is_among};
 
 pub static CAUSE: Cause = Cause {
     condition: "Ranks have crowded on one GPU",
     ..Cause::new("gpu_sharing", EvidencePlot::new("gpu", Measure::Track("gpu_utilisation")))
 };
 
-pub const RULES: &[Rule] = &[
-    Rule::Slowdown(Stage::Starvation, |run, change| Some(find(run, &change.now, Some(&change.before))?.claim)),
-    Rule::FromTheStart(Resource::Gpus, |run, window| find(run, window, None)),
-];
+pub const RULES: &[Rule] = &[Rule::Gain(gpus::MAY_WAIT, of_slowdown), Rule::FromTheStart(|run, window| find(run, window, None))];
 
 const ADVICE: &str =
     "Give each rank a GPU of its own: choose the device by the rank on the node, or set CUDA_VISIBLE_DEVICES for each.";
@@ -52,19 +50,25 @@ fn free_beside(run: &Run, gpu: GpuId, now: &Window, before: Option<&Window>) -> 
     })
 }
 
+fn of_slowdown(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let Condition { claim, saving } = find(contrast.run, contrast.now, Some(contrast.before()?))?;
+    let is_theirs = contrast.ranks.iter().any(|&rank| is_among(rank, &claim.ranks));
+    is_theirs.then(|| Claim { explains_s: saving.map(|saving| saving * contrast.now.step_s()), ..claim })
+}
+
 /// The saving is that of spreading the ranks, if all their time is spent waiting for the GPU.
 fn find(run: &Run, now: &Window, before: Option<&Window>) -> Option<Condition> {
     let shared = run.gpus_where(|gpu| {
-        run.gpu(gpu).holders.len() > 1 && !is_free(run, gpu, now) && !free_beside(run, gpu, now, before).is_empty()
+        run.users(gpu, now).len() > 1 && !is_free(run, gpu, now) && !free_beside(run, gpu, now, before).is_empty()
     });
     let first = *shared.first()?;
-    let ranks = run.holders(&shared);
+    let ranks = run.ranks_where(|rank| shared.iter().any(|&gpu| run.users(gpu, now).contains(&rank)));
     let free = free_beside(run, first, now, before);
     let subject = run.subject(&ranks, ["uses", "share"]);
     let summary = format!("{subject} {}, while {} stands idle.", run.name_gpus(&shared), run.name_gpus(&free));
     let busy = run.gpu_level(first, OfGpu::Utilisation, now.bins);
     let evidence = busy.map(|busy| format!("{} is busy for {} of the time.", run.name_gpus(&[first]), percent(busy)));
-    let spread_over = (free.len() + 1).min(run.gpu(first).holders.len()) as f64;
+    let spread_over = (free.len() + 1).min(run.users(first, now).len()) as f64;
     Some(Condition {
         claim: Claim::new(&CAUSE, &ranks, summary, ADVICE).with(evidence),
         saving: busy.map(|busy| busy * (1.0 - 1.0 / spread_over)),
@@ -86,5 +90,12 @@ mod tests {
         };
         assert_eq!(causes(0.0), ["gpu_sharing on [0, 1]"]);
         assert!(causes(0.8).is_empty());
+    }
+
+    #[test]
+    fn an_idle_context_beside_a_ranks_own_gpu_is_no_sharing() {
+        let mut run = TestRun::new(4);
+        run.gpus_held_by(&[&[0, 1, 2, 3], &[1], &[2], &[3], &[]]).gpu(4, OfGpu::Utilisation, ALWAYS, 0.0);
+        assert!(run.causes().is_empty());
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! ## How it is detected
 //!
-//! During a slowdown the clock is below 90 % of what it was, the driver gives one of those reasons for a quarter of the time,
-//! and the late ranks hold that GPU. Without a slowdown, heat or the power supply for a quarter of the time is a finding too.
+//! During a slowdown the clock has fallen, the driver gives one of those reasons for a quarter of the time, and the late ranks hold
+//! that GPU. The finding has only the seconds that the lower clock adds to the GPU's busy time. Without a slowdown, heat or the
+//! power supply for a quarter of the time is a finding too: a warning if the clock has lost a tenth, and otherwise a note.
 //! The power cap alone never is, since a healthy, busy GPU sits at it.
 //!
 //! Where a container hides who holds a GPU, the late ranks on its host are named.
@@ -14,26 +15,25 @@
 
 use perfmpi_analysis::history::machines::OfGpu;
 use perfmpi_analysis::ids::{Bins, GpuId, Rank};
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::window::Window;
 use perfmpi_units::percent;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
-use crate::contrast::Change;
-use crate::evidence::location;
+use crate::evidence::gpus;
 use crate::finding::{Finding, Severity};
-use crate::rule::{Rule, Stage};
-use crate::run::{Run, is_among};
+use crate::rule::{Gain, Rule};
+use crate::run::{COMPARABLE, Run, is_among, max};
 
 pub static CAUSE: Cause = Cause::new("gpu_throttle", EvidencePlot::new("clock", Measure::Track("gpu_clock")));
 
-pub const RULES: &[Rule] = &[Rule::Slowdown(Stage::Throttling, of_slowdown), Rule::Independent(without_slowdown)];
+pub const RULES: &[Rule] = &[Rule::Gain(gpus::MAY_WAIT, of_slowdown), Rule::Independent(without_slowdown)];
 
-/// Heat or the power supply hold a GPU back for this share of the time.
+/// A GPU that is held back for less of the time only touches its limit now and then.
 const MIN_THROTTLED: f64 = 0.25;
 
-/// A clock below this share of what it was has been cut.
-const CLOCK_CUT: f64 = 0.9;
+/// A healthy GPU's boost clock varies by less than this share.
+const CLOCK_CUT: f64 = 0.1;
 
 /// Inside a container the driver may hide who holds a GPU. Then any rank on its host may.
 fn possible_holders<'a>(run: &'a Run, id: GpuId) -> &'a [Rank] {
@@ -47,32 +47,30 @@ fn may_hold(run: &Run, rank: Rank, gpus: &[GpuId]) -> bool {
     gpus.iter().any(|&gpu| possible_holders(run, gpu).contains(&rank))
 }
 
-/// A GPU's clock also falls when it idles, so a fall counts only with a reason from the driver.
-fn is_newly_throttled(run: &Run, gpu: GpuId, Change { now, before, .. }: &Change) -> bool {
+/// What the lower clock adds to each step. A GPU's clock also falls when it idles, so it takes a reason from the driver.
+fn added_s(run: &Run, gpu: GpuId, now: &Window, before: &Window) -> f64 {
     let clock = |window: &Window| run.gpu_level(gpu, OfGpu::Clock, window.bins);
     let slowed = run.gpu_share(gpu, OfGpu::Slowed, now);
+    let busy_s = run.gpu_level(gpu, OfGpu::Utilisation, now.bins).unwrap_or(1.0) * now.step_s();
+    let has_reason = slowed.max(run.gpu_share(gpu, OfGpu::Capped, now)) >= MIN_THROTTLED;
     match clock(now).zip(clock(before)) {
-        Some((clock_now, clock_before)) => {
-            let has_reason = slowed.max(run.gpu_share(gpu, OfGpu::Capped, now)) >= MIN_THROTTLED;
-            has_reason && clock_now < CLOCK_CUT * clock_before
-        }
-        None => slowed - run.gpu_share(gpu, OfGpu::Slowed, before) >= MIN_THROTTLED,
+        _ if !has_reason => 0.0,
+        Some((clock_now, clock_before)) => busy_s * (1.0 - clock_now / clock_before),
+        None => busy_s * (slowed - run.gpu_share(gpu, OfGpu::Slowed, before)),
     }
 }
 
-fn of_slowdown(run: &Run, change: &Change) -> Option<Claim> {
-    let throttled = run.gpus_where(|gpu| is_newly_throttled(run, gpu, change));
-    let holders = run.ranks_where(|rank| may_hold(run, rank, &throttled));
-    let claim = |ranks: &[Rank]| claim(run, &throttled, ranks, &change.now, Some(&change.before));
-    if !change.has_late_rank() {
-        return (!holders.is_empty()).then(|| claim(&holders));
+fn of_slowdown(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let (run, now, before) = (contrast.run, contrast.now, contrast.before()?);
+    let theirs = run.gpus_where(|gpu| possible_holders(run, gpu).iter().any(|&rank| is_among(rank, &contrast.ranks)));
+    let most_s = max(theirs.iter().map(|&gpu| added_s(run, gpu, now, before)));
+    let is_throttled = |&gpu: &GpuId| most_s > 0.0 && added_s(run, gpu, now, before) >= COMPARABLE * most_s;
+    let throttled: Vec<GpuId> = theirs.into_iter().filter(is_throttled).collect();
+    let mut ranks = run.holders(&throttled);
+    if ranks.is_empty() {
+        ranks = run.ranks_where(|rank| is_among(rank, &contrast.ranks) && may_hold(run, rank, &throttled));
     }
-    let late_holders: Vec<Rank> = change.late.ranks.iter().copied().filter(|&rank| is_among(rank, &holders)).collect();
-    if late_holders.is_empty() {
-        return None;
-    }
-    let are_holders_known = !run.holders(&throttled).is_empty();
-    Some(location::located(&change.late, claim(if are_holders_known { &holders } else { &late_holders })))
+    (!ranks.is_empty()).then(|| claim(run, &throttled, &ranks, now, Some(before)).explaining(most_s))
 }
 
 fn without_slowdown(run: &Run) -> Option<Finding> {
@@ -81,8 +79,8 @@ fn without_slowdown(run: &Run) -> Option<Finding> {
         run.gpu_share(gpu, OfGpu::Slowed, &run.steady) >= MIN_THROTTLED && !possible_holders(run, gpu).is_empty()
     });
     let first = *throttled.first()?;
-    let onset = steady.iter().find(|&bin| run.gpu_level(first, OfGpu::Slowed, Bins::only(bin)) >= Some(0.5));
-    let onset = onset.filter(|&onset| onset > steady.start + steady.len() / 10);
+    let onset = steady.iter().find(|&bin| run.gpu_level(first, OfGpu::Slowed, Bins::only(bin)) >= Some(COMPARABLE));
+    let onset = onset.filter(|&onset| onset > steady.start + 1);
     let before = onset.map(|onset| run.window(Bins::new(steady.start, onset)));
     let now = run.window(Bins::new(onset.unwrap_or(steady.start), steady.end));
 
@@ -90,7 +88,11 @@ fn without_slowdown(run: &Run) -> Option<Finding> {
     let claim = claim(run, &throttled, &ranks, &now, before.as_ref());
     let onset_s = onset.map(|bin| run.start_s(bin));
     let headline = format!("A GPU has been throttled since {}.", run.since(onset_s));
-    Some(Finding { onset_s, ..claim.finding(run, Severity::Warning, headline) })
+    let highest = max(steady.iter().filter_map(|bin| run.gpu_level(first, OfGpu::Clock, Bins::only(bin))));
+    let clock = run.gpu_level(first, OfGpu::Clock, now.bins);
+    let is_slight = onset.is_some() && clock.is_some_and(|clock| clock > (1.0 - CLOCK_CUT) * highest);
+    let severity = if is_slight { Severity::Note } else { Severity::Warning };
+    Some(Finding { onset_s, ..claim.finding(run, severity, headline) })
 }
 
 fn claim(run: &Run, gpus: &[GpuId], ranks: &[Rank], now: &Window, before: Option<&Window>) -> Claim {
@@ -131,5 +133,14 @@ mod tests {
         };
         assert_eq!(causes(1.0), ["gpu_throttle on [1]"]);
         assert_eq!(causes(0.0), ["compute on [1]"]);
+    }
+
+    #[test]
+    fn a_clock_explains_only_as_much_as_it_has_fallen() {
+        let mut run = TestRun::with_late_rank();
+        run.gpus_held_by(&[&[0], &[1], &[2], &[3]]);
+        run.gpu(1, OfGpu::Clock, AFTER, 1190.0).gpu(1, OfGpu::Slowed, AFTER, 1.0);
+        let gains: Vec<_> = run.findings().iter().map(|it| (it.cause.name, (it.measures["gained_s"] * 1e3).round())).collect();
+        assert_eq!(gains, [("compute", 73.0), ("gpu_throttle", 27.0)]);
     }
 }

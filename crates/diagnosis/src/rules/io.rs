@@ -1,28 +1,31 @@
-//! The ranks are late because they read or write files.
+//! The ranks are late because they read, write or look up files.
 //!
 //! ## How it is detected
 //!
-//! Either stack samples find the thread blocked in a system call on a file for 40 % of its extra time, or its bytes read and
-//! written have tripled and are enough to fill that time. The second case covers files in the page cache, where a rank is busy
-//! in the kernel, and waits that are too brief for a sample to see. Pipes and sockets are no files: waiting on them is [`off_cpu`](off_cpu.md).
+//! - Stack samples find the thread blocked in a system call on a file or a directory.
+//! - Or the rank's bytes read and written have risen by enough to fill its extra time in the kernel, or blocked. That covers
+//!   files in the page cache, and waits that are too brief for a sample to see.
+//! - Or the time is in MPI's own file calls.
 //!
-//! Checkpoints at regular intervals are [routine](../diagnosis.md#when). Time in MPI-IO counts as time in MPI.
+//! Pipes and sockets are no files: waiting on them is [`off_cpu`](off_cpu.md). Checkpoints are [recurring stalls](../diagnosis.md#when).
 //!
 //! ## What to do
 //!
 //! Write less often, from a background thread, or to a node-local disk. Do not flush or sync in every step. Read many small
 //! files as one large one.
 
+use perfmpi_analysis::counters::Calls;
 use perfmpi_analysis::history::Usage;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
+use perfmpi_dataset::CallClass;
 use perfmpi_units::{seconds, size};
 
 use crate::cause::{Cause, EvidencePlot, Measure};
-use crate::claim::{Claim, Condition};
-use crate::contrast::Contrast;
-use crate::evidence::lateness;
-use crate::rule::{Resource, Rule};
-use crate::run::Run;
+use crate::claim::Claim;
+use crate::contrast::{Contrast, Typical};
+use crate::rule::{Gain, Rule};
+use crate::run::COMPARABLE;
 
 pub static CAUSE: Cause = Cause {
     condition: "Reading and writing have cost time",
@@ -30,75 +33,86 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("io", EvidencePlot::new("io", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[Rule::LateRanks(find), Rule::FromTheStart(Resource::Code, on_all_ranks)];
+pub const RULES: &[Rule] = &[
+    Rule::Gain(&[State::Io], blocked_on_files),
+    Rule::Gain(&[State::Working, State::Asleep], unseen),
+    Rule::Gain(&[State::Transferring], through_mpi),
+];
 
-/// Of the time, where no rank is later than the others.
-const MIN_BLOCKED: f64 = 0.15;
-
-/// Bytes a second. A program that moves fewer is busy with something else, unless it is in the kernel or asleep.
-const MIN_RATE: f64 = 2e7;
-const MIN_RATE_IN_KERNEL: f64 = MIN_RATE / 100.0;
-
-const MIN_GROWTH: f64 = 3.0;
+/// Bytes a second. Even a disk that syncs each small write moves this much, and a log's lines do not.
+const MIN_RATE: f64 = 2e5;
 
 const ADVICE: &str =
     "Read and write less often, in the background, or on a node-local disk; do not flush or sync in every step.";
 
-fn find(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
-    let claim = blocked_on_files(contrast, excess_s).or_else(|| copying(contrast, excess_s))?;
-    Some(claim.with(contrast.evidence("CPU time in the kernel", Usage::SystemCpu, seconds)))
-}
-
-fn blocked_on_files(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
-    (contrast.extra(Usage::OnFile) >= lateness::MIN_SHARE * excess_s).then(|| {
-        let summary =
-            format!("{} on files for {}.", contrast.subject(["waits", "wait"]), contrast.compare_time(Usage::OnFile));
-        let bytes = contrast.evidence("Read and written", Usage::IoBytes, size);
-        Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE).with(bytes)
-    })
+fn blocked_on_files(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let subject = contrast.subject(["waits", "wait"]);
+    let summary = format!("{subject} on files for {}.", contrast.compare_states(&[State::Io]));
+    let bytes = contrast.evidence("Read and written", Usage::IoBytes, size);
+    Some(Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE).with(bytes))
 }
 
 /// Files in the page cache keep a rank busy in the kernel, and brief waits are over before a sample sees them.
-fn copying(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
-    let min_s = lateness::MIN_SHARE * excess_s;
-    let has_grown = contrast.is_read(Usage::IoBytes)
-        && contrast.now(Usage::IoBytes) >= MIN_GROWTH * contrast.typical(Usage::IoBytes);
-    let is_in_kernel = contrast.extra(Usage::SystemCpu).max(0.0) + contrast.extra(Usage::Asleep) >= min_s;
-    let min_rate = if is_in_kernel { MIN_RATE_IN_KERNEL } else { MIN_RATE };
-    let fills_the_time = contrast.extra(Usage::IoBytes) >= min_rate * excess_s;
-    let is_idle = contrast.extra(Usage::SeenAsleep) >= min_s;
-    (has_grown && fills_the_time && !is_idle).then(|| {
+fn unseen(&Gain { contrast, state, seconds: offered_s }: &Gain) -> Option<Claim> {
+    let explains_s = match state {
+        State::Working => contrast.extra(Usage::SystemCpu),
+        _ if contrast.extra(Usage::SeenAsleep) >= COMPARABLE * offered_s => return None,
+        _ => offered_s,
+    };
+    // Over TCP, MPI reads and writes its messages with the same system calls.
+    let bytes = contrast.extra(Usage::IoBytes) - 2.0 * contrast.extra(Calls::BytesSent).max(0.0);
+    let has_grown = !matches!(contrast.typical, Typical::Nothing) && bytes >= COMPARABLE * contrast.now(Usage::IoBytes);
+    (contrast.is_read(Usage::IoBytes) && has_grown && bytes >= MIN_RATE * offered_s).then(|| {
         let subject = contrast.subject(["reads and writes", "read and write"]);
         let summary = format!("{subject} {}.", contrast.compare(Usage::IoBytes, size));
         let blocked = contrast.evidence("Time blocked", Usage::Asleep, seconds);
-        Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE).with(blocked.filter(|_| contrast.is_read(Usage::RunDelay)))
+        Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE)
+            .with(blocked.filter(|_| contrast.is_read(Usage::RunDelay)))
+            .with(contrast.evidence("CPU time in the kernel", Usage::SystemCpu, seconds))
+            .explaining(explains_s)
     })
 }
 
-fn on_all_ranks(run: &Run, window: &Window) -> Option<Condition> {
-    lateness::on_all_ranks(run, window, Usage::OnFile, MIN_BLOCKED, find)
+fn through_mpi(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let [now_s, before_s] = [contrast.now, contrast.before()?].map(|window| in_file_calls_s(contrast, window));
+    let step = contrast.run.each_step();
+    let summary = format!("MPI's file calls take {} {step}, against {} before.", seconds(now_s), seconds(before_s));
+    Some(Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE).explaining(now_s - before_s))
+}
+
+/// In each step, on the mean one of the ranks that make them.
+fn in_file_calls_s(contrast: &Contrast, window: &Window) -> f64 {
+    let run = contrast.run;
+    let of_files = run.history.functions.iter().filter(|(name, _)| run.job.function(**name).class == CallClass::File);
+    let times_s = of_files.map(|(_, counters)| {
+        let callers = counters.by_rank.iter().filter(|rank| rank.calls > 0.0).count().max(1);
+        window.sum(|bin| counters.time_s[bin]) / callers as f64
+    });
+    times_s.sum::<f64>() / window.steps
 }
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::testing::{AFTER, TestRun};
 
-    fn causes_with(amount: Usage, per_second: f64) -> Vec<String> {
+    fn causes_with(amounts: &[(Usage, f64)]) -> Vec<String> {
         let mut run = TestRun::with_late_rank();
-        run.usage(1, amount, AFTER, per_second);
+        for &(amount, per_second) in amounts {
+            run.usage(1, amount, AFTER, per_second);
+        }
         run.causes()
     }
 
     #[test]
-    fn a_late_rank_that_is_blocked_on_files_or_moves_many_bytes_does_io() {
-        assert_eq!(causes_with(Usage::OnFile, 0.5), ["io on [1]"]);
-        assert_eq!(causes_with(Usage::IoBytes, 1e8), ["io on [1]"]);
+    fn a_late_rank_that_is_blocked_on_files_or_copies_them_in_the_kernel_does_io() {
+        assert_eq!(causes_with(&[(Usage::Asleep, 0.5), (Usage::OnFile, 0.5)]), ["io on [1]"]);
+        assert_eq!(causes_with(&[(Usage::SystemCpu, 0.5), (Usage::IoBytes, 1e8)]), ["io on [1]"]);
     }
 
     #[test]
-    fn a_line_in_a_log_does_not_explain_the_time() {
-        assert_eq!(causes_with(Usage::IoBytes, 500.0), ["compute on [1]"]);
+    fn bytes_alone_do_not_explain_the_time() {
+        assert_eq!(causes_with(&[(Usage::Asleep, 0.5), (Usage::IoBytes, 500.0)]), ["off_cpu on [1]"]);
+        assert_eq!(causes_with(&[(Usage::IoBytes, 1e8)]), ["compute on [1]"]);
     }
 }

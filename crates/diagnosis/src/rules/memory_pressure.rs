@@ -2,8 +2,8 @@
 //!
 //! ## How it is detected
 //!
-//! The late ranks have at least one more major page fault for each 10 ms of their extra time, and spend a quarter of that time
-//! blocked or in the kernel. The evidence gives the host's available memory, swapping and pressure, as far as its kernel reports them.
+//! Stack samples find the late ranks in page faults. Or they are blocked, or in the kernel, with at least one more major fault for each
+//! 10 ms of that time. The evidence gives the host's available memory, swapping and pressure, as far as its kernel reports them.
 //!
 //! ## What to do
 //!
@@ -12,43 +12,41 @@
 
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::history::machines::OfHost;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
 use perfmpi_units::{amount, percent, size};
 
 use crate::cause::{Cause, EvidencePlot, Measure};
-use crate::claim::{Claim, Condition};
+use crate::claim::Claim;
 use crate::contrast::Contrast;
-use crate::evidence::lateness;
-use crate::rule::{Resource, Rule};
-use crate::run::Run;
+use crate::rule::{Gain, Rule};
 
 pub static CAUSE: Cause = Cause {
     condition: "Memory has been short",
     ..Cause::new("memory_pressure", EvidencePlot::new("faults", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[Rule::LateRanks(find), Rule::FromTheStart(Resource::Code, on_all_ranks)];
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::Faulting, State::Asleep, State::Working], find)];
 
 /// No device takes longer over a page fault.
 const MAX_FAULT_S: f64 = 0.01;
 
-/// Of the time, where no rank is later than the others.
-const MIN_FAULTING: f64 = 0.1;
-
 const ADVICE: &str = "Ask for more memory, run fewer ranks on a node, or hold less. If the node has room, the job's cgroup is the limit.";
 
-fn find(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
-    let blocked_or_in_kernel_s = contrast.extra(Usage::Asleep) + contrast.extra(Usage::SystemCpu).max(0.0);
-    let stalled_s = contrast.extra(Usage::InPageFault).max(blocked_or_in_kernel_s);
-    let has_enough_faults = contrast.extra(Usage::MajorFaults) * MAX_FAULT_S >= excess_s;
-    (has_enough_faults && stalled_s >= excess_s / 4.0).then(|| claim(contrast))
+fn find(&Gain { contrast, state, seconds }: &Gain) -> Option<Claim> {
+    let at_most_s = contrast.extra(Usage::MajorFaults) * MAX_FAULT_S;
+    let explains_s = match state {
+        State::Faulting => seconds,
+        State::Working => contrast.extra(Usage::SystemCpu).min(at_most_s),
+        _ => (seconds - contrast.extra(Usage::SeenAsleep).max(0.0)).min(at_most_s),
+    };
+    (at_most_s > 0.0).then(|| claim(contrast).explaining(explains_s))
 }
 
 fn claim(contrast: &Contrast) -> Claim {
     let faults = contrast.compare(Usage::MajorFaults, amount);
     let summary =
         format!("{} pages back from disk: major faults number {faults}.", contrast.subject(["fetches", "fetch"]));
-    let swapped_bytes = contrast.run.mean_per_second(&contrast.ranks, Usage::Swapped, &contrast.now);
+    let swapped_bytes = contrast.run.mean_per_second(&contrast.ranks, Usage::Swapped, contrast.now);
     let swapped = (swapped_bytes > 0.0).then(|| format!("Swapped out: {} a rank.", size(swapped_bytes)));
     Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE).with(swapped).with(memory_of_host(contrast))
 }
@@ -69,10 +67,6 @@ fn memory_of_host(contrast: &Contrast) -> Option<String> {
         [] => format!("{} {last}.", host.name),
         _ => format!("{} {}, and {last}.", host.name, others.join(", ")),
     })
-}
-
-fn on_all_ranks(run: &Run, window: &Window) -> Option<Condition> {
-    lateness::on_all_ranks(run, window, Usage::InPageFault, MIN_FAULTING, find)
 }
 
 #[cfg(test)]

@@ -3,9 +3,8 @@
 //!
 //! ## How it is detected
 //!
-//! - **As a change:** several ranks have extra time outside MPI, none more than three quarters of what the step has gained, and the
-//!   step has grown at least 1.15 times as much as their work has. Or the work is the same in all, and a
-//!   [replay](../diagnosis.md#how-much) with even steps wins back 40 % of the slowdown.
+//! - **As a change:** a [replay](../diagnosis.md#how-much) with even steps wins back more than it did. Or several ranks have extra time
+//!   outside MPI, and the step has gained more than any of them, and out of proportion to their work.
 //! - **From the start:** that replay saves 15 % of the time, or 30 % where ranks lack cores. Without single calls, even the
 //!   busiest rank waits for that long in the step's one collective.
 //!
@@ -18,36 +17,32 @@
 
 use perfmpi_analysis::breakdown::activity::Times;
 use perfmpi_analysis::counters::Calls;
-use perfmpi_analysis::history::Usage;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
 use perfmpi_units::{percent, seconds};
 
 use super::python_gc;
 use crate::cause::{Cause, EvidencePlot};
 use crate::claim::{Claim, Condition};
-use crate::contrast::{Change, Contrast};
-use crate::evidence::{cores, lateness, location};
-use crate::rule::{Resource, Rule};
-use crate::run::{Run, max};
+use crate::contrast::Contrast;
+use crate::evidence::{cores, location};
+use crate::rule::Rule;
+use crate::run::{COMPARABLE, Run, max};
 
 pub static CAUSE: Cause = Cause {
     condition: "Ranks have been late by turns",
+    may_be_intended: true,
     ..Cause::new(
         "moving_straggler",
         EvidencePlot::time_per_step("blame", "Blame in a step", "How long the others waited for one rank, on average."),
     )
 };
 
-/// For a slowdown, the driver asks `take_turns` and `has_become_uneven`.
-pub const RULES: &[Rule] = &[Rule::FromTheStart(Resource::Code, uneven_steps)];
+/// For a slowdown, the driver asks `replayed_gain_s` and `take_turns`.
+pub const RULES: &[Rule] = &[Rule::FromTheStart(uneven_steps)];
 
-/// Where ranks take turns, none is late by more than this share of the slowdown,
-const MAX_LATENESS: f64 = 0.75;
-/// and steps grow this much more than their work does.
+/// Where ranks take turns, steps grow this much more than their work does. With too few cores they grow in proportion.
 const MIN_DISPROPORTION: f64 = 1.15;
-
-/// The share of a slowdown that even steps must win back.
-const MIN_WON_BACK: f64 = 0.4;
 
 /// From the start, the share of the time that they must save. Ranks without cores are late by turns whatever their work.
 const MIN_SAVING: f64 = 0.15;
@@ -59,48 +54,40 @@ const MAX_BLAME: f64 = 0.8;
 const ADVICE: &str = "Even out the work within each step: batch inputs of like size together, and have all ranks do \
                       occasional work in the same step.";
 
-/// Whether the steps grew by more than the work of any rank, and out of proportion to it.
-pub fn take_turns(change: &Change) -> bool {
-    change.late.ranks.len() > 1
-        && change.late.excess_s() <= MAX_LATENESS * change.extra_s()
-        && change.factor() >= MIN_DISPROPORTION * change.late.growth()
+/// Whether the steps grew out of proportion to the work of these ranks, which has gained so much on each.
+pub fn take_turns(contrast: &Contrast, gain_s: f64) -> bool {
+    let growth = 1.0 + gain_s / contrast.typical(Calls::Outside);
+    contrast.before().is_some_and(|before| contrast.now.step_s() / before.step_s() >= MIN_DISPROPORTION * growth)
 }
 
-/// Whether the same work has come to fall unevenly on the steps.
-pub fn has_become_uneven(run: &Run, change: &Change) -> bool {
-    let wasted_s = |window: &Window| Some((1.0 - run.replay.with_even_steps(window.span)?) * window.step_s());
-    let Some((now_s, before_s)) = wasted_s(&change.now).zip(wasted_s(&change.before)) else { return false };
-    now_s - before_s >= MIN_WON_BACK * change.extra_s()
+/// What each step has gained by the work falling less evenly on the steps. It needs single calls.
+pub fn replayed_gain_s(all: &Contrast) -> Option<f64> {
+    let run = all.run;
+    let wasted_s = |window: &Window| Some((1.0 - run.replay.with_even_steps(run.replayable(window)?)?) * window.step_s());
+    Some(wasted_s(all.now)? - wasted_s(all.before()?)?)
 }
 
 /// No line has gained time, so the place is the one that has most.
-pub fn of_uneven_work(run: &Run, change: &Change) -> Claim {
-    location::located(&Contrast::alone(run, run.all_ranks(), &change.now), claim(&change.of_ranks(run.all_ranks())))
+pub fn of_uneven_work(all: &Contrast) -> Claim {
+    location::located(&Contrast::alone(all.run, all.ranks.clone(), all.now), None, claim(all))
 }
 
-pub fn claim(contrast: &Contrast) -> Claim {
+/// For ranks whose extra work or sleep turns out to come by turns.
+pub fn in_place_of(contrast: &Contrast, of_mean_rank: &Claim) -> Claim {
+    claim(contrast).at(of_mean_rank.place).with([format!("On average: {}", of_mean_rank.summary)])
+}
+
+fn claim(contrast: &Contrast) -> Claim {
     let Contrast { run, ranks, now, .. } = contrast;
-    let busiest_s = max(ranks.iter().map(|&rank| run.per_step(rank, Calls::Outside, now)));
-    let summary = format!(
-        "A different rank is late each step, among {}: a step takes {}, though none is outside MPI for more than {} of it.",
-        run.name(ranks),
-        seconds(now.step_s()),
-        seconds(busiest_s)
-    );
+    let summary =
+        format!("A different rank is late each step, among {}, and a step lasts as long as its slowest rank.", run.name(ranks));
     let most_blame = max(run.blame(now));
     let blame = (most_blame > 0.0).then(|| format!("No rank causes more than {} of the waiting.", percent(most_blame)));
-    Claim::new(&CAUSE, ranks, summary, ADVICE).with(blame).with(time_asleep(contrast))
-}
-
-fn time_asleep(contrast: &Contrast) -> Option<String> {
-    let min_s = lateness::MIN_SHARE * contrast.excess_s().max(0.05 * contrast.now.step_s());
-    // Only the run delay tells sleep from waiting for a core, and some kernels do not give it.
-    let title = if contrast.is_read(Usage::RunDelay) { "Time asleep" } else { "Time asleep or without a core" };
-    contrast.evidence(title, Usage::Asleep, seconds).filter(|_| contrast.extra(Usage::Asleep) >= min_s)
+    Claim::new(&CAUSE, ranks, summary, ADVICE).with(blame)
 }
 
 fn uneven_steps(run: &Run, window: &Window) -> Option<Condition> {
-    let by_replay = run.replay.with_even_steps(window.span).map(|remains| 1.0 - remains);
+    let by_replay = run.replayable(window).and_then(|span| run.replay.with_even_steps(span)).map(|remains| 1.0 - remains);
     let saving = by_replay.or_else(|| saving_by_counters(run, window))?.min(cores::max_saving(run, window, |_| 1.0));
     let min_saving = if run.is_oversubscribed(window) { MIN_SAVING_IF_OVERSUBSCRIBED } else { MIN_SAVING };
     let other_ranks = run.ranks().len() - 1;
@@ -108,20 +95,22 @@ fn uneven_steps(run: &Run, window: &Window) -> Option<Condition> {
         return None;
     }
     let contrast = Contrast::alone(run, run.all_ranks(), window);
-    if let Some(claim) = python_gc::find(&contrast, saving * window.step_s() / other_ranks as f64) {
-        let collecting = run.mean_per_second(&contrast.ranks, Usage::Collecting, window);
-        return Some(Condition { claim: location::located(&contrast, claim), saving: Some(saving + collecting) });
+    // While one rank collects, each of the others waits.
+    let collecting = contrast.states_now()[State::CollectingGarbage] / window.step_s();
+    if collecting * other_ranks as f64 >= COMPARABLE * saving {
+        let claim = location::located(&contrast, Some(State::CollectingGarbage), python_gc::claim(&contrast));
+        return Some(Condition { claim, saving: Some(saving + collecting) });
     }
     let even_step = seconds((1.0 - saving) * window.step_s());
     let claim = claim(&contrast)
         .with([format!("With the same work spread evenly over the steps, one would take {even_step}.")]);
-    Some(Condition { claim: location::located(&contrast, claim), saving: Some(saving) })
+    Some(Condition { claim: location::located(&contrast, None, claim), saving: Some(saving) })
 }
 
 /// If even the busiest rank waits in the one collective that each step ends in, they must be taking turns.
 fn saving_by_counters(run: &Run, window: &Window) -> Option<f64> {
     let waiting = |rank| run.waited_s(rank, Times::EstimatedCollectiveWait, window) / window.seconds;
-    let has_one_call = run.mean_per_step(&run.all_ranks(), Calls::Count, window) < 1.5;
+    let has_one_call = run.mean_per_step(&run.all_ranks(), Calls::Count, window).round() <= 1.0;
     (has_one_call && !run.is_oversubscribed(window)).then(|| run.ranks().map(waiting).fold(1.0, f64::min))
 }
 

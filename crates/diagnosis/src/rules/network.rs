@@ -1,11 +1,11 @@
-//! Transfers of the same size take longer than they did, and no rank is late.
+//! Transfers of the same size take longer than they did.
 //!
 //! ## How it is detected
 //!
-//! For each function and size, the quickest call on any rank has had to wait least, so it shows the transfer alone. Those
-//! times have risen by 35 % of the slowdown. Where single calls were kept, the time after all partners had
-//! arrived counts too, which also catches one slow link among many; if ranks lack cores, the quickest calls must bear it out. Calls that make communicators move no data of the program's, and are
-//! left out.
+//! It is offered the time that all ranks have gained inside MPI, beyond waiting for late ones. For each function and size, the quickest
+//! call on any rank has had to wait least, so it shows the transfer alone. Where single calls were kept, a replay on an ideal
+//! network counts too, which also catches one slow link among many; if ranks lack cores, the quickest calls must bear it out.
+//! Calls that make communicators move no data of the program's, and are left out.
 //!
 //! A network that is slow from the start gives no finding. It shows as a low transfer efficiency.
 //!
@@ -14,20 +14,17 @@
 //! Have the links and switches of these hosts checked for errors and for other jobs' traffic, or run on other nodes. On one
 //! host, check which transport MPI uses, the memory bandwidth, and any reduction function of your own.
 
-use std::collections::BTreeMap;
-
-use perfmpi_analysis::axis;
-use perfmpi_analysis::ids::{Bin, Rank};
-use perfmpi_analysis::steps::Window;
-use perfmpi_dataset::{CallClass, Name, tables};
-use perfmpi_units::{Unit, binary_bytes, seconds};
+use perfmpi_analysis::ids::Rank;
+use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
+use perfmpi_units::{Unit, seconds};
 
 use crate::cause::{Cause, EvidencePlot, Measure, evidence_metric};
 use crate::claim::Claim;
-use crate::contrast::Change;
-use crate::evidence::slowest_call;
-use crate::rule::{Rule, Stage};
-use crate::run::{Run, max, mean};
+use crate::contrast::Contrast;
+use crate::evidence::{quickest_calls, slowest_call};
+use crate::rule::{Gain, Rule};
+use crate::run::{Run, max};
 
 const IN_MPI: Measure = Measure::RestOfStep(
     "compute",
@@ -36,124 +33,48 @@ const IN_MPI: Measure = Measure::RestOfStep(
 
 pub static CAUSE: Cause = Cause { is_general: true, ..Cause::new("network", EvidencePlot::new("transfer", IN_MPI)) };
 
-pub const RULES: &[Rule] = &[Rule::Slowdown(Stage::Speed, find)];
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::Transferring], find)];
 
-const MIN_EXPLAINED: f64 = 0.35;
+/// With too few cores, a transfer also holds the wait for one. The quickest calls must then show this share of the time.
+const BORNE_OUT: f64 = 0.1;
 
-/// Calls of one function and size.
-#[derive(Default)]
-struct SizeClass {
-    /// The shortest on any rank, which has had to wait least.
-    shortest_s: BTreeMap<Bin, f64>,
-    /// During the slowdown.
-    calls: BTreeMap<Rank, f64>,
+/// A link slows the ranks at both its ends, but a rank with several links is slowed for longer.
+const AT_AN_END: f64 = 0.25;
+
+fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
+    let (run, now, before) = (contrast.run, contrast.now, contrast.before()?);
+    let quickest = quickest_calls::measure(run, now, before);
+    let by_quickest_s = max(quickest.slower_s.iter().copied());
+    let is_in_messages = slowest_call::find(contrast).is_some_and(|call| run.moves_messages(call.function));
+    let may_replay = is_in_messages && (!run.is_oversubscribed(now) || by_quickest_s >= BORNE_OUT * offered_s);
+    let replayed = may_replay.then(|| replayed(contrast, before)).flatten();
+
+    let slower_s = |rank: Rank| replayed.as_ref().map_or(0.0, |it| it.by_rank_s[rank]).max(quickest.slower_s[rank]);
+    let ranks = run.top_ranks(slower_s, AT_AN_END);
+    let explains_s = replayed.as_ref().map_or(0.0, |it| it.of_step_s).max(by_quickest_s);
+    let longer = seconds(explains_s.min(offered_s));
+    let summary = format!("Transfers of the same size take {longer} longer {} on {}.", run.each_step(), run.name(&ranks));
+    let ideal = replayed.map(|it| format!("On an ideal network, a step would be {} shorter.", seconds(it.now_s)));
+    Some(Claim::new(&CAUSE, &ranks, summary, advice(run)).with(quickest.evidence).with(ideal).explaining(explains_s))
 }
 
-impl SizeClass {
-    fn median_s(&self, window: &Window) -> Option<f64> {
-        let mut times: Vec<f64> =
-            self.shortest_s.range(window.bins.start..window.bins.end).map(|(_, &it)| it).collect();
-        times.sort_by(f64::total_cmp);
-        times.get(times.len() / 2).copied()
-    }
+/// In each step.
+struct Replayed {
+    /// What transfers cost now, and how much of that is new.
+    now_s: f64,
+    of_step_s: f64,
+    /// What each rank has gained in calls after all its partners had arrived.
+    by_rank_s: Vec<f64>,
 }
 
-/// What the quickest calls say of the transfers.
-struct Quickest {
-    /// By rank: what its transfers take in a step beyond what they did.
-    slower_s: Vec<f64>,
-    /// On the calls that have lost most.
-    evidence: Option<String>,
-}
-
-fn moves_messages(run: &Run, function: Name) -> bool {
-    use CallClass::{Communicator, Datatype, File, Other, Spawn};
-    !matches!(run.job.function(function).class, Communicator | Datatype | File | Spawn | Other)
-}
-
-fn size_classes(run: &Run, now: &Window) -> BTreeMap<(Name, u64), SizeClass> {
-    let mut classes: BTreeMap<(Name, u64), SizeClass> = BTreeMap::new();
-    run.scan(|size: &tables::Size| {
-        let Some((rank, shortest_ns)) = run.job.rank(size.process).zip(size.shortest_ns) else { return };
-        if !moves_messages(run, size.function) {
-            return;
-        }
-        let class = classes.entry((size.function, size.min_bytes)).or_default();
-        for (bin, share) in run.history.axis.spread((size.start_ns, size.end_ns)) {
-            let shortest_s = class.shortest_s.entry(bin).or_insert(f64::MAX);
-            *shortest_s = shortest_s.min(axis::seconds(shortest_ns));
-            if now.bins.contains(bin) {
-                *class.calls.entry(rank).or_default() += size.calls as f64 * share;
-            }
-        }
-    });
-    classes
-}
-
-fn quickest_calls(run: &Run, change: &Change) -> Quickest {
-    let mut quickest = Quickest { slower_s: vec![0.0; run.ranks().len()], evidence: None };
-    let mut most_lost_s = 0.0;
-    for ((function, bytes), class) in size_classes(run, &change.now) {
-        let Some((now_s, before_s)) = class.median_s(&change.now).zip(class.median_s(&change.before)) else { continue };
-        for (&rank, calls) in &class.calls {
-            quickest.slower_s[rank] += (now_s - before_s) * calls / change.now.steps;
-        }
-        let lost_s = (now_s - before_s) * class.calls.values().sum::<f64>();
-        if lost_s > most_lost_s {
-            most_lost_s = lost_s;
-            quickest.evidence = Some(format!(
-                "Even the quickest {function} of about {} takes {}, against {} before.",
-                binary_bytes(bytes),
-                seconds(now_s),
-                seconds(before_s)
-            ));
-        }
-    }
-    quickest
-}
-
-/// Now and before, by rank: the time in each step after all partners had arrived. It needs single calls.
-fn measured_transfers(run: &Run, change: &Change, quickest: &Quickest) -> Option<(Vec<f64>, Vec<f64>)> {
-    // With too few cores, a transfer also holds the wait for one, so the quickest calls must bear it out.
-    let is_borne_out = max(quickest.slower_s.iter().copied()) >= MIN_EXPLAINED / 3.0 * change.extra_s();
-    let is_in_messages = slowest_call::find(run, change).is_some_and(|call| moves_messages(run, call.function));
-    if !is_in_messages || (run.is_oversubscribed(&change.now) && !is_borne_out) {
-        return None;
-    }
-    let transfer_s = |window: &Window| {
-        let shares = run.replay.measured(window.span, run.ranks().len())?;
-        Some(shares.iter().map(|shares| shares.transfer * window.step_s()).collect())
-    };
-    transfer_s(&change.now).zip(transfer_s(&change.before))
-}
-
-fn find(run: &Run, change: &Change) -> Option<Claim> {
-    if change.has_late_rank() {
-        return None;
-    }
-    let quickest = quickest_calls(run, change);
-    let measured = measured_transfers(run, change, &quickest);
-    let slower_s = |rank: Rank| match &measured {
-        Some((now_s, before_s)) => quickest.slower_s[rank].max(now_s[rank] - before_s[rank]),
-        None => quickest.slower_s[rank],
-    };
-    if max(run.ranks().map(slower_s)) < MIN_EXPLAINED * change.extra_s() {
-        return None;
-    }
-    let ranks = run.top_ranks(slower_s, 0.25);
-    let mean_time = |time_s: &dyn Fn(Rank) -> f64| seconds(mean(ranks.iter().map(|&rank| time_s(rank))));
-    let summary = format!(
-        "Transfers of the same size take {} longer in each step on {}, with nobody late.",
-        mean_time(&slower_s),
-        run.name(&ranks)
-    );
-    let after_arrival = measured.as_ref().map(|(now_s, before_s)| {
-        let now = mean_time(&|rank| now_s[rank]);
-        let before = mean_time(&|rank| before_s[rank]);
-        format!("Time in MPI after all partners have arrived: {now} a step, against {before} before.")
-    });
-    let claim = Claim::new(&CAUSE, &ranks, summary, advice(run)).with(quickest.evidence).with(after_arrival);
-    Some(slowest_call::added_to(run, change, claim))
+fn replayed(contrast: &Contrast, before: &Window) -> Option<Replayed> {
+    let (run, now) = (contrast.run, contrast.now);
+    let cost_s = |window: &Window| Some((1.0 - run.replay.on_ideal_network(run.replayable(window)?)?) * window.step_s());
+    let measured = |window: &Window| run.replay.measured(window.span, run.ranks().len());
+    let shares = measured(now)?.into_iter().zip(measured(before)?);
+    let by_rank_s = shares.map(|(new, old)| new.transfer * now.step_s() - old.transfer * before.step_s()).collect();
+    let now_s = cost_s(now)?;
+    Some(Replayed { now_s, of_step_s: now_s - cost_s(before)?, by_rank_s })
 }
 
 fn advice(run: &Run) -> &'static str {
@@ -166,6 +87,8 @@ fn advice(run: &Run) -> &'static str {
 
 #[cfg(test)]
 mod tests {
+
+    use perfmpi_dataset::{Name, tables};
 
     use super::*;
     use crate::testing::{SECOND, TestRun};

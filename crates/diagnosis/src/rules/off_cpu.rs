@@ -2,12 +2,12 @@
 //!
 //! ## How it is detected
 //!
-//! Time asleep is what the main thread's CPU time and run-queue delay leave of the wall time. It accounts for half of the
-//! ranks' extra time, after taking off what their other threads computed meanwhile. The evidence says if child processes were
+//! Time asleep is what the main thread's CPU time and run-queue delay leave of the wall time. What is seen to be spent on files
+//! or page faults is taken off, and so is what the rank's other threads computed meanwhile. The evidence says if child processes were
 //! busy. Sleep between polls that find nothing is waiting for another rank, and does not count.
 //! Where the kernel gives no run-queue delay, the finding says "sleeps or lacks a core".
 //!
-//! All ranks sleeping for 30 % of the time from the start is a note, and is left out on nodes with GPUs, where it is usual.
+//! All ranks sleeping for half of the time from the start is a note, and is left out on nodes with GPUs, where it is usual.
 //!
 //! ## What to do
 //!
@@ -15,17 +15,17 @@
 //! batch while the step runs.
 
 use perfmpi_analysis::history::Usage;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
 
 use crate::cause::{Cause, EvidencePlot};
-use crate::claim::{Claim, Condition};
-use crate::contrast::Contrast;
-use crate::evidence::lateness;
-use crate::rule::{Resource, Rule};
-use crate::run::Run;
+use crate::claim::Claim;
+use crate::contrast::{Contrast, Typical};
+use crate::rule::{Gain, Rule};
+use crate::run::COMPARABLE;
 
 pub static CAUSE: Cause = Cause {
     condition: "Sleep has cost time",
+    may_be_intended: true,
     is_normal_in_notebooks: true,
     ..Cause::new(
         "off_cpu",
@@ -33,27 +33,30 @@ pub static CAUSE: Cause = Cause {
     )
 };
 
-/// For late ranks, the driver asks `find` after the rules that say what a rank is blocked on.
-pub const RULES: &[Rule] = &[Rule::FromTheStart(Resource::Code, on_all_ranks)];
+const STATES: &[State] = &[State::Asleep, State::WaitingForHelper];
 
-/// Of the time, where all ranks sleep.
-const MIN_ASLEEP: f64 = 0.3;
+pub const RULES: &[Rule] = &[Rule::Gain(STATES, find)];
 
-pub fn find(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
-    // A main thread that sleeps while its own pool works is computing.
-    let idle_s = contrast.extra(Usage::Asleep) - contrast.extra(Usage::ThreadsCpu).max(0.0);
-    (contrast.is_read(Usage::Asleep) && idle_s >= excess_s / 2.0).then(|| claim(contrast, excess_s))
+fn find(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
+    let claim = claim(contrast, seconds);
+    if !matches!(contrast.typical, Typical::Nothing) {
+        return Some(claim);
+    }
+    let run = contrast.run;
+    let may_wait_for_gpus = !run.history.machines.gpus.is_empty();
+    let is_notable = run.are_all(&contrast.ranks) && seconds >= COMPARABLE * contrast.now.step_s();
+    (is_notable && !may_wait_for_gpus).then_some(Claim { is_note: true, ..claim })
 }
 
-fn claim(contrast: &Contrast, excess_s: f64) -> Claim {
+fn claim(contrast: &Contrast, seconds: f64) -> Claim {
     // Only the run delay tells sleep from waiting for a core, and some kernels do not give it.
     let subject = if contrast.is_read(Usage::RunDelay) {
         contrast.subject(["sleeps", "sleep"])
     } else {
         contrast.subject(["sleeps or lacks a core", "sleep or lack a core"])
     };
-    let summary = format!("{subject}{} for {}.", contrast.run.outside_mpi(), contrast.compare_time(Usage::Asleep));
-    let are_children_busy = contrast.now(Usage::ChildrenCpu) >= lateness::MIN_SHARE * excess_s;
+    let summary = format!("{subject}{} for {}.", contrast.run.outside_mpi(), contrast.compare_states(STATES));
+    let are_children_busy = contrast.now(Usage::ChildrenCpu) >= COMPARABLE * seconds;
     let advice = if are_children_busy {
         "The rank waits for its busy child processes. Give the loader more workers, or less to do."
     } else {
@@ -62,14 +65,6 @@ fn claim(contrast: &Contrast, excess_s: f64) -> Claim {
     let children = are_children_busy
         .then(|| format!("CPU time of child processes: {}.", contrast.compare_time(Usage::ChildrenCpu)));
     Claim::new(&CAUSE, &contrast.ranks, summary, advice).with(children)
-}
-
-fn on_all_ranks(run: &Run, window: &Window) -> Option<Condition> {
-    let may_wait_for_gpus = !run.history.machines.gpus.is_empty();
-    if may_wait_for_gpus || !run.are_all(&lateness::most_affected(run, Usage::SeenAsleep, window)) {
-        return None;
-    }
-    lateness::on_all_ranks(run, window, Usage::SeenAsleep, MIN_ASLEEP, find)
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 //!
 //! ## How it is detected
 //!
-//! Each stack sample also reads whether the interpreter is collecting. Those samples account for 40 % of the late ranks' extra
-//! time, or from the start for 10 % of all the time. `where` is the line that the collector interrupted most: the one that
+//! Each stack sample also reads whether the interpreter is collecting. The finding has the time of those samples.
+//! `where` is the line that the collector interrupted most: the one that
 //! allocates, or that calls `gc.collect()`. Freeing by reference count is not seen here, and counts as [`compute`](compute.md).
 //!
 //! ## What to do
@@ -12,60 +12,47 @@
 //! Call `gc.freeze()` once set-up is done, and keep data in arrays rather than in many small objects. Or call `gc.disable()`,
 //! and `gc.collect()` on all ranks in the same step, now and then.
 
-use perfmpi_analysis::history::Usage;
-use perfmpi_analysis::steps::Window;
+use perfmpi_analysis::states::State;
 use perfmpi_units::percent;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
-use crate::claim::{Claim, Condition};
+use crate::claim::Claim;
 use crate::contrast::Contrast;
-use crate::evidence::lateness;
-use crate::rule::{Resource, Rule};
-use crate::run::Run;
+use crate::rule::{Gain, Rule};
 
 pub static CAUSE: Cause = Cause {
     condition: "Garbage collection has cost time",
     ..Cause::new("python_gc", EvidencePlot::new("gc", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[Rule::LateRanks(find), Rule::FromTheStart(Resource::Code, on_all_ranks)];
-
-/// Of the time, where no rank is later than the others.
-const MIN_COLLECTING: f64 = 0.1;
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::CollectingGarbage], |&Gain { contrast, .. }| Some(claim(contrast)))];
 
 const ADVICE: &str = "Call gc.freeze() after set-up, and keep fewer objects alive. Or call gc.disable(), and gc.collect() \
                       on all ranks in the same step.";
 
-pub fn find(contrast: &Contrast, excess_s: f64) -> Option<Claim> {
-    (contrast.extra(Usage::Collecting) >= lateness::MIN_SHARE * excess_s).then(|| claim(contrast))
-}
-
-fn claim(contrast: &Contrast) -> Claim {
+pub fn claim(contrast: &Contrast) -> Claim {
     let name = contrast.run.name(&contrast.ranks);
-    let summary = format!("Python's garbage collector stops {name} for {}.", contrast.compare_time(Usage::Collecting));
-    let share = percent((contrast.now(Usage::Collecting) / contrast.now.step_s()).min(1.0));
-    let claim = Claim { is_in_collector: true, ..Claim::new(&CAUSE, &contrast.ranks, summary, ADVICE) };
-    claim.with([format!("It is at work in {share} of the stack samples.")])
-}
-
-fn on_all_ranks(run: &Run, window: &Window) -> Option<Condition> {
-    lateness::on_all_ranks(run, window, Usage::Collecting, MIN_COLLECTING, find)
+    let time = contrast.compare_states(&[State::CollectingGarbage]);
+    let share = percent(contrast.states_now()[State::CollectingGarbage] / contrast.now.step_s());
+    Claim::new(&CAUSE, &contrast.ranks, format!("Python's garbage collector stops {name} for {time}."), ADVICE)
+        .with([format!("That is {share} of the time.")])
 }
 
 #[cfg(test)]
 mod tests {
 
-    use super::*;
+    use perfmpi_analysis::history::Usage;
+
     use crate::testing::{AFTER, TestRun};
 
     #[test]
     fn the_collector_must_account_for_the_extra_time() {
         let causes = |collecting| {
             let mut run = TestRun::with_late_rank();
-            run.usage(1, Usage::Collecting, AFTER, collecting);
+            run.usage(1, Usage::Collecting, AFTER, collecting).usage(1, Usage::SeenOutside, AFTER, 0.75);
             run.causes()
         };
-        assert_eq!(causes(0.4), ["python_gc on [1]"]);
-        assert_eq!(causes(0.1), ["compute on [1]"]);
+        assert_eq!(causes(0.5), ["python_gc on [1]"]);
+        assert_eq!(causes(0.05), ["compute on [1]"]);
     }
 }

@@ -3,7 +3,7 @@
 //! ## How it is detected
 //!
 //! perfmpi's own thread sleeps between two samples. If it wakes a second or more too late, the whole process was not running.
-//! A command without MPI is also seen to be stopped. That time, less any that the rank lacked a core, accounts for half of the slowdown.
+//! A command without MPI is also seen to be stopped. The finding has that time, less any in which the rank lacked a core.
 //!
 //! The finding is always a note, since the program is not at fault. A job that is still stopped is [`stalled`](stalled.md).
 //!
@@ -12,36 +12,25 @@
 //! Nothing, if the pause was meant. Otherwise ask the scheduler why it suspended the job, or use a partition without preemption.
 
 use perfmpi_analysis::history::Usage;
+use perfmpi_analysis::states::State;
 use perfmpi_units::seconds;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
-use crate::contrast::Change;
-use crate::rule::{Rule, Stage};
-use crate::run::{Run, max};
+use crate::rule::{Gain, Rule};
+use crate::run::max;
 
 pub static CAUSE: Cause = Cause::new("suspended", EvidencePlot::new("suspended", Measure::Mean));
 
-pub const RULES: &[Rule] = &[Rule::Slowdown(Stage::Starvation, find)];
-
-const MIN_EXPLAINED: f64 = 0.5;
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::Stopped], find)];
 
 const ADVICE: &str = "Nothing in the program needs to change. If the pause was not meant, ask the scheduler for its reason.";
 
-fn find(run: &Run, change: &Change) -> Option<Claim> {
-    let extra_s = |rank| {
-        let [before_s, now_s] = change.per_step(run, rank, Usage::Suspended);
-        // A rank that lacks a core wakes late too.
-        let [delay_before_s, delay_s] = change.per_step(run, rank, Usage::RunDelay);
-        now_s - before_s - (delay_s - delay_before_s).max(0.0)
-    };
-    if max(run.ranks().map(extra_s)) < MIN_EXPLAINED * change.extra_s() {
-        return None;
-    }
-    let ranks = run.top_ranks(extra_s, 0.5);
+fn find(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let (run, ranks) = (contrast.run, &contrast.ranks);
     let longest_s = max(ranks.iter().map(|&rank| run.sum(rank, Usage::Suspended, &run.steady)));
-    let summary = format!("{} suspended from outside, for {} in all.", run.subject(&ranks, ["was", "were"]), seconds(longest_s));
-    Some(Claim { is_note: true, ..Claim::new(&CAUSE, &ranks, summary, ADVICE) })
+    let summary = format!("{} suspended from outside, for {} in all.", run.subject(ranks, ["was", "were"]), seconds(longest_s));
+    Some(Claim { is_note: true, ..Claim::new(&CAUSE, ranks, summary, ADVICE) })
 }
 
 #[cfg(test)]

@@ -2,8 +2,9 @@
 //!
 //! ## How it is detected
 //!
-//! It is what remains when every other rule has declined. The evidence says how the time divides between MPI and the rest, and
-//! which function gained most. Examples are a callback that runs inside MPI, and slow MPI-IO.
+//! It is what is left of a slowdown once every rule has taken its seconds. Beside other causes, it is reported if it is over a
+//! third of the whole. The evidence says how the time divides between MPI and the rest, and which function gained most.
+//! Examples are a callback that runs inside MPI, and a rank of which there are no samples.
 //!
 //! ## What to do
 //!
@@ -11,13 +12,12 @@
 //! few single calls, record again with `PERFMPI_DETAIL=all`.
 
 use perfmpi_analysis::counters::Calls;
-use perfmpi_units::{percent, seconds};
+use perfmpi_units::seconds;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
-use crate::contrast::Change;
+use crate::contrast::Contrast;
 use crate::rule::Rule;
-use crate::run::Run;
 
 pub static CAUSE: Cause = Cause {
     is_general: true,
@@ -25,22 +25,20 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("unexplained", EvidencePlot::new("wait", Measure::Track("split")))
 };
 
-/// The driver names it when every rule has declined.
+/// The driver names it for the seconds that no rule has taken.
 pub const RULES: &[Rule] = &[];
 
-const SUMMARY: &str = "No rank is late by enough, the messages are as they were, and nothing piles up.";
 const ADVICE: &str =
     "Compare the two stretches with perfreport --from and --to, and record again with PERFMPI_DETAIL=all.";
 
-pub fn claim(run: &Run, change: &Change) -> Claim {
-    let ranks = run.all_ranks();
-    let split = format!(
-        "The average rank is outside MPI for {} a step, against {} before, and inside for {} of the time.",
-        seconds(run.mean_per_step(&ranks, Calls::Outside, &change.now)),
-        seconds(run.mean_per_step(&ranks, Calls::Outside, &change.before)),
-        percent(run.mean_per_second(&ranks, Calls::Mpi, &change.now).min(1.0))
-    );
-    Claim::new(&CAUSE, &[], SUMMARY.into(), ADVICE).with(run.job.uses_mpi.then_some(split))
+pub fn claim(all: &Contrast, rest_s: f64, has_other_causes: bool) -> Claim {
+    let more = if has_other_causes { "another " } else { "" };
+    let summary = format!("Nothing that was measured explains {more}{} {}.", seconds(rest_s), all.run.each_step());
+    let split = [
+        format!("The average rank is outside MPI for {}.", all.compare_time(Calls::Outside)),
+        format!("It is inside for {}.", all.compare_time(Calls::Mpi)),
+    ];
+    Claim::new(&CAUSE, &[], summary, ADVICE).with(all.run.job.uses_mpi.then(|| split.join(" ")))
 }
 
 #[cfg(test)]

@@ -121,7 +121,7 @@ impl<'a> PageReport<'a> {
             summary: &report.summary,
             steps_sentence: job::steps_sentence(report),
             warnings: &report.warnings,
-            all_clear: report.all_clear,
+            all_clear: report.all_clear.as_deref(),
             findings: &report.findings,
             evidence_plots: explorer.evidence_plots()?,
             suspects: explorer.suspects(),

@@ -116,7 +116,7 @@ fn draw_verdict(flow: &mut Flow, report: &Report) {
 
 fn draw_findings(flow: &mut Flow, report: &Report, evidence_plots: &[EvidencePlots]) {
     flow.heading("Findings");
-    if let Some(sentence) = report.all_clear {
+    if let Some(sentence) = &report.all_clear {
         flow.paragraph("", sentence);
     }
     for (index, (finding, plots)) in report.findings.iter().zip(evidence_plots).enumerate() {

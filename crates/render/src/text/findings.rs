@@ -8,7 +8,7 @@ use crate::document::Document;
 use crate::sections::findings::{details, shows_evidence};
 
 pub fn print(document: &mut PlainText, report: &Report) {
-    if let Some(sentence) = report.all_clear {
+    if let Some(sentence) = &report.all_clear {
         document.paragraph("", sentence);
         document.line("");
     }

@@ -13,6 +13,9 @@ use perfmpi_dataset::Sample;
 use perfmpi_dataset::tables::ProcessSample;
 use perfmpi_units::Unit;
 
+/// The history of a long run has far more bins than a page can draw.
+pub const MAX_HISTORY_BINS: usize = 240;
+
 struct RankBin {
     split: Split,
     blamed_s: f64,
@@ -167,8 +170,9 @@ pub fn all(scope: &Scope, breakdown: &Breakdown, history: &History) -> Vec<Layer
         }
     }
     from_usage.push(sampled_layer(scope, CHILDREN_CPU, |rank| &breakdown.usage[rank].children_cpu));
+    let (axis, groups) = history.axis.coarsened(MAX_HISTORY_BINS);
     let from_history =
-        FROM_HISTORY.map(|(metric, source)| layer(scope, metric, &history.axis, |rank| source.rank(history, rank)));
+        FROM_HISTORY.map(|(metric, source)| layer(scope, metric, &axis, |rank| source.rank(history, rank, &groups)));
     let is_read = |layer: &Layer| layer.values.iter().any(Option::is_some);
     let is_used = |layer: &Layer| leaves_zero(layer) || layer.metric.key == "gpu" && is_read(layer);
     // The map needs some layer, if only an empty one.
@@ -199,33 +203,31 @@ fn layer(scope: &Scope, metric: Metric, axis: &Axis, rank: impl Fn(Rank) -> Vec<
 }
 
 impl FromHistory {
-    fn rank(self, history: &History, rank: Rank) -> Vec<Option<f64>> {
-        let (used, machines) = (|amount, bin| history.usage.get(rank, amount, bin), &history.machines);
+    fn rank(self, history: &History, rank: Rank, groups: &[Bins]) -> Vec<Option<f64>> {
+        let (used, machines) = (|amount, bins| history.usage.sum(rank, amount, bins), &history.machines);
         let holds = |&gpu: &GpuId| matches!(self, Self::Gpu(_)) && machines.gpus[gpu].holders.contains(&rank);
         let (held, mut backlog): (Vec<GpuId>, _) = (GpuId::all(machines.gpus.len()).filter(holds).collect(), 0.0);
-        let value = |bin: Bin| {
-            let alive_s = Some(history.calls.get(rank, Calls::Alive, bin)).filter(|&alive_s| alive_s > 0.0)?;
+        let value = |&bins: &Bins| {
+            let alive_s = Some(history.calls.sum(rank, Calls::Alive, bins)).filter(|&alive_s| alive_s > 0.0)?;
             match self {
-                Self::Calls => Some(history.calls.get(rank, Calls::Count, bin) / alive_s),
+                Self::Calls => Some(history.calls.sum(rank, Calls::Count, bins) / alive_s),
                 Self::Sampled(Usage::Asleep) if !history.usage.is_read(rank, Usage::RunDelay) => None,
                 Self::Alive([Usage::Collecting]) if !history.usage.is_read(rank, Usage::Collecting) => None,
-                Self::Sampled(amount) => history.usage.reading(rank, [amount, Usage::Sampled], Bins::only(bin)),
-                Self::Alive(amounts) => Some(amounts.iter().map(|&amount| used(amount, bin)).sum::<f64>() / alive_s),
+                Self::Sampled(amount) => history.usage.reading(rank, [amount, Usage::Sampled], bins),
+                Self::Alive(amounts) => Some(amounts.iter().map(|&amount| used(amount, bins)).sum::<f64>() / alive_s),
                 Self::Backlog => {
-                    backlog += used(Usage::Inbound, bin) - used(Usage::Received, bin);
-                    let behind = used(Usage::CollectivesBehind, bin) / alive_s;
-                    (history.axis.bin(bin).1 <= history.pairs_until_ns).then_some((backlog + behind).round())
+                    backlog += used(Usage::Inbound, bins) - used(Usage::Received, bins);
+                    let behind = used(Usage::CollectivesBehind, bins) / alive_s;
+                    (history.axis.bin(bins.last()).1 <= history.pairs_until_ns).then_some((backlog + behind).round())
                 }
-                Self::Probe => {
-                    Some(history.usage.ratio(rank, [Usage::LogOfProbes, Usage::Probes], Bins::only(bin))?.exp() / 1e9)
-                }
+                Self::Probe => Some(history.usage.ratio(rank, [Usage::LogOfProbes, Usage::Probes], bins)?.exp() / 1e9),
                 Self::Gpu(ratio) => {
-                    let levels = held.iter().filter_map(|&gpu| machines.of_gpus.ratio(gpu, ratio, Bins::only(bin)));
+                    let levels = held.iter().filter_map(|&gpu| machines.of_gpus.ratio(gpu, ratio, bins));
                     mean(levels.map(|level| level as f32)).map(f64::from)
                 }
             }
         };
-        history.axis.all_bins().map(value).collect()
+        groups.iter().map(value).collect()
     }
 }
 

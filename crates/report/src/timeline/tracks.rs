@@ -2,12 +2,14 @@
 
 use perfmpi_analysis::axis::seconds;
 use perfmpi_analysis::history::History;
-use perfmpi_analysis::ids::{Bin, Rank};
+use perfmpi_analysis::ids::Rank;
 use perfmpi_analysis::job::Member;
 use perfmpi_analysis::scope::Scope;
 use perfmpi_analysis::series::{Layer, Line, Metric, Track, combined, envelope, mean, rounded};
 use perfmpi_analysis::steps::Progress;
 use perfmpi_units::Unit;
+
+use super::layers::MAX_HISTORY_BINS;
 
 const STEPS: Metric =
     Metric::new("steps", "Step time", Unit::Seconds, "How long one step of the job took, on average.");
@@ -44,11 +46,12 @@ pub fn all(scope: &Scope, layers: &[Layer], of_nodes: &[Track], history: &Histor
 }
 
 fn steps(history: &History, progress: &Progress) -> Option<Track> {
-    let step_s = |bin: Bin| progress.step_s_at(&history.axis, bin).map(|step_s| step_s as f32);
-    let line = Line { label: "step".into(), values: history.axis.all_bins().map(step_s).collect() };
+    let (axis, groups) = history.axis.coarsened(MAX_HISTORY_BINS);
+    let step_s = |bins| progress.step_s_at(&history.axis, bins).map(|step_s| step_s as f32);
+    let line = Line { label: "step".into(), values: groups.into_iter().map(step_s).collect() };
     line.values.iter().any(Option::is_some).then(|| Track {
         metric: STEPS,
-        bin_s: seconds(history.axis.bin_ns),
+        bin_s: seconds(axis.bin_ns),
         lines: vec![line],
     })
 }

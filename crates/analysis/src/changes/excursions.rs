@@ -1,0 +1,129 @@
+//! The stretches in which steps are slower than they had been.
+
+use super::creep;
+use super::noise::Noise;
+use super::result::Shape;
+use super::series::{MIN_POINTS, Points, Series};
+use crate::quantile::weighted_median;
+
+/// Levels are logarithms, so this is about 3 %. A smaller change is not worth a finding, however steady the run.
+pub const MIN_CHANGE: f64 = 0.03;
+
+/// A slowdown has passed once no more than this share of it is left.
+const RECOVERED: f64 = 0.33;
+
+/// A second slowdown comes on top of the first with a jump of a fifth or more,
+pub const MIN_JUMP: f64 = 0.18;
+/// which is so many times as steep as what comes before and after it.
+const ABRUPT: f64 = 3.0;
+
+/// Segments on end that are slower than the usual ones before them.
+pub struct Excursion {
+    pub usual: Vec<Points>,
+    pub segments: Vec<Points>,
+}
+
+/// One change within an excursion.
+pub struct Rise {
+    pub baseline: Vec<Points>,
+    /// Up to where another comes on top of it.
+    pub own: Points,
+    /// Where it passes.
+    pub end: usize,
+    pub shape: Shape,
+}
+
+fn median_level(series: &Series, segments: &[Points]) -> f64 {
+    weighted_median(segments.iter().map(|it| (series.mean_level(it), it.len() as f64))).unwrap_or(0.0)
+}
+
+pub fn count(segments: &[Points]) -> usize {
+    segments.iter().map(Points::len).sum()
+}
+
+/// Steps are compared with a past of at least `min_baseline` bins.
+pub fn find(series: &Series, noise: &Noise, segments: Vec<Points>, min_baseline: usize) -> Vec<Excursion> {
+    let mut usual: Vec<Points> = Vec::new();
+    let mut found: Vec<Excursion> = Vec::new();
+    for segment in segments {
+        let usual_level = median_level(series, &usual);
+        let excess = series.mean_level(&segment) - usual_level;
+        let goes_on = |last: &&mut Excursion| {
+            let height = median_level(series, &last.segments) - usual_level;
+            last.points().end == segment.start && excess >= MIN_CHANGE.max(RECOVERED * height)
+        };
+        let usual_bins: usize = usual.iter().map(|it| series.bins(it).len()).sum();
+        let has_past = count(&usual) >= MIN_POINTS && usual_bins >= min_baseline;
+        if let Some(last) = found.last_mut().filter(goes_on) {
+            last.segments.push(segment);
+        } else if has_past && excess >= MIN_CHANGE.max(noise.threshold(count(&usual), segment.len())) {
+            found.push(Excursion { usual: usual.clone(), segments: vec![segment] });
+        } else {
+            usual.push(segment);
+        }
+    }
+    found
+}
+
+impl Excursion {
+    pub fn points(&self) -> Points {
+        self.segments[0].start..self.segments[self.segments.len() - 1].end
+    }
+
+    /// In order. Each but the first is compared with the one that it comes on top of.
+    pub fn rises(&self, series: &Series, noise: &Noise) -> Vec<Rise> {
+        let all = self.points();
+        let mut extents = vec![all.clone()];
+        for (index, segment) in self.segments.iter().enumerate() {
+            let has_room =
+                segment.start > extents[extents.len() - 1].start + MIN_POINTS && segment.start + MIN_POINTS <= all.end;
+            if has_room && is_jump(series, noise, segment.start, all.end) {
+                let before = series.mean_level(&(segment.start - MIN_POINTS..segment.start));
+                let recovered =
+                    before + RECOVERED * (series.mean_level(&(segment.start..segment.start + MIN_POINTS)) - before);
+                let back = self.segments[index + 1..].iter().find(|later| series.mean_level(later) <= recovered);
+                extents.push(segment.start..back.map_or(all.end, |back| back.start));
+            }
+        }
+
+        let mut rises: Vec<Rise> = Vec::new();
+        for (index, extent) in extents.iter().enumerate() {
+            let own_end = extents.get(index + 1).map_or(extent.end, |next| next.start.min(extent.end));
+            let below = rises.iter().rfind(|rise| rise.end > extent.start);
+            let baseline = below.map_or_else(|| self.usual.clone(), |below| vec![below.clearest()]);
+            rises.push(Rise::new(series, baseline, extent.start..own_end, extent.end));
+        }
+        rises
+    }
+}
+
+fn is_jump(series: &Series, noise: &Noise, at: usize, end: usize) -> bool {
+    // Pairs of points, with one left out between them, since a change comes within a point.
+    let pair = |start: usize| series.mean_level(&(start.min(end - 2)..(start + 2).min(end)));
+    let [earlier, before, after, later] = [at.saturating_sub(6), at - 3, at + 1, at + 4].map(pair);
+    let jump = after.min(later) - before;
+    jump >= MIN_JUMP.max(noise.threshold(2, 2)) && jump >= ABRUPT * (before - earlier).max(later - after)
+}
+
+impl Rise {
+    fn new(series: &Series, mut baseline: Vec<Points>, own: Points, end: usize) -> Self {
+        let mut calm_start = own.start;
+        for segment in baseline.iter().rev() {
+            calm_start = if segment.end == calm_start { segment.start } else { calm_start };
+        }
+        let Some(onset) = creep::onset(series, &(calm_start..own.end)) else {
+            return Self { baseline, own, end, shape: Shape::Sudden };
+        };
+        // Creep from the very start is compared with its own first steps.
+        let baseline_end = onset.max(baseline[0].start + MIN_POINTS);
+        baseline.retain(|segment| segment.start < baseline_end);
+        baseline.iter_mut().for_each(|segment| segment.end = segment.end.min(baseline_end));
+        Self { baseline, own: onset..own.end, end, shape: Shape::Creep }
+    }
+
+    /// The later half of creep, or all of a sudden change.
+    pub fn clearest(&self) -> Points {
+        let skipped = if self.shape == Shape::Creep { self.own.len() / 2 } else { 0 };
+        self.own.start + skipped..self.own.end
+    }
+}

@@ -1,0 +1,131 @@
+//! Shares out the seconds that each step has gained among the causes.
+//!
+//! A rule is offered only seconds that were measured in its states. The ranks' own time comes first, since waiting for a
+//! late rank is no cause. What that leaves, all ranks spend in MPI. What no rule takes is unexplained.
+
+use perfmpi_analysis::counters::Calls;
+use perfmpi_analysis::states::State;
+
+use super::entries::{self, Entry, MATERIAL};
+use super::{late_ranks, leaks};
+use crate::claim::Leak;
+use crate::contrast::Contrast;
+use crate::evidence::slowest_call;
+use crate::rules::{moving_straggler, unexplained};
+use crate::run::max;
+
+/// Beside causes that were found, a rest is reported from this share on. The errors of their seconds add up in it.
+const NOTABLE_REST: f64 = 0.35;
+
+/// `all` compares all ranks with their past. The entries come largest first, and add up to `gain_s` at most.
+///
+/// A leak that turns out to be a cause is taken from `leaks`.
+pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut Vec<Leak>) -> Vec<Entry> {
+    let mut account = Account { all, gain_s, entries: Vec::new() };
+    account.add_denied_time(State::Stopped);
+    let is_contended = account.add_denied_time(State::WithoutCore);
+    account.entries.extend(late_ranks::explain(all, gain_s, is_contended));
+    if let Some(replayed_s) = moving_straggler::replayed_gain_s(all) {
+        account.add_turns(Some(replayed_s));
+    }
+    account.add_time_in_mpi(leaks);
+    account.add_turns(None);
+    account.close()
+}
+
+struct Account<'a> {
+    all: &'a Contrast<'a>,
+    gain_s: f64,
+    entries: Vec<Entry>,
+}
+
+impl Account<'_> {
+    fn rest_s(&self) -> f64 {
+        self.gain_s - self.entries.iter().map(|entry| entry.seconds).sum::<f64>()
+    }
+
+    fn least_s(&self) -> f64 {
+        MATERIAL * self.gain_s
+    }
+
+    /// Time in which a rank may not run holds the others up inside MPI as much as outside. Returns whether it was named.
+    fn add_denied_time(&mut self, state: State) -> bool {
+        let gain_of = |rank| {
+            let one = self.all.of(vec![rank]);
+            one.states_now()[state] - one.typical_states()[state]
+        };
+        let gains: Vec<f64> = self.all.run.ranks().map(gain_of).collect();
+        let contrast = self.all.of(self.all.run.foremost(|rank| gains[rank]));
+        let mean_s = contrast.ranks.iter().map(|&rank| gains[rank]).sum::<f64>() / contrast.ranks.len() as f64;
+        let found = entries::ask(&contrast, state, mean_s, self.least_s());
+        let is_named = !found.is_empty();
+        self.entries.extend(found);
+        is_named
+    }
+
+    fn add_time_in_mpi(&mut self, leaks: &mut Vec<Leak>) {
+        let measured_s = max(self.all.run.ranks().map(|rank| self.all.of(vec![rank]).extra(Calls::Mpi)));
+        let offered_s = self.rest_s().min(measured_s);
+        if offered_s < self.least_s() {
+            return;
+        }
+        let mut found = entries::ask(self.all, State::Transferring, offered_s, self.least_s());
+        leaks::take_cause(self.all, offered_s, &mut found, leaks);
+        let with_call = |entry: Entry| Entry { claim: slowest_call::added_to(self.all, entry.claim), ..entry };
+        self.entries.extend(found.into_iter().map(with_call));
+    }
+
+    /// Ranks that are late one after another hold a step up for longer than any of them is late. A replay measures that.
+    /// Without one, it is no more than what they are late by together.
+    fn add_turns(&mut self, replayed_s: Option<f64>) {
+        let rest_s = self.rest_s();
+        let shared = self.entries.iter_mut().filter(|entry| entry.in_turns_s > entry.seconds);
+        let shared = shared.max_by(|a, b| a.in_turns_s.total_cmp(&b.in_turns_s));
+        let by_sum_s = shared.as_ref().map_or(0.0, |entry| entry.in_turns_s - entry.seconds);
+        let turns_s = replayed_s.unwrap_or(by_sum_s).min(rest_s).max(0.0);
+        let is_material = turns_s >= MATERIAL * self.gain_s;
+        match shared {
+            Some(entry) if is_material || replayed_s.is_none() => {
+                let contrast = self.all.of(entry.claim.ranks.clone());
+                if is_material
+                    && entry.claim.cause.may_be_intended
+                    && moving_straggler::take_turns(&contrast, entry.seconds)
+                {
+                    entry.claim = moving_straggler::in_place_of(&contrast, &entry.claim);
+                }
+                entry.seconds += turns_s;
+            }
+            None if is_material => self.entries.push(Entry::new(moving_straggler::of_uneven_work(self.all), turns_s)),
+            _ => {}
+        }
+    }
+
+    fn close(mut self) -> Vec<Entry> {
+        for entry in std::mem::take(&mut self.entries) {
+            let is_same =
+                |other: &&mut Entry| other.claim.cause == entry.claim.cause && other.claim.ranks == entry.claim.ranks;
+            match self.entries.iter_mut().find(is_same) {
+                Some(other) => other.seconds += entry.seconds,
+                None => self.entries.push(entry),
+            }
+        }
+        let least_s = self.least_s();
+        self.entries.retain(|entry| entry.seconds >= least_s);
+        let rest_s = self.rest_s();
+        // With too few cores, every wait ends with another for a core, which stretches whatever has been found.
+        let is_stretched = self.all.run.is_oversubscribed(self.all.now) && rest_s < self.gain_s - rest_s;
+        if self.entries.is_empty() || (rest_s >= NOTABLE_REST * self.gain_s && !is_stretched) {
+            let claim = unexplained::claim(self.all, rest_s, !self.entries.is_empty());
+            self.entries.push(Entry::new(slowest_call::added_to(self.all, claim), rest_s));
+        }
+        // Ranks that are late at the same time share what the step has gained.
+        let claimed_s = self.gain_s - self.rest_s();
+        let scale = if claimed_s > self.gain_s || is_stretched { self.gain_s / claimed_s } else { 1.0 };
+        self.entries.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        for entry in &mut self.entries {
+            entry.claim.measures.insert("gained_s", entry.seconds);
+            entry.seconds *= scale;
+        }
+        self.entries
+    }
+}
