@@ -16,8 +16,8 @@ CHECKED := --release --locked \
 
 .PHONY: build package wheel wheel-check demo install generated
 .PHONY: check lint lint-python lint-web lint-rust unit-tests
-.PHONY: test parallel-tests timing-tests idle-check conformance zoo gpu-check bench fuzz
-.PHONY: setup-demo setup-test setup-conformance setup-zoo setup-bench setup-wheel
+.PHONY: test parallel-tests timing-tests idle-check conformance zoo field gpu-check bench fuzz
+.PHONY: setup-demo setup-test setup-conformance setup-zoo setup-field setup-bench setup-wheel
 .NOTPARALLEL:
 
 build:
@@ -96,6 +96,10 @@ conformance: setup-conformance package
 zoo: setup-zoo build
 	@$(TEST_MODULE) zoo $(CASES)
 
+# The same for other people's programs, each healthy and with a fault put in from outside.
+field: setup-field build
+	@$(TEST_MODULE) field $(CASES)
+
 # Compares the recording of a real GPU with nvidia-smi. PYTHON must have PyTorch. It builds only if nothing is built.
 gpu-check:
 	@test -e target/release/libperfmpi.so || $(MAKE) build
@@ -128,5 +132,5 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/perfmpi.h
 	@test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || ldconfig
 
-setup-demo setup-test setup-conformance setup-zoo setup-bench setup-wheel: setup-%:
+setup-demo setup-test setup-conformance setup-zoo setup-field setup-bench setup-wheel: setup-%:
 	@scripts/setup.sh $*

@@ -8,6 +8,7 @@ from support.commands import report, tool
 from support.paths import ROOT
 from support.simulator import simulate
 from zoo.cases import CASES
+from zoo.known_misses import KNOWN_MISSES
 from zoo.score import judge
 from zoo.stored import stored_names
 
@@ -17,10 +18,13 @@ STORED = [case for case in CASES if case.name in stored_names()]
 @pytest.mark.parametrize("case", STORED, ids=lambda case: case.name)
 def test_a_stored_case_gets_its_known_answer(zoo, case):
     verdict = judge(case, zoo / case.name)
-    # Native lines need the program that was recorded.
-    wrong = [name for name, passed in verdict.checks.items() if not passed and name != "where"]
-    assert (verdict.error, wrong) == (None, []), verdict.finding
+    expected = KNOWN_MISSES.get(case.name, [])
+    assert (verdict.error, verdict.misses) == (None, expected), (verdict.finding, verdict.false_alarms)
     assert verdict.checks
+
+
+def test_every_known_miss_is_stored():
+    assert set(KNOWN_MISSES) <= stored_names()
 
 
 def test_every_cause_is_tested_on_a_real_job():

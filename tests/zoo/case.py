@@ -34,6 +34,8 @@ class Case:
     launched_by: Mpi | None = None
     environment: Environment = field(default_factory=Environment)
     settings: dict = field(default_factory=dict)
+    standing: dict = field(default_factory=dict)
+    """Causes that are true of the program from its start, each with its reason. They may be warnings."""
     variant: str = ""
 
     @property

@@ -8,6 +8,7 @@ from .environments import BusyProcesses, Pauses, SlowNetwork
 
 COUNTERS_ONLY = {"PERFMPI_DETAIL": "off"}
 WINDOWS_ONLY = {"PERFMPI_BUDGET": "8KB"}
+LEAKS_DATATYPES = {"handle_leak": "it makes a datatype every 15 steps, and frees none"}
 
 
 def everyone(ranks):
@@ -49,7 +50,7 @@ FAULTY = [
     Case("message_backlog", "telemetry.c", 4, 680, (2, 3), 0.4, creeps=True, settings=COUNTERS_ONLY),
     Case("message_growth", "growing_trace.py", 3, 550, (2,), 0.35, creeps=True),
     Case("message_growth", "migration.c", 2, 720, everyone(2), 0.4, creeps=True, mpi=MPICH, settings=WINDOWS_ONLY),
-    Case("message_growth", "unfrozen_layers.py", 2, 1000, everyone(2), 0.7),
+    Case("message_growth", "unfrozen_layers.py", 2, 1000, everyone(2), 0.7, standing=LEAKS_DATATYPES),
     Case("network", "transpose.c", 2, 580, (), 0.55, environment=SlowNetwork("350mbit")),
     Case("network", "ring_attention.py", 3, 290, (), 0.35, until=0.7, environment=SlowNetwork("500mbit")),
     Case("gpu_throttle", "gpu_overheats.py", 4, 330, (2,), 0.6, gpus=True, marks=True),

@@ -11,10 +11,13 @@ from support.nvml import nvml_stub
 
 from . import truth
 from .environments import Unavailable
+from .findings import available_cores
 
 HUNG_FOR_S = 6
 ATTEMPTS = 3
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+# Nobody reads a pipe while the job is watched, and a full one would stop it.
+LOGGED = ["sh", "-c", 'exec "$@" > output.txt 2>&1', "sh"]
 
 
 class Broken(Exception):
@@ -42,7 +45,7 @@ def record(case, folder):
         outcome = {"skipped": str(reason)}
     except Broken as reason:
         outcome = {"broken": str(reason)}
-    (folder / "truth.json").write_text(json.dumps(outcome))
+    (folder / "truth.json").write_text(json.dumps(outcome | {"cores": available_cores()}))
 
 
 def command(case):
@@ -66,10 +69,8 @@ def settings(case, folder, faulty):
 def run(case, folder, faulty):
     folder.mkdir(parents=True)
     with case.environment.prepared(case) as (before_launcher, before_rank):
-        # Nobody reads a pipe while the job is watched, and a full one would stop it.
-        logged = ["sh", "-c", 'exec "$@" > output.txt 2>&1', "sh"]
         launcher = (case.launched_by or case.mpi).launcher(case.ranks)
-        whole = [*logged, *before_launcher, *launcher, *before_rank, *command(case)]
+        whole = [*LOGGED, *before_launcher, *launcher, *before_rank, *command(case)]
         began = time.monotonic()
         with case.mpi.start(folder, None, whole, **settings(case, folder, faulty)) as job:
             status = watch(case, job)

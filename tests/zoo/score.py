@@ -7,12 +7,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support.commands import tool
-
 from .case import Case
+from .findings import alarms, is_crowding, read_findings
 from .truth import slower_by_a_quarter
 
 LOST_TOLERANCE = 0.10
+# Of the machine that made the recordings whose truth does not say.
+DEFAULT_CORES = 2
 
 
 @dataclass
@@ -20,9 +21,19 @@ class Verdict:
     case: Case
     truth: dict
     finding: dict | None = None
+    false_alarms: list = field(default_factory=list)
     checks: dict = field(default_factory=dict)
     """Only those that apply to the case."""
     error: str | None = None
+
+    @property
+    def name(self):
+        return self.case.name
+
+    @property
+    def misses(self):
+        """The failed checks, but for `where`: a native line needs the very program that was recorded."""
+        return [name for name, passed in self.checks.items() if not passed and name != "where"]
 
     @property
     def lost_fraction(self):
@@ -36,25 +47,30 @@ def judge(case, folder):
     if "length_s" not in verdict.truth:
         verdict.error = verdict.truth.get("broken")
         return verdict
-    result = tool("perfreport", folder / "recording", "--format", "json", check=False)
-    (folder / "report.json").write_text(result.stdout)
-    if result.returncode:
-        verdict.error = f"perfreport failed: {result.stderr.strip()}"
-    check(verdict, [] if result.returncode else json.loads(result.stdout)["findings"])
+    findings, verdict.error = read_findings(folder)
+    verdict.false_alarms = [alarm for alarm in alarms(findings) if not is_true(alarm, verdict)]
+    verdict.checks["alone" if case.cause else "quiet"] = not verdict.false_alarms and not verdict.error
+    if case.cause:
+        check_fault(verdict, findings)
     return verdict
 
 
-def check(verdict, findings):
+def is_true(alarm, verdict):
+    """Whether it is the planted cause, or a warning of something that held from the start."""
+    case = verdict.case
+    if alarm["cause"] == case.cause:
+        return True
+    if alarm["severity"] == "critical" or alarm["onset_s"] is not None:
+        return False
+    return alarm["cause"] in case.standing or is_crowding(alarm, case.ranks, verdict.truth.get("cores", DEFAULT_CORES))
+
+
+def check_fault(verdict, findings):
     case, checks = verdict.case, verdict.checks
     with_onset = [finding for finding in findings if finding["onset_s"] is not None]
-    alarms = [finding for finding in with_onset if finding["severity"] in ("warning", "critical")]
-    if case.cause is None:
-        verdict.finding, checks["quiet"] = next(iter(alarms), None), not alarms and not verdict.error
-        return
-
     if case.onset is None:
         expected = [finding for finding in findings if finding["cause"] == case.cause]
-        candidates = [alarm for alarm in alarms if alarm["cause"] != case.cause] + expected
+        candidates = [alarm for alarm in alarms(with_onset) if alarm["cause"] != case.cause] + expected
     else:
         candidates = with_onset
     verdict.finding = next(iter(candidates), None)

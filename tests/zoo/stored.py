@@ -11,8 +11,6 @@ from support.paths import ROOT
 
 ARCHIVE = Path(__file__).with_name("stored.tar.xz")
 LARGEST_BYTES = 70_000
-# Tests name these.
-KEPT_AT_ANY_SIZE = ["message_backlog-status_reports", "compute-ranking_pipeline", "moving_straggler-particle_cloud"]
 DEFINITIONS = 1
 
 
@@ -30,14 +28,16 @@ def stored_files():
         return {Path(entry.name): archive.extractfile(entry).read() for entry in archive}
 
 
-def store(cases, folder):
-    """Keeps the small ones, and the smallest of each cause. Other stored cases stay."""
+def store(verdicts, folder):
+    """Renews stored cases. It adds the misses, the small ones and the smallest of each cause."""
+    cases = [verdict.case for verdict in verdicts]
     files_of = {case.name: sorted((folder / case.name).glob("recording/*/*.perfmpi")) for case in cases}
     sizes = {name: sum(file.stat().st_size for file in files) for name, files in files_of.items()}
     smallest = {case.cause: case.name for case in sorted(cases, key=lambda case: -sizes[case.name])}
+    kept_at_any_size = stored_names() | set(smallest.values()) | {it.name for it in verdicts if it.misses}
     contents = {path: content for path, content in stored_files().items() if path.parts[0] not in files_of}
     for case in cases:
-        if sizes[case.name] > LARGEST_BYTES and case.name not in [*smallest.values(), *KEPT_AT_ANY_SIZE]:
+        if sizes[case.name] > LARGEST_BYTES and case.name not in kept_at_any_size:
             continue
         for file in files_of[case.name]:
             neutral_frames = map(without_local_paths, frames(file.read_bytes()))

@@ -7,7 +7,8 @@ MEASURES = [
     ("Right cause and ranks", ("cause", "ranks"), 0.9),
     ("Onset in time", ("onset",), 1),
     ("lost_fraction within 10 points", ("lost",), 1),
-    ("Healthy runs with no warning that has an onset", ("quiet",), 1),
+    ("Faulty runs with no other warning", ("alone",), 1),
+    ("Healthy runs with no warning", ("quiet",), 1),
     ("Right where", ("where",), None),
 ]
 
@@ -22,10 +23,19 @@ def shown(value, digits):
     return "-" if value is None else f"{value:.{digits}f}"
 
 
+def describe(finding):
+    onset, lost = shown(finding["onset_s"], 1), shown(finding["lost_fraction"], 2)
+    return f"{finding['severity']} {finding['cause']} (ranks {spans(finding['ranks'])}, onset {onset}, lost {lost})"
+
+
+def print_unscored(verdict):
+    print(f"{'FAIL' if verdict.error else 'skip'} {verdict.name:42} {verdict.error or verdict.truth['skipped']}")
+
+
 def print_case(verdict):
     case, finding = verdict.case, verdict.finding or {}
     if not verdict.checks:
-        print(f"{'FAIL' if verdict.error else 'skip'} {case.name:42} {verdict.error or verdict.truth['skipped']}")
+        print_unscored(verdict)
         return
     onset = shown(verdict.truth["onset_s"], 1)
     if case.creeps:
@@ -39,6 +49,7 @@ def print_case(verdict):
         f"lost {shown(verdict.lost_fraction, 2)}/{shown(finding.get('lost_fraction'), 2)}".ljust(14),
         f"line {spans(case.lines)}/{finding.get('where') or '-'}",
         f"[wrong: {', '.join(failed)}]" if failed else "",
+        *(f"[false {describe(alarm)}]" for alarm in verdict.false_alarms),
         "(NVML stub)" if case.gpus else "",
         "(the machine's speed differed from the control's)" if verdict.truth.get("disturbed") else "",
         verdict.error,
@@ -46,11 +57,11 @@ def print_case(verdict):
     print("  ".join(filter(None, columns)))
 
 
-def print_totals(verdicts):
+def print_totals(verdicts, measures):
     """Whether every target is met."""
     print(f"\nPairs above are expected/found.\n\n{'Measure':48}{'Score':18}Target")
     met = []
-    for title, names, target in MEASURES:
+    for title, names, target in measures:
         passed = [all(v.checks[name] for name in names) for v in verdicts if names[0] in v.checks]
         if not passed:
             continue
@@ -58,8 +69,8 @@ def print_totals(verdicts):
         met.append(target is None or share >= target)
         score = f"{sum(passed)} of {len(passed)}, {share:.0%}"
         print(f"{title:48}{score:18}{'none' if target is None else f'{target:.0%}'}{'' if met[-1] else '  missed'}")
-    skipped = [verdict.case.name for verdict in verdicts if "skipped" in verdict.truth]
-    errors = [verdict.case.name for verdict in verdicts if verdict.error]
+    skipped = [verdict.name for verdict in verdicts if "skipped" in verdict.truth]
+    errors = [verdict.name for verdict in verdicts if verdict.error]
     for title, names in [("Skipped, since this machine does not allow them", skipped), ("Without a report", errors)]:
         if names:
             print(f"{title}: {', '.join(names)}")
