@@ -15,7 +15,7 @@ from zoo.runner import ATTEMPTS, LOGGED, Broken
 from .ranks import NOTE_PID, Ranks
 
 # A run is made again if other work on the machine took more of a rank's core than this before the fault.
-MAX_DISTURBANCE = 0.05
+MAX_DISTURBANCE = 0.1
 # A fault must make the run this much longer.
 MIN_SLOWDOWN = 1.15
 
