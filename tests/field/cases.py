@@ -31,6 +31,7 @@ def memory_limit(rank, megabytes, **timing):
 # From the programs' sources and their own output.
 MORE_PARTICLES = {"compute": "it pours in 3,000 particles over its first 23,000 steps, and they then pile up"}
 LONGER_RANGE = {"compute": "its second run raises the cutoff from 1.12 to 2.5"}
+DENSER = {"compute": "its barostat shrinks the box to under a tenth, so each particle gains neighbours"}
 
 CASES = [
     Case("lammps-pour", lammps("pour/in.pour", times=1), quota(1, cores=0.4, onset=0.7), inherent=MORE_PARTICLES),
@@ -39,9 +40,9 @@ CASES = [
     Case("lammps-flow", lammps("flow/in.flow.pois", times=42, dump_every=100), slow_mount(6, culprits=(0,))),
     Case("lammps-friction", lammps("friction/in.friction", times=4.5), quota(0, cores=0.3, onset=0.4, duration_s=5)),
     Case("lammps-peptide", lammps("peptide/in.peptide", times=3.5), slow_link("400mbit")),
-    Case("lammps-colloid", lammps("colloid/in.colloid", times=3), neighbour(1)),
-    Case("lammps-obstacle", lammps("obstacle/in.obstacle", times=8), slow_link("100mbit", onset=0.4, duration_s=5)),
-    Case("gromacs-water", gromacs(steps=4200), slow_link("400mbit")),
+    Case("lammps-colloid", lammps("colloid/in.colloid", times=3), neighbour(1), inherent=DENSER),
+    Case("lammps-obstacle", lammps("obstacle/in.obstacle", times=3.3), slow_link("100mbit", onset=0.4, duration_s=5)),
+    Case("gromacs-water", gromacs(steps=4200), slow_link("150mbit")),
     Case("hpcc", hpcc(size=2500), neighbour(1, onset=0.4)),
     Case("petsc4py-heat", driver("petsc_heat.py", 800), quota(1, cores=0.5)),
     Case("slepc4py-svd", driver("slepc_svd.py", 80), memory_limit(1, megabytes=120, duration_s=6)),
