@@ -68,7 +68,7 @@ impl Counters<'_> {
             elapsed_ns: now_ns - start,
             communicator: WORLD,
             peer: None,
-            sequence: None,
+            number: None,
         }));
         interval
     }

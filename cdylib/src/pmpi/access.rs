@@ -1,7 +1,7 @@
-//! Accounts for reads and writes of windows and files that have succeeded. Only the caller takes part, so they are in
-//! no pair: what it writes counts as sent, and what it reads as received.
+//! Accounts for reads and writes of windows and files that have succeeded. Only the caller takes part, so their bytes
+//! are in no pair: what it writes counts as sent, and what it reads as received.
 
-use perfmpi_format::detail::peer;
+use perfmpi_format::detail::{ANY_TAG, peer};
 use perfmpi_mpi::spec::{Action, Param};
 use perfmpi_recorder::{Call, Route, Transfer};
 
@@ -9,9 +9,21 @@ use super::arguments::Arguments;
 use super::point_to_point::account_transfer;
 
 pub fn account(call: &mut Call, arguments: Arguments, route: Route) {
-    let target = arguments.int(Param::Dest).map(|rank| arguments.peer(route, rank));
+    let target = await_target(call, arguments, route);
     let (sent, received) = if target == Some(peer::NONE) { (0, 0) } else { bytes(call, arguments) };
     account_transfer(call, arguments, &Transfer::collective(route, target.unwrap_or(peer::NONE), sent, received));
+}
+
+/// For a lock, a flush and their kin, which move nothing themselves.
+pub fn synchronise(call: &mut Call, arguments: Arguments, route: Route) {
+    let target = await_target(call, arguments, route);
+    call.mention(route, target.unwrap_or(peer::NONE), ANY_TAG);
+}
+
+fn await_target(call: &mut Call, arguments: Arguments, route: Route) -> Option<u32> {
+    let target = arguments.peer(route, arguments.int(Param::Dest)?);
+    call.waited_on_target(target);
+    Some(target)
 }
 
 fn bytes(call: &mut Call, arguments: Arguments) -> (u64, u64) {

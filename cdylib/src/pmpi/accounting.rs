@@ -80,6 +80,10 @@ pub fn prepare(thread: &mut Thread, arguments: Arguments, site: u64, status: &mu
     if !spec.has(Param::Flag) && thread.is_call_site_due(spec.function) {
         call_sites::sample_call_site(thread, arguments, site, peer);
     }
+    if matches!(spec.action, Action::Transfer) && !spec.has(Param::Request) && spec.has(Param::Dest) {
+        let count = arguments.count(Param::Scount).unwrap_or_default();
+        thread.show_send(count, arguments.handle(Param::Stype).unwrap_or_default());
+    }
     Before {
         started: thread.begin(spec.function, site, route.id, peer, sequence),
         communicator: cached,
@@ -172,6 +176,9 @@ fn account_rare(call: &mut Call, arguments: Arguments, communicator: Option<Comm
                 recorder.forget_freed(handle, &freed);
             }
             call.thread.add_to(statistic_of(object), -1);
+        }
+        Action::Time if arguments.spec.has(Param::Win) && !arguments.spec.is_collective => {
+            access::synchronise(call, arguments, route_of(communicator));
         }
         // Level 2 asks for a flush, and the standard leaves higher ones to the tool.
         Action::Control => match arguments.int(Param::Code) {

@@ -332,8 +332,8 @@ pub struct OpenCall {
     /// 0 for none.
     pub communicator: u32,
     pub peer: Option<u32>,
-    /// For a collective, its sequence number.
-    pub sequence: Option<u64>,
+    /// For a collective, its sequence number. For a blocking send, its bytes.
+    pub number: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,10 +35,12 @@ table! {
         function: Name,
         site: Option<u32>,
         communicator: Option<u32>,
-        /// The process that a point-to-point call names.
+        /// The process that a point-to-point or one-sided call names.
         peer: Option<u32>,
         /// For a collective, its number on the communicator.
         sequence: Option<u64>,
+        /// The size of a blocking send. Null if it is the process's first use of a predefined datatype.
+        bytes_sent: Option<u64>,
     }
 }
 
@@ -54,7 +56,7 @@ table! {
         bytes_sent: u64,
         messages_received: u64,
         bytes_received: u64,
-        /// Time in calls that ended on a message from or to the peer. A call with several shares its time evenly.
+        /// Time in calls that ended on a message from or to the peer, and in one-sided calls that named it. A call with several shares its time evenly.
         blocked_ns: u64,
     }
 }

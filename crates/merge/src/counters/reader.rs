@@ -101,6 +101,7 @@ impl<'a> CounterReader<'a> {
             if ids.function(call.function).name.0 == "MPI_Finalize" {
                 self.summary.finalizing_since_ns = Some(before_end(call.elapsed_ns));
             }
+            let is_send = matches!(ids.function(call.function).class, CallClass::Send | CallClass::SendReceive);
             self.tables.open_calls.push(tables::OpenCall {
                 process,
                 thread: call.thread,
@@ -110,7 +111,8 @@ impl<'a> CounterReader<'a> {
                 site: ids.site(call.site),
                 communicator: ids.communicator(call.communicator),
                 peer: call.peer.and_then(|peer| world.process(peer)),
-                sequence: call.sequence,
+                sequence: call.number.filter(|_| !is_send),
+                bytes_sent: call.number.filter(|_| is_send),
             })?;
         }
         Ok(())

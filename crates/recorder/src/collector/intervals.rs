@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use perfmpi_format::detail::peer;
 use perfmpi_format::readings::Handles;
-use perfmpi_format::records::{self, FunctionCount, Interval, OpenCall, RegionCount, Span};
+use perfmpi_format::records::{self, CallClass, FunctionCount, Interval, OpenCall, RegionCount, Span};
 use perfmpi_lockfree::min_of;
 use perfmpi_runtime::threads::lock;
 
 use super::context::Context;
 use crate::budget::Workload;
-use crate::hot::counters::Statistic;
+use crate::hot::counters::{self, Statistic};
 use crate::hot::state::{ThreadState, all_threads};
 use crate::shared::sync_points::SyncPoint;
 
@@ -43,7 +43,7 @@ impl Intervals {
         let now = context.ticks.advance();
         // Read after the totals and the clock, so that a call that ends meanwhile is at worst counted in the next interval.
         let open: Vec<_> =
-            threads.iter().filter_map(|thread| Some((thread.id, thread.counters.open_call.get()?))).collect();
+            threads.iter().filter_map(|thread| Some((thread, thread.counters.open_call.get()?))).collect();
 
         let mut interval = Interval {
             span: Span::between(std::mem::replace(&mut self.last_ns, now), now),
@@ -55,13 +55,13 @@ impl Intervals {
         };
         for (thread, call) in open {
             interval.open_calls.push(OpenCall {
-                thread,
+                thread: thread.id,
                 function: context.function(call.function),
                 site: context.site(call.site),
                 elapsed_ns: now.saturating_sub(context.ticks.time_ns(call.start)),
                 communicator: call.communicator,
                 peer: peer::rank(call.peer),
-                sequence: (call.sequence != 0).then_some(call.sequence),
+                number: send_size(context, thread, &call).or((call.sequence != 0).then_some(call.sequence)),
             });
         }
         let mut workload = Workload::default();
@@ -102,6 +102,16 @@ impl Intervals {
         };
         (std::mem::replace(&mut self.handles, handles) != handles).then_some(handles)
     }
+}
+
+/// `None` unless the call is a blocking send, of a datatype that has been committed or used before.
+fn send_size(context: &Context, thread: &ThreadState, call: &counters::OpenCall) -> Option<u64> {
+    let function = &context.recorder.functions[usize::from(call.function)];
+    let is_send = function.blocking && matches!(function.class, CallClass::Send | CallClass::SendReceive);
+    let (count, datatype) = is_send.then(|| thread.counters.open_send.get())?;
+    let is_same_call = thread.counters.open_call.get()?.start == call.start;
+    let element_size = context.recorder.datatypes.known_size(datatype, call.start)?;
+    is_same_call.then(|| count.saturating_mul(element_size))
 }
 
 fn function_counts(context: &mut Context, threads: &[&ThreadState]) -> Vec<FunctionCount> {

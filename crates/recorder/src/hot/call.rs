@@ -99,6 +99,11 @@ impl Call<'_> {
         self.push(Part { peer, tag, ..Part::new(Role::Mention, route.id) });
     }
 
+    /// Counts the time of a one-sided call as blocked on its target.
+    pub fn waited_on_target(&mut self, target: u32) {
+        self.waited_on(Direction::Out, target);
+    }
+
     /// A send or a collective that was complete on return.
     #[inline(always)]
     pub fn transfer(&mut self, transfer: &Transfer) {

@@ -1,5 +1,7 @@
 //! The exact counters of one thread. Times are in ticks.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use once_cell::race::OnceBox;
 use perfmpi_format::records::log_class;
 use perfmpi_lockfree::{Count, Minimum, Paged, SeqLock};
@@ -14,6 +16,7 @@ pub struct Counters {
     pub peers: OnceBox<Paged<PeerCounters, 32>>,
     statistics: [Count; Statistic::DroppedAnnotations as usize + 1],
     pub open_call: OpenCallCell,
+    pub open_send: OpenSendCell,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +39,13 @@ pub enum Statistic {
 impl Counters {
     pub fn new(functions: usize) -> Self {
         let functions = Paged::new(functions);
-        Self { functions, peers: OnceBox::new(), statistics: Default::default(), open_call: OpenCallCell::default() }
+        Self {
+            functions,
+            peers: OnceBox::new(),
+            statistics: Default::default(),
+            open_call: OpenCallCell::default(),
+            open_send: OpenSendCell::default(),
+        }
     }
 
     #[inline]
@@ -125,6 +134,25 @@ pub struct OpenCall {
     pub peer: u32,
     /// 0 unless the call is a collective.
     pub sequence: u64,
+}
+
+/// The count and the datatype of a thread's latest blocking send.
+#[derive(Default)]
+pub struct OpenSendCell {
+    count: AtomicU64,
+    datatype: AtomicU64,
+}
+
+impl OpenSendCell {
+    #[inline]
+    pub fn set(&self, count: u64, datatype: u64) {
+        self.count.store(count, Ordering::Release);
+        self.datatype.store(datatype, Ordering::Release);
+    }
+
+    pub fn get(&self) -> (u64, u64) {
+        (self.count.load(Ordering::Acquire), self.datatype.load(Ordering::Acquire))
+    }
 }
 
 /// Shows the collector which call a thread is in.

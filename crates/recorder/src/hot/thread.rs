@@ -167,6 +167,12 @@ impl Thread {
         *cache.at(place)
     }
 
+    /// Comes before `begin` of a blocking send, so that its size is known even if it never returns.
+    #[inline(always)]
+    pub fn show_send(&self, count: u64, datatype: u64) {
+        self.state.counters.open_send.set(count, datatype);
+    }
+
     /// Starts the clock. `sequence` is 0 unless the call is a collective.
     #[inline(always)]
     pub fn begin(

@@ -41,10 +41,14 @@ impl Datatypes {
         self.version.fetch_add(1, Ordering::Release);
     }
 
+    /// Without asking MPI, which may not have accepted the handle yet.
+    pub fn known_size(&self, handle: u64, since: u64) -> Option<u64> {
+        lock(&self.known).get(&handle).filter(|known| known.freed_at >= since).map(|known| known.size)
+    }
+
     #[cold]
     pub fn size(&self, handle: u64, since: u64, ask_mpi: impl FnOnce() -> u64) -> u64 {
-        let known = lock(&self.known).get(&handle).filter(|known| known.freed_at >= since).map(|known| known.size);
-        known.unwrap_or_else(|| {
+        self.known_size(handle, since).unwrap_or_else(|| {
             let size = ask_mpi();
             insert(&mut lock(&self.known), handle, size);
             size
