@@ -197,7 +197,7 @@ fn role(function: &tables::Function) -> Role {
             Role::PointToPoint { can_wait: function.blocking }
         }
         CallClass::Probe | CallClass::Completion => Role::PointToPoint { can_wait: true },
-        // The time of other calls on windows and files varies with the work that they do.
+        // The other collectives on windows and files take as long as the work that they do.
         _ if function.function.0 == "MPI_Win_fence" => Role::Collective { can_wait: true },
         _ => Role::Other,
     }

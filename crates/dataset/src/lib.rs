@@ -6,6 +6,7 @@ mod hidden;
 mod keywords;
 mod manifest;
 mod name;
+pub mod one_sided;
 pub mod ranges;
 mod reader;
 mod sample_table;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use perfmpi_dataset::one_sided::{OneSided, SLOWEST_NS_PER_BYTE};
 use perfmpi_dataset::{ByAddress, Name, tables};
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,7 @@ use crate::axis::{part_of, seconds};
 use crate::breakdown::activity::Times;
 use crate::breakdown::sites::BySite;
 use crate::counters::{BinnedCounters, CounterBinner, SumOver};
-use crate::grid::Grid;
+use crate::grid::{Grid, columns};
 use crate::ids::{Bin, Rank};
 use crate::job::Role;
 use crate::keyed_series::KeyedSeries;
@@ -81,11 +82,20 @@ pub struct Counted {
     pub estimated_waits: Grid<Times>,
 }
 
+columns! {
+    /// In seconds. A flush moves the bytes of the calls before it, so these can be compared only in sum.
+    OnWindows of Rank {
+        Delayed,
+        Transfer,
+    }
+}
+
 /// Also estimates the waits: a call's time beyond the shortest of its size.
 pub fn read_counters(scope: &Scope, sizes: &Sizes) -> Result<Counted> {
     let mut binner = CounterBinner::new(scope, &scope.axis, SumOver::SelectedRanks);
     let mut totals: Vec<FxHashMap<ByAddress, CallCount>> = vec![FxHashMap::default(); scope.members.len()];
     let mut estimated_waits = Grid::new(&scope.axis, scope.members.len());
+    let mut on_windows = Grid::new(&scope.axis, scope.members.len());
     scope.inside().scan(|counter: &tables::Counter| {
         let Some(rank) = scope.rank(counter.process) else { return };
         let span = scope.within_life(rank, (counter.start_ns, counter.end_ns));
@@ -100,10 +110,26 @@ pub fn read_counters(scope: &Scope, sizes: &Sizes) -> Result<Counted> {
         let column = match scope.role(counter.function) {
             Role::Collective { can_wait: true } => Times::EstimatedCollectiveWait,
             Role::PointToPoint { can_wait: true } => Times::EstimatedOtherWait,
+            Role::Other if OneSided::of(counter.function).is_some() => {
+                let bytes = counter.bytes_sent.saturating_add(counter.bytes_received);
+                let transfer_s = seconds(bytes.saturating_mul(SLOWEST_NS_PER_BYTE));
+                let delayed_s = sizes.wait_s(rank, counter);
+                return on_windows.add(
+                    rank,
+                    span,
+                    [(OnWindows::Delayed, delayed_s), (OnWindows::Transfer, transfer_s)],
+                );
+            }
             _ => return,
         };
         estimated_waits.add(rank, span, [(column, sizes.wait_s(rank, counter))]);
     })?;
+    for (rank, bin) in scope.ranks().flat_map(|rank| scope.axis.all_bins().map(move |bin| (rank, bin))) {
+        let wait_s = on_windows.get(rank, OnWindows::Delayed, bin) - on_windows.get(rank, OnWindows::Transfer, bin);
+        if wait_s > 0.0 {
+            estimated_waits.add_in_bin(rank, Times::EstimatedOtherWait, bin, wait_s);
+        }
+    }
     let by_name = |totals: FxHashMap<ByAddress, _>| totals.into_iter().map(|(name, total)| (name.0, total)).collect();
     Ok(Counted { totals: totals.into_iter().map(by_name).collect(), counters: binner.finish(), estimated_waits })
 }

@@ -89,9 +89,10 @@ table! {
         start_ns: i64,
         /// When the partner arrived.
         end_ns: i64,
-        /// How much of that was spent inside MPI.
+        /// How much of that was spent inside MPI, and for a `late_target` while the target was not.
         wait_ns: u64,
-        /// `late_sender`, `late_receiver` or `collective`.
+        /// `late_sender`, `late_receiver` or `collective`. On a window: `late_target` (outside MPI, or before its `MPI_Win_post`),
+        /// `lock_held`, or `late_origin` (before its `MPI_Win_complete`).
         kind: Name,
         /// The partner, which may itself have been waiting for another.
         late_process: u32,

@@ -4,6 +4,7 @@
 //! matched in parallel shards. What is still unmatched waits for the next batch, up to a bound.
 
 mod coverage;
+mod epochs;
 mod outbox;
 mod pass;
 mod pending_receives;

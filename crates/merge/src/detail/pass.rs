@@ -5,13 +5,14 @@ use indicatif::ProgressBar;
 use perfmpi_dataset::Draft;
 use rayon::prelude::*;
 
-use super::outbox::Outbox;
+use super::outbox::{Outbox, Share};
 use super::translate::{DetailTables, Translator};
 use crate::batches::{self, Batch};
 use crate::counters::CounterSummary;
 use crate::job::Job;
-use crate::matching::collectives::{CollectiveMatcher, Participation};
-use crate::matching::messages::{Half, MessageMatcher};
+use crate::matching::collectives::CollectiveMatcher;
+use crate::matching::messages::MessageMatcher;
+use crate::matching::one_sided::OneSidedMatcher;
 use crate::matching::waits::{Delay, Waits};
 use crate::table_set::table_set;
 
@@ -56,10 +57,11 @@ impl Group<'_> {
     }
 }
 
-/// The messages and collectives that hash to one number.
+/// The messages, collectives and one-sided targets that hash to one number.
 pub struct Shard {
     messages: MessageMatcher,
     collectives: CollectiveMatcher,
+    one_sided: OneSidedMatcher,
     tables: MatchedTables,
 }
 
@@ -70,14 +72,14 @@ impl Shard {
     pub fn absorb<'a>(
         &mut self,
         job: &Job,
-        shares: impl Iterator<Item = (&'a Vec<Half>, &'a Vec<Participation>)> + Clone,
+        shares: impl Iterator<Item = &'a Share> + Clone,
         horizon_ns: i64,
         is_whole: impl Fn(usize) -> bool,
     ) -> Result<Vec<Delay>> {
-        let Self { messages, collectives, tables } = self;
+        let Self { messages, collectives, one_sided, tables } = self;
         let mut delays = Vec::new();
-        let halves = shares.clone().flat_map(|share| share.0);
-        let calls = shares.flat_map(|share| share.1);
+        let halves = shares.clone().flat_map(|share| &share.messages);
+        let calls = shares.clone().flat_map(|share| &share.collectives);
         for row in messages.absorb(halves, horizon_ns, &|process| job.find(process).is_some_and(&is_whole), &mut delays)
         {
             tables.messages.push(row)?;
@@ -86,6 +88,7 @@ impl Shard {
         for row in settled {
             tables.collectives.push(row)?;
         }
+        one_sided.absorb(shares.flat_map(|share| &share.one_sided), horizon_ns, &mut delays);
         Ok(delays)
     }
 
@@ -139,6 +142,7 @@ impl<'a> Pass<'a> {
         Shard {
             messages: MessageMatcher::default(),
             collectives: CollectiveMatcher::default(),
+            one_sided: OneSidedMatcher::default(),
             tables: MatchedTables::new(self.draft, number),
         }
     }
@@ -163,7 +167,7 @@ impl<'a> Pass<'a> {
             let outboxes: Vec<&Outbox> = groups.iter().map(|group| &group.outbox).collect();
             let is_whole = |place: usize| translators[place / self.group_size()][place % self.group_size()].is_whole();
             let match_shard = |(number, shard): (usize, &mut Shard)| {
-                let shares = outboxes.iter().map(|outbox| (&outbox.messages[number], &outbox.collectives[number]));
+                let shares = outboxes.iter().map(|outbox| &outbox.shares[number]);
                 shard.absorb(self.job, shares, horizon_ns, is_whole)
             };
             delays = shards.par_iter_mut().enumerate().map(match_shard).collect::<Result<Vec<_>>>()?;

@@ -7,10 +7,9 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
+use super::outbox::Share;
 use super::pass::{DetailSummary, Pass};
 use super::spill::{Lane, Spill, Spilled};
-use crate::matching::collectives::Participation;
-use crate::matching::messages::Half;
 use crate::matching::waits::{Delay, Waits};
 use crate::workers::Workers;
 
@@ -51,9 +50,9 @@ fn translate_group(pass: &Pass, number: usize, folder: &Path) -> Result<GroupRes
     let mut whole_batches = vec![0; group.translators.len()];
     for (at, batch) in pass.batches.iter().enumerate() {
         group.translate(batch)?;
-        for (shard, (halves, calls)) in group.outbox.messages.iter().zip(&group.outbox.collectives).enumerate() {
-            if !halves.is_empty() || !calls.is_empty() {
-                spill.push(shard, at, &(halves, calls))?;
+        for (shard, share) in group.outbox.shares.iter().enumerate() {
+            if !share.is_empty() {
+                spill.push(shard, at, share)?;
             }
         }
         for (count, translator) in whole_batches.iter_mut().zip(&group.translators) {
@@ -67,12 +66,10 @@ fn match_shard(pass: &Pass, number: usize, groups: &[GroupResult], folder: &Path
     let whole_batches: Vec<usize> = groups.iter().flat_map(|group| &group.whole_batches).copied().collect();
     let mut shard = pass.shard(number);
     let mut spill = Spill::new(folder.join(format!("shard-{number}")), 1)?;
-    let mut lanes: Vec<Lane<(Vec<Half>, Vec<Participation>)>> =
-        groups.iter().map(|group| Lane::new(&group.outboxes, number)).collect();
+    let mut lanes: Vec<Lane<Share>> = groups.iter().map(|group| Lane::new(&group.outboxes, number)).collect();
     for (at, batch) in pass.batches.iter().enumerate() {
         let shares = lanes.iter_mut().map(|lane| lane.take(at)).collect::<Result<Vec<_>>>()?;
-        let shares = shares.iter().map(|(halves, calls)| (halves, calls));
-        let delays = shard.absorb(pass.job, shares, batch.horizon_ns, |place| at < whole_batches[place])?;
+        let delays = shard.absorb(pass.job, shares.iter(), batch.horizon_ns, |place| at < whole_batches[place])?;
         spill.push(0, at, &delays)?;
     }
     Ok(ShardResult { delays: spill.finish()?, doubtful_messages: shard.finish()? })

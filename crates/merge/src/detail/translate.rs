@@ -7,6 +7,7 @@ use perfmpi_format::records::CallClass;
 use rustc_hash::FxHashMap;
 
 use super::coverage::Coverage;
+use super::epochs::Epochs;
 use super::outbox::Outbox;
 use super::pending_receives::{PendingCall, PendingReceives};
 use crate::counters::CounterSummary;
@@ -15,6 +16,7 @@ use crate::ids::Function;
 use crate::job::Process;
 use crate::matching::collectives::{Participation, Phase};
 use crate::matching::messages::{Channel, Half, Moment, Received, Sent, Side, restore_posting_order};
+use crate::matching::one_sided::Note;
 use crate::matching::waits::Blocked;
 use crate::table_set::table_set;
 
@@ -36,6 +38,8 @@ pub struct Translator<'a> {
     probes: FxHashMap<(Channel, u64), Blocked>,
     /// By thread: the start of the empty polls just before the next call, and the time inside them.
     polls: FxHashMap<u32, (i64, u64)>,
+    /// `None` for a process that has no window.
+    epochs: Option<Epochs>,
     has_wildcards: bool,
     has_unnumbered: bool,
     pub damaged_bytes: u64,
@@ -49,6 +53,7 @@ impl<'a> Translator<'a> {
             pending: PendingReceives::default(),
             probes: FxHashMap::default(),
             polls: FxHashMap::default(),
+            epochs: process.ids.has_windows.then(Epochs::default),
             has_wildcards: false,
             has_unnumbered: false,
             damaged_bytes: 0,
@@ -99,6 +104,12 @@ impl<'a> Translator<'a> {
         if let Some(gap) = self.coverage.see(self.process, thread, index, place, count) {
             self.polls.remove(&thread);
             out.gaps.push(gap)?;
+        }
+        if self.epochs.is_some() && count > 0 {
+            // The clocks' rates differ a little, so a single call's own length may not fill its span.
+            let is_one_call = matches!(what, What::Call { .. });
+            let busy_ns = if is_one_call { end_ns.abs_diff(start_ns) } else { time_ns };
+            outbox.post_one_sided(Some(Note::InMpi { process, span: (start_ns, end_ns), busy_ns }));
         }
         let function = ids.function(function);
         let row = tables::Call {
@@ -179,10 +190,18 @@ impl<'a> Translator<'a> {
                     blocked,
                 });
             } else if let Some(peer) = self.process.world.process(part.peer) {
-                self.message(part, (communicator, peer), here, blocked, outbox);
+                match &self.epochs {
+                    Some(epochs) if part.role == Role::CollectiveDone => {
+                        epochs.request_done(communicator, peer, blocked, outbox);
+                    }
+                    _ => self.message(part, (communicator, peer), here, blocked, outbox),
+                }
             }
         }
         self.describe(&mut row, parts);
+        if let Some(epochs) = self.epochs.as_mut().filter(|_| function.class == CallClass::OneSided) {
+            epochs.call(&row, blocked, outbox);
+        }
         if receives_begun == 0 {
             return out.calls.push(row);
         }

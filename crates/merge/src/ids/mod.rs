@@ -103,6 +103,7 @@ impl<T: Copy> FromIterator<(u32, T)> for ById<T> {
 
 /// What one process's ids mean in the dataset.
 pub struct Ids {
+    pub has_windows: bool,
     functions: ById<Function>,
     communicators: ById<u32>,
     intercommunicators: FxHashSet<u32>,
@@ -177,6 +178,7 @@ impl JobIds {
             frames: self.frames.adopt(&definitions.python),
             communicators: ById::from_iter(communicators),
             intercommunicators: between_groups.map(|it| it.id).collect(),
+            has_windows: definitions.functions.values().any(|function| function.class == CallClass::OneSided),
             functions: definitions.functions.into_iter().map(|(id, function)| (id.into(), function)).collect(),
             names: definitions.names,
         }

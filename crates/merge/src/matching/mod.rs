@@ -3,4 +3,5 @@
 pub mod collectives;
 mod eviction;
 pub(crate) mod messages;
+pub(crate) mod one_sided;
 pub mod waits;

@@ -24,6 +24,9 @@ pub enum WaitKind {
     LateSender,
     LateReceiver,
     Collective,
+    LateTarget,
+    LateOrigin,
+    LockHeld,
 }
 
 /// One partner that arrived after a call had begun.
@@ -59,6 +62,9 @@ impl Delay {
             WaitKind::LateSender => "late_sender",
             WaitKind::LateReceiver => "late_receiver",
             WaitKind::Collective => "collective",
+            WaitKind::LateTarget => "late_target",
+            WaitKind::LateOrigin => "late_origin",
+            WaitKind::LockHeld => "lock_held",
         });
         Wait {
             process,
