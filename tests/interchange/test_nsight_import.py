@@ -372,6 +372,20 @@ def test_what_is_there_is_read_and_the_rest_is_named(tmp_path, script, kernels, 
     assert any(warning in sentence for sentence in found["warnings"])
 
 
+@pytest.mark.parametrize("dropped", [[KERNELS], [KERNELS, "CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET"]])
+def test_without_kernels_the_runtime_calls_show_and_no_gpu_is_called_idle(tmp_path, dropped):
+    whole = training().save(tmp_path / "whole.sqlite")
+    part = changed(whole, tmp_path / "part.sqlite", "".join(f"DROP TABLE IF EXISTS {table};" for table in dropped))
+    found = report(part)
+    counts = [
+        {call["name"]: call["count"] for call in it["gpu_efficiency"]["runtime_calls"]} for it in (found, report(whole))
+    ]
+    assert counts[0] == counts[1]
+    assert found["gpu_efficiency"]["host"]["offload"] > 0
+    assert (found["gpu_efficiency"]["device"]["parallel"], found["findings"]) == (None, [])
+    assert "cudaLaunchKernel" in tool("perfreport", part).stdout
+
+
 def test_a_file_that_is_no_export_is_refused_by_name(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         database.execute("CREATE TABLE orders (id)")

@@ -24,7 +24,7 @@ pub struct Header {
     /// Of all applications, in order.
     pub tasks: Vec<Task>,
     /// Each one's places in `tasks`.
-    applications: Vec<std::ops::Range<usize>>,
+    pub applications: Vec<std::ops::Range<usize>>,
     unit_ns: i64,
 }
 
@@ -148,7 +148,12 @@ impl Header {
             }
             (b'c', &[application, id, _, ref tasks @ ..]) => {
                 let tasks = tasks.iter().map(|&task| self.task(application, task).map(|task| task as u32));
-                Record::Communicator { id, tasks: tasks.collect::<Option<_>>()? }
+                match tasks.collect() {
+                    Some(tasks) => Record::Communicator { id, tasks },
+                    // Extrae lists those of every application under the first one's number.
+                    None if self.applications.len() > 1 => Record::Comment,
+                    None => return None,
+                }
             }
             _ => return None,
         })

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use perfmpi_dataset::tables::{CallTime, Kernel, RuntimeCall, Transfer};
-use perfmpi_dataset::{ByAddress, Name, Numbering};
+use perfmpi_dataset::{ByAddress, Name, Numbering, Row};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::result::*;
@@ -67,6 +67,8 @@ struct Sweep<'a> {
     time: TracedTime,
     devices: Devices,
     cover: Cover,
+    /// The processes that call the runtime.
+    callers: FxHashSet<u32>,
 }
 
 impl Sweep<'_> {
@@ -124,6 +126,7 @@ impl Sweep<'_> {
             let (Some(rank), span) = (self.scope.selected_rank(call.process), (call.start_ns, call.end_ns)) else {
                 return;
             };
+            self.callers.insert(call.process);
             totals.add(call.function, self.time.tally(span), call.bytes);
             if call.thread == 0 || launchers.contains(&(call.process, call.thread)) {
                 self.add_to_rank(rank, span, RUNTIME);
@@ -157,14 +160,22 @@ pub fn read(
 ) -> Result<Option<GpuEfficiency>> {
     let devices = Devices::new(scope);
     let import = scope.dataset.manifest.import.as_ref();
-    let Some(import) = import.filter(|_| !devices.places.is_empty()) else { return Ok(None) };
+    let Some(import) = import else { return Ok(None) };
+    if devices.places.is_empty() && !has_rows::<RuntimeCall>(scope)? {
+        return Ok(None);
+    }
+    // An export can lack its kernels, which does not make its GPUs idle.
+    let has_kernels = has_rows::<Kernel>(scope)?;
     let Some(time) = TracedTime::new(scope, selection, import.traced_ns) else { return Ok(None) };
-    let mut sweep = Sweep { scope, time, devices, cover: Cover::default() };
+    let mut sweep = Sweep { scope, time, devices, cover: Cover::default(), callers: FxHashSet::default() };
     let (kernels, counts) = sweep.kernels()?;
     let copies = sweep.copies()?;
     let runtime_calls = sweep.runtime_calls()?;
     sweep.mpi_calls()?;
-    let Sweep { time, devices, cover, .. } = sweep;
+    let Sweep { time, devices, cover, callers, .. } = sweep;
+    if devices.places.is_empty() && callers.is_empty() {
+        return Ok(None);
+    }
     let covered = cover.measure(counts.len() + scope.members.len())?;
     let elapsed_s = time.seconds_of(time.hull);
     let (of_gpus, of_ranks) = covered.split_at(counts.len());
@@ -186,8 +197,8 @@ pub fn read(
             nccl_kernels,
         };
     // Beside a recording, a trace may be of only some ranks.
-    let traced =
-        scope.selected().filter(|(_, member)| !import.joined || devices.of(member.process.process).next().is_some());
+    let is_traced = |process| devices.of(process).next().is_some() || (!has_kernels && callers.contains(&process));
+    let traced = scope.selected().filter(|(_, member)| !import.joined || is_traced(member.process.process));
     let host_time = |(rank, member): (Rank, &Member)| {
         let alive_s = time.seconds_of(member.life);
         let mpi_s = counted_mpi_s(scope, activity, &time, rank).unwrap_or(of_ranks[rank].any(MPI, 0)).min(alive_s);
@@ -196,12 +207,14 @@ pub fn read(
         ((member.process.host, alive_s - mpi_s, useful_s), HostTime { rank: member.number, useful_s, runtime_s, mpi_s })
     };
     let (outside, ranks): (Vec<_>, Vec<_>) = traced.map(host_time).unzip();
+    let of_gpus = if has_kernels { of_gpus } else { &[] };
     let device = |computing: Kind| {
         let times: Vec<_> = of_gpus.iter().map(|it| (it.any(computing, 0), it.any(COMPUTE | NCCL | COPY, 0))).collect();
         trees::device(&times, elapsed_s)
     };
     let overlap = |kinds: Kind| {
-        let mean = |without: Kind| of_gpus.iter().map(|it| it.any(kinds, without)).sum::<f64>() / of_gpus.len() as f64;
+        let mean =
+            |without: Kind| of_gpus.iter().map(|it| it.any(kinds, without)).sum::<f64>() / of_gpus.len().max(1) as f64;
         let time_s = mean(0);
         let hidden_s = mean(0) - mean(COMPUTE);
         Overlap { time_s, hidden_s, hidden_fraction: (time_s > 0.0).then(|| hidden_s / time_s) }
@@ -226,6 +239,15 @@ pub fn read(
         kernels,
         copies,
     }))
+}
+
+fn has_rows<R: Row>(scope: &Scope) -> Result<bool> {
+    let mut has_any = false;
+    scope.dataset.scan_while(|_: &R| {
+        has_any = true;
+        false
+    })?;
+    Ok(has_any)
 }
 
 /// From the counters, if some of the single calls were not kept.

@@ -18,6 +18,7 @@ pub struct GpuEfficiency {
     pub device_with_nccl_as_compute: DeviceTree,
     pub overlap: Overlaps,
     pub ranks: Vec<HostTime>,
+    /// Empty, and the devices' trees unknown, if the trace has no kernels.
     pub gpus: Vec<DeviceTime>,
     /// Longest first, like the next two.
     pub kernels: Vec<KernelTotal>,

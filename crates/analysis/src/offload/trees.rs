@@ -44,9 +44,9 @@ pub fn device(gpus: &[(f64, f64)], elapsed_s: f64) -> DeviceTree {
     let most_s = most(gpus.iter().map(|gpu| gpu.0));
     let busiest_s = most(gpus.iter().map(|gpu| gpu.1));
     DeviceTree {
-        parallel: ratio(mean_s, elapsed_s),
+        parallel: ratio(mean_s, elapsed_s).filter(|_| !gpus.is_empty()),
         load_balance: ratio(mean_s, most_s),
         communication: ratio(most_s, busiest_s),
-        orchestration: ratio(busiest_s, elapsed_s),
+        orchestration: ratio(busiest_s, elapsed_s).filter(|_| !gpus.is_empty()),
     }
 }

@@ -40,7 +40,7 @@ pub fn comparable(gpus: &[GpuUse]) -> impl Iterator<Item = (f64, &GpuUse)> {
     gpus.iter().filter(move |gpu| gpu.sampled_s >= longest_s / 2.0).filter_map(|gpu| Some((gpu.utilisation?, gpu)))
 }
 
-/// `None` unless some GPU is the job's.
+/// `None` unless some GPU is the job's, or for a trace with neither kernels nor metrics.
 pub fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Option<Saturation>> {
     let own: Vec<&Gpu> = all.iter().filter(|gpu| gpu.in_job).collect();
     let working: Vec<(usize, &Gpu)> = own.iter().copied().enumerate().filter(|(_, gpu)| !gpu.is_split).collect();
@@ -70,6 +70,9 @@ pub fn read(scope: &Scope, history: &History, all: &[Gpu]) -> Result<Option<Satu
     };
     let gpus: Vec<GpuUse> = working.iter().zip(&idle).map(describe).collect();
     let metrics = readings.distributions();
+    if scope.is_imported && metrics.is_empty() {
+        return Ok(None);
+    }
     let rows = working.iter().map(|&(at, _)| at).collect::<Vec<_>>();
     let overall = |metric: &Metric| metrics.iter().find(|it| it.metric.key == metric.key)?.mean;
     let utilisation = overall(&UTILISATION);

@@ -69,7 +69,7 @@ pub fn read_all(
                 "{name} has no runtime calls ({RUNTIME}), so launches and the offload efficiency are unknown."
             ));
         } else if has_calls && !database.has(KERNELS) {
-            database.note(format!("{name} has no kernels ({KERNELS})."));
+            database.note(format!("{name} has no kernels ({KERNELS}), so the efficiency of its GPUs is unknown."));
         }
         problems.extend(database.problems.into_inner().into_iter().chain(export.problems));
         progress.inc(1);

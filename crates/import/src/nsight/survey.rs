@@ -252,10 +252,11 @@ impl Export {
         self.gpu(*self.devices.get(&(pid, device)).or(self.devices.get(&(0, device))).unwrap_or(&device))
     }
 
-    /// The processes that count as ranks: MPI's if the run has any, or else those with work on a GPU, or else all.
+    /// The processes that count as ranks: MPI's if the run has any, or else those with work on a GPU, or else
+    /// those that call CUDA, or else all.
     pub fn leaders(all: &[Self]) -> Vec<(usize, u32)> {
-        let tests: [fn(&TracedProcess) -> bool; 3] =
-            [|it| it.calls_mpi || it.rank.is_some(), |it| !it.devices.is_empty(), |_| true];
+        let tests: [fn(&TracedProcess) -> bool; 4] =
+            [|it| it.calls_mpi || it.rank.is_some(), |it| !it.devices.is_empty(), |it| it.calls_cuda, |_| true];
         let passing = |test: fn(&TracedProcess) -> bool| {
             let of_file = |(file, export): (usize, &Self)| -> Vec<(usize, u32)> {
                 export.processes.iter().filter(|(_, process)| test(process)).map(|(&pid, _)| (file, pid)).collect()

@@ -34,6 +34,7 @@ type Line = (i64, u32, Vec<(u32, i64)>);
 pub struct EventReader<'a, 'b> {
     pub translator: Translator<'a, 'b>,
     pub rows: &'a [Row],
+    pub ranks: u32,
     pub balance: FxHashMap<u32, [u64; 2]>,
     pub has_call_events: bool,
     pub open: ReaderState,
@@ -56,6 +57,7 @@ impl EventReader<'_, '_> {
     pub fn take(&mut self, at_ns: i64, row: u32, entry: Entry, zero_ns: i64) -> Result<()> {
         let from = self.rows[row as usize];
         match (entry, from.role) {
+            (_, Role::Ignored) => {}
             (Entry::Events(events), _) => {
                 let meanings = &mut self.translator.meanings;
                 let only_adds =
@@ -78,7 +80,7 @@ impl EventReader<'_, '_> {
                 let span = (at_ns, end_ns - zero_ns);
                 if let Some(name) = call_in_state(state).filter(|_| !self.has_call_events) {
                     self.call(from, Name::new(name), span)?;
-                } else if matches!(role, Role::Thread(0)) && states::is_overhead(state) {
+                } else if matches!(role, Role::Thread(0)) {
                     // Calls that began or ended earlier must be known first.
                     if let Some(line) = self.open.line.take_if(|line| line.0 < at_ns) {
                         self.line(line)?;
@@ -151,7 +153,7 @@ impl EventReader<'_, '_> {
             let start_ns = at_ns - attributes.length(own::STEP_LENGTH);
             translator.sink.annotations.step(Step { process: on.process, step, start_ns, end_ns: at_ns })?;
         } else if attributes.get::<i64>(own::INTERVAL).is_some() {
-            super::counters::write(translator, on.process, at_ns, &attributes, self.rows[self.rows.len() - 1].process)?;
+            super::counters::write(translator, on.process, at_ns, &attributes, self.ranks - 1)?;
         }
         for (kind, value) in events {
             match (self.translator.meanings.of(kind), on.role) {
@@ -167,7 +169,7 @@ impl EventReader<'_, '_> {
                         Role::Metrics { gpu } => {
                             sink.gpus.metric(GpuMetric { host: on.host, gpu, at_ns, name, value })?
                         }
-                        Role::Stream { .. } => {}
+                        Role::Stream { .. } | Role::Ignored => {}
                     }
                 }
                 _ => {}

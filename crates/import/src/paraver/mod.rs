@@ -3,6 +3,7 @@
 mod counters;
 mod events;
 mod meaning;
+mod ranks;
 mod rows;
 mod slices;
 mod states;
@@ -17,6 +18,7 @@ use perfmpi_dataset::{Draft, Manifest, Name};
 
 use self::events::EventReader;
 use self::meaning::Meanings;
+use self::rows::Arrangement;
 use self::slices::Translator;
 use self::survey::Contents;
 use super::sink::{GpuNumbers, RunOutline, Sink};
@@ -25,11 +27,13 @@ use crate::names::{file_name, stem};
 pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Manifest> {
     let mut meanings = Meanings::new(survey::labels(path));
     let mut gpus = GpuNumbers::default();
-    let mut contents = survey::read(path, &mut meanings, progress)?;
-    let (rows, processes, zero_ns) = rows::arrange(&mut contents, Name::new(&file_name(path)), &mut gpus);
+    let contents = survey::read(path, &mut meanings, progress)?;
+    let Arrangement { rows, processes, ranks, zero_ns, warnings: caveats } =
+        rows::arrange(&contents, Name::new(&file_name(path)), &mut gpus);
     let Contents {
         entries,
         communicators,
+        is_excerpt,
         balance,
         has_call_events,
         has_counters,
@@ -38,6 +42,7 @@ pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Mani
         names,
         ..
     } = contents;
+    warnings.extend(caveats);
     let job = stem(path);
     if meanings.labels.is_empty() {
         warnings.push(format!(
@@ -50,13 +55,18 @@ pub fn import(path: &Path, draft: &Draft, progress: &ProgressBar) -> Result<Mani
         ));
     }
 
-    let ranks = processes.len() as u32;
+    let in_ranks = |(id, tasks): (i64, Vec<u32>)| {
+        Some((id, tasks.into_iter().map(|task| ranks[task as usize]).collect::<Option<_>>()?))
+    };
+    let communicators = communicators.into_iter().filter_map(in_ranks).collect();
+    let ranks = ranks.iter().flatten().count() as u32;
     let (numbers, communicators) = number_communicators(communicators, ranks);
     let mut sink = Sink::new(draft, (0, processes.iter().map(|process| process.end_ns).max().unwrap_or(0)), gpus);
     sink.mpi.counters.are_given = has_counters;
     sink.annotations.has_counters = has_region_counters;
-    let translator = Translator { sink: &mut sink, meanings, communicators: numbers, sites: Default::default() };
-    let mut reader = EventReader { translator, rows: &rows, balance, has_call_events, open: Default::default() };
+    let translator =
+        Translator { sink: &mut sink, meanings, is_excerpt, communicators: numbers, sites: Default::default() };
+    let mut reader = EventReader { translator, rows: &rows, ranks, balance, has_call_events, open: Default::default() };
     entries.drain(|(at_ns, row), entry| reader.take(at_ns - zero_ns, row, entry, zero_ns))?;
     reader.finish()?;
     sink.finish(RunOutline { source: "Paraver", job, start_unix_ns: None, ranks, processes, communicators, warnings })

@@ -4,16 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use perfmpi_dataset::{Name, Span, tables};
 use perfmpi_paraver::labels::{metrics_of, stream_of};
-use perfmpi_paraver::records::Task;
+use perfmpi_units::plural;
 
-use super::survey::{Contents, RowFacts};
+use super::survey::Contents;
 use crate::sink::GpuNumbers;
 
 #[derive(Clone, Copy)]
 pub enum Role {
     Thread(u32),
-    Stream { gpu: u32, stream: u64 },
-    Metrics { gpu: u32 },
+    Stream {
+        gpu: u32,
+        stream: u64,
+    },
+    Metrics {
+        gpu: u32,
+    },
+    /// Of a task that is no rank.
+    Ignored,
 }
 
 #[derive(Clone, Copy)]
@@ -25,30 +32,43 @@ pub struct Row {
     pub life: Span,
 }
 
-/// Also returns time zero, which the processes' times are counted from. A task lives between the events that begin
-/// and end its application, or else from `MPI_Init` to `MPI_Finalize`, or else as long as the trace.
-pub fn arrange(contents: &mut Contents, command: Name, gpus: &mut GpuNumbers) -> (Vec<Row>, Vec<tables::Process>, i64) {
-    let Contents { header, names, span, rows: facts, warnings, .. } = contents;
-    let facts_of = |task: &Task| &facts[task.first_row as usize..][..task.threads as usize];
-    let times = |task: &Task, time: fn(&RowFacts) -> Option<i64>| facts_of(task).iter().filter_map(time);
-    let began_ns = |task| {
-        times(task, |it| it.began_ns).min().or(times(task, |it| it.joined_ns).min()).unwrap_or(span.0).min(span.1)
-    };
-    let mut own_gpus = OwnGpus::default();
-    let zero_ns = header.tasks.iter().map(began_ns).min().unwrap_or(0);
+pub struct Arrangement {
+    pub rows: Vec<Row>,
+    pub processes: Vec<tables::Process>,
+    /// By task: its rank, unless it is none.
+    pub ranks: Vec<Option<u32>>,
+    /// The processes' times are counted from it.
+    pub zero_ns: i64,
+    pub warnings: Vec<String>,
+}
+
+pub fn arrange(contents: &Contents, command: Name, gpus: &mut GpuNumbers) -> Arrangement {
+    let Contents { header, names, .. } = contents;
+    let mut numbers = 0..;
+    let ranks: Vec<Option<u32>> =
+        contents.are_ranks().into_iter().map(|is_rank| is_rank.then(|| numbers.next())?).collect();
+    let tasks =
+        || header.tasks.iter().zip(&ranks).map(|(task, rank)| (task, rank.filter(|_| !contents.is_left_out(task))));
+    let zero_ns = tasks().filter_map(|(task, rank)| rank.map(|_| contents.life(task).0)).min().unwrap_or(0);
     let thread_names = if names.threads.len() == header.rows() { &names.threads[..] } else { &[] };
+    let mut own_gpus = OwnGpus::default();
     let mut rows = Vec::new();
     let mut processes = Vec::new();
-    for (process, task) in (0..).zip(&header.tasks) {
+    for (task, rank) in tasks() {
         let node = (task.node as usize).checked_sub(1).and_then(|node| names.nodes.get(node));
         let host = node.map_or_else(|| Name::new(&format!("node{}", task.node)), |name| Name::new(name));
-        let ended_ns = times(task, |it| it.ended_ns).max().or(times(task, |it| it.left_ns).max()).unwrap_or(span.1);
-        let life = (began_ns(task) - zero_ns, ended_ns.max(began_ns(task)) - zero_ns);
+        let Some(process) = rank else {
+            let ignored = Row { process: 0, host, role: Role::Ignored, life: (0, 0) };
+            rows.extend(std::iter::repeat_n(ignored, task.threads as usize));
+            continue;
+        };
+        let (began_ns, ended_ns) = contents.life(task);
+        let life = (began_ns - zero_ns, ended_ns - zero_ns);
         let mut adopt = |gpu| {
             let gpu = if header.has_nodes { gpu } else { own_gpus.number(process, gpu) };
             gpus.adopt(tables::Gpu { host, gpu, ..Default::default() })
         };
-        for (thread, facts) in (0..).zip(facts_of(task)) {
+        for (thread, facts) in (0..).zip(contents.facts_of(task)) {
             let name = thread_names.get(rows.len());
             let is_unnamed_stream = name.is_none() && thread > 0 && facts.has_gpu_work && !facts.has_calls;
             let stream = name.and_then(|name| stream_of(name)).or(is_unnamed_stream.then_some((0, thread.into())));
@@ -59,7 +79,7 @@ pub fn arrange(contents: &mut Contents, command: Name, gpus: &mut GpuNumbers) ->
             };
             rows.push(Row { process, host, role, life });
         }
-        let pid = facts_of(task).iter().find_map(|facts| facts.pid);
+        let pid = contents.facts_of(task).iter().find_map(|facts| facts.pid);
         let start_ns = Some(life.0);
         let end_ns = life.1;
         // Whoever merged the trace has put it on one clock.
@@ -74,6 +94,14 @@ pub fn arrange(contents: &mut Contents, command: Name, gpus: &mut GpuNumbers) ->
             ..Default::default()
         });
     }
+    let mut warnings = Vec::new();
+    let others = ranks.iter().filter(|rank| rank.is_none()).count();
+    if others > 0 {
+        let tasks = plural(others, "task");
+        warnings.push(format!(
+            "Left out: {tasks} of another application, which makes no calls. It may only read counters."
+        ));
+    }
     if own_gpus.numbers.iter().any(|(&(_, named), &number)| named != number) {
         warnings.push(
             "The trace does not say which host a task ran on, so tasks that name the same GPU are taken to have one each. \
@@ -81,7 +109,7 @@ pub fn arrange(contents: &mut Contents, command: Name, gpus: &mut GpuNumbers) ->
                 .into(),
         );
     }
-    (rows, processes, zero_ns)
+    Arrangement { rows, processes, ranks, zero_ns, warnings }
 }
 
 /// By process and the trace's number.

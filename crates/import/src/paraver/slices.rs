@@ -40,6 +40,8 @@ pub struct OpenSlice {
 pub struct Translator<'a, 'b> {
     pub sink: &'a mut Sink<'b>,
     pub meanings: Meanings,
+    /// Whether the trace was cut from a longer one.
+    pub is_excerpt: bool,
     /// The dataset's number for each of the trace's.
     pub communicators: BTreeMap<i64, u32>,
     /// By the values for the calling function and line.
@@ -72,6 +74,8 @@ impl Translator<'_, '_> {
         let correlation = attributes.get(n::CORRELATION).filter(|&id| id != 0);
         match (row.role, slice) {
             (Role::Thread(thread), Slice::Mpi | Slice::Tracer) => {
+                // The cutter ends an open call at the end of the cut, whatever the time of its task's last state.
+                let end_ns = if self.is_excerpt { end_ns.min(row.life.1).max(start_ns) } else { end_ns };
                 self.call(row, thread, &opened, end_ns);
                 Ok(())
             }

@@ -27,6 +27,9 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 /// A trace whose records stop this far before its end is taken to be cut.
 const MIN_COMPLETE_FRACTION: f64 = 0.99;
 
+/// In the comment that Paraver's cutter leaves after the header.
+const CUTTER_MARK: &str = ":CUTTER:";
+
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
     Events(Vec<(u32, i64)>),
@@ -45,6 +48,14 @@ pub struct RowFacts {
     pub pid: Option<u32>,
     pub has_gpu_work: bool,
     pub has_calls: bool,
+    /// Work on a GPU, or calls other than those that start and end MPI.
+    pub has_work: bool,
+    pub has_records: bool,
+    /// From its first state to its last.
+    pub states: Option<Span>,
+    pub has_running_state: bool,
+    /// The end of a call of MPI that began before the trace.
+    pub first_call_cut_ns: Option<i64>,
 }
 
 pub struct Contents {
@@ -56,6 +67,8 @@ pub struct Contents {
     pub communicators: BTreeMap<i64, Vec<u32>>,
     /// From the first record to the last.
     pub span: Span,
+    /// Whether Paraver's cutter has taken it from a longer trace.
+    pub is_excerpt: bool,
     /// By type: how many events begin something, and how many end it.
     pub balance: FxHashMap<u32, [u64; 2]>,
     /// Of MPI or CUDA. With those, a state of synchronisation is no sign of an MPI call.
@@ -110,6 +123,7 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
         rows,
         communicators: BTreeMap::new(),
         span,
+        is_excerpt: false,
         balance: FxHashMap::default(),
         has_call_events: false,
         has_counters: false,
@@ -127,6 +141,7 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
             (length as u64) < MAX_LINE_BYTES,
             "line {number} of {path:?} is longer than the 64 MB that can be read"
         );
+        contents.is_excerpt |= line.starts_with(b"#") && String::from_utf8_lossy(&line).contains(CUTTER_MARK);
         // A last line that lacks its end may lack digits too. It counts if the trace is whole without doubt.
         let is_last = !line.ends_with(b"\n");
         let is_whole = contents.span.1 >= contents.header.end_ns;
@@ -147,10 +162,10 @@ pub fn read(path: &Path, meanings: &mut Meanings, progress: &ProgressBar) -> Res
     ensure!(contents.span.0 <= contents.span.1, "{path:?} has a header, but no record that can be read");
     let share = |time_ns: i64| time_ns as f64 / contents.header.end_ns.max(1) as f64;
     let has_lost_ends = contents.rows.iter().any(|row| row.began_ns.is_some() && row.ended_ns.is_none());
-    if is_cut
-        || share(contents.span.1) < MIN_COMPLETE_FRACTION
-        || has_lost_ends && share(last_start_ns) < MIN_COMPLETE_FRACTION
-    {
+    let stops_early =
+        share(contents.span.1) < MIN_COMPLETE_FRACTION || has_lost_ends && share(last_start_ns) < MIN_COMPLETE_FRACTION;
+    // The cutter can keep the times, and with them the length, of the whole trace.
+    if is_cut || stops_early && !contents.is_excerpt {
         let reached = percent(share(last_start_ns).min(1.0));
         contents.warnings.push(format!(
             "Truncated: {name} stops at {reached} of the time that its header gives. This covers what is there."
@@ -180,7 +195,14 @@ impl Contents {
                 return 0;
             }
             Record::State { row, start_ns, end_ns, state } => {
-                let may_stand_for_a_call = !self.has_call_events && super::meaning::call_in_state(state).is_some();
+                let facts = &mut self.rows[row as usize];
+                let is_of_call = super::meaning::call_in_state(state).is_some();
+                // A cut can take away the event that began the first call, and leave its state.
+                let may_stand_for_a_call = is_of_call && (!self.has_call_events || facts.states.is_none());
+                facts.states =
+                    Some(facts.states.map_or((start_ns, end_ns), |it| (it.0.min(start_ns), it.1.max(end_ns))));
+                facts.has_running_state |= state == state::RUNNING;
+                facts.has_work |= is_of_call;
                 let is_kept = state == state::NOT_TRACED || may_stand_for_a_call || states::is_overhead(state);
                 (row, (start_ns, end_ns), is_kept.then_some(Entry::State { end_ns, state }))
             }
@@ -195,6 +217,7 @@ impl Contents {
             }
         };
         self.span = (self.span.0.min(span.0), self.span.1.max(span.1));
+        self.rows[row as usize].has_records = true;
         if let Some(entry) = &entry {
             self.entries.push((span.0, row), entry);
         }
@@ -209,8 +232,10 @@ impl Contents {
             match (value != 0).then(|| meanings.name(Slice::Mpi, kind, value).0) {
                 Some("MPI_Init" | "MPI_Init_thread") => facts.init_ns = Some(at_ns),
                 Some("MPI_Finalize") => facts.left_ns = Some(at_ns),
+                Some(_) => facts.has_work = true,
                 None if facts.init_ns.take_if(|init_ns| *init_ns <= at_ns).is_some() => facts.joined_ns = Some(at_ns),
-                _ => {}
+                None if !facts.has_calls => facts.first_call_cut_ns = Some(at_ns),
+                None => {}
             }
         }
         match (kind, meaning) {
@@ -222,6 +247,7 @@ impl Contents {
             (_, Meaning::Slice(slice)) => {
                 self.balance.entry(kind).or_default()[usize::from(value == 0)] += 1;
                 facts.has_gpu_work |= slice.is_on_gpu();
+                facts.has_work |= slice.is_on_gpu() || matches!(slice, Slice::Cuda | Slice::OpenAcc);
                 facts.has_calls |= matches!(slice, Slice::Mpi | Slice::Cuda);
                 self.has_call_events |= facts.has_calls;
             }

@@ -137,7 +137,9 @@ impl GpuSink {
         let whole = (intervals.span(0).0, intervals.span(intervals.count - 1).1);
         let mut busy_ns = vec![vec![0; intervals.count as usize]; places.all.len()];
         let mut reached = (0, i64::MIN);
+        let mut has_kernels = false;
         self.busy.drain(|(place, start_ns), end_ns| {
+            has_kernels = true;
             let start_ns = reached.max((place, start_ns)).1.max(whole.0);
             let end_ns = end_ns.min(whole.1);
             if start_ns < end_ns {
@@ -162,7 +164,7 @@ impl GpuSink {
                 gpu,
                 start_ns,
                 end_ns,
-                utilisation: is_used.then_some(busy),
+                utilisation: (is_used && has_kernels).then_some(busy),
                 sm_activity: share(active),
                 sm_occupancy: share(warps),
                 tensor_activity: share(tensor),

@@ -68,8 +68,10 @@ fn print_devices<D: Document>(document: &mut D, efficiency: &GpuEfficiency) {
         C::number("kernels", Count, |gpu| gpu.kernels),
         C::number("of NCCL", Count, |gpu| gpu.nccl_kernels),
     ];
-    document.heading(&title_of_first_rows("Each GPU's time", D::MAX_ROWS, efficiency.gpus.len()));
-    document.table(Table::for_print(&columns, efficiency.gpus.iter().take(D::MAX_ROWS)));
+    if !efficiency.gpus.is_empty() {
+        document.heading(&title_of_first_rows("Each GPU's time", D::MAX_ROWS, efficiency.gpus.len()));
+        document.table(Table::for_print(&columns, efficiency.gpus.iter().take(D::MAX_ROWS)));
+    }
 }
 
 fn print_overlap(document: &mut impl Document, GpuEfficiency { overlap, .. }: &GpuEfficiency) {
