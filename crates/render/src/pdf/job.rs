@@ -132,10 +132,11 @@ fn draw_findings(flow: &mut Flow, report: &Report, evidence_plots: &[EvidencePlo
 }
 
 fn draw_finding(flow: &mut Flow, finding: &Finding) {
-    let (severity, colour) = match finding.severity {
-        Severity::Note => ("Note", MUTED),
-        Severity::Warning => ("Warning", ORANGE),
-        Severity::Critical => ("Critical", RED),
+    let severity = findings::severity_label(finding.severity);
+    let colour = match finding.severity {
+        Severity::Note => MUTED,
+        Severity::Warning => ORANGE,
+        Severity::Critical => RED,
     };
     flow.labelled_text((severity, TextStyle { colour, ..STRONG }), INDENT, &finding.headline, STRONG);
     for (label, text) in findings::details(finding) {

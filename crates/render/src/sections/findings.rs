@@ -5,6 +5,14 @@ use perfmpi_units::percent;
 
 const MAX_WITH_EVIDENCE: usize = 3;
 
+pub fn severity_label(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Note => "Note",
+        Severity::Warning => "Warning",
+        Severity::Critical => "Critical",
+    }
+}
+
 /// Print leaves out the evidence of later findings, and of notes after the first finding.
 pub fn shows_evidence(index: usize, finding: &Finding) -> bool {
     index == 0 || (index < MAX_WITH_EVIDENCE && finding.severity > Severity::Note)

@@ -1,11 +1,10 @@
 //! The findings, which open the report.
 
-use perfmpi_diagnosis::Severity;
 use perfmpi_report::Report;
 
 use super::PlainText;
 use crate::document::Document;
-use crate::sections::findings::{details, shows_evidence};
+use crate::sections::findings::{details, severity_label, shows_evidence};
 
 pub fn print(document: &mut PlainText, report: &Report) {
     if let Some(sentence) = &report.all_clear {
@@ -13,8 +12,7 @@ pub fn print(document: &mut PlainText, report: &Report) {
         document.line("");
     }
     for (index, finding) in report.findings.iter().enumerate() {
-        let prefix = if finding.severity == Severity::Note { "Note: " } else { "" };
-        document.paragraph(prefix, &finding.headline);
+        document.paragraph(&format!("{}: ", severity_label(finding.severity)), &finding.headline);
         for (label, text) in details(finding) {
             document.paragraph(&format!("{label:8}"), &text);
         }
