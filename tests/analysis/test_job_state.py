@@ -73,7 +73,7 @@ def test_a_killed_job_without_a_watcher_gets_no_all_clear(mpi, tmp_path):
     assert (job.report["all_clear"], "killed" in dict(causes(job.report))) == (None, True)
     assert "No slowdown was found" not in job.text
     assert re.search(r"data until \d{4}-", " ".join(job.text.split()))
-    assert (fails_on(job, "warning"), fails_on(job, "critical")) == (True, False)
+    assert fails_on(job, "critical")
 
 
 def test_a_killed_worker_without_mpi_is_named(tmp_path):

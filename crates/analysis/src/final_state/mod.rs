@@ -1,12 +1,15 @@
 //! What each rank of an unfinished job was doing when it last wrote, and whom it was waiting for.
 
+mod locks;
 mod pending;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use perfmpi_dataset::one_sided::OneSided;
 use perfmpi_dataset::{CallClass, Ending, JobState, Name, ThreadState, ranges, tables};
 
+use self::locks::Locks;
 use crate::ids::Rank;
 use crate::job::{Job, Member};
 use crate::places::{Place, Places};
@@ -14,6 +17,18 @@ use crate::scope::Scope;
 
 /// A stack sample this near to a rank's end shows where it was.
 const RECENT_NS: i64 = 5_000_000_000;
+
+/// The single calls that led to a wait are looked for within this time before it.
+const REACH_NS: i64 = 10_000_000_000;
+
+/// A call is sampled just before it begins, which takes less than this.
+const SAME_CALL_NS: u64 = 100_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Direction {
+    Send,
+    Receive,
+}
 
 /// A call, or a loop of polls, that had not ended.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +38,13 @@ pub struct Blocked {
     pub peer: Option<Rank>,
     /// Of the request that it waits for, if that is how the peer is known.
     pub tag: Option<i32>,
+    /// Of the message that it waits for, if that is known.
+    pub direction: Option<Direction>,
+    /// The size of a send. Where its datatype's is not known, the next may be.
+    pub bytes: Option<u64>,
+    pub elements: Option<u64>,
+    /// Or its window.
+    pub communicator: Option<u32>,
     /// Its communicator and number, if it is a collective.
     pub collective: Option<(u32, u64)>,
     pub site: Option<u32>,
@@ -36,13 +58,42 @@ pub struct LastSeen {
     /// The longest that it had gone without finishing one before that, once the steps had begun.
     pub longest_pause_ns: i64,
     pub blocked: Option<Blocked>,
+    /// Otherwise `blocked` may be the call of a thread that only listens.
+    pub is_main_thread_blocked: bool,
     pub is_finalizing: bool,
+    /// Whether it has made requests that are no sends or receives.
+    has_other_requests: bool,
+    locks: Locks,
     /// By communicator: the number of the last collective that it has finished.
     pub finished: BTreeMap<u32, u64>,
     pub sample: Option<tables::StackSample>,
 }
 
+impl Blocked {
+    /// MPI may put off taking a lock until any later call of the epoch.
+    fn may_await_lock(&self) -> bool {
+        use OneSided::{Access, Flush, Lock, Unlock};
+        matches!(OneSided::of(self.function), Some(Lock | Access | Flush | Unlock))
+    }
+}
+
+fn makes_other_requests(function: tables::Function) -> bool {
+    use CallClass::{Completion, Probe, Receive, Send};
+    !function.blocking && !matches!(function.class, Send | Receive | Probe | Completion)
+}
+
 impl LastSeen {
+    /// A function's first call is always sampled, and it is the likeliest to name a datatype of unknown size.
+    fn note_call_sample(&mut self, sample: &tables::CallSample) {
+        if let Some(call) = &mut self.blocked
+            && call.direction == Some(Direction::Send)
+            && call.function == sample.function
+            && sample.at_ns.abs_diff(call.since_ns) < SAME_CALL_NS
+        {
+            call.elements = sample.count;
+        }
+    }
+
     /// Of the call that it is in, or else of its last one.
     fn site(&self) -> Option<u32> {
         self.blocked.and_then(|call| call.site).or(self.sample.and_then(|sample| sample.site))
@@ -75,6 +126,8 @@ impl<'a> FinalState<'a> {
             seen.blocked = None;
         }
         state.find_peers_of_requests(scope)?;
+        state.find_waits_for_sends(scope)?;
+        state.read_locks(scope)?;
         state.read_origins(scope)?;
         Ok(Some(state))
     }
@@ -97,6 +150,8 @@ impl<'a> FinalState<'a> {
             let Some(rank) = scope.rank(counter.process) else { return };
             let seen = &mut self.ranks[rank];
             seen.end_ns = seen.end_ns.max(counter.end_ns);
+            seen.locks.count(counter);
+            seen.has_other_requests |= makes_other_requests(scope.function(counter.function));
             if counter.calls > counter.empty_polls {
                 let pause_ns = counter.start_ns - seen.active_ns.max(steady_from_ns);
                 seen.longest_pause_ns = seen.longest_pause_ns.max(pause_ns);
@@ -111,6 +166,7 @@ impl<'a> FinalState<'a> {
                 |polls: &Blocked| polls.since_ns > seen.active_ns && polls.since_ns + RECENT_NS / 2 >= seen.end_ns;
             let since_ns = seen.active_ns.max(scope.axis.span.0);
             seen.blocked = seen.blocked.filter(is_polling).map(|polls| Blocked { since_ns, ..polls });
+            seen.is_main_thread_blocked = seen.blocked.is_some();
         }
         Ok(())
     }
@@ -125,12 +181,23 @@ impl<'a> FinalState<'a> {
             seen.is_finalizing |= call.function.0 == "MPI_Finalize";
             // Of several threads, the one that has stopped last is no listener.
             let is_latest = seen.blocked.is_none_or(|other| other.site.is_none() || other.since_ns < call.since_ns);
-            if scope.function(call.function).blocking && is_latest {
+            let function = scope.function(call.function);
+            seen.is_main_thread_blocked |= function.blocking && call.thread == 0;
+            if function.blocking && is_latest {
+                let direction = match function.class {
+                    CallClass::Send => Some(Direction::Send),
+                    CallClass::Receive | CallClass::Probe => Some(Direction::Receive),
+                    _ => None,
+                };
                 seen.blocked = Some(Blocked {
                     function: call.function,
                     since_ns: call.since_ns,
                     peer: call.peer.and_then(|peer| scope.rank(peer)),
                     tag: None,
+                    direction,
+                    bytes: call.bytes_sent,
+                    elements: None,
+                    communicator: call.communicator,
                     collective: call.communicator.zip(call.sequence),
                     site: call.site,
                 });
@@ -167,18 +234,49 @@ impl<'a> FinalState<'a> {
         let awaits_requests = |call: &Blocked| scope.function(call.function).class == CallClass::Completion;
         let wait = |(rank, seen): (Rank, &LastSeen)| Some((rank, seen.blocked.filter(awaits_requests)?.since_ns));
         let waits = Rank::enumerate(&self.ranks).filter_map(wait).collect();
-        for (rank, (peer, tag)) in pending::unanswered(scope, &waits)? {
+        for (rank, request) in pending::unanswered(scope, &waits)? {
             if let Some(call) = &mut self.ranks[rank].blocked {
-                call.peer = Some(peer);
-                call.tag = Some(tag);
+                call.peer = Some(request.peer);
+                call.tag = Some(request.tag);
+                call.direction = Some(request.direction);
+                call.bytes = request.bytes;
             }
         }
         Ok(())
     }
 
+    /// Without single calls: a rank that has no receive pending can only be waiting for a send.
+    fn find_waits_for_sends(&mut self, scope: &Scope) -> Result<()> {
+        let mut pending_receives = vec![None; self.ranks.len()];
+        scope.dataset.scan(|handles: &tables::Handles| {
+            if let Some(rank) = scope.rank(handles.process) {
+                pending_receives[rank] = handles.pending_receives.or(pending_receives[rank]);
+            }
+        })?;
+        for (seen, pending) in self.ranks.iter_mut().zip(pending_receives) {
+            if let Some(call) = &mut seen.blocked
+                && scope.function(call.function).class == CallClass::Completion
+                && !seen.has_other_requests
+                && pending == Some(0)
+            {
+                call.direction = Some(Direction::Send);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_locks(&mut self, scope: &Scope) -> Result<()> {
+        let on_windows = self.ranks.iter().filter_map(|seen| seen.blocked.filter(Blocked::may_await_lock));
+        let first_ns = on_windows.map(|call| call.since_ns).min();
+        first_ns.map_or(Ok(()), |first_ns| locks::read_targets(scope, first_ns - REACH_NS, &mut self.ranks))
+    }
+
     fn read_origins(&mut self, scope: &Scope) -> Result<()> {
         let mut calls: BTreeMap<(Rank, u32, Place), u64> = BTreeMap::new();
         scope.dataset.scan(|call: &tables::CallSample| {
+            if let Some(rank) = scope.rank(call.process) {
+                self.ranks[rank].note_call_sample(call);
+            }
             if let Some((rank, site)) = scope.rank(call.process).zip(call.site)
                 && self.ranks[rank].site() == Some(site)
                 && let Some(origin) = self.places.origin(call)
@@ -195,6 +293,12 @@ impl<'a> FinalState<'a> {
     /// Whom a blocked rank waits for. Empty if that is not known.
     pub fn awaited(&self, rank: Rank) -> Vec<Rank> {
         let Some(call) = self.ranks[rank].blocked else { return Vec::new() };
+        if call.may_await_lock() {
+            // A target that is in any call of MPI serves its requests.
+            let absent_target = call.peer.filter(|&target| self.ranks[target].blocked.is_none());
+            let awaited: BTreeSet<Rank> = self.lock_holders(rank).into_iter().chain(absent_target).collect();
+            return awaited.into_iter().collect();
+        }
         let Some((communicator, sequence)) = call.collective else { return call.peer.into_iter().collect() };
         let members = self.communicators.get(&communicator).and_then(|members| ranges::parse(members.0).ok());
         let has_come = |other: Rank| {
@@ -204,6 +308,16 @@ impl<'a> FinalState<'a> {
         };
         let processes = members.unwrap_or_default().into_iter().flatten();
         processes.filter_map(|process| self.job.rank(process)).filter(|&other| !has_come(other)).collect()
+    }
+
+    /// The other ranks that may hold a lock which a blocked rank needs.
+    pub fn lock_holders(&self, rank: Rank) -> Vec<Rank> {
+        let on_window = |rank: Rank| self.ranks[rank].blocked.filter(Blocked::may_await_lock);
+        let wanted = |rank: Rank| on_window(rank).and_then(|call| Some((call.communicator, call.peer?)));
+        let Some((window, target)) = wanted(rank) else { return Vec::new() };
+        let holds =
+            |&other: &Rank| wanted(other) != Some((window, target)) && self.ranks[other].locks.may_hold(window, target);
+        self.job.ranks().filter(holds).collect()
     }
 
     /// The line that a rank is on, and whether that is only its last call before it.

@@ -5,20 +5,34 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use perfmpi_dataset::tables;
 
+use super::{Direction, REACH_NS};
 use crate::ids::Rank;
 use crate::scope::Scope;
 
 /// Only the requests that were begun in so many calls before the wait count. Older ones may have leaked.
 const LAST_CALLS: u64 = 128;
 
-/// Those calls are looked for within this time before the first of the waits.
-const REACH_NS: i64 = 10_000_000_000;
+/// A send or a receive that has no match at the other end.
+#[derive(Clone, Copy)]
+pub struct Unanswered {
+    pub direction: Direction,
+    pub peer: Rank,
+    pub tag: i32,
+    /// Of a send.
+    pub bytes: Option<u64>,
+}
 
-/// A rank, and the tag of a message to or from it.
-pub type Partner = (Rank, i32);
+/// A message that has not been received.
+struct Unreceived {
+    /// The call that began it.
+    call: u64,
+    bytes: u64,
+    /// Whether its sender may still be waiting for it.
+    is_open: bool,
+}
 
-/// `waits` has the start of each rank's wait. Gives the partner of its last request that has none at the other end.
-pub fn unanswered(scope: &Scope, waits: &BTreeMap<Rank, i64>) -> Result<BTreeMap<Rank, Partner>> {
+/// `waits` has the start of each rank's wait. Gives the last of its requests that is unanswered.
+pub fn unanswered(scope: &Scope, waits: &BTreeMap<Rank, i64>) -> Result<BTreeMap<Rank, Unanswered>> {
     let Some(first_ns) = waits.values().min() else { return Ok(BTreeMap::new()) };
     let spans = [(first_ns - REACH_NS, i64::MAX)];
     let mut last_calls = vec![0; scope.members.len()];
@@ -35,17 +49,18 @@ pub fn unanswered(scope: &Scope, waits: &BTreeMap<Rank, i64>) -> Result<BTreeMap
         if let (Some(from), Some(to), Some(call), None) =
             (scope.rank(message.src), scope.rank(message.dst), message.send_call, message.receive_end_ns)
         {
-            sends.push((from, call, to, message.tag, message.send_end_ns.is_none()));
+            let send = Unreceived { call, bytes: message.bytes, is_open: message.send_end_ns.is_none() };
+            sends.push(((from, to, message.tag), send));
         }
     })?;
     let is_recent = |rank: Rank, call: u64| call + LAST_CALLS > last_calls[rank];
 
-    // By sender, receiver and tag: each unreceived message, with the call that began it unless the send is complete.
-    let mut channels: BTreeMap<(Rank, Rank, i32), Vec<Option<u64>>> = BTreeMap::new();
-    for (from, call, to, tag, is_open) in sends.into_iter().filter(|send| is_recent(send.0, send.1)) {
-        channels.entry((from, to, tag)).or_default().push(is_open.then_some(call));
+    // By sender, receiver and tag.
+    let mut channels: BTreeMap<(Rank, Rank, i32), Vec<Unreceived>> = BTreeMap::new();
+    for (channel, send) in sends.into_iter().filter(|((from, ..), send)| is_recent(*from, send.call)) {
+        channels.entry(channel).or_default().push(send);
     }
-    let mut lacking: Vec<(u64, Rank, Partner)> = Vec::new();
+    let mut lacking: Vec<(u64, Rank, Unanswered)> = Vec::new();
     for (rank, call, peer, tag) in receives.into_iter().filter(|receive| is_recent(receive.0, receive.1)) {
         let fits = |&(from, to, sent): &(Rank, Rank, i32)| {
             to == rank && peer.is_none_or(|peer| peer == from) && tag.is_none_or(|tag| tag == sent)
@@ -54,12 +69,17 @@ pub fn unanswered(scope: &Scope, waits: &BTreeMap<Rank, i64>) -> Result<BTreeMap
         let mut near = channels.range_mut((*sender.start(), Rank(0), i32::MIN)..=(*sender.end(), rank, i32::MAX));
         match near.find(|(channel, sends)| fits(channel) && !sends.is_empty()) {
             Some((_, sends)) => drop(sends.remove(0)),
-            None => lacking.extend(peer.zip(tag).map(|partner| (call, rank, partner))),
+            None => {
+                let receive = |(peer, tag)| Unanswered { direction: Direction::Receive, peer, tag, bytes: None };
+                lacking.extend(peer.zip(tag).map(|partner| (call, rank, receive(partner))));
+            }
         }
     }
     for ((from, to, tag), sends) in channels {
-        lacking.extend(sends.into_iter().flatten().map(|call| (call, from, (to, tag))));
+        for Unreceived { call, bytes, .. } in sends.into_iter().filter(|send| send.is_open) {
+            lacking.push((call, from, Unanswered { direction: Direction::Send, peer: to, tag, bytes: Some(bytes) }));
+        }
     }
-    lacking.sort_unstable();
-    Ok(lacking.into_iter().filter(|(_, rank, _)| waits.contains_key(rank)).map(|(_, rank, to)| (rank, to)).collect())
+    lacking.sort_by_key(|&(call, rank, _)| (call, rank));
+    Ok(lacking.into_iter().filter(|(_, rank, _)| waits.contains_key(rank)).map(|(_, rank, it)| (rank, it)).collect())
 }

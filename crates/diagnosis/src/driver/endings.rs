@@ -6,14 +6,14 @@ use perfmpi_analysis::final_state::FinalState;
 use crate::evidence::blocked::TOGETHER_NS;
 use crate::finding::{Finding, Severity};
 use crate::rule::Rule;
-use crate::rules;
+use crate::rules::{self, stalled};
 use crate::run::Run;
 
 #[derive(Default)]
 pub struct Endings {
     /// These open the report.
     pub first: Vec<Finding>,
-    pub among_the_others: Option<Finding>,
+    pub among_the_others: Vec<Finding>,
 }
 
 pub fn find(run: &Run, final_state: &FinalState) -> Endings {
@@ -23,14 +23,24 @@ pub fn find(run: &Run, final_state: &FinalState) -> Endings {
     });
     // A rank that dies leaves the others hanging, and a job that hangs is killed.
     let ending = endings.reduce(|first, other| if began_well_before(&other, &first) { other } else { first });
+    let has_ending = ending.as_ref().is_some_and(|ending| ending.cause.is_ending);
     let state = rules::all().find_map(|rule| match rule {
-        Rule::State(find) => find(run, ending.is_some()),
+        Rule::State(find) => find(run, has_ending),
         _ => None,
     });
-    let Some(ending) = ending else { return Endings { first: Vec::new(), among_the_others: state } };
-    // Ranks that are stopped are why the others hang.
-    let reason = state.map(|stop| Finding { severity: Severity::Critical, ..stop });
-    Endings { first: reason.into_iter().chain([ending]).collect(), among_the_others: None }
+    match ending {
+        Some(ending) if has_ending && ending.severity == Severity::Critical => {
+            // Ranks that are stopped are why the others hang.
+            let reason = state.map(|stop| Finding { severity: Severity::Critical, ..stop });
+            Endings { first: reason.into_iter().chain([ending]).collect(), among_the_others: Vec::new() }
+        }
+        ending => {
+            // A job that is stopped or silent makes no steps either.
+            let is_explained = state.as_ref().is_some_and(|state| *state.cause == stalled::CAUSE);
+            let stall = ending.or_else(|| stalled::without_steps(run, final_state).filter(|_| !is_explained));
+            Endings { first: Vec::new(), among_the_others: state.into_iter().chain(stall).collect() }
+        }
+    }
 }
 
 fn began_well_before(a: &Finding, b: &Finding) -> bool {

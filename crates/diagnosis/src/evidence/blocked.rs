@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use perfmpi_analysis::axis::seconds;
-use perfmpi_analysis::final_state::FinalState;
+use perfmpi_analysis::final_state::{Blocked, Direction, FinalState};
 use perfmpi_analysis::ids::Rank;
 use perfmpi_dataset::ThreadState;
-use perfmpi_units::plural;
+use perfmpi_units::{NumberFormat, plural};
 
 use crate::finding::Finding;
 use crate::phrases::{capitalised, moment};
@@ -15,9 +15,16 @@ use crate::run::Run;
 /// Ranks that are killed together stop writing within this time of each other.
 pub const TOGETHER_NS: i64 = 2_500_000_000;
 
+/// A short step now and then takes up to so many times its usual time.
+const USUAL_STEPS: f64 = 10.0;
+/// Steps of a second or more vary less than that, so this is long enough for them.
+const ENOUGH_FOR_STEPS_S: f64 = 10.0;
+/// A pause that has been seen before, such as a checkpoint, may take so many times as long the next time.
+const PAUSE_MARGIN: f64 = 2.0;
+
 const MAX_GROUPS: usize = 5;
 
-/// Ranks that are in the same collective, or in the same function with the same peer and tag.
+/// Ranks that are in the same collective, or in the same function with the same peer and message.
 pub type Group = Vec<Rank>;
 
 /// The largest comes first.
@@ -25,7 +32,8 @@ pub fn groups(state: &FinalState, ranks: &[Rank]) -> Vec<Group> {
     let mut groups: BTreeMap<_, Group> = BTreeMap::new();
     for &rank in ranks {
         if let Some(call) = state.ranks[rank].blocked {
-            groups.entry((call.function, call.collective, call.peer, call.tag)).or_default().push(rank);
+            let message = (call.tag, call.direction, call.bytes);
+            groups.entry((call.function, call.collective, call.peer, message)).or_default().push(rank);
         }
     }
     let mut groups: Vec<Group> = groups.into_values().collect();
@@ -35,6 +43,18 @@ pub fn groups(state: &FinalState, ranks: &[Rank]) -> Vec<Group> {
 
 pub fn median_step_s(run: &Run) -> f64 {
     run.progress.steps.median_s.unwrap_or(0.0)
+}
+
+/// The longest that any rank has gone without finishing a call, and then gone on.
+pub fn longest_pause_s(state: &FinalState) -> f64 {
+    seconds(state.ranks.iter().map(|seen| seen.longest_pause_ns).max().unwrap_or(0))
+}
+
+/// How long a job must stand still for that to be none of its usual pauses.
+pub fn unusual_pause_s(run: &Run, longest_pause_s: f64) -> f64 {
+    let step_s = median_step_s(run);
+    let by_steps = (USUAL_STEPS * step_s).min(ENOUGH_FOR_STEPS_S);
+    by_steps.max(PAUSE_MARGIN * step_s.max(longest_pause_s))
 }
 
 pub fn last_data_s(run: &Run, ranks: &[Rank]) -> f64 {
@@ -91,8 +111,37 @@ fn describe_group(run: &Run, state: &FinalState, group: &[Rank]) -> Option<Strin
     let call = state.ranks[group[0]].blocked?;
     let awaited = state.awaited(group[0]);
     let whom = if awaited.is_empty() { String::new() } else { format!(", waiting for {}", run.name(&awaited)) };
-    let tag = call.tag.map(|tag| format!(", over a message with the tag {tag}")).unwrap_or_default();
+    let holders = state.lock_holders(group[0]);
+    let why = if holders.is_empty() {
+        for_message(&call)
+    } else {
+        format!(". {} a lock on a window", run.subject(&holders, ["holds", "hold"]))
+    };
     let subject = run.subject(group, ["has", "have"]);
     let line = at_line(state, group[0]);
-    Some(format!("{subject} been in {}{line} since {}{whom}{tag}.", call.function, moment(call.since_ns)))
+    Some(format!("{subject} been in {}{line} since {}{whom}{why}.", call.function, moment(call.since_ns)))
+}
+
+fn for_message(call: &Blocked) -> String {
+    let tag = call.tag.map(|tag| format!(" with the tag {tag}")).unwrap_or_default();
+    let size = size_of(call).map(|size| format!(" of {size}")).unwrap_or_default();
+    match call.direction {
+        Some(Direction::Send) => format!(", in a send{size}{tag}"),
+        Some(Direction::Receive) => format!(", in a receive{tag}"),
+        None => String::new(),
+    }
+}
+
+/// Of a send.
+pub fn size_of(call: &Blocked) -> Option<String> {
+    call.bytes.map(exact_bytes).or(call.elements.map(|elements| format!("{} elements", exact(elements))))
+}
+
+/// Not rounded, since a few bytes more may have passed the eager limit.
+pub fn exact(number: u64) -> String {
+    NumberFormat::ExactCount.show(number as f64)
+}
+
+pub fn exact_bytes(bytes: u64) -> String {
+    format!("{} {}", exact(bytes), if bytes == 1 { "byte" } else { "bytes" })
 }

@@ -2,6 +2,7 @@
 
 pub mod blocked;
 pub mod cores;
+pub mod deadlock;
 pub mod gpus;
 pub mod growth;
 pub mod location;
@@ -12,3 +13,4 @@ pub mod processor;
 pub mod quickest_calls;
 pub mod rising;
 pub mod slowest_call;
+pub mod work;

@@ -5,32 +5,40 @@
 //!
 //! Ranks have been in one call, or one loop of polls, for 2 s, for ten steps or 10 s, and for twice the longest step or pause so far. A
 //! receive waits for its peer, and a collective for the members that have not entered it. A wait for requests waits for the peer of the last
-//! one that has no match at the other end, if the last single calls were kept. `ranks` holds the end of those chains:
+//! one that has no match at the other end, if the last single calls were kept. A one-sided call waits for the ranks that hold a lock, and for
+//! its target if that is outside MPI. `ranks` holds the end of those chains:
 //!
-//! | They end at | `ranks` |
-//! |---|---|
-//! | Ranks outside MPI | Those. The evidence says on which line they are, and whether asleep. |
-//! | Ranks in `MPI_Finalize` | Those. In Python they have usually raised an exception. |
-//! | A few ranks in another call than the rest's collective | The few. |
-//! | A circle | All on it. |
+//! | They end at | `ranks` | Severity |
+//! |---|---|---|
+//! | Ranks that read or write 100 kB a second, or are blocked on a file | Those. The cause is [`io`](io.md), as for a first checkpoint. | A warning for an hour |
+//! | Ranks that use a tenth of a core, with their threads and children | Those. It is long work, or an endless loop. | A warning for an hour |
+//! | Ranks outside MPI that do neither | Those. The evidence says on which line they are, and whether asleep. | Critical |
+//! | Ranks in `MPI_Finalize` | Those. In Python they have usually raised an exception. | Critical |
+//! | A few ranks in another call than the rest's collective | The few. | Critical |
+//! | A circle | All on it. The finding says who sends and who receives, and how large the sends are. | Critical |
+//! | A collective that all have entered, or a send that its peer is receiving | All in it. | A warning for a minute, or for as long as the message takes at 10 MB a second |
 //!
-//! A first checkpoint that takes longer than that looks the same until it ends.
+//! What a rank does is judged over the later half of the wait. Once the job has been killed, every hang is critical.
 //!
 //! ## What to do
 //!
 //! The evidence lists who is in which call, since when, on which line and waiting for whom. Start from the rank at fault. Run
 //! Python as `python -m mpi4py script.py`, so that an exception ends the job.
+//!
+//! A circle of sends works while the messages are small, since MPI buffers those. Past its eager limit, a send ends only once the receive is
+//! posted, and that holds for `MPI_Isend` with `MPI_Wait` too. Post the receives first.
 
 use perfmpi_analysis::axis;
 use perfmpi_analysis::final_state::{FinalState, LastSeen};
 use perfmpi_analysis::ids::Rank;
-use perfmpi_dataset::{Ending, Name, ranges};
+use perfmpi_dataset::{JobState, Name, ranges};
 use perfmpi_units::seconds;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
-use crate::evidence::blocked;
-use crate::evidence::blocked::Group;
+use crate::evidence::blocked::{self, Group};
+use crate::evidence::deadlock;
+use crate::evidence::work::{self, Work};
 use crate::finding::{Finding, Severity};
 use crate::phrases::{capitalised, moment};
 use crate::rule::Rule;
@@ -40,34 +48,58 @@ pub static CAUSE: Cause = Cause { is_ending: true, ..Cause::new("hang", Evidence
 
 pub const RULES: &[Rule] = &[Rule::Ending(find)];
 
-/// A wait is a hang once it has lasted this long, twice the longest step or pause before it, and either so many steps or
-/// the last time.
+/// Ranks write about once a second, so a shorter wait cannot be seen to last.
 const MIN_HANG_S: f64 = 2.0;
-const MIN_HANG_STEPS: f64 = 10.0;
-const ENOUGH_FOR_STEPS_S: f64 = 10.0;
+
+/// A rank that has finished a call within its last interval is going on.
+const GOES_ON_S: f64 = 1.0;
+
+/// The other ranks get stuck within so many steps of the first.
+const SPREAD_STEPS: f64 = 2.0;
+/// Where steps are long, a rank that has waited for less than this share of the timeout is only between two of them.
+const MIN_STUCK_SHARE: f64 = 0.5;
 
 /// While other ranks go on, a collective must wait so many timeouts.
 const TIMEOUTS_IF_OTHERS_GO_ON: f64 = 10.0;
 
-fn find(run: &Run, state: &FinalState) -> Option<Finding> {
-    let stuck = stuck_ranks(run, state).filter(|_| run.job.uses_mpi)?;
-    let groups = blocked::groups(state, &stuck);
-    let mut claim = culprits(run, state, &groups);
-    let first_culprit = claim.ranks.iter().find(|&&rank| !state.ranks[rank].is_finalizing);
-    claim.place = first_culprit.into_iter().chain(&stuck[..1]).find_map(|&rank| Some(state.place(rank)?.0));
-    let may_be_writing = |&rank: &Rank| {
-        let seen = &state.ranks[rank];
-        seen.blocked.is_none() && !seen.is_finalizing && run.job.members[rank].process.ending == Ending::Running
-    };
-    if claim.ranks.iter().any(may_be_writing) {
-        claim.advice += " A first, long checkpoint looks the same until it ends.";
-    }
-    claim.evidence = blocked::who_is_where(run, state, &claim.ranks, &groups);
+/// A collective that all have entered may be moving gigabytes for this long. Its size is not known until it returns.
+const LONGEST_COLLECTIVE_S: f64 = 60.0;
 
-    let since_ns = stuck.iter().map(|&rank| stopped_ns(&state.ranks[rank])).max().unwrap_or(0);
-    let length = seconds(axis::seconds(end_ns(state) - since_ns));
-    let headline = format!("The job has hung since {}, for {length}.", moment(since_ns));
-    Some(blocked::lost_since(run, claim.finding(run, Severity::Critical, headline), since_ns))
+/// A message that is being received moves at least this fast, even over a shared Ethernet.
+const SLOWEST_BYTES_PER_S: f64 = 1e7;
+
+/// Who is at fault, and for how long that may yet end well.
+struct Culprits {
+    claim: Claim,
+    patience_s: f64,
+}
+
+impl From<Claim> for Culprits {
+    fn from(claim: Claim) -> Self {
+        Self { claim, patience_s: 0.0 }
+    }
+}
+
+fn find(run: &Run, state: &FinalState) -> Option<Finding> {
+    let mut stuck = stuck_ranks(run, state).filter(|_| run.job.uses_mpi)?;
+    let since_ns = stuck.iter().map(|&rank| stopped_ns(&state.ranks[rank])).max()?;
+    let work = work::of_ranks(run, state, since_ns, end_ns(state));
+    // These are in a call of MPI-IO, or it is only a listening thread that waits.
+    stuck.retain(|&rank| work[rank].is_none());
+    let first_stuck = *stuck.first()?;
+
+    let groups = blocked::groups(state, &stuck);
+    let Culprits { mut claim, patience_s } = culprits(run, state, &groups, &work);
+    let first_culprit = claim.ranks.iter().copied().find(|&rank| !state.ranks[rank].is_finalizing);
+    claim.place = first_culprit.into_iter().chain([first_stuck]).find_map(|rank| Some(state.place(rank)?.0));
+    claim.evidence.extend(blocked::who_is_where(run, state, &claim.ranks, &groups));
+
+    let for_s = axis::seconds(end_ns(state) - since_ns);
+    // A job that was killed during a checkpoint had not hung, and has a finding of its own.
+    let may_end_well = for_s < patience_s && (run.job.state == JobState::Running || !claim.cause.is_ending);
+    let (severity, what) = if may_end_well { (Severity::Warning, "waited") } else { (Severity::Critical, "hung") };
+    let headline = format!("The job has {what} since {}, for {}.", moment(since_ns), seconds(for_s));
+    Some(blocked::lost_since(run, claim.finding(run, severity, headline), since_ns))
 }
 
 fn end_ns(state: &FinalState) -> i64 {
@@ -82,27 +114,19 @@ fn waited_s(seen: &LastSeen) -> f64 {
     seen.blocked.map_or(0.0, |_| axis::seconds(seen.end_ns - stopped_ns(seen)))
 }
 
-fn timeout_s(run: &Run, state: &FinalState) -> f64 {
-    let step_s = blocked::median_step_s(run);
-    let by_steps = (MIN_HANG_STEPS * step_s).min(ENOUGH_FOR_STEPS_S).max(2.0 * step_s);
-    let longest_pause_ns = state.ranks.iter().map(|seen| seen.longest_pause_ns).max().unwrap_or(0);
-    MIN_HANG_S.max(by_steps).max(2.0 * axis::seconds(longest_pause_ns))
-}
-
 /// `None` unless the job has hung.
 fn stuck_ranks(run: &Run, state: &FinalState) -> Option<Vec<Rank>> {
-    let timeout_s = timeout_s(run, state);
+    let timeout_s = blocked::unusual_pause_s(run, blocked::longest_pause_s(state)).max(MIN_HANG_S);
     if !state.ranks.iter().any(|seen| waited_s(seen) >= timeout_s) {
         return None;
     }
-    // The others get stuck within a step or two of the first.
-    let min_wait_s = (timeout_s - 2.0 * blocked::median_step_s(run)).max(timeout_s / 2.0);
+    let min_wait_s = (timeout_s - SPREAD_STEPS * blocked::median_step_s(run)).max(MIN_STUCK_SHARE * timeout_s);
     let is_stuck = |seen: &LastSeen| waited_s(seen) >= min_wait_s;
     let stuck = run.ranks_where(|rank| is_stuck(&state.ranks[rank]));
 
     // An idle worker waits as long as it likes while the rest of the job goes on.
     let end_ns = end_ns(state);
-    let goes_on = |seen: &LastSeen| axis::seconds(end_ns - seen.active_ns) < MIN_HANG_S / 2.0 && !is_stuck(seen);
+    let goes_on = |seen: &LastSeen| axis::seconds(end_ns - seen.active_ns) < GOES_ON_S && !is_stuck(seen);
     let is_in_collective = stuck.iter().any(|&rank| is_in_collective(state, rank));
     let is_long = axis::seconds(end_ns - stopped_ns(&state.ranks[stuck[0]])) > TIMEOUTS_IF_OTHERS_GO_ON * timeout_s;
     (!state.ranks.iter().any(goes_on) || (is_in_collective && is_long)).then_some(stuck)
@@ -129,36 +153,56 @@ impl Waiting<'_> {
 }
 
 /// The ranks at the end of the chains of waiting.
-fn culprits(run: &Run, state: &FinalState, groups: &[Group]) -> Claim {
+fn culprits(run: &Run, state: &FinalState, groups: &[Group], work: &[Option<Work>]) -> Culprits {
     let waiting: Vec<Waiting> =
         groups.iter().map(|ranks| Waiting { ranks, awaited: state.awaited(ranks[0]) }).collect();
     let victims = format!("{} in {}", run.name(&groups[0]), function_of(state, groups[0][0]));
-    absent_ranks(run, state, &waiting, &victims).or_else(|| unrecorded_ranks(run, &waiting, &victims)).unwrap_or_else(
-        || {
-            let cycle = without_bystanders(waiting);
-            mismatched_collective(run, state, &cycle).unwrap_or_else(|| deadlock(run, state, &cycle))
-        },
-    )
+    let absent = absent_ranks(run, &waiting);
+    if !absent.is_empty() {
+        let has_gone = |&rank: &Rank| state.ranks[rank].is_finalizing || run.job.members[rank].has_left();
+        let is_missed = |rank: &Rank| has_gone(rank) && waiting.iter().any(|group| group.awaited.contains(rank));
+        return match work::busiest(work, &absent).filter(|_| !absent.iter().any(is_missed)) {
+            Some((ranks, work)) => at_work(run, &ranks, work, &victims),
+            None if absent.iter().all(has_gone) => gone_on(run, &absent, &victims).into(),
+            None => never_arrived(run, &absent, &victims).into(),
+        };
+    }
+    if let Some(claim) = unrecorded_ranks(run, &waiting, &victims) {
+        return claim.into();
+    }
+    let cycle = without_bystanders(waiting);
+    mismatched_collective(run, state, &cycle).map_or_else(|| deadlock(run, state, &cycle), Culprits::from)
 }
 
-fn absent_ranks(run: &Run, state: &FinalState, waiting: &[Waiting], victims: &str) -> Option<Claim> {
+/// Those that are not stuck themselves, and may be waited for.
+fn absent_ranks(run: &Run, waiting: &[Waiting]) -> Vec<Rank> {
     let mut absent = run.ranks_where(|rank| !waiting.iter().any(|group| is_among(rank, group.ranks)));
     let is_awaited = |rank: &Rank| waiting.iter().any(|group| group.awaited.contains(rank));
     if absent.iter().any(is_awaited) || waiting.iter().all(|group| !group.awaited.is_empty()) {
         absent.retain(is_awaited);
     }
-    if absent.is_empty() {
-        return None;
-    }
-    if absent.iter().all(|&rank| state.ranks[rank].is_finalizing || run.job.members[rank].has_left()) {
-        let summary = format!("{} gone on to MPI_Finalize, leaving {victims}.", run.subject(&absent, ["has", "have"]));
-        let advice = "Look in that rank's output for an exception or an early return. With `python -m mpi4py script.py`, an \
-                      exception ends the whole job.";
-        return Some(Claim::new(&CAUSE, &absent, summary, advice));
-    }
-    let summary = format!("{} never arrived, leaving {victims}.", capitalised(&run.name(&absent)));
-    let advice = "Find what holds that rank there: an endless loop, a lock, a loader or a file system.";
-    Some(Claim::new(&CAUSE, &absent, summary, advice))
+    absent
+}
+
+fn at_work(run: &Run, ranks: &[Rank], work: Work, victims: &str) -> Culprits {
+    let summary = format!("{}, leaving {victims}.", work.clause(run, ranks));
+    let advice = "That is long work on few ranks, or an endless loop. Look at where the rank is before you cancel the job.";
+    let claim =
+        if work.is_on_files() { work::on_files_claim(ranks, summary) } else { Claim::new(&CAUSE, ranks, summary, advice) };
+    Culprits { claim: claim.with(work.evidence(run, ranks[0])), patience_s: work::PATIENCE_S }
+}
+
+fn gone_on(run: &Run, ranks: &[Rank], victims: &str) -> Claim {
+    let summary = format!("{} gone on to MPI_Finalize, leaving {victims}.", run.subject(ranks, ["has", "have"]));
+    let advice = "Look in that rank's output for an exception or an early return. With `python -m mpi4py script.py`, an \
+                  exception ends the whole job.";
+    Claim::new(&CAUSE, ranks, summary, advice)
+}
+
+fn never_arrived(run: &Run, ranks: &[Rank], victims: &str) -> Claim {
+    let summary = format!("{} never arrived, leaving {victims}.", capitalised(&run.name(ranks)));
+    let advice = "Find what holds that rank there: a lock, a loader, a socket, or a loop that waits for something.";
+    Claim::new(&CAUSE, ranks, summary, advice)
 }
 
 fn unrecorded_ranks(run: &Run, waiting: &[Waiting], victims: &str) -> Option<Claim> {
@@ -204,23 +248,66 @@ fn mismatched_collective(run: &Run, state: &FinalState, cycle: &[Waiting]) -> Op
     Some(Claim::new(&CAUSE, &odd, summary, advice))
 }
 
-fn deadlock(run: &Run, state: &FinalState, cycle: &[Waiting]) -> Claim {
+fn deadlock(run: &Run, state: &FinalState, cycle: &[Waiting]) -> Culprits {
     let mut ranks = members(run, cycle);
     ranks.retain(|rank| cycle.iter().any(|group| group.may_wait_for(rank)));
-    let mut functions: Vec<&str> = cycle.iter().map(|group| function_of(state, group.ranks[0]).0).collect();
-    functions.sort_unstable();
-    functions.dedup();
-    let summary = format!("{} for each other, in {}.", run.subject(&ranks, ["waits", "wait"]), functions.join(" and "));
-    let advice = "Check that every receive has a send with its tag, and that ranks agree on the order of calls. Use \
-                  MPI_Sendrecv or nonblocking calls for exchanges.";
-    Claim::new(&CAUSE, &ranks, summary, advice)
+    let (summary, advice) = deadlock::describe(run, state, &ranks);
+    let patience_s = if deadlock::are_in_one_collective(state, &ranks) {
+        LONGEST_COLLECTIVE_S
+    } else {
+        deadlock::largest_send_under_way(state, &ranks).map_or(0.0, |bytes| bytes as f64 / SLOWEST_BYTES_PER_S)
+    };
+    Culprits { claim: Claim::new(&CAUSE, &ranks, summary, advice), patience_s }
 }
 
 #[cfg(test)]
 mod tests {
-    use perfmpi_dataset::JobState;
+    use perfmpi_dataset::tables::ProcessSample;
 
-    use crate::testing::TestRun;
+    use super::*;
+    use crate::testing::{SECOND, TestRun};
+
+    /// Rank 0 has waited for rank 1 from 20 s to 40 s, and rank 1 has this sample for each of these seconds.
+    fn verdict(state: JobState, sample: ProcessSample, seconds: std::ops::Range<i64>) -> Vec<(&'static str, Severity)> {
+        let mut run = TestRun::unfinished(2, state);
+        run.receiving(0, 1, 20).process(1).signal = (state == JobState::Killed).then_some(15);
+        for second in 0..40 {
+            let timed = ProcessSample { process: 1, start_ns: second * SECOND, end_ns: (second + 1) * SECOND, ..sample };
+            run.row(ProcessSample { children: false, cpu_user_ns: None, written_bytes: None, ..timed });
+            if seconds.contains(&second) {
+                run.row(ProcessSample { children: true, ..timed });
+            }
+        }
+        run.findings().iter().map(|finding| (finding.cause.name, finding.severity)).collect()
+    }
+
+    fn writing(bytes: u64) -> ProcessSample {
+        ProcessSample { written_bytes: Some(bytes), ..ProcessSample::default() }
+    }
+
+    #[test]
+    fn a_checkpoint_is_no_hang_but_a_log_is_no_checkpoint() {
+        assert_eq!(verdict(JobState::Running, writing(1 << 20), 20..40), [("io", Severity::Warning)]);
+        assert_eq!(verdict(JobState::Running, writing(200), 20..40), [("hang", Severity::Critical)]);
+    }
+
+    #[test]
+    fn a_rank_that_has_finished_writing_and_does_not_come_has_hung() {
+        assert_eq!(verdict(JobState::Running, writing(1 << 30), 20..25), [("hang", Severity::Critical)]);
+    }
+
+    #[test]
+    fn a_job_that_is_killed_in_a_checkpoint_is_said_to_be_killed() {
+        let expected = [("killed", Severity::Critical), ("io", Severity::Warning)];
+        assert_eq!(verdict(JobState::Killed, writing(1 << 20), 20..40), expected);
+    }
+
+    #[test]
+    fn a_rank_that_computes_is_a_warning_while_the_job_runs() {
+        let computing = ProcessSample { cpu_user_ns: Some(SECOND as u64), ..ProcessSample::default() };
+        assert_eq!(verdict(JobState::Running, computing, 20..40), [("hang", Severity::Warning)]);
+        assert_eq!(verdict(JobState::Killed, computing, 20..40), [("hang", Severity::Critical)]);
+    }
 
     #[test]
     fn the_end_of_the_chain_is_named() {

@@ -3,7 +3,7 @@
 //! ## How it is detected
 //!
 //! The ranks' processes are gone, and their files have no normal ending. Under `perfmpi run` the finding also names the signal.
-//! It is a warning. If every rank only exited without `MPI_Finalize`, it is a note. Under `perfmpi run` that includes `_exit` and Python's `os._exit`.
+//! It is critical. If every rank only exited without `MPI_Finalize`, it is a note. Under `perfmpi run` that includes `_exit` and Python's `os._exit`.
 //! Without MPI, the death of [a program inside a script](../commands.md#a-program-inside-a-script) counts too.
 //!
 //! If one rank died first, the finding is [`rank_died`](rank_died.md). If the job was stuck before it was killed, it is [`hang`](hang.md).
@@ -31,6 +31,9 @@ pub const RULES: &[Rule] = &[Rule::State(find)];
 const ADVICE: &str = "Read the end of the job's output. Under Slurm, sacct says whether it met its time or memory limit, or \
                       was cancelled.";
 
+const UNWATCHED: &str = "When one rank dies, a launcher kills the others too soon for their files to show it. Under `perfmpi \
+                         run`, that rank is named.";
+
 fn find(run: &Run, has_ending: bool) -> Option<Finding> {
     if run.job.state != JobState::Killed || has_ending {
         return None;
@@ -40,15 +43,17 @@ fn find(run: &Run, has_ending: bool) -> Option<Finding> {
     let is_cut_short = members.iter().any(|member| member.process.ending == Ending::Unknown);
     let (what, severity, summary) = if !signals.is_empty() {
         let names: Vec<String> = signals.into_iter().map(signal_name).collect();
-        ("was killed", Severity::Warning, format!("It was ended by {}.", names.join(" and ")))
+        ("was killed", Severity::Critical, format!("It was ended by {}.", names.join(" and ")))
     } else if is_cut_short {
-        ("was killed", Severity::Warning, "Its processes are gone, and no rank is known to have died first.".into())
+        ("was killed", Severity::Critical, "Its processes are gone, and no rank is known to have died first.".into())
     } else {
         ("ended without MPI_Finalize", Severity::Note, "Every rank exited without calling it.".into())
     };
     let only_rank = run.ranks_where(|rank| members.len() == 1 && members[rank].process.died_alone == Some(true));
     let headline = format!("The job {what} at {}.", seconds(blocked::last_data_s(run, &run.all_ranks())));
-    Some(Claim::new(&CAUSE, &only_rank, summary, ADVICE).finding(run, severity, headline))
+    let is_unwatched = is_cut_short && members.len() > 1 && members.iter().all(|it| it.process.died_ns.is_none());
+    let claim = Claim::new(&CAUSE, &only_rank, summary, ADVICE).with(is_unwatched.then(|| UNWATCHED.into()));
+    Some(claim.finding(run, severity, headline))
 }
 
 #[cfg(test)]

@@ -1,28 +1,36 @@
-//! The job is stopped, or its recording has gone silent. The finding says since when, and for how long.
+//! The job makes no more steps, is stopped, or its recording has gone silent. The finding says since when, and for how long.
 //!
 //! ## How it is detected
 //!
 //! | Case | Severity |
 //! |---|---|
+//! | No step has ended for 5 s, for ten steps or 10 s, and for twice the longest step or pause so far | A warning; critical after an hour and a hundred of the longest steps |
 //! | A rank on this host is stopped by a signal, as after SIGSTOP, Ctrl-Z or `scontrol suspend` | A warning; critical after 10 s |
 //! | A rank has written nothing for 15 s | A note; a warning after 60 s |
 //!
-//! From another host, a job that was killed, suspended or cut off from the disk looks the same. The finding says so.
+//! The first case holds even if calls still complete, as in a heartbeat thread or a loop of retries, and also for a command without MPI. A final
+//! evaluation looks the same. If the ranks are reading or writing files, the cause is [`io`](io.md). If they wait in MPI for one another, it is [`hang`](hang.md).
+//!
+//! From another host, a job that was killed, suspended or cut off from the disk looks like a silent one. The finding says so.
 //!
 //! ## What to do
 //!
-//! Ask the scheduler for the job's state, or run `perfreport` on one of the job's hosts. A stopped job goes on after SIGCONT.
+//! If the steps have stopped, look at the line that the ranks are on, and at the job's last output.
+//!
+//! Otherwise ask the scheduler for the job's state, or run `perfreport` on one of the job's hosts. A stopped job goes on after SIGCONT.
 //! If the ranks are alive and silent, look for a line from perfmpi in the job's output.
 
 use perfmpi_analysis::axis;
+use perfmpi_analysis::final_state::FinalState;
 use perfmpi_analysis::ids::Rank;
 use perfmpi_dataset::{Ending, JobState, Presence, tables};
 use perfmpi_units::seconds;
 
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
-use crate::evidence::blocked;
+use crate::evidence::{blocked, work};
 use crate::finding::{Finding, Severity};
+use crate::phrases::moment;
 use crate::rule::Rule;
 use crate::run::Run;
 
@@ -37,6 +45,11 @@ const WARNING_SILENCE_S: f64 = 60.0;
 /// A briefer stop may be a debugger or a sampler taking a look.
 const CRITICAL_STOP_S: f64 = 10.0;
 
+/// The files of the ranks, and a command's marks, can be a few seconds behind each other.
+const MIN_WITHOUT_STEPS_S: f64 = 5.0;
+/// No evaluation or checkpoint is worth so many of the run's longest steps.
+const CRITICAL_STEPS: f64 = 100.0;
+
 const CANNOT_TELL: &str = "From this host, a job that was killed, suspended or cut off from the disk looks the same.";
 const ASK_THE_SCHEDULER: &str = "Ask the scheduler for the job's state, or run perfreport on one of the job's hosts.";
 
@@ -46,6 +59,64 @@ fn find(run: &Run, has_ending: bool) -> Option<Finding> {
         JobState::Killed if !has_ending => gone_without_trace(run),
         _ => None,
     }
+}
+
+/// The steps have stopped, and no hang or death says why.
+pub fn without_steps(run: &Run, state: &FinalState) -> Option<Finding> {
+    let remaining = run.ranks_where(|rank| !run.job.members[rank].has_left() && !state.ranks[rank].is_finalizing);
+    let end_ns = remaining.iter().map(|&rank| state.ranks[rank].end_ns).min()?;
+    let since_ns = last_step_ns(run).filter(|_| !run.job.is_notebook)?;
+    let for_s = axis::seconds(end_ns - since_ns);
+    let longest_s = longest_step_s(run).max(blocked::longest_pause_s(state));
+    if for_s < blocked::unusual_pause_s(run, longest_s).max(MIN_WITHOUT_STEPS_S) {
+        return None;
+    }
+    let is_hopeless = for_s >= work::PATIENCE_S.max(CRITICAL_STEPS * longest_s);
+    let severity = if is_hopeless { Severity::Critical } else { Severity::Warning };
+    let headline = format!("The job has made no step since {}, for {}.", moment(since_ns), seconds(for_s));
+    let claim = instead_of_steps(run, state, &remaining, (since_ns, end_ns));
+    Some(blocked::lost_since(run, claim.finding(run, severity, headline), since_ns))
+}
+
+fn last_step_ns(run: &Run) -> Option<i64> {
+    let progress = run.progress;
+    // The last step ended in the bin after the active ones.
+    let by_bins = || run.history.axis.bin(progress.active.end).1;
+    progress.is_known().then(|| progress.ends.last().map_or_else(by_bins, |&(at_ns, _)| at_ns))
+}
+
+fn longest_step_s(run: &Run) -> f64 {
+    let gaps_s = run.progress.ends.windows(2).map(|pair| axis::seconds(pair[1].0 - pair[0].0));
+    gaps_s.fold(blocked::median_step_s(run), f64::max)
+}
+
+/// What these ranks have done since the last step.
+fn instead_of_steps(run: &Run, state: &FinalState, ranks: &[Rank], (since_ns, end_ns): axis::Span) -> Claim {
+    let advice = "It may be in a last phase, such as an evaluation. If it has none, look there for a loop that waits or \
+                  tries again for ever.";
+    let work = work::of_ranks(run, state, since_ns, end_ns);
+    let goes_on = |rank: &Rank| run.job.uses_mpi && state.ranks[*rank].active_ns + blocked::TOGETHER_NS > end_ns;
+    let calling: Vec<Rank> = ranks.iter().copied().filter(goes_on).collect();
+    let busiest = work::busiest(&work, ranks);
+    let work_evidence = busiest.as_ref().and_then(|(ranks, work)| work.evidence(run, ranks[0]));
+    let claim = match busiest {
+        Some((ranks, work)) if work.is_on_files() => work::on_files_claim(&ranks, format!("{}.", work.clause(run, &ranks))),
+        _ if !calling.is_empty() => {
+            let summary = format!("{} calls of MPI, but no steps.", run.subject(&calling, ["still makes", "still make"]));
+            Claim::new(&CAUSE, &[], summary, advice)
+        }
+        Some((ranks, work)) => claim(run, &ranks, format!("{}, but no step ends.", work.clause(run, &ranks)), advice),
+        None => Claim::new(&CAUSE, &[], "No rank computes, reads or writes.".into(), advice),
+    };
+    let is_waiting = |rank: Rank| state.ranks[rank].blocked.is_some_and(|call| call.since_ns < since_ns.midpoint(end_ns));
+    let groups = blocked::groups(state, &run.ranks_where(is_waiting));
+    let shown = claim.ranks.first().copied().or(ranks.iter().copied().find(|&rank| !is_waiting(rank)));
+    let pace = format!("The median step took {}.", seconds(blocked::median_step_s(run)));
+    claim
+        .at(state.place(shown.unwrap_or(ranks[0])).map(|(place, _)| place))
+        .with(run.progress.steps.median_s.map(|_| pace))
+        .with(work_evidence)
+        .with(blocked::who_is_where(run, state, shown.filter(|_| run.job.uses_mpi).as_slice(), &groups))
 }
 
 fn silent_s(run: &Run, rank: Rank) -> f64 {
@@ -128,6 +199,20 @@ mod tests {
         let mut run = TestRun::unfinished(2, JobState::Running);
         run.receiving(0, 1, 30).process(1).found = Some(Presence::Stopped);
         assert_eq!(run.causes(), ["stalled on [1]", "hang on [1]"]);
+    }
+
+    /// The run ends at 40 s, and its steps at these seconds.
+    fn causes_with_steps(ends_s: impl Iterator<Item = i64>) -> Vec<String> {
+        let mut run = TestRun::unfinished(2, JobState::Running);
+        run.progress.ends = ends_s.map(|at_s| (at_s * SECOND, 10.0)).collect();
+        run.causes()
+    }
+
+    #[test]
+    fn steps_have_stopped_once_their_pause_is_longer_than_any_before() {
+        assert_eq!(causes_with_steps(0..30), ["stalled on []"]);
+        assert!(causes_with_steps(0..38).is_empty());
+        assert!(causes_with_steps((0..10).chain(20..30)).is_empty());
     }
 
     #[test]
