@@ -42,7 +42,7 @@ def test_the_first_users_crowding_is_kept_apart_from_what_changed(zoo):
     assert "14 ranks share 2 cores" in crowding["summary"]
     verdict = " ".join(tool("perfreport", recording).stdout.split("\n\n")[1].split())
     assert re.match(
-        r"Steps slowed [\d.]+x from .* Cause Rank 0 has .* messages from ranks 1-13 that it "
+        r"(Warning|Critical): Steps slowed [\d.]+x from .* Cause Rank 0 has .* messages from ranks 1-13 that it "
         r"never received.* Where status_reports.py:\d+ \(\w+\) Cost \d+ % of the run\. Try Receive those",
         verdict,
     )

@@ -58,7 +58,7 @@ def test_a_rank_that_the_others_wait_for_is_judged_by_what_it_does(tmp_path, how
     [
         ("sends", "off", "each waits for a send of 1,200,000 bytes", "eager limit"),
         ("isends", "all", "each waits for a send of 1,200,000 bytes", "eager limit"),
-        ("receives", "all", "each waits for a receive", "every receive has a send"),
+        pytest.param("receives", "all", "each waits for a receive", "every receive has a send", marks=long),
         pytest.param("isends", "off", "each waits for a send whose", "eager limit", marks=long),
         pytest.param("first-sends", "all", "each waits for a send of 300,000 elements", "eager limit", marks=long),
         pytest.param("tags", "all", "rank 0 for a send of 1,200,000 bytes, and rank 1 for a rec", "tags", marks=long),
@@ -82,6 +82,11 @@ def test_a_job_whose_steps_have_stopped_is_stalled_though_its_calls_complete(tmp
     finding = stop_of(tmp_path, "retries")
     assert verdict(finding) == ("stalled", "warning", [])
     assert finding["summary"] == "Both ranks still make calls of MPI, but no steps."
+
+
+@long
+def test_a_heartbeat_does_not_pass_for_steps_that_are_not_marked(tmp_path):
+    assert verdict(stop_of(tmp_path, "heartbeat")) == ("stalled", "warning", [0])
 
 
 def test_a_command_whose_marks_have_stopped_is_stalled(tmp_path):

@@ -41,6 +41,19 @@ static void *listen_for_ever(void *unused) {
     return unused;
 }
 
+static void *beat_for_ever(void *unused) {
+    for (int beat;; usleep(50000)) MPI_Sendrecv_replace(&beat, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+/* The first rank's main thread never comes. */
+static void stop_behind_a_heartbeat(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, beat_for_ever, NULL);
+    if (rank == 0) pause();
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void keep_the_others_waiting(void) {
     pthread_t thread;
     if (is("listener")) pthread_create(&thread, NULL, listen_for_ever, NULL);
@@ -80,14 +93,15 @@ int main(int argc, char **argv) {
     int provided;
     MPI_Request request;
     how = argv[1];
-    MPI_Init_thread(&argc, &argv, is("listener") ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
+    const int has_threads = is("listener") || is("heartbeat");
+    MPI_Init_thread(&argc, &argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const int next = (rank + 1) % size, previous = (rank + size - 1) % size;
     for (int step = 0; step < STEPS; step++) {
         usleep(5000);
         MPI_Sendrecv_replace(data, 1, MPI_INT, next, 0, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        perfmpi_step();
+        if (!is("heartbeat")) perfmpi_step();
     }
 
     if (is("sends")) MPI_Send(data, LARGE, MPI_INT, next, 7, MPI_COMM_WORLD);
@@ -99,6 +113,7 @@ int main(int argc, char **argv) {
     }
     if (is("tags") && rank == 0) MPI_Send(data, LARGE, MPI_INT, next, 7, MPI_COMM_WORLD);
     if (is("tags") && rank == 1) MPI_Recv(data, LARGE, MPI_INT, previous, 8, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (is("heartbeat")) stop_behind_a_heartbeat();
     if (is("lock")) hold_a_lock();
     while (is("retries")) {
         usleep(20000);

@@ -110,7 +110,8 @@ fn recorded(function: &Function) -> &'static str {
     let is_message = matches!(function.action, "transfer" | "prepare" | "receive_matched" | "start");
     let has_bytes = is_message || function.has("stype") || function.has("stypes") || function.has("rtype");
     let has_group = function.by_whole_group || function.has("comm");
-    let has_partners = is_message || has_group || matches!(function.action, "probe" | "complete");
+    let has_target = function.has("win");
+    let has_partners = is_message || has_group || has_target || matches!(function.action, "probe" | "complete");
     match (has_bytes, has_partners) {
         (true, true) => "time, bytes, partners",
         (true, false) => "time, bytes",

@@ -60,6 +60,8 @@ pub struct LastSeen {
     pub blocked: Option<Blocked>,
     /// Otherwise `blocked` may be the call of a thread that only listens.
     pub is_main_thread_blocked: bool,
+    /// When the main thread entered the collective that it is in, whatever the other threads do.
+    pub in_collective_since_ns: Option<i64>,
     pub is_finalizing: bool,
     /// Whether it has made requests that are no sends or receives.
     has_other_requests: bool,
@@ -183,6 +185,9 @@ impl<'a> FinalState<'a> {
             let is_latest = seen.blocked.is_none_or(|other| other.site.is_none() || other.since_ns < call.since_ns);
             let function = scope.function(call.function);
             seen.is_main_thread_blocked |= function.blocking && call.thread == 0;
+            if function.blocking && call.thread == 0 && call.sequence.is_some() {
+                seen.in_collective_since_ns = Some(call.since_ns);
+            }
             if function.blocking && is_latest {
                 let direction = match function.class {
                     CallClass::Send => Some(Direction::Send),

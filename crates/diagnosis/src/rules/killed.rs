@@ -31,8 +31,8 @@ pub const RULES: &[Rule] = &[Rule::State(find)];
 const ADVICE: &str = "Read the end of the job's output. Under Slurm, sacct says whether it met its time or memory limit, or \
                       was cancelled.";
 
-const UNWATCHED: &str = "When one rank dies, a launcher kills the others too soon for their files to show it. Under `perfmpi \
-                         run`, that rank is named.";
+const UNWATCHED: &str = "With a bare LD_PRELOAD, the death of one rank looks the same, since its launcher kills the others \
+                         at once. Under `perfmpi run`, that rank is named.";
 
 fn find(run: &Run, has_ending: bool) -> Option<Finding> {
     if run.job.state != JobState::Killed || has_ending {

@@ -20,9 +20,12 @@
 //! Otherwise ask the scheduler for the job's state, or run `perfreport` on one of the job's hosts. A stopped job goes on after SIGCONT.
 //! If the ranks are alive and silent, look for a line from perfmpi in the job's output.
 
+use std::collections::BTreeSet;
+
 use perfmpi_analysis::axis;
-use perfmpi_analysis::final_state::FinalState;
+use perfmpi_analysis::final_state::{FinalState, LastSeen};
 use perfmpi_analysis::ids::Rank;
+use perfmpi_analysis::totals::StepSource;
 use perfmpi_dataset::{Ending, JobState, Presence, tables};
 use perfmpi_units::seconds;
 
@@ -50,6 +53,8 @@ const MIN_WITHOUT_STEPS_S: f64 = 5.0;
 /// No evaluation or checkpoint is worth so many of the run's longest steps.
 const CRITICAL_STEPS: f64 = 100.0;
 
+const LOOK_FOR_A_LOOP: &str = "It may be in a last phase, such as an evaluation. If it has none, look there for a loop that \
+                               waits or tries again for ever.";
 const CANNOT_TELL: &str = "From this host, a job that was killed, suspended or cut off from the disk looks the same.";
 const ASK_THE_SCHEDULER: &str = "Ask the scheduler for the job's state, or run perfreport on one of the job's hosts.";
 
@@ -65,7 +70,8 @@ fn find(run: &Run, has_ending: bool) -> Option<Finding> {
 pub fn without_steps(run: &Run, state: &FinalState) -> Option<Finding> {
     let remaining = run.ranks_where(|rank| !run.job.members[rank].has_left() && !state.ranks[rank].is_finalizing);
     let end_ns = remaining.iter().map(|&rank| state.ranks[rank].end_ns).min()?;
-    let since_ns = last_step_ns(run).filter(|_| !run.job.is_notebook)?;
+    let stops_ns = [last_step_ns(run), behind_heartbeat_ns(run, state, end_ns)];
+    let since_ns = stops_ns.into_iter().flatten().min().filter(|_| !run.job.is_notebook)?;
     let for_s = axis::seconds(end_ns - since_ns);
     let longest_s = longest_step_s(run).max(blocked::longest_pause_s(state));
     if for_s < blocked::unusual_pause_s(run, longest_s).max(MIN_WITHOUT_STEPS_S) {
@@ -85,6 +91,17 @@ fn last_step_ns(run: &Run) -> Option<i64> {
     progress.is_known().then(|| progress.ends.last().map_or_else(by_bins, |&(at_ns, _)| at_ns))
 }
 
+/// Steps that are not marked may be a heartbeat's. The real ones stopped when its rank's main thread entered a collective.
+fn behind_heartbeat_ns(run: &Run, state: &FinalState, end_ns: i64) -> Option<i64> {
+    let beating = state.ranks.iter().filter(|seen| still_calls(seen, end_ns));
+    let since_ns = beating.filter_map(|seen| seen.in_collective_since_ns).min();
+    since_ns.filter(|_| run.progress.steps.source != Some(StepSource::Marks))
+}
+
+fn still_calls(seen: &LastSeen, end_ns: i64) -> bool {
+    seen.active_ns + blocked::TOGETHER_NS > end_ns
+}
+
 fn longest_step_s(run: &Run) -> f64 {
     let gaps_s = run.progress.ends.windows(2).map(|pair| axis::seconds(pair[1].0 - pair[0].0));
     gaps_s.fold(blocked::median_step_s(run), f64::max)
@@ -92,29 +109,26 @@ fn longest_step_s(run: &Run) -> f64 {
 
 /// What these ranks have done since the last step.
 fn instead_of_steps(run: &Run, state: &FinalState, ranks: &[Rank], (since_ns, end_ns): axis::Span) -> Claim {
-    let advice = "It may be in a last phase, such as an evaluation. If it has none, look there for a loop that waits or \
-                  tries again for ever.";
-    let work = work::of_ranks(run, state, since_ns, end_ns);
-    let goes_on = |rank: &Rank| run.job.uses_mpi && state.ranks[*rank].active_ns + blocked::TOGETHER_NS > end_ns;
-    let calling: Vec<Rank> = ranks.iter().copied().filter(goes_on).collect();
-    let busiest = work::busiest(&work, ranks);
+    let is_waiting = |rank: Rank| state.ranks[rank].blocked.is_some_and(|call| call.since_ns < since_ns.midpoint(end_ns));
+    let groups = blocked::groups(state, &run.ranks_where(is_waiting));
+    let awaited: BTreeSet<Rank> = groups.iter().flat_map(|group| state.awaited(group[0])).collect();
+    let absent: Vec<Rank> = awaited.into_iter().filter(|&rank| !is_waiting(rank)).collect();
+    let calling = run.ranks_where(|rank| run.job.uses_mpi && still_calls(&state.ranks[rank], end_ns));
+    let busiest = work::busiest(&work::of_ranks(run, state, since_ns, end_ns), ranks);
     let work_evidence = busiest.as_ref().and_then(|(ranks, work)| work.evidence(run, ranks[0]));
     let claim = match busiest {
         Some((ranks, work)) if work.is_on_files() => work::on_files_claim(&ranks, format!("{}.", work.clause(run, &ranks))),
         _ if !calling.is_empty() => {
             let summary = format!("{} calls of MPI, but no steps.", run.subject(&calling, ["still makes", "still make"]));
-            Claim::new(&CAUSE, &[], summary, advice)
+            Claim::new(&CAUSE, &absent, summary, LOOK_FOR_A_LOOP)
         }
-        Some((ranks, work)) => claim(run, &ranks, format!("{}, but no step ends.", work.clause(run, &ranks)), advice),
-        None => Claim::new(&CAUSE, &[], "No rank computes, reads or writes.".into(), advice),
+        Some((ranks, work)) => claim(run, &ranks, format!("{}, but no step ends.", work.clause(run, &ranks)), LOOK_FOR_A_LOOP),
+        None => Claim::new(&CAUSE, &absent, "No rank is seen to compute, read or write.".into(), LOOK_FOR_A_LOOP),
     };
-    let is_waiting = |rank: Rank| state.ranks[rank].blocked.is_some_and(|call| call.since_ns < since_ns.midpoint(end_ns));
-    let groups = blocked::groups(state, &run.ranks_where(is_waiting));
     let shown = claim.ranks.first().copied().or(ranks.iter().copied().find(|&rank| !is_waiting(rank)));
-    let pace = format!("The median step took {}.", seconds(blocked::median_step_s(run)));
     claim
         .at(state.place(shown.unwrap_or(ranks[0])).map(|(place, _)| place))
-        .with(run.progress.steps.median_s.map(|_| pace))
+        .with(run.progress.steps.median_s.map(|median_s| format!("The median step took {}.", seconds(median_s))))
         .with(work_evidence)
         .with(blocked::who_is_where(run, state, shown.filter(|_| run.job.uses_mpi).as_slice(), &groups))
 }
