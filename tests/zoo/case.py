@@ -36,6 +36,8 @@ class Case:
     settings: dict = field(default_factory=dict)
     standing: dict = field(default_factory=dict)
     """Causes that are true of the program from its start, each with its reason. They may be warnings."""
+    also: dict = field(default_factory=dict)
+    """Other faults that come with the planted one: each cause with its ranks."""
     variant: str = ""
 
     @property

@@ -8,6 +8,7 @@ from .environments import BusyProcesses, Pauses, SlowNetwork
 
 COUNTERS_ONLY = {"PERFMPI_DETAIL": "off"}
 WINDOWS_ONLY = {"PERFMPI_BUDGET": "8KB"}
+HARMLESS_LEAKS = dict.fromkeys(["handle_leak", "request_leak"], "it leaks one in each step")
 LEAKS_DATATYPES = {"handle_leak": "it makes a datatype every 15 steps, and frees none"}
 
 
@@ -23,12 +24,18 @@ FAULTY = [
     Case("compute", "loss_history.py", 2, 480, (1,), 0.3, creeps=True, marks=True, mpi=MPICH),
     Case("compute", "conjugate_gradient.c", 2, 1350, everyone(2), 0.75, settings=COUNTERS_ONLY),
     Case("compute", "jacobi.c", 16, 540, (11,), 0.6, settings=WINDOWS_ONLY),
+    Case("compute", "implicit_steps.c", 2, 340, everyone(2), 0.7),
+    Case("compute", "refined_patch.c", 2, 620, (1,), 0.55),
+    Case("moving_straggler", "polled_turns.c", 3, 390, everyone(3), 0.5),
     Case("moving_straggler", "uneven_batches.py", 2, 520, everyone(2), 0.45, marks=True),
     Case("moving_straggler", "particle_cloud.c", 4, 400, everyone(4)),
     Case("off_cpu", "slow_loader.py", 4, 380, (3,), 0.6),
     Case("off_cpu", "locked_table.c", 2, 600, (0,), 0.5, until=0.7, mpi=MPICH),
     Case("off_cpu", "eager_stages.py", 4, 1000, (2,), 0.6),
     Case("off_cpu", "dead_server.py", 2, 1530, (1,), 0.985),
+    Case("off_cpu", "device_steps.py", 2, 350, (1,), 0.5),
+    Case("off_cpu", "flaky_store.py", 2, 520, (1,)),
+    Case("off_cpu", "two_troubles.py", 2, 300, (1,), 0.6, also={"compute": (0,)}),
     Case("io", "debug_dumps.py", 2, 410, (0,), 0.65, settings=COUNTERS_ONLY),
     Case("io", "out_of_core.c", 3, 500, (2,), 0.5, marks=True),
     Case("cpu_contention", "rebinding.py", 2, 360, everyone(2), 0.6),
@@ -51,6 +58,8 @@ FAULTY = [
     Case("message_growth", "growing_trace.py", 3, 550, (2,), 0.35, creeps=True),
     Case("message_growth", "migration.c", 2, 720, everyone(2), 0.4, creeps=True, mpi=MPICH, settings=WINDOWS_ONLY),
     Case("message_growth", "unfrozen_layers.py", 2, 1000, everyone(2), 0.7, standing=LEAKS_DATATYPES),
+    Case("serialisation", "shipped_table.py", 2, 400, everyone(2)),
+    Case("network", "leaky_halos.c", 2, 600, (), 0.6, environment=SlowNetwork("150mbit"), standing=HARMLESS_LEAKS),
     Case("network", "transpose.c", 2, 580, (), 0.55, environment=SlowNetwork("350mbit")),
     Case("network", "ring_attention.py", 3, 290, (), 0.35, until=0.7, environment=SlowNetwork("500mbit")),
     Case("gpu_throttle", "gpu_overheats.py", 4, 330, (2,), 0.6, gpus=True, marks=True),
@@ -83,6 +92,8 @@ HEALTHY = [
     Case(None, "filling_cache.py", 2, 580),
     Case(None, "k_means.py", 14, 120, variant="oversubscribed"),
     Case(None, "task_farm.py", 5, 440),
+    Case(None, "growing_tasks.py", 2, 400),
+    Case(None, "benchmark_suite.c", 2, 5),
     Case(None, "codec_pipeline.c", 6, 660),
 ]
 

@@ -58,7 +58,7 @@ def judge(case, folder):
 def is_true(alarm, verdict):
     """Whether it is the planted cause, or a warning of something that held from the start."""
     case = verdict.case
-    if alarm["cause"] == case.cause:
+    if alarm["cause"] in (case.cause, *case.also):
         return True
     if alarm["severity"] == "critical" or alarm["onset_s"] is not None:
         return False
@@ -77,12 +77,16 @@ def check_fault(verdict, findings):
     finding = verdict.finding or {}
     checks["cause"] = finding.get("cause") == case.cause
     checks["ranks"] = bool(finding) and right_ranks(case, finding["ranks"])
+    others = [other for other in findings if case.also.get(other["cause"]) == tuple(other["ranks"])]
+    if case.also:
+        checks["also"] = {other["cause"] for other in others} == set(case.also)
     if case.onset is not None:
         earliest, latest = onset_range(case, verdict.truth)
         checks["onset"] = bool(finding) and earliest <= finding["onset_s"] <= latest
     if verdict.lost_fraction is not None:
         lost = finding.get("lost_fraction")
-        checks["lost"] = lost is not None and abs(lost - verdict.lost_fraction) <= LOST_TOLERANCE
+        rest = verdict.lost_fraction - sum(other["lost_fraction"] or 0 for other in others)
+        checks["lost"] = lost is not None and abs(lost - rest) <= LOST_TOLERANCE
     if lines := case.lines:
         place = re.search(r"(\S+):(\d+)", finding.get("where") or "")
         checks["where"] = bool(place) and Path(place[1]).name == case.program and int(place[2]) in lines
