@@ -194,6 +194,8 @@ def test_86_ranks_of_mpi4py_are_recorded_merged_and_reported(cluster, tmp_path):
     )
     script = f"{training}\nsrun -n2 -N2 perfmerge -o merged\nperfreport --format json > report.json"
     variables = OPEN_MPI.variables | {"OMPI_MCA_mpi_yield_when_idle": 1, "OMP_NUM_THREADS": 1}
+    # Both nodes have one host name, so their ranks would give their shared memory the same file names.
+    variables |= {"OMPI_MCA_btl": "tcp,self", "OMPI_MCA_btl_tcp_if_include": "lo"}
     job = cluster.submit(tmp_path, script, "-n86", "-N2", **variables)
     cluster.wait(job)
     for result in (json.loads((tmp_path / "report.json").read_text()), report(tmp_path / "merged")):

@@ -21,6 +21,7 @@ COLLECTIVES = {
     "grads-reduce-scatter": (80, "stage"),
     "embedding-grads-all-reduce": (10, "dp_rank"),
     "optimizer-clip-main-grad": (10, "dp_rank"),
+    "loss-all-reduce": (10, "stage"),
 }
 # The tag of each direction's messages, and the way to the stage that receives them.
 DIRECTIONS = {"forward": (0, 1), "backward": (1, -1)}
@@ -29,7 +30,7 @@ LABELS = f"EVENT_TYPE\n0 {USER_FUNCTION} User function\nVALUES\n0 End\n1 step\n"
 
 def convert(source, folder):
     operations = read_operations(source)
-    calls = calls_of(operations)
+    calls = calls_of(pandas.concat([operations, loss_reductions(operations)], ignore_index=True))
     communicators = {}
     records = [
         *step_records(operations),
@@ -66,6 +67,19 @@ def read_operations(source):
     rows["start_ns"] += offsets_ns
     rows["end_ns"] += offsets_ns
     return rows
+
+
+def loss_reductions(operations):
+    """The last stage's workers average their loss, which is not traced.
+
+    It fills the gap after the last backward pass: that gap ends at about the same moment on all of them, however long it is.
+    """
+    last_stage = operations[operations["stage"] == operations["stage"].max()]
+    backward = last_stage[last_stage["optype"].str.startswith("backward")]
+    starts_ns = backward.groupby(["task", "step"])["end_ns"].max().rename("gap_start_ns")
+    following = last_stage[last_stage["optype"] == "layernorm-grads-all-reduce"].join(starts_ns, on=["task", "step"])
+    ends_ns = following[["start_ns", "gap_start_ns"]].max(axis=1)
+    return following.assign(optype="loss-all-reduce", start_ns=following["gap_start_ns"], end_ns=ends_ns)
 
 
 def calls_of(operations):
