@@ -126,14 +126,15 @@ impl States {
     fn divide(&mut self, used: impl Fn(Usage) -> f64, stolen_s: f64) {
         // To the kernel's clocks, a pause and a hypervisor's theft look like sleep. A sampler that lacks a core wakes late.
         let stopped_s = (used(Usage::Suspended) - used(Usage::RunDelay)).clamp(0.0, used(Usage::Asleep));
-        let stolen_s = stolen_s.min(used(Usage::Asleep) - stopped_s);
+        // A hypervisor that does a rank's I/O counts that as theft, but samples then find the rank blocked.
+        let seen_blocked_s = used(Usage::OnFile) + used(Usage::InPageFault) + used(Usage::SeenAsleep);
+        let stolen_s = stolen_s.min(used(Usage::Asleep) - stopped_s - seen_blocked_s).max(0.0);
         self.take_from_both(State::Stopped, stopped_s);
         // MPI spins while it waits, so a thread is blocked outside it.
         self.shift(State::Working, State::Asleep, used(Usage::Asleep) - stopped_s - stolen_s);
         self.without_core_outside_s = self.take_from_both(State::WithoutCore, used(Usage::RunDelay) + stolen_s);
 
         let blocked_s = self[State::Asleep];
-        let seen_blocked_s = used(Usage::OnFile) + used(Usage::InPageFault) + used(Usage::SeenAsleep);
         self.shift(State::Asleep, State::Io, blocked_s * share(used(Usage::OnFile), seen_blocked_s));
         self.shift(State::Asleep, State::Faulting, blocked_s * share(used(Usage::InPageFault), seen_blocked_s));
         self.shift(State::Asleep, State::WaitingForHelper, used(Usage::ThreadsCpu) + used(Usage::ChildrenCpu));

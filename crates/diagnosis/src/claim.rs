@@ -13,6 +13,8 @@ pub struct Claim {
     pub cause: &'static Cause,
     /// Those at fault, in order.
     pub ranks: Vec<Rank>,
+    /// Its headline if it has held from the start, which is usually its cause's.
+    pub condition: &'static str,
     pub place: Option<Place>,
     pub summary: String,
     pub evidence: Vec<String>,
@@ -32,6 +34,7 @@ impl Claim {
         Self {
             cause,
             ranks: ranks.to_vec(),
+            condition: cause.condition,
             place: None,
             summary,
             evidence: Vec::new(),

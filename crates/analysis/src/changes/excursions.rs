@@ -1,10 +1,10 @@
 //! The stretches in which steps are slower than they had been.
 
 use super::creep;
-use super::noise::Noise;
+use super::noise::{Noise, SIGNIFICANT};
 use super::result::Shape;
 use super::series::{MIN_POINTS, Points, Series};
-use crate::quantile::weighted_median;
+use crate::quantile::{median, weighted_median};
 
 /// Levels are logarithms, so this is about 3 %. A smaller change is not worth a finding, however steady the run.
 pub const MIN_CHANGE: f64 = 0.03;
@@ -14,8 +14,11 @@ const RECOVERED: f64 = 0.33;
 
 /// A second slowdown comes on top of the first with a jump of a fifth or more,
 pub const MIN_JUMP: f64 = 0.18;
-/// which is so many times as steep as what comes before and after it.
+/// which is so many times as steep as what comes before it.
 const ABRUPT: f64 = 3.0;
+
+/// Beside what follows it, a rise of this share of the length is brief.
+const BRIEF: f64 = 0.25;
 
 /// Segments on end that are slower than the usual ones before them.
 pub struct Excursion {
@@ -89,6 +92,10 @@ impl Excursion {
         let mut rises: Vec<Rise> = Vec::new();
         for (index, extent) in extents.iter().enumerate() {
             let own_end = extents.get(index + 1).map_or(extent.end, |next| next.start.min(extent.end));
+            // A brief rise just before may have been the machine's, and be over. So it is no past to compare with.
+            if let Some(brief) = rises.last_mut().filter(|last| last.own.len() as f64 <= BRIEF * extent.len() as f64) {
+                brief.end = brief.end.min(extent.start);
+            }
             let below = rises.iter().rfind(|rise| rise.end > extent.start);
             let baseline = below.map_or_else(|| self.usual.clone(), |below| vec![below.clearest()]);
             rises.push(Rise::new(series, baseline, extent.start..own_end, extent.end));
@@ -102,7 +109,16 @@ fn is_jump(series: &Series, noise: &Noise, at: usize, end: usize) -> bool {
     let pair = |start: usize| series.mean_level(&(start.min(end - 2)..(start + 2).min(end)));
     let [earlier, before, after, later] = [at.saturating_sub(6), at - 3, at + 1, at + 4].map(pair);
     let jump = after.min(later) - before;
-    jump >= MIN_JUMP.max(noise.threshold(2, 2)) && jump >= ABRUPT * (before - earlier).max(later - after)
+    jump >= MIN_JUMP.max(noise.threshold(2, 2)) && jump >= ABRUPT * (before - earlier)
+}
+
+/// The first of the last few `calm` points that are clearly slower than the rest, or else their end.
+fn way_in(series: &Series, calm: Points) -> usize {
+    let levels = series.levels();
+    let usual = median(levels[calm.clone()].iter().copied());
+    let scatter = median(levels[calm.clone()].iter().map(|level| (level - usual).abs()));
+    let is_slow = |&point: &usize| levels[point] - usual >= MIN_CHANGE.max(2.0 * SIGNIFICANT * scatter);
+    calm.end - calm.skip(MIN_POINTS).rev().take(MIN_POINTS).take_while(is_slow).count()
 }
 
 impl Rise {
@@ -111,14 +127,15 @@ impl Rise {
         for segment in baseline.iter().rev() {
             calm_start = if segment.end == calm_start { segment.start } else { calm_start };
         }
-        let Some(onset) = creep::onset(series, &(calm_start..own.end)) else {
-            return Self { baseline, own, end, shape: Shape::Sudden };
+        let (onset, shape) = match creep::onset(series, &(calm_start..own.end)) {
+            Some(onset) => (onset, Shape::Creep),
+            None => (way_in(series, calm_start..own.start), Shape::Sudden),
         };
         // Creep from the very start is compared with its own first steps.
         let baseline_end = onset.max(baseline[0].start + MIN_POINTS);
         baseline.retain(|segment| segment.start < baseline_end);
         baseline.iter_mut().for_each(|segment| segment.end = segment.end.min(baseline_end));
-        Self { baseline, own: onset..own.end, end, shape: Shape::Creep }
+        Self { baseline, own: onset..own.end, end, shape }
     }
 
     /// The later half of creep, or all of a sudden change.

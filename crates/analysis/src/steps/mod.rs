@@ -24,7 +24,7 @@ use crate::window::Window;
 /// How far the file of a living rank may be behind.
 const MAX_LAG_NS: i64 = 5_000_000_000;
 
-/// An outer loop gives the steps if it shows this share of the run to be lost, beyond what the inner one does.
+/// An outer loop gives the steps if it shows this share of the run to be lost to more inner iterations.
 const MIN_HIDDEN_LOSS: f64 = 0.05;
 
 #[derive(Default)]
@@ -51,9 +51,9 @@ impl Progress {
         if suite::is_one(history, marker.function, inner.steps.count.unwrap_or(0) as f64, inner.active) {
             return Ok(Self::unknown(history));
         }
-        let least_loss = inner.lost_share(history) + MIN_HIDDEN_LOSS;
         let outer_loops = Self::outer_loops(scope, history, &marker).into_iter();
-        let slowed = outer_loops.filter(|outer| outer.covers_like(&inner) && outer.lost_share(history) >= least_loss);
+        let slowed = outer_loops
+            .filter(|outer| outer.covers_like(&inner) && outer.hidden_loss(&inner, history) >= MIN_HIDDEN_LOSS);
         Ok(slowed.max_by_key(|outer| outer.steps.count).unwrap_or(inner))
     }
 
@@ -131,11 +131,16 @@ impl Progress {
         self.active.start <= other.active.start + 2 * slack && self.active.end + 2 * slack >= other.active.end
     }
 
-    /// Of the run, to the slowdowns that are more than a pause.
-    fn lost_share(&self, history: &History) -> f64 {
+    /// The share of the run that these steps have lost by each holding more of the `inner` ones.
+    fn hidden_loss(&self, inner: &Self, history: &History) -> f64 {
+        let iterations = |window: &Window| window.sum(|bin| inner.by_bin[bin]) / window.steps;
+        let lost_s = |it: &changes::Slowdown| {
+            let growth = iterations(&it.own) / iterations(&it.baseline);
+            it.lost_s().min(it.own.steps * it.baseline.step_s() * (growth - 1.0))
+        };
         let slowdowns = self.changes(&history.axis).slowdowns;
         let lasting = slowdowns.iter().filter(|it| it.own.steps >= outer_loop::MIN_OUTER_STEPS as f64 / 2.0);
-        lasting.map(changes::Slowdown::lost_s).sum::<f64>() / seconds(history.axis.span.1 - history.axis.span.0)
+        lasting.map(lost_s).sum::<f64>() / seconds(history.axis.span.1 - history.axis.span.0)
     }
 
     /// For part of a run, whose steps must be the same thing as those of the whole.

@@ -8,11 +8,11 @@ use perfmpi_analysis::states::State;
 
 use super::entries::{self, Entry, MATERIAL};
 use super::{late_ranks, leaks};
-use crate::claim::Leak;
+use crate::claim::{Claim, Leak};
 use crate::contrast::Contrast;
 use crate::evidence::slowest_call;
-use crate::rules::{moving_straggler, unexplained};
-use crate::run::max;
+use crate::rules::{cpu_contention, io, memory_pressure, moving_straggler, unexplained};
+use crate::run::{COMPARABLE, is_among, max};
 
 /// Beside causes that were found, a rest is reported from this share on. The errors of their seconds add up in it.
 const NOTABLE_REST: f64 = 0.35;
@@ -30,6 +30,7 @@ pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut Vec<Leak>) -> Vec<Entr
     }
     account.add_time_in_mpi(leaks);
     account.add_turns(None);
+    account.join_kernels_help();
     account.close()
 }
 
@@ -100,6 +101,26 @@ impl Account<'_> {
         }
     }
 
+    /// The kernel's threads do a rank's I/O and paging, and take some of its core for that.
+    fn join_kernels_help(&mut self) {
+        let Some(at) = self.entries.iter().position(|entry| *entry.claim.cause == cpu_contention::CAUSE) else {
+            return;
+        };
+        let contention = self.entries.remove(at);
+        let is_its_cause = |entry: &&mut Entry| {
+            [&io::CAUSE, &memory_pressure::CAUSE].contains(&entry.claim.cause)
+                && entry.claim.ranks.iter().any(|&rank| is_among(rank, &contention.claim.ranks))
+                && entry.seconds >= COMPARABLE * contention.seconds
+        };
+        match self.entries.iter_mut().find(is_its_cause) {
+            Some(entry) => {
+                entry.seconds += contention.seconds;
+                entry.claim.evidence.push(format!("With that: {}", contention.claim.summary));
+            }
+            None => self.entries.insert(at, contention),
+        }
+    }
+
     fn close(mut self) -> Vec<Entry> {
         for entry in std::mem::take(&mut self.entries) {
             let is_same =
@@ -113,9 +134,11 @@ impl Account<'_> {
         self.entries.retain(|entry| entry.seconds >= least_s);
         let rest_s = self.rest_s();
         // With too few cores, every wait ends with another for a core, which stretches whatever has been found.
-        let is_stretched = self.all.run.is_oversubscribed(self.all.now) && rest_s < self.gain_s - rest_s;
+        let is_crowded = self.all.run.is_oversubscribed(self.all.now);
+        let is_stretched = is_crowded && rest_s < self.gain_s - rest_s;
         if self.entries.is_empty() || (rest_s >= NOTABLE_REST * self.gain_s && !is_stretched) {
-            let claim = unexplained::claim(self.all, rest_s, !self.entries.is_empty());
+            let has_causes = !self.entries.is_empty();
+            let claim = Claim { is_note: has_causes && is_crowded, ..unexplained::claim(self.all, rest_s, has_causes) };
             self.entries.push(Entry::new(slowest_call::added_to(self.all, claim), rest_s));
         }
         // Ranks that are late at the same time share what the step has gained.
@@ -127,5 +150,56 @@ impl Account<'_> {
             entry.seconds *= scale;
         }
         self.entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_analysis::history::Usage;
+
+    use crate::testing::{AFTER, TestRun};
+
+    /// The cause, ranks and milliseconds a step of each finding with an onset. Each step of these runs gains 100 ms.
+    fn account(run: TestRun) -> Vec<String> {
+        let findings = run.findings().into_iter().filter(|finding| finding.measures.contains_key("gained_s"));
+        findings
+            .map(|it| format!("{} on {:?}: {:.0}", it.cause.name, it.ranks, it.measures["gained_s"] * 1e3))
+            .collect()
+    }
+
+    #[test]
+    fn two_faults_give_two_findings() {
+        let mut run = TestRun::slowed(4);
+        run.outside(0, AFTER, 0.55).outside(2, AFTER, 0.75).usage(2, Usage::Asleep, AFTER, 0.5);
+        assert_eq!(account(run), ["off_cpu on [2]: 100", "compute on [0]: 60"]);
+    }
+
+    #[test]
+    fn ranks_that_are_late_at_once_share_the_cost() {
+        let mut run = TestRun::with_late_rank();
+        run.outside(2, AFTER, 0.75).usage(2, Usage::Asleep, AFTER, 0.5);
+        let lost: Vec<f64> = run.findings().iter().filter_map(|finding| finding.lost_fraction).collect();
+        assert!(lost.len() == 2 && lost.iter().all(|lost| (lost - 0.125).abs() < 1e-9), "{lost:?}");
+    }
+
+    #[test]
+    fn what_is_left_over_is_unexplained() {
+        let mut run = TestRun::slowed(4);
+        run.outside(1, AFTER, 0.45);
+        assert_eq!(account(run), ["unexplained on []: 60", "compute on [1]: 40"]);
+    }
+
+    #[test]
+    fn a_leak_that_the_slowdown_does_not_follow_is_not_its_cause() {
+        let mut run = TestRun::slowed(2);
+        run.level(0, Usage::Requests, |second| 1000.0 * second).level(1, Usage::Datatypes, |second| 100.0 * second);
+        assert_eq!(run.causes(), ["unexplained on []", "request_leak on [0]", "handle_leak on [1]"]);
+    }
+
+    #[test]
+    fn time_that_was_not_sampled_is_not_called_work() {
+        let mut run = TestRun::with_late_rank();
+        run.usage(1, Usage::Sampled, AFTER, 0.0);
+        assert_eq!(account(run), ["unexplained on []: 100"]);
     }
 }

@@ -57,10 +57,16 @@ pub fn find(run: &Run, baseline: &Window) -> Vec<Finding> {
 
 fn finding(run: &Run, baseline: &Window, Condition { claim, saving }: Condition) -> Finding {
     // A saving in each step holds for the slowed steps too, but not for start-up.
-    let share_of_run = (run.steady.steps * baseline.step_s()).min(run.steady.seconds) / run.job.duration_s();
+    let all_steps = run.window(run.progress.active);
+    let stepping_s = if run.progress.is_known() {
+        (all_steps.steps * baseline.step_s()).min(all_steps.seconds)
+    } else {
+        all_steps.seconds
+    };
+    let share_of_run = stepping_s / run.job.duration_s();
     let is_costly = saving.is_none_or(|saving| saving >= LARGE);
     let severity = if is_costly && !claim.is_note { Severity::Warning } else { Severity::Note };
-    let headline = format!("{} since {}.", claim.cause.condition, run.since(None));
+    let headline = format!("{} since {}.", claim.condition, run.since(None));
     let lost_fraction = saving.map(|saving| (saving * share_of_run).clamp(0.0, 1.0));
     let claim = claim.measuring(saving.map(|saving| ("share_of_step", saving)));
     Finding { lost_fraction, ..claim.finding(run, severity, headline) }

@@ -42,7 +42,10 @@ pub fn take_cause(all: &Contrast, offered_s: f64, entries: &mut Vec<Entry>, leak
     let is_searched = |leak: &Leak| {
         let is_in_queue = *leak.claim.cause != handle_leak::CAUSE;
         let fits_the_call = is_in_queue == all.run.moves_messages(call.function);
-        *leak.claim.cause != memory_growth::CAUSE && fits_the_call && grows_with_the_slowdown(all, leak) == Some(true)
+        // Nothing else slows the calls that make handles, so there it is enough that the leak is new.
+        let is_new = leak.onset_s.is_some_and(|onset_s| onset_s < seconds(all.now.span.0.midpoint(all.now.span.1)));
+        let fits_the_time = (is_new && !is_in_queue) || grows_with_the_slowdown(all, leak) == Some(true);
+        *leak.claim.cause != memory_growth::CAUSE && fits_the_call && fits_the_time
     };
     if let Some(index) = leaks.iter().position(is_searched) {
         let leak = leaks.remove(index);

@@ -65,12 +65,16 @@ pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalS
     for finding in changes.slowdowns.iter().flat_map(|slowdown| slowdowns::explain(run, slowdown, &mut leaks)) {
         add_loss(&mut findings, finding);
     }
+    let mut baseline = calm_steps(run, changes);
     if !run.progress.is_known() {
-        let of_cores = stepless::lost_cores(run);
+        let slowdowns = stepless::losses_of_cores(run);
+        let of_cores: Vec<Finding> = slowdowns.iter().flat_map(|slowdown| stepless::explain(run, slowdown)).collect();
+        if let Some(first) = slowdowns.first().filter(|_| !of_cores.is_empty()) {
+            baseline = run.window(first.baseline.bins);
+        }
         findings.retain(|finding| of_cores.iter().all(|other| other.cause != finding.cause));
         of_cores.into_iter().for_each(|finding| add_loss(&mut findings, finding));
     }
-    let baseline = calm_steps(run, changes, &findings);
     findings.extend(leaks.into_iter().map(|leak| of_leak(run, leak)));
 
     let independent = rules::all().filter_map(|rule| match rule {
@@ -94,16 +98,14 @@ pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalS
     ending.first.into_iter().chain(findings).collect()
 }
 
-/// The steps before the first slowdown that matters, without the recurring stalls.
-fn calm_steps(run: &Run, changes: &Changes, of_slowdowns: &[Finding]) -> Window {
-    let onsets_s = of_slowdowns.iter().filter(|it| it.severity > Severity::Note).filter_map(|it| it.onset_s);
-    let first_onset_s = onsets_s.fold(f64::MAX, f64::min);
+/// The steps before the first slowdown that matters, without the other slowdowns and the recurring stalls.
+fn calm_steps(run: &Run, changes: &Changes) -> Window {
     let axis = &run.history.axis;
-    let is_stall = |bin: Bin| changes.stalls.iter().any(|stalls| stalls.during.holds(axis.bin(bin).0));
-    if let Some(first) = changes.slowdowns.iter().find(|it| run.start_s(it.whole.bins.start) == first_onset_s) {
+    if let Some(first) = changes.slowdowns.iter().find(|it| it.lost_s() >= severity::WARNING * run.job.duration_s()) {
         return first.baseline.clone();
     }
-    let is_calm = |&bin: &Bin| !is_stall(bin) && run.start_s(bin) < first_onset_s;
+    let slow = changes.stalls.iter().map(|it| &it.during).chain(changes.slowdowns.iter().map(|it| &it.whole));
+    let is_calm = |&bin: &Bin| !slow.clone().any(|window| window.holds(axis.bin(bin).0));
     Window::of_bins(axis, &run.progress.by_bin, run.steady.each_bin().filter(is_calm))
 }
 

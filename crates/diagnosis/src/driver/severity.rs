@@ -10,7 +10,7 @@ use crate::run::{MAX_NOISE_S, Run};
 
 /// Shares of the run that a slowdown has cost.
 const CRITICAL: f64 = 0.25;
-const WARNING: f64 = 0.05;
+pub const WARNING: f64 = 0.05;
 
 /// A loss that was there from the start is a warning from this share on. Few programs are free of smaller ones.
 pub const LARGE: f64 = 0.15;

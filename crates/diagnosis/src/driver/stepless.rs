@@ -16,7 +16,7 @@ use crate::run::{Run, max};
 /// The share of its time that the worst-served rank may use stands for the pace, as if a bin had so many steps at best.
 const STEPS_IN_BIN: f64 = 100.0;
 
-pub fn lost_cores(run: &Run) -> Vec<Finding> {
+pub fn losses_of_cores(run: &Run) -> Vec<Slowdown> {
     let axis = &run.history.axis;
     let denied = |bin: Bin| {
         let of_rank =
@@ -24,11 +24,10 @@ pub fn lost_cores(run: &Run) -> Vec<Finding> {
         max(run.ranks().map(of_rank)).min(1.0)
     };
     let pace: Vec<f64> = axis.all_bins().map(|bin| STEPS_IN_BIN * (1.0 - denied(bin))).collect();
-    let slowdowns = changes::find(axis, &pace, axis.whole(), false).slowdowns;
-    slowdowns.iter().flat_map(|slowdown| explain(run, slowdown)).collect()
+    changes::find(axis, &pace, axis.whole(), false).slowdowns
 }
 
-fn explain(run: &Run, slowdown: &Slowdown) -> Vec<Finding> {
+pub fn explain(run: &Run, slowdown: &Slowdown) -> Vec<Finding> {
     let Slowdown { baseline, whole, clearest, .. } = slowdown;
     let past = Past::new(run, baseline.clone(), None, clearest);
     let all = Contrast { run, ranks: run.all_ranks(), now: clearest, typical: Typical::Past(&past) };

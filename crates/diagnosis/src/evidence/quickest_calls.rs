@@ -16,8 +16,8 @@ use crate::run::Run;
 struct SizeClass {
     /// The shortest on any rank, which has had to wait least.
     shortest_s: BTreeMap<Bin, f64>,
-    /// During the slowdown.
-    calls: BTreeMap<Rank, f64>,
+    /// In each step: now, and before.
+    calls: BTreeMap<Rank, [f64; 2]>,
 }
 
 impl SizeClass {
@@ -35,7 +35,7 @@ pub struct Quickest {
     pub evidence: Option<String>,
 }
 
-fn size_classes(run: &Run, now: &Window) -> BTreeMap<(Name, u64), SizeClass> {
+fn size_classes(run: &Run, windows: [&Window; 2]) -> BTreeMap<(Name, u64), SizeClass> {
     let mut classes: BTreeMap<(Name, u64), SizeClass> = BTreeMap::new();
     run.scan(|size: &tables::Size| {
         let Some((rank, shortest_ns)) = run.job.rank(size.process).zip(size.shortest_ns) else { return };
@@ -46,8 +46,10 @@ fn size_classes(run: &Run, now: &Window) -> BTreeMap<(Name, u64), SizeClass> {
         for (bin, share) in run.history.axis.spread((size.start_ns, size.end_ns)) {
             let shortest_s = class.shortest_s.entry(bin).or_insert(f64::MAX);
             *shortest_s = shortest_s.min(axis::seconds(shortest_ns));
-            if now.holds(run.history.axis.bin(bin).0) {
-                *class.calls.entry(rank).or_default() += size.calls as f64 * share;
+            for (side, window) in
+                windows.into_iter().enumerate().filter(|(_, it)| it.holds(run.history.axis.bin(bin).0))
+            {
+                class.calls.entry(rank).or_default()[side] += size.calls as f64 * share / window.steps;
             }
         }
     });
@@ -57,12 +59,15 @@ fn size_classes(run: &Run, now: &Window) -> BTreeMap<(Name, u64), SizeClass> {
 pub fn measure(run: &Run, now: &Window, before: &Window) -> Quickest {
     let mut quickest = Quickest { slower_s: vec![0.0; run.ranks().len()], evidence: None };
     let mut most_lost_s = 0.0;
-    for ((function, bytes), class) in size_classes(run, now) {
+    for ((function, bytes), class) in size_classes(run, [now, before]) {
         let Some((now_s, before_s)) = class.median_s(now).zip(class.median_s(before)) else { continue };
-        for (&rank, calls) in &class.calls {
-            quickest.slower_s[rank] += (now_s - before_s) * calls / now.steps;
+        let mut lost_s = 0.0;
+        for (&rank, [calls_now, calls_before]) in &class.calls {
+            // Calls that are new to a class may be larger than the old ones in it.
+            let slower_s = (now_s - before_s) * calls_now.min(*calls_before);
+            quickest.slower_s[rank] += slower_s;
+            lost_s += slower_s;
         }
-        let lost_s = (now_s - before_s) * class.calls.values().sum::<f64>();
         if lost_s > most_lost_s {
             most_lost_s = lost_s;
             quickest.evidence = Some(format!(

@@ -234,7 +234,7 @@ fn slow_processor(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
         let advice = "Something else runs on the core's other hyperthread, or its clock has fallen. Ask for whole cores, and \
                       if it lasts, have the node's cooling checked.";
         let claim = Claim::new(&CAUSE, &contrast.ranks, summary, advice).measuring([("probe_factor", slower)]);
-        Claim { is_note: contrast.now.seconds < MAX_NOISE_S, layer: Some("probe"), ..claim }
+        Claim { is_note: contrast.now.seconds < MAX_NOISE_S, layer: Some("probe"), condition: "A processor has been slower than the others", ..claim }
     })
 }
 
