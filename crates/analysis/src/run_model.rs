@@ -39,7 +39,7 @@ impl RunModel {
         let progress = Progress::find(scope, &history)?;
         let mut model = Self::new(history, progress);
         // A replay covers a whole piece, so each stretch that is compared with another gets pieces of its own.
-        let compared = model.changes.slowdowns.iter().flat_map(|it| [it.baseline.span, it.clearest.span]);
+        let compared = model.changes.slowdowns.iter().flat_map(|it| [it.baseline.unbroken(), it.clearest.unbroken()]);
         let spans = model.phases.iter().map(|(_, phase)| phase.span).chain(compared);
         let edges: BTreeSet<i64> = spans.flat_map(|span| [span.0, span.1]).collect();
         let spans: Vec<Span> = edges.iter().copied().zip(edges.iter().copied().skip(1)).collect();

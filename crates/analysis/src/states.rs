@@ -14,6 +14,10 @@ use crate::ids::{HostId, Rank};
 use crate::job::Job;
 use crate::window::Window;
 
+/// Blocked time is in doubt if so many samples should have found it, and they found less than this share of it.
+const ENOUGH_SAMPLES: f64 = 20.0;
+const BORNE_OUT: f64 = 0.1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -33,7 +37,7 @@ pub enum State {
     Stopped,
     WaitingForPeer,
     Transferring,
-    /// Outside MPI, and not sampled.
+    /// Outside MPI, and not sampled, or not as the clocks say.
     Unknown,
 }
 
@@ -134,6 +138,14 @@ impl States {
         self.shift(State::Working, State::Asleep, used(Usage::Asleep) - stopped_s - stolen_s);
         self.without_core_outside_s = self.take_from_both(State::WithoutCore, used(Usage::RunDelay) + stolen_s);
 
+        // Brief pauses of the whole process stop the sampler too, so only the clocks see them.
+        let outside_s = self[State::Asleep] + self[State::Working] + self.without_core_outside_s;
+        let blocked = share(self[State::Asleep], outside_s);
+        let is_in_doubt = share(seen_blocked_s, used(Usage::SeenOutside)) < BORNE_OUT * blocked;
+        if is_in_doubt && used(Usage::StatesSeen) * blocked >= ENOUGH_SAMPLES {
+            self.shift(State::Asleep, State::Unknown, self[State::Asleep]);
+        }
+
         let blocked_s = self[State::Asleep];
         self.shift(State::Asleep, State::Io, blocked_s * share(used(Usage::OnFile), seen_blocked_s));
         self.shift(State::Asleep, State::Faulting, blocked_s * share(used(Usage::InPageFault), seen_blocked_s));
@@ -213,5 +225,14 @@ mod tests {
         assert_eq!(divided(&[(Usage::Asleep, 0.5)], 0.5), [(Working, 0.4), (WithoutCore, 0.5), (Transferring, 0.1)]);
         let paused = [(Usage::Asleep, 0.5), (Usage::Suspended, 0.5)];
         assert_eq!(divided(&paused, 0.0), [(Working, 0.4), (Stopped, 0.5), (Transferring, 0.1)]);
+    }
+
+    #[test]
+    fn sleep_that_many_samples_never_found_is_unknown() {
+        use State::*;
+        let unseen =
+            |samples| divided(&[(Usage::Asleep, 0.4), (Usage::SeenOutside, 0.8), (Usage::StatesSeen, samples)], 0.0);
+        assert_eq!(unseen(100.0), [(Working, 0.4), (Transferring, 0.2), (Unknown, 0.4)]);
+        assert_eq!(unseen(10.0), [(Working, 0.4), (Asleep, 0.4), (Transferring, 0.2)]);
     }
 }

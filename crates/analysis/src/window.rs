@@ -62,6 +62,13 @@ impl Window {
         self.parts.iter().map(|&(_, span)| span)
     }
 
+    /// What stands for it in a replay, which has no gaps: all of it if that is mostly its own, or else its longest part.
+    pub fn unbroken(&self) -> Span {
+        let is_mostly_whole = 2.0 * self.seconds > seconds(self.span.1 - self.span.0);
+        let longest = self.spans().max_by_key(|span| span.1 - span.0);
+        longest.filter(|_| !is_mostly_whole).unwrap_or(self.span)
+    }
+
     /// Of an amount in each bin.
     pub fn sum(&self, amount: impl Fn(Bin) -> f64) -> f64 {
         self.each_bin().map(amount).sum()

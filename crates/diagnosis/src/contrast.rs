@@ -171,6 +171,6 @@ impl<'a> Contrast<'a> {
             let scale = self.typical_of(rank, Calls::Outside) / self.run.per_step(rank, Calls::Outside, self.now);
             scales[rank] = scale.min(1.0);
         }
-        self.run.replay.with_scaled_work(self.run.replayable(self.now)?, |rank| scales[rank])
+        self.run.replay.with_scaled_work(self.now.unbroken(), |rank| scales[rank])
     }
 }

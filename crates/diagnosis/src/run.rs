@@ -166,11 +166,6 @@ impl<'a> Run<'a> {
         States::per_step(self.job, self.history, rank, window)
     }
 
-    /// A replay has no gaps, so it stands for a window only if that has few.
-    pub fn replayable(&self, window: &Window) -> Option<Span> {
-        (window.seconds > COMPARABLE * seconds(window.span.1 - window.span.0)).then_some(window.span)
-    }
-
     pub fn per_step(&self, rank: Rank, amount: impl Amount, window: &Window) -> f64 {
         self.sum(rank, amount, window) / window.steps
     }

@@ -56,13 +56,15 @@ columns! {
         SharedMemory,
         Swapped,
         Threads,
-        /// From stack samples, like the next five.
+        /// From stack samples, like the next six.
         SeenOutside,
         OtherThreadsInMpi,
         Collecting,
         OnFile,
         InPageFault,
         SeenAsleep,
+        /// The number of those samples that say whether it was blocked.
+        StatesSeen,
         /// The number of probes of the processor, and the logarithms of their times.
         Probes,
         LogOfProbes,
@@ -228,6 +230,7 @@ impl History {
                         (Usage::OnFile, in_state(ThreadState::File)),
                         (Usage::InPageFault, in_state(ThreadState::PageFault)),
                         (Usage::SeenAsleep, in_state(ThreadState::Asleep)),
+                        (Usage::StatesSeen, f64::from(sample.state.is_some())),
                     ],
                 ),
                 (1.., Some(_)) => self.usage.add(rank, at, [(Usage::OtherThreadsInMpi, weight_s)]),

@@ -89,7 +89,7 @@ impl Progress {
                 let steps = Self::counted_by(history, marker, function, calls_of(function) / ends_ns.len() as f64);
                 Self::from_marker(scope, history, steps, Some(ends_ns))
             };
-            let candidates = outer_loop::candidates(scope, &marker.calls, inner_calls).into_iter();
+            let candidates = outer_loop::candidates(scope, marker).into_iter();
             return candidates.filter(|&(function, _)| calls_of(function) > 0.0).map(progress).collect();
         }
         let outer_calls = outer_loop::MIN_OUTER_STEPS as f64..=inner_calls / outer_loop::MIN_INNER_ITERATIONS;

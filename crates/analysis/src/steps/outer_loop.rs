@@ -4,12 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use perfmpi_dataset::{Name, tables};
 
+use super::marker_call::MarkerCall;
 use crate::job::Job;
+use crate::quantile::{median, quantile};
 
 /// A call that ends an outer loop comes often enough to have a pace,
 pub const MIN_OUTER_STEPS: usize = 20;
 /// and after at least so many inner iterations.
 pub const MIN_INNER_ITERATIONS: f64 = 2.0;
+
+/// From one outer step to the next, the inner iterations usually change by less than this factor. At random it would be 3.
+const MAX_CHANGE: f64 = 2.0;
 
 /// A call follows the last one at once if the time between them is under this share of the mean.
 const AT_ONCE: f64 = 0.05;
@@ -27,7 +32,8 @@ struct Line {
 }
 
 /// The collectives among one rank's calls that may end an outer loop, each with the times at which it did.
-pub fn candidates(job: &Job, calls: &[tables::Call], inner_iterations: f64) -> Vec<(Name, Vec<i64>)> {
+pub fn candidates(job: &Job, inner: &MarkerCall) -> Vec<(Name, Vec<i64>)> {
+    let calls = &inner.calls;
     let gap_ns = |pair: &[tables::Call]| (pair[1].start_ns - pair[0].end_ns) as f64;
     let mean_gap_ns = calls.windows(2).map(gap_ns).sum::<f64>() / calls.len() as f64;
     let mut sizes: BTreeMap<(Name, Option<u32>), BTreeSet<u64>> = BTreeMap::new();
@@ -42,6 +48,36 @@ pub fn candidates(job: &Job, calls: &[tables::Call], inner_iterations: f64) -> V
         let follows_at_once = gap_ns(pair) < AT_ONCE * mean_gap_ns;
         ends.entry(Line { function, site, bytes, follows_at_once }).or_default().push(end_ns);
     }
-    let is_outer = |steps: usize| steps >= MIN_OUTER_STEPS && steps as f64 * MIN_INNER_ITERATIONS <= inner_iterations;
-    ends.into_iter().filter(|(_, ends)| is_outer(ends.len())).map(|(line, ends)| (line.function, ends)).collect()
+
+    let inner_ends_ns = inner.ends_ns().unwrap_or_default();
+    let iterations_until =
+        |at_ns: i64| inner_ends_ns.partition_point(|&end| end <= at_ns) as f64 / inner.calls_per_step;
+    let iterations = |ends_ns: &[i64]| -> Vec<f64> {
+        ends_ns.windows(2).map(|pair| iterations_until(pair[1]) - iterations_until(pair[0])).collect()
+    };
+    ends.retain(|_, ends_ns| ends_ns.len() >= MIN_OUTER_STEPS && is_outer_loop(&iterations(ends_ns)));
+    ends.into_iter().map(|(line, ends_ns)| (line.function, ends_ns)).collect()
+}
+
+/// `iterations` are the inner ones in each step. A call of the inner loop may look like another line by chance, or for a
+/// part of the run, in which it then ends every iteration.
+fn is_outer_loop(iterations: &[f64]) -> bool {
+    let changes = iterations.windows(2).map(|pair| pair[0].max(pair[1]) / pair[0].min(pair[1]).max(1.0));
+    quantile(iterations.iter().copied(), 0.25) >= MIN_INNER_ITERATIONS && median(changes) < MAX_CHANGE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_outer_loop;
+
+    #[test]
+    fn a_solver_that_needs_ever_more_iterations_has_an_outer_loop() {
+        assert!(is_outer_loop(&[8.0, 11.0, 9.0, 10.0, 27.0, 25.0, 31.0, 26.0]));
+    }
+
+    #[test]
+    fn a_call_that_stands_out_by_chance_or_for_a_while_ends_no_loop() {
+        assert!(!is_outer_loop(&[3.0, 41.0, 9.0, 2.0, 27.0, 90.0, 12.0, 55.0]));
+        assert!(!is_outer_loop(&[1.0, 1.0, 1.0, 1.0, 1.0, 12.0, 14.0, 11.0]));
+    }
 }

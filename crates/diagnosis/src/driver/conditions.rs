@@ -7,7 +7,7 @@ use perfmpi_analysis::quantile::quantile;
 use perfmpi_analysis::states::{State, States};
 use perfmpi_analysis::window::Window;
 
-use super::entries::{self, Entry};
+use super::entries::{self, Entry, MATERIAL};
 use super::late_ranks;
 use super::severity::LARGE;
 use crate::claim::Condition;
@@ -92,7 +92,9 @@ fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
 
     let ranks = run.foremost(|rank| if is_late(rank) { outside_s(rank) - median_s } else { 0.0 });
     let peers = run.ranks_where(|rank| outside_s(rank) < late_from_s);
-    if ranks.is_empty() || peers.is_empty() {
+    // A farm's manager is no measure of its only worker.
+    let has_one_worker = run.progress.counts_tasks && run.ranks().len() == 2;
+    if ranks.is_empty() || peers.is_empty() || has_one_worker {
         return Vec::new();
     }
     let contrast = Contrast { run, ranks, now: baseline, typical: Typical::Peers(&peers) };
@@ -109,7 +111,7 @@ fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
     let saving = |new_s: &dyn Fn(Rank) -> f64| {
         let scales: Vec<f64> =
             run.ranks().map(|rank| if is_waiting(rank) { 1.0 } else { new_s(rank) / outside_s(rank) }).collect();
-        let replayed = run.replayable(baseline).and_then(|span| run.replay.with_scaled_work(span, |rank| scales[rank]));
+        let replayed = run.replay.with_scaled_work(baseline.unbroken(), |rank| scales[rank]);
         let longest = |time_s: &dyn Fn(Rank) -> f64| max(run.ranks().filter(|&rank| !is_waiting(rank)).map(time_s));
         let by_counters = if are_waited_for { (longest(&outside_s) - longest(new_s)) / baseline.step_s() } else { 0.0 };
         replayed.map_or(by_counters, |remains| 1.0 - remains).min(cores::max_saving(run, baseline, |rank| scales[rank]))
@@ -129,18 +131,29 @@ fn on_all_ranks(run: &Run, baseline: &Window) -> Vec<Condition> {
     let states: Vec<States> = run.ranks().map(|rank| run.states(rank, baseline)).collect();
     // A rank with time to spare, such as one that only writes the output, costs the job nothing.
     let outside_s = |rank| run.per_step(rank, Calls::Outside, baseline);
-    let busy = run.top_ranks(outside_s, 1.0 / LATE_IF_OVERSUBSCRIBED);
+    let longest = run.top_ranks(outside_s, 1.0 / LATE_IF_OVERSUBSCRIBED);
+    let blame = run.blame(baseline);
+    let is_busy = |rank: Rank| is_among(rank, &longest) || blame[rank] >= MATERIAL;
     let mut conditions = Vec::new();
     for state in ON_ALL_RANKS {
-        let ranks = run.foremost(|rank| if is_among(rank, &busy) { states[rank][state] } else { 0.0 });
+        let ranks = run.foremost(|rank| if is_busy(rank) { states[rank][state] } else { 0.0 });
         let level_s = mean(ranks.iter().map(|&rank| states[rank][state]));
         let contrast = Contrast::alone(run, ranks, baseline);
         let found = entries::ask(&contrast, state, level_s, MIN_SAVING * baseline.step_s());
         conditions.extend(found.into_iter().map(|entry| Condition {
             // What all ranks sleep for may be the work itself, done elsewhere.
-            saving: (state != State::Asleep).then(|| entry.seconds / baseline.step_s()),
+            saving: (state != State::Asleep).then(|| share_of_step(&contrast, entry.seconds)),
             claim: location::located(&contrast, Some(state), entry.claim),
         }));
     }
     conditions
+}
+
+/// Ranks that wait for each other may spend their `seconds` one after another, which a replay shows.
+fn share_of_step(contrast: &Contrast, seconds: f64) -> f64 {
+    let (run, window) = (contrast.run, contrast.now);
+    let remaining = 1.0 - (seconds / contrast.now(Calls::Outside)).min(1.0);
+    let scale = |rank| if is_among(rank, &contrast.ranks) { remaining } else { 1.0 };
+    let replayed = run.replay.with_scaled_work(window.unbroken(), scale).filter(|_| !run.is_oversubscribed(window));
+    replayed.map_or(0.0, |remains| 1.0 - remains).max(seconds / window.step_s())
 }

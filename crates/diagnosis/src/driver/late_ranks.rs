@@ -63,7 +63,7 @@ fn ask(suspects: &Contrast, state: State, gain_of: impl Fn(Rank) -> f64, gain_s:
 
 /// By rank.
 fn gains(suspects: &Contrast, is_contended: bool) -> Vec<States> {
-    let own = |states: States| if is_contended { states } else { states.with_crowding_as_work() };
+    let is_crowded = suspects.run.is_oversubscribed(suspects.now);
     let of_peers = suspects.past().is_none().then(|| suspects.typical_states());
     let polling_s = polling::gained_s(suspects);
     let gain = |rank: Rank| {
@@ -71,7 +71,13 @@ fn gains(suspects: &Contrast, is_contended: bool) -> Vec<States> {
         if !is_among(rank, &suspects.ranks) {
             return States::default();
         }
-        let mut gain = own(one.states_now()).plus(&own(of_peers.unwrap_or_else(|| one.typical_states())), -1.0);
+        let now = one.states_now();
+        let typical = of_peers.unwrap_or_else(|| one.typical_states());
+        let on_core = now.plus(&typical, -1.0);
+        let stretched = now.with_crowding_as_work().plus(&typical.with_crowding_as_work(), -1.0);
+        // Waiting for a core stretches new work, but is none by itself.
+        let has_more_work = is_crowded || on_core[State::Working] >= MATERIAL * stretched[State::Working];
+        let mut gain = if has_more_work && !is_contended { stretched } else { on_core };
         let asleep_s = gain.shift(State::Asleep, State::WaitingForPeer, polling_s[rank]);
         gain.shift(State::Working, State::WaitingForPeer, polling_s[rank] - asleep_s);
         gain

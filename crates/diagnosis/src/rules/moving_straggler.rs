@@ -63,7 +63,7 @@ pub fn take_turns(contrast: &Contrast, gain_s: f64) -> bool {
 /// What each step has gained by the work falling less evenly on the steps. It needs single calls.
 pub fn replayed_gain_s(all: &Contrast) -> Option<f64> {
     let run = all.run;
-    let wasted_s = |window: &Window| Some((1.0 - run.replay.with_even_steps(run.replayable(window)?)?) * window.step_s());
+    let wasted_s = |window: &Window| Some((1.0 - run.replay.with_even_steps(window.unbroken())?) * window.step_s());
     Some(wasted_s(all.now)? - wasted_s(all.before()?)?)
 }
 
@@ -87,7 +87,7 @@ fn claim(contrast: &Contrast) -> Claim {
 }
 
 fn uneven_steps(run: &Run, window: &Window) -> Option<Condition> {
-    let by_replay = run.replayable(window).and_then(|span| run.replay.with_even_steps(span)).map(|remains| 1.0 - remains);
+    let by_replay = run.replay.with_even_steps(window.unbroken()).map(|remains| 1.0 - remains);
     let saving = by_replay.or_else(|| saving_by_counters(run, window))?.min(cores::max_saving(run, window, |_| 1.0));
     let min_saving = if run.is_oversubscribed(window) { MIN_SAVING_IF_OVERSUBSCRIBED } else { MIN_SAVING };
     let other_ranks = run.ranks().len() - 1;

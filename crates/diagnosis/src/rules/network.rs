@@ -69,8 +69,8 @@ struct Replayed {
 
 fn replayed(contrast: &Contrast, before: &Window) -> Option<Replayed> {
     let (run, now) = (contrast.run, contrast.now);
-    let cost_s = |window: &Window| Some((1.0 - run.replay.on_ideal_network(run.replayable(window)?)?) * window.step_s());
-    let measured = |window: &Window| run.replay.measured(window.span, run.ranks().len());
+    let cost_s = |window: &Window| Some((1.0 - run.replay.on_ideal_network(window.unbroken())?) * window.step_s());
+    let measured = |window: &Window| run.replay.measured(window.unbroken(), run.ranks().len());
     let shares = measured(now)?.into_iter().zip(measured(before)?);
     let by_rank_s = shares.map(|(new, old)| new.transfer * now.step_s() - old.transfer * before.step_s()).collect();
     let now_s = cost_s(now)?;

@@ -56,7 +56,9 @@ fn sizes(contrast: &Contrast) -> String {
     let subject = if contrast.ranks.len() == 1 { "It sends" } else { "Each sends" };
     if sends > 0.0 {
         format!(". {subject} {} in each message", size(bytes / sends))
-    } else {
+    } else if bytes > 0.0 {
         format!(". {subject} {} {}", size(bytes), contrast.run.each_step())
+    } else {
+        String::new()
     }
 }
