@@ -23,7 +23,9 @@ def test_the_states_of_each_phase_sum_to_its_step(reported, name):
 
 
 def test_two_faults_each_have_their_own_ranks_and_seconds(reported):
-    gains = [(it["cause"], it["ranks"], it["measures"]["gained_s"]) for it in slowdowns(reported("off_cpu-two_troubles"))]
+    gains = [
+        (it["cause"], it["ranks"], it["measures"]["gained_s"]) for it in slowdowns(reported("off_cpu-two_troubles"))
+    ]
     assert gains == [("off_cpu", [1], pytest.approx(0.03, rel=0.1)), ("compute", [0], pytest.approx(0.01, rel=0.1))]
 
 

@@ -55,10 +55,10 @@ def test_the_conversion_keeps_every_step_and_dependency(job, name):
 
 
 def test_a_finding_has_the_authors_cause_and_culprits(job, name):
-    findings = job.report["findings"]
+    """Theirs is of the whole run. In ST, the first stage also becomes a tenth slower after five steps."""
+    findings = [finding for finding in job.report["findings"] if finding["onset_s"] is None]
     assert [finding["cause"] for finding in findings].count(ANSWERS[name].cause) == 1
     finding = next(finding for finding in findings if finding["cause"] == ANSWERS[name].cause)
-    assert finding["onset_s"] is None
     assert not ANSWERS[name].culprits or finding["ranks"] == ANSWERS[name].culprits
 
 

@@ -22,9 +22,11 @@ COLLECTIVES = {
     "embedding-grads-all-reduce": (10, "dp_rank"),
     "optimizer-clip-main-grad": (10, "dp_rank"),
     "loss-all-reduce": (10, "stage"),
+    "loss-sharing": (10, "dp_rank"),
 }
 # The tag of each direction's messages, and the way to the stage that receives them.
 DIRECTIONS = {"forward": (0, 1), "backward": (1, -1)}
+SAME_MOMENT_NS = 10_000_000
 LABELS = f"EVENT_TYPE\n0 {USER_FUNCTION} User function\nVALUES\n0 End\n1 step\n"
 
 
@@ -70,16 +72,24 @@ def read_operations(source):
 
 
 def loss_reductions(operations):
-    """The last stage's workers average their loss, which is not traced.
+    """The last stage's workers average their loss, and the first pipeline's workers may then share it. Neither is traced.
 
-    It fills the gap after the last backward pass: that gap ends at about the same moment on all of them, however long it is.
+    They fill the gap after the last backward pass: that gap ends at the same moment on their members, however long it is.
     """
-    last_stage = operations[operations["stage"] == operations["stage"].max()]
-    backward = last_stage[last_stage["optype"].str.startswith("backward")]
+    backward = operations[operations["optype"].str.startswith("backward")]
     starts_ns = backward.groupby(["task", "step"])["end_ns"].max().rename("gap_start_ns")
-    following = last_stage[last_stage["optype"] == "layernorm-grads-all-reduce"].join(starts_ns, on=["task", "step"])
-    ends_ns = following[["start_ns", "gap_start_ns"]].max(axis=1)
-    return following.assign(optype="loss-all-reduce", start_ns=following["gap_start_ns"], end_ns=ends_ns)
+    gaps = operations[operations["optype"] == "layernorm-grads-all-reduce"].join(starts_ns, on=["task", "step"])
+    gaps = gaps.assign(start_ns=gaps["gap_start_ns"], end_ns=gaps[["start_ns", "gap_start_ns"]].max(axis=1))
+
+    averaging = gaps[gaps["stage"] == gaps["stage"].max()]
+    first_end_ns = averaging.groupby("step")["end_ns"].transform("min")
+    averaging = averaging.assign(optype="loss-all-reduce", end_ns=first_end_ns.clip(lower=averaging["start_ns"] + 1))
+    sharing = gaps[gaps["dp_rank"] == 0].assign(optype="loss-sharing")
+    sharing["start_ns"] = averaging["end_ns"].reindex(sharing.index).fillna(sharing["start_ns"]).astype(int)
+    sharing["end_ns"] = sharing["end_ns"].clip(lower=sharing["start_ns"] + 1)
+    ends_ns = sharing.groupby("step")["end_ns"]
+    is_shared = (ends_ns.max() - ends_ns.min()).median() < SAME_MOMENT_NS
+    return pandas.concat([averaging, sharing]) if is_shared else averaging
 
 
 def calls_of(operations):

@@ -55,17 +55,18 @@ pub fn find(axis: &Axis, steps_by_bin: &[f64], active: Bins, in_whole_steps: boo
         excursions.clear();
     }
 
+    // Uneven steps within a slowdown are part of it.
+    let is_held = |it: &Recurrence| excursions.iter().any(|excursion| it.lies_within(&excursion.points()));
+    recurrences.retain(|it| it.is_from_start || !is_held(it));
+    let calm = Windows::new(axis, steps_by_bin, &series, &noise, &recurrences);
+    let mut slowdowns: Vec<Slowdown> = excursions.iter().flat_map(|it| calm.of_excursion(it)).collect();
+
     let (standing, begun): (Vec<_>, Vec<_>) = recurrences.into_iter().partition(|it| it.is_from_start);
     let windows = Windows::new(axis, steps_by_bin, &series, &noise, &standing);
-    let mut slowdowns: Vec<Slowdown> = excursions.iter().flat_map(|it| windows.of_excursion(it)).collect();
-    for recurrence in &begun {
-        // Uneven steps within a slowdown are part of it.
-        let first = windows.bins(&recurrence.stalls[0]);
-        let last = windows.bins(&recurrence.stalls[recurrence.stalls.len() - 1]);
-        let holds = |it: &Slowdown| it.whole.bins.start <= first.end && last.start <= it.whole.bins.end;
-        if !slowdowns.iter().any(holds) {
-            slowdowns.push(windows.of_later_stalls(recurrence, &steady));
-        }
+    for points in recurrence::periods(&begun, steady.end) {
+        let has_other_change = excursions.iter().any(|it| it.points().start < points.end);
+        let past = if has_other_change { points.clone() } else { steady.start..points.start.max(steady.start + 1) };
+        slowdowns.push(windows.of_later_stalls(&points, calm.without_stalls(std::slice::from_ref(&past)), past.len()));
     }
     let min_loss_s = (MIN_LOSS_SHARE * seconds(axis.span.1 - axis.span.0)).min(ENOUGH_LOSS_S);
     let last_points = windows.bins(&(steady.end - MIN_POINTS..steady.end));

@@ -96,7 +96,30 @@ fn by_size(mut stalls: Vec<Points>, lost: impl Fn(&Points) -> f64) -> Vec<Vec<Po
     groups
 }
 
+/// The stretches in which these come, in order. Kinds that overlap give one, so that no loss is counted twice.
+pub fn periods(recurrences: &[Recurrence], end: usize) -> Vec<Points> {
+    let period = |it: &Recurrence| it.stalls[0].start..if it.has_passed { it.last().end } else { end };
+    let mut periods: Vec<Points> = recurrences.iter().map(period).collect();
+    periods.sort_by_key(|period| period.start);
+    periods.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    periods
+}
+
 impl Recurrence {
+    fn last(&self) -> &Points {
+        &self.stalls[self.stalls.len() - 1]
+    }
+
+    pub fn lies_within(&self, points: &Points) -> bool {
+        points.start <= self.stalls[0].end && self.last().start <= points.end
+    }
+
     /// `None` if these stalls, which are in order, make no pattern.
     pub fn of(series: &Series, stalls: Vec<Points>) -> Option<Self> {
         let [first, .., last] = &stalls[..] else { return None };

@@ -14,7 +14,7 @@ pub struct Windows<'a> {
     steps_by_bin: &'a [f64],
     series: &'a Series,
     noise: &'a Noise,
-    /// By bin: whether it is in a stall of those that recur from the start. They have an account of their own.
+    /// By bin: whether it is in a stall that has an account of its own.
     is_stall: Vec<bool>,
 }
 
@@ -24,10 +24,10 @@ impl<'a> Windows<'a> {
         steps_by_bin: &'a [f64],
         series: &'a Series,
         noise: &'a Noise,
-        standing: &[Recurrence],
+        recurrences: &[Recurrence],
     ) -> Self {
         let mut is_stall = vec![false; axis.bins];
-        for stall in standing.iter().flat_map(|recurrence| &recurrence.stalls) {
+        for stall in recurrences.iter().flat_map(|recurrence| &recurrence.stalls) {
             is_stall[series.bins(stall)].fill(true);
         }
         Self { axis, steps_by_bin, series, noise, is_stall }
@@ -41,7 +41,7 @@ impl<'a> Windows<'a> {
         Window::of_bins(self.axis, self.steps_by_bin, parts.iter().flat_map(|points| self.bins(points).iter()))
     }
 
-    fn without_stalls(&self, parts: &[Points]) -> Window {
+    pub fn without_stalls(&self, parts: &[Points]) -> Window {
         let mut calm = parts.iter().flat_map(|it| self.bins(it).iter()).filter(|&bin| !self.is_stall[bin]).peekable();
         if calm.peek().is_none() {
             return self.with_stalls(parts);
@@ -70,14 +70,11 @@ impl<'a> Windows<'a> {
         excursion.rises(self.series, self.noise).into_iter().map(slowdown).collect()
     }
 
-    pub fn of_later_stalls(&self, recurrence: &Recurrence, steady: &Points) -> Slowdown {
-        let stalls = &recurrence.stalls;
-        let end = if recurrence.has_passed { stalls[stalls.len() - 1].end } else { steady.end };
-        let points = stalls[0].start..end;
-        let whole = self.with_stalls(std::slice::from_ref(&points));
-        let baseline = self.without_stalls(std::slice::from_ref(&(steady.start..points.start.max(steady.start + 1))));
-        let own = self.without_stalls(std::slice::from_ref(&points));
-        let clarity = self.clarity(&baseline, points.start - steady.start, &own, points.len());
+    /// `points` have stalls among them, and `baseline` has none.
+    pub fn of_later_stalls(&self, points: &Points, baseline: Window, baseline_points: usize) -> Slowdown {
+        let whole = self.with_stalls(std::slice::from_ref(points));
+        let own = self.without_stalls(std::slice::from_ref(points));
+        let clarity = self.clarity(&baseline, baseline_points, &own, points.len());
         Slowdown { baseline, whole, clearest: own.clone(), own, shape: Shape::Intermittent, is_brief: false, clarity }
     }
 

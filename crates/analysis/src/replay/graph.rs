@@ -39,7 +39,8 @@ pub struct Dependency {
 /// A call, with the work before it.
 pub struct Node {
     pub rank: Rank,
-    pub kind: u32,
+    /// The kinds of the calls on both sides of the work, which tell one piece of it from another.
+    pub kind: (Option<u32>, u32),
     pub work_ns: f64,
     pub wait_ns: f64,
     pub transfer_ns: f64,
@@ -91,7 +92,8 @@ impl Graph {
             let arrived_ns = if call.is_polling { end_ns } else { arrived_ns };
             let [work_ns, wait_ns, transfer_ns] =
                 [start_ns - free_ns, arrived_ns - start_ns, end_ns - arrived_ns].map(|ns| ns as f64);
-            Node { rank: call.rank, kind: call.kind, work_ns, wait_ns, transfer_ns, end_ns, needs: needs[at] }
+            let kind = (before.map(|before| before.kind), call.kind);
+            Node { rank: call.rank, kind, work_ns, wait_ns, transfer_ns, end_ns, needs: needs[at] }
         };
         let mut order: Vec<u32> = (0..calls.len() as u32).collect();
         order.sort_by_key(|&at| calls[at as usize].span.1);

@@ -86,7 +86,7 @@ impl Replay {
         sums.map(|sums| sums.into_iter().map(|sum| sum as f32).collect())
     }
 
-    /// The share of the time that would remain if transfers took none. Likewise the next two.
+    /// The share of the time that would remain if transfers took none. Likewise the next three.
     pub fn on_ideal_network(&self, span: Span) -> Option<f64> {
         self.ratio(span, |graph| graph.replay(|node| node.work_ns, 0.0), |graph| (graph.span.1 - graph.span.0) as f64)
     }
@@ -98,13 +98,18 @@ impl Replay {
 
     /// With the same work in all, but each piece taking as long in every step.
     pub fn with_even_steps(&self, span: Span) -> Option<f64> {
-        let mut totals: FxHashMap<(Rank, u32), (f64, f64)> = FxHashMap::default();
+        self.with_even_and_scaled_work(span, |_| 1.0)
+    }
+
+    pub fn with_even_and_scaled_work(&self, span: Span, scale: impl Fn(Rank) -> f64) -> Option<f64> {
+        let mut totals: FxHashMap<_, (f64, f64)> = FxHashMap::default();
         for node in self.within(span).flat_map(|graph| &graph.nodes) {
             let (sum, count) = totals.entry((node.rank, node.kind)).or_default();
             *sum += node.work_ns;
             *count += 1.0;
         }
-        self.with_work(span, |node| totals.get(&(node.rank, node.kind)).map_or(0.0, |(sum, count)| sum / count))
+        let mean_ns = |node: &Node| totals.get(&(node.rank, node.kind)).map_or(0.0, |(sum, count)| sum / count);
+        self.with_work(span, |node| mean_ns(node) * scale(node.rank))
     }
 
     /// By rank.

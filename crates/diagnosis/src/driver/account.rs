@@ -29,9 +29,11 @@ pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut Vec<Leak>) -> Vec<Entr
         account.add_turns(Some(replayed_s));
     }
     account.add_time_in_mpi(leaks);
+    // With too few cores, every wait ends with another for a core, which stretches whatever has been found.
+    let is_stretched = all.run.is_oversubscribed(all.now) && account.rest_s() < COMPARABLE * gain_s;
     account.add_turns(None);
     account.join_kernels_help();
-    account.close()
+    account.close(is_stretched)
 }
 
 struct Account<'a> {
@@ -121,7 +123,7 @@ impl Account<'_> {
         }
     }
 
-    fn close(mut self) -> Vec<Entry> {
+    fn close(mut self, is_stretched: bool) -> Vec<Entry> {
         for entry in std::mem::take(&mut self.entries) {
             let is_same =
                 |other: &&mut Entry| other.claim.cause == entry.claim.cause && other.claim.ranks == entry.claim.ranks;
@@ -133,9 +135,7 @@ impl Account<'_> {
         let least_s = self.least_s();
         self.entries.retain(|entry| entry.seconds >= least_s);
         let rest_s = self.rest_s();
-        // With too few cores, every wait ends with another for a core, which stretches whatever has been found.
         let is_crowded = self.all.run.is_oversubscribed(self.all.now);
-        let is_stretched = is_crowded && rest_s < self.gain_s - rest_s;
         if self.entries.is_empty() || (rest_s >= NOTABLE_REST * self.gain_s && !is_stretched) {
             let has_causes = !self.entries.is_empty();
             let claim = Claim { is_note: has_causes && is_crowded, ..unexplained::claim(self.all, rest_s, has_causes) };

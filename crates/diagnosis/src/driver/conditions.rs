@@ -15,7 +15,7 @@ use crate::contrast::{Contrast, Typical};
 use crate::evidence::{cores, location};
 use crate::finding::{Finding, Severity};
 use crate::rule::Rule;
-use crate::rules::{self, compute};
+use crate::rules::{self, compute, moving_straggler};
 use crate::run::{COMPARABLE, Run, is_among, max, mean};
 
 /// A briefer stretch has only a sample or two.
@@ -111,10 +111,10 @@ fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
     let saving = |new_s: &dyn Fn(Rank) -> f64| {
         let scales: Vec<f64> =
             run.ranks().map(|rank| if is_waiting(rank) { 1.0 } else { new_s(rank) / outside_s(rank) }).collect();
-        let replayed = run.replay.with_scaled_work(baseline.unbroken(), |rank| scales[rank]);
+        let replayed = replayed_saving(run, baseline, |rank| scales[rank]);
         let longest = |time_s: &dyn Fn(Rank) -> f64| max(run.ranks().filter(|&rank| !is_waiting(rank)).map(time_s));
         let by_counters = if are_waited_for { (longest(&outside_s) - longest(new_s)) / baseline.step_s() } else { 0.0 };
-        replayed.map_or(by_counters, |remains| 1.0 - remains).min(cores::max_saving(run, baseline, |rank| scales[rank]))
+        replayed.unwrap_or(by_counters).min(cores::max_saving(run, baseline, |rank| scales[rank]))
     };
 
     let excess_s = contrast.extra(Calls::Outside);
@@ -125,6 +125,15 @@ fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
         Condition { claim, saving: Some(saving * seconds / all_s) }
     };
     entries.into_iter().map(condition).collect()
+}
+
+/// Ranks that are late by turns hide part of what a steady straggler costs, so that is priced with their turns mended.
+fn replayed_saving(run: &Run, baseline: &Window, scale: impl Fn(Rank) -> f64) -> Option<f64> {
+    let (replay, span) = (run.replay, baseline.unbroken());
+    if moving_straggler::uneven_steps(run, baseline).is_some() {
+        return Some(replay.with_even_steps(span)? - replay.with_even_and_scaled_work(span, scale)?);
+    }
+    Some(1.0 - replay.with_scaled_work(span, scale)?)
 }
 
 fn on_all_ranks(run: &Run, baseline: &Window) -> Vec<Condition> {

@@ -86,7 +86,7 @@ fn claim(contrast: &Contrast) -> Claim {
     Claim::new(&CAUSE, ranks, summary, ADVICE).with(blame)
 }
 
-fn uneven_steps(run: &Run, window: &Window) -> Option<Condition> {
+pub fn uneven_steps(run: &Run, window: &Window) -> Option<Condition> {
     let by_replay = run.replay.with_even_steps(window.unbroken()).map(|remains| 1.0 - remains);
     let saving = by_replay.or_else(|| saving_by_counters(run, window))?.min(cores::max_saving(run, window, |_| 1.0));
     let min_saving = if run.is_oversubscribed(window) { MIN_SAVING_IF_OVERSUBSCRIBED } else { MIN_SAVING };
