@@ -26,7 +26,6 @@ COLLECTIVES = {
 }
 # The tag of each direction's messages, and the way to the stage that receives them.
 DIRECTIONS = {"forward": (0, 1), "backward": (1, -1)}
-SAME_MOMENT_NS = 10_000_000
 LABELS = f"EVENT_TYPE\n0 {USER_FUNCTION} User function\nVALUES\n0 End\n1 step\n"
 
 
@@ -87,9 +86,9 @@ def loss_reductions(operations):
     sharing = gaps[gaps["dp_rank"] == 0].assign(optype="loss-sharing")
     sharing["start_ns"] = averaging["end_ns"].reindex(sharing.index).fillna(sharing["start_ns"]).astype(int)
     sharing["end_ns"] = sharing["end_ns"].clip(lower=sharing["start_ns"] + 1)
-    ends_ns = sharing.groupby("step")["end_ns"]
-    is_shared = (ends_ns.max() - ends_ns.min()).median() < SAME_MOMENT_NS
-    return pandas.concat([averaging, sharing]) if is_shared else averaging
+    by_step = sharing.groupby("step")
+    do_gaps_overlap = (by_step["start_ns"].max() < by_step["end_ns"].min()).all()
+    return pandas.concat([averaging, sharing]) if do_gaps_overlap else averaging
 
 
 def calls_of(operations):

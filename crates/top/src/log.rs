@@ -51,6 +51,7 @@ mod tests {
 
     fn finding(cause: &'static Cause, onset_s: Option<f64>) -> Finding {
         Finding {
+            measures: Default::default(),
             cause,
             severity: Severity::Warning,
             ranks: vec![1],

@@ -28,7 +28,7 @@ export type EvidencePlots = { layer: string, focus: [number, number], range: [nu
 
 export type Fill = "plain" | "compute" | "wait" | "transfer" | "collective" | "unused";
 
-export type Finding = { cause: string, severity: Severity, ranks: Array<number>, onset_s: number | null, end_s: number | null, lost_fraction: number | null, where: string | null, headline: string, summary: string, evidence: Array<string>, advice: string, };
+export type Finding = { cause: string, severity: Severity, ranks: Array<number>, onset_s: number | null, end_s: number | null, lost_fraction: number | null, where: string | null, headline: string, summary: string, evidence: Array<string>, advice: string, measures: Record<string, number>, };
 
 export type Frame = { caller: number, label: string, file: Name | null, kind: FrameKind, };
 
@@ -76,7 +76,7 @@ export type PageReport = { job: JobInfo, host_count: number, summary: Array<stri
 
 export type Pair = { src: number, dst: number, messages: number, bytes: number, messages_received: number | null, bytes_received: number | null, };
 
-export type Phase = { kind: PhaseKind, from_s: number, to_s: number, steps: number | null, step_s: number | null, efficiency: Efficiency, };
+export type Phase = { kind: PhaseKind, from_s: number, to_s: number, steps: number | null, step_s: number | null, states: Record<string, number> | null, efficiency: Efficiency, };
 
 export type PhaseKind = "start_up" | "steady" | "slowed" | "after_steps";
 
