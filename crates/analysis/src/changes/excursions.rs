@@ -78,9 +78,13 @@ impl Excursion {
         let all = self.points();
         let mut extents = vec![all.clone()];
         for (index, segment) in self.segments.iter().enumerate() {
-            let has_room =
-                segment.start > extents[extents.len() - 1].start + MIN_POINTS && segment.start + MIN_POINTS <= all.end;
-            if has_room && is_jump(series, noise, segment.start, all.end) {
+            let last_start = extents[extents.len() - 1].start;
+            let rest = segment.start..all.end;
+            let has_room = rest.start > last_start + MIN_POINTS && rest.len() >= MIN_POINTS;
+            // Early in a creep, noise easily makes a jump.
+            let is_early = (rest.start - last_start) as f64 <= BRIEF * rest.len() as f64;
+            let creeps_on = || is_early && creep::onset(series, &rest) == Some(rest.start);
+            if has_room && is_jump(series, noise, rest.start, rest.end) && !creeps_on() {
                 let before = series.mean_level(&(segment.start - MIN_POINTS..segment.start));
                 let recovered =
                     before + RECOVERED * (series.mean_level(&(segment.start..segment.start + MIN_POINTS)) - before);
