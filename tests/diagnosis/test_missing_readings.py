@@ -35,7 +35,6 @@ CASES = [
     ("memory_pressure-mapped_index", "node_samples", ["memory_available_bytes"], "available", "swaps in"),
     ("memory_growth-forgotten_buffers", "node_samples", ["memory_available_bytes"], "left on", "in another day"),
     ("off_cpu-locked_table", "process_samples", ["run_delay_ns"], "sleeps outside", "sleeps or lacks a core"),
-    ("compute-ranking_pipeline", "process_samples", CPU, "CPU time of the main thread", "computes for"),
     ("gpu_sharing-gpu_default_device", "gpu_samples", ["utilisation"], "is busy for", "share GPU 0"),
 ]
 
@@ -48,6 +47,14 @@ def test_a_finding_states_only_what_was_read(zoo, tmp_path, case, table, columns
     set_to_null(tmp_path, table, columns)
     said = text_of_finding(tmp_path, cause)
     assert unfounded not in said and kept in said
+
+
+def test_time_outside_mpi_is_not_called_work_without_cpu_time(zoo, tmp_path):
+    tool("perfmerge", zoo / "compute-ranking_pipeline/recording", "-o", tmp_path)
+    assert report(tmp_path)["findings"][0]["cause"] == "compute"
+    set_to_null(tmp_path, "process_samples", CPU)
+    slowdowns = [finding for finding in report(tmp_path)["findings"] if finding["onset_s"]]
+    assert [finding["cause"] for finding in slowdowns] == ["unexplained"]
 
 
 def test_a_gpus_idle_time_is_not_split_without_its_ranks_cpu_time(zoo, tmp_path):

@@ -4,13 +4,13 @@ use perfmpi_analysis::axis::seconds;
 use perfmpi_analysis::ids::Rank;
 use perfmpi_analysis::window::Window;
 
-use super::entries::Entry;
+use super::entries::{Entry, MATERIAL};
 use crate::claim::Leak;
 use crate::contrast::Contrast;
-use crate::evidence::slowest_call;
+use crate::evidence::{quickest_calls, slowest_call};
 use crate::rule::Rule;
 use crate::rules::{self, handle_leak, memory_growth, network};
-use crate::run::{COMPARABLE, Run, is_among};
+use crate::run::{COMPARABLE, Run, is_among, max};
 
 /// One fault may show in several levels. The first that fits is the finding, and the others are its evidence.
 pub fn find(run: &Run) -> Vec<Leak> {
@@ -44,13 +44,22 @@ pub fn take_cause(all: &Contrast, offered_s: f64, entries: &mut Vec<Entry>, leak
         let fits_the_call = is_in_queue == all.run.moves_messages(call.function);
         // Nothing else slows the calls that make handles, so there it is enough that the leak is new.
         let is_new = leak.onset_s.is_some_and(|onset_s| onset_s < seconds(all.now.span.0.midpoint(all.now.span.1)));
-        let fits_the_time = (is_new && !is_in_queue) || grows_with_the_slowdown(all, leak) == Some(true);
+        let fits_the_time = (is_new && !is_in_queue)
+            || grows_with_the_slowdown(all, leak) == Some(true)
+            || begins_with_the_slowdown(all, leak, offered_s);
         *leak.claim.cause != memory_growth::CAUSE && fits_the_call && fits_the_time
     };
     if let Some(index) = leaks.iter().position(is_searched) {
         let leak = leaks.remove(index);
         *entries = vec![Entry::new(leak.claim.with([leak.headline]), offered_s)];
     }
+}
+
+/// That is no chance, unless slower transfers are behind both. A leak's onset is known to within a bin on each side.
+fn begins_with_the_slowdown(all: &Contrast, leak: &Leak, offered_s: f64) -> bool {
+    let Some((onset_s, before)) = leak.onset_s.zip(all.before()) else { return false };
+    let is_same_moment = (onset_s - seconds(all.now.span.0)).abs() <= 2.0 * seconds(all.run.history.axis.bin_ns);
+    is_same_moment && max(quickest_calls::measure(all.run, all.now, before).slower_s) < MATERIAL * offered_s
 }
 
 /// Whether the two halves of the slowdown differ more as the leak's sizes do than they are alike.

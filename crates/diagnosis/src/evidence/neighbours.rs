@@ -6,10 +6,8 @@ use perfmpi_analysis::axis::{Span, clip, seconds};
 use perfmpi_analysis::ids::HostId;
 use perfmpi_dataset::{Name, tables};
 
+use crate::evidence::cores::MIN_CORES;
 use crate::run::Run;
-
-/// A program that averages fewer cores over the whole span has taken too little to be blamed.
-const MIN_CORES: f64 = 0.1;
 
 /// A sentence has room for so many.
 const MAX_NAMED: usize = 3;

@@ -46,7 +46,8 @@ fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
     let quickest = quickest_calls::measure(run, now, before);
     let by_quickest_s = max(quickest.slower_s.iter().copied());
     let is_in_messages = slowest_call::find(contrast).is_some_and(|call| run.moves_messages(call.function));
-    let may_replay = is_in_messages && (!run.is_oversubscribed(now) || by_quickest_s >= BORNE_OUT * offered_s);
+    let is_borne_out = by_quickest_s >= BORNE_OUT * offered_s;
+    let may_replay = is_in_messages && (!run.is_oversubscribed(now) || is_borne_out);
     let replayed = may_replay.then(|| replayed(contrast, before)).flatten();
 
     let slower_s = |rank: Rank| replayed.as_ref().map_or(0.0, |it| it.by_rank_s[rank]).max(quickest.slower_s[rank]);
@@ -55,7 +56,8 @@ fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
     let longer = seconds(explains_s.min(offered_s));
     let summary = format!("Transfers of the same size take {longer} longer {} on {}.", run.each_step(), run.name(&ranks));
     let ideal = replayed.map(|it| format!("On an ideal network, a step would be {} shorter.", seconds(it.now_s)));
-    Some(Claim::new(&CAUSE, &ranks, summary, advice(run)).with(quickest.evidence).with(ideal).explaining(explains_s))
+    let of_quickest = quickest.evidence.filter(|_| is_borne_out);
+    Some(Claim::new(&CAUSE, &ranks, summary, advice(run)).with(of_quickest).with(ideal).explaining(explains_s))
 }
 
 /// In each step.

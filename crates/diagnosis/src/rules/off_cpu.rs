@@ -7,7 +7,7 @@
 //! busy. Sleep between polls that find nothing is waiting for another rank, and does not count.
 //! Where the kernel gives no run-queue delay, the finding says "sleeps or lacks a core".
 //!
-//! All ranks sleeping for half of the time from the start is a note, and is left out on nodes with GPUs, where it is usual.
+//! All ranks sleeping for half of each step from the start is a note, and is left out on nodes with GPUs, where it is usual.
 //!
 //! ## What to do
 //!
@@ -45,7 +45,7 @@ fn find(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
     let run = contrast.run;
     let may_wait_for_gpus = !run.history.machines.gpus.is_empty();
     let is_notable = run.are_all(&contrast.ranks) && seconds >= COMPARABLE * contrast.now.step_s();
-    (is_notable && !may_wait_for_gpus).then_some(Claim { is_note: true, ..claim })
+    (is_notable && run.progress.is_known() && !may_wait_for_gpus).then_some(Claim { is_note: true, ..claim })
 }
 
 fn claim(contrast: &Contrast, seconds: f64) -> Claim {
