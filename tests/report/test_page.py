@@ -49,7 +49,7 @@ def test_the_page_shows_the_report_with_its_timeline_and_tracks(tmp_path):
         assert "GPU 0: 300 W" in page.tooltip("GPU power", 0.5)
 
         waiting = page.get_by_label(MAP).screenshot()
-        page.press("Compute", within=".heat-map")
+        page.press("Outside MPI", within=".heat-map")
         assert page.get_by_label(MAP).screenshot() != waiting
         assert page.tooltip(MAP, 0.5, y=page.get_by_label(MAP).bounding_box()["height"] - 5).startswith("Rank 3 on ")
 
@@ -67,7 +67,7 @@ def test_it_opens_with_the_verdict_and_a_finding_leads_to_its_time_and_ranks(pip
         assert page.get_by_text(first["evidence"][0]).is_visible()
         assert len(page.table("phases")) == len(result["phases"]) > 1
         before, after = (
-            quantity(page.tooltip("Compute in a step", share).split("rank 2: ")[1]) for share in (0.05, 0.9)
+            quantity(page.tooltip("Outside MPI in a step", share).split("rank 2: ")[1]) for share in (0.05, 0.9)
         )
         assert after > 3 * before
 
@@ -133,7 +133,7 @@ def assert_tables_match(page, expected):
     for name, value in expected["efficiency"].items():
         assert quantity(page.locator(f".is-{name} strong").text_content()) == near(value, 0.015), name
     for row, rank in zip(page.table("ranks"), expected["ranks"]):
-        shown = [row[heading] for heading in ("Rank", "Compute", "Waiting", "Transfer", "Waited for", "CPU")]
+        shown = [row[heading] for heading in ("Rank", "Outside MPI", "Waiting", "Transfer", "Waited for", "CPU")]
         fields = ("rank", "compute_s", "wait_s", "transfer_s", "blamed_s", "cpu_s")
         assert shown == near([rank[field] for field in fields], 0.03)
     for section, rows, key, columns in [

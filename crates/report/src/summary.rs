@@ -99,7 +99,7 @@ fn culprits(ranks: usize, waiting: &Waiting) -> Option<String> {
     Some(match &culprits[..dominant.unwrap_or(far_beyond_their_part).min(comparable)] {
         [] => return None,
         [Culprit { rank, share, compute_s, .. }] => format!(
-            "The others wait for rank {rank}: it causes {} of the waiting, and computes for {} where the median is {median}.",
+            "The others wait for rank {rank}: it causes {} of the waiting, and is outside MPI for {} where the median is {median}.",
             percent(*share),
             seconds(*compute_s)
         ),

@@ -47,7 +47,7 @@ export const COLUMNS = {
     {"title":"Rank","align":"right","meaning":null,"is_sortable":true,"field":"rank","format":"integer"},
     {"title":"Host","align":"left","meaning":null,"is_sortable":false,"field":"host","format":null},
     {"title":"","align":"left","meaning":null,"is_sortable":false,"field":"bar","format":null},
-    {"title":"Compute","align":"right","meaning":"Time outside MPI, on a core or not.","is_sortable":true,"field":"compute_s","format":"seconds"},
+    {"title":"Outside MPI","align":"right","meaning":"Time outside MPI, on a core or not.","is_sortable":true,"field":"compute_s","format":"seconds"},
     {"title":"MPI","align":"right","meaning":"Waiting plus transfer.","is_sortable":true,"field":"mpi_s","format":"seconds"},
     {"title":"Waiting","align":"right","meaning":"Time in MPI before the last partner had arrived.","is_sortable":true,"field":"wait_s","format":"seconds"},
     {"title":"Transfer","align":"right","meaning":"The rest of the time in MPI.","is_sortable":true,"field":"transfer_s","format":"seconds"},

@@ -49,7 +49,7 @@ export function ranksSection({ ranks, duration_s }: Totals): Child {
   return section(
     "Ranks",
     "How each rank spent the time. Bars of unequal compute are imbalance. Click a heading to sort.",
-    element("p", "legend", key(COMPUTE, "Compute"), key(WAIT, "Waiting"), key(TRANSFER, "Transfer")),
+    element("p", "legend", key(COMPUTE, "Outside MPI"), key(WAIT, "Waiting"), key(TRANSFER, "Transfer")),
     showTable(fillTable(COLUMNS.ranks, rows), SHOWN_RANKS),
   );
 }

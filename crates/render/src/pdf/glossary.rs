@@ -33,7 +33,7 @@ const GPU_TERMS: [Entry; 8] = [
 ];
 
 const MPI_TERMS: [Entry; 7] = [
-    ("Compute", "Time outside MPI, whether on a core or not."),
+    ("Outside MPI", "Computing, but also sleep, I/O and waiting for a core."),
     ("Transfer", "Time inside MPI once every partner had arrived."),
     (
         "Waited for",

@@ -78,7 +78,7 @@ pub fn columns() -> Vec<RankColumn> {
         rank_column(),
         host_column().only(View::Page),
         C::filled_by_page("", "bar"),
-        C::number("compute", Seconds, |rank| rank.compute_s)
+        C::number("outside MPI", Seconds, |rank| rank.compute_s)
             .field("compute_s")
             .meaning("Time outside MPI, on a core or not."),
         C::number("MPI", Seconds, |rank| rank.mpi_s).field("mpi_s").meaning("Waiting plus transfer."),
@@ -169,7 +169,7 @@ fn print_time_split(document: &mut impl Document, report: &Report) {
     ];
     let time = &report.time;
     let rows =
-        [("Compute", &time.compute), ("MPI", &time.mpi), ("  Waiting", &time.wait), ("  Transfer", &time.transfer)];
+        [("Outside MPI", &time.compute), ("MPI", &time.mpi), ("  Waiting", &time.wait), ("  Transfer", &time.transfer)];
     document.heading("Time per rank");
     document.table(Table::for_print(&columns, rows));
 }

@@ -38,9 +38,10 @@ const FROM_CALLS: [(Metric, Derive); 5] = [
         Metric::new("blame", "Blame", Unit::Ranks, "How many ranks, on average, were waiting because of this one."),
         |bin| bin.blamed_s,
     ),
-    (Metric::new("compute", "Compute", Unit::Share, "Time outside MPI, whether on a core or not."), |bin| {
-        bin.split.compute()
-    }),
+    (
+        Metric::new("compute", "Outside MPI", Unit::Share, "Computing, but also sleep, I/O and waiting for a core."),
+        |bin| bin.split.compute(),
+    ),
     (Metric::new("transfer", "Transfer", Unit::Share, "Time inside MPI once every partner had arrived."), |bin| {
         bin.split.mpi - bin.split.wait
     }),
