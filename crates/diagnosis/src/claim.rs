@@ -9,6 +9,7 @@ use crate::cause::Cause;
 use crate::finding::{Finding, Severity};
 use crate::run::Run;
 
+#[derive(Clone)]
 pub struct Claim {
     pub cause: &'static Cause,
     /// Those at fault, in order.
@@ -99,4 +100,6 @@ pub struct Leak {
     pub reached: f64,
     pub per_second: f64,
     pub headline: String,
+    /// Whether it is reported as the cause of a slowdown, and so not by itself.
+    pub has_slowed_steps: bool,
 }

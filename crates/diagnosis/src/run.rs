@@ -133,6 +133,12 @@ impl<'a> Run<'a> {
         !matches!(self.job.function(function).class, Communicator | Datatype | File | Spawn | Other)
     }
 
+    /// A probe that does not block looks through the queue, and waits for no transfer.
+    pub fn only_searches(&self, function: Name) -> bool {
+        let function = self.job.function(function);
+        function.class == CallClass::Probe && !function.blocking
+    }
+
     /// For a `process` of the dataset.
     pub fn is_process_among(&self, process: u32, ranks: &[Rank]) -> bool {
         self.job.rank(process).is_some_and(|rank| is_among(rank, ranks))

@@ -2,7 +2,9 @@
 
 use std::cell::OnceCell;
 
-use perfmpi_dataset::tables::{Call, CallSample, Counter, Message, Neighbour, Pair, ProcessSample, Size, StackSample};
+use perfmpi_dataset::tables::{
+    Call, CallSample, Counter, Message, Neighbour, NodeSample, Pair, ProcessSample, Size, StackSample,
+};
 use perfmpi_dataset::{Dataset, Row};
 
 pub trait Table<R> {
@@ -17,6 +19,7 @@ pub trait Tables:
     + Table<Counter>
     + Table<Message>
     + Table<Neighbour>
+    + Table<NodeSample>
     + Table<Pair>
     + Table<ProcessSample>
     + Table<Size>

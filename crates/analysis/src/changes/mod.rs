@@ -49,6 +49,10 @@ pub fn find(axis: &Axis, steps_by_bin: &[f64], active: Bins, in_whole_steps: boo
     let noise = noise_between_jumps(&series, &steady);
     let segments = segments::find(&series, &noise, &steady);
     let min_baseline = (MIN_BASELINE_SHARE * axis.bins as f64).min(ENOUGH_BASELINE_S / seconds(axis.bin_ns));
+    let is_quick = |first: &&Points| {
+        first.len() > 1 && series.mean_level(&(first.end..steady.end)) - series.mean_level(first) >= MIN_JUMP
+    };
+    let quick_start = segments.first().filter(|first| first.end < steady.end).filter(is_quick).cloned();
     let mut excursions = excursions::find(&series, &noise, segments, min_baseline as usize);
     if let Some(routine) = as_routine(&series, &excursions) {
         recurrences.push(routine);
@@ -83,6 +87,7 @@ pub fn find(axis: &Axis, steps_by_bin: &[f64], active: Bins, in_whole_steps: boo
             .map(|it| windows.of_stalls(it, &steady))
             .filter(|it| it.lost_s() >= MIN_LOSS_SHARE * seconds(axis.span.1 - axis.span.0))
             .collect(),
+        quick_start: quick_start.map(|points| windows.without_stalls(&[points])),
         resolution: Some(MIN_CHANGE.max(noise.threshold(steady.len() / 2, steady.len() / 2).exp_m1())),
     }
 }

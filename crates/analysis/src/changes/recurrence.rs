@@ -20,6 +20,9 @@ pub const MAX_POINTS_OF_PAUSE: usize = 3;
 /// Stalls are of one kind if each loses this share of what the largest does.
 const ALIKE: f64 = 0.25;
 
+/// Stalls have become worse if each of the later ones loses so many times what any earlier one did.
+const WORSE: f64 = 1.5;
+
 /// So many make a pattern. Two do if they divide the run evenly.
 const MIN_STALLS: usize = 3;
 
@@ -44,6 +47,7 @@ pub fn level_out(series: &mut Series, points: &Points) -> Vec<Recurrence> {
     let (pauses, stretches) = stalls.into_iter().partition(|stall: &Points| stall.len() <= MAX_POINTS_OF_PAUSE);
     let lost = |stall: &Points| series.lost_bins(stall, around[stall.start]);
     let kinds = [pauses, stretches].into_iter().flat_map(|stalls| by_size(stalls, lost));
+    let kinds = kinds.flat_map(|stalls| apart_if_worse(stalls, lost));
     let found: Vec<Recurrence> = kinds.filter_map(|stalls| Recurrence::of(series, stalls)).collect();
 
     let mut levels = series.levels().to_vec();
@@ -94,6 +98,18 @@ fn by_size(mut stalls: Vec<Points>, lost: impl Fn(&Points) -> f64) -> Vec<Vec<Po
         stalls = smaller;
     }
     groups
+}
+
+/// Stalls that have become worse are a new kind, with an onset of its own.
+fn apart_if_worse(mut stalls: Vec<Points>, lost: impl Fn(&Points) -> f64) -> Vec<Vec<Points>> {
+    let losses: Vec<f64> = stalls.iter().map(lost).collect();
+    let are_worse = |&at: &usize| {
+        let largest_before = losses[..at].iter().copied().fold(0.0, f64::max);
+        losses[at..].iter().all(|&loss| loss >= WORSE * largest_before)
+    };
+    let onset = (MIN_STALLS..=stalls.len().saturating_sub(MIN_STALLS)).find(are_worse);
+    let later = onset.map(|at| stalls.split_off(at));
+    [stalls].into_iter().chain(later).collect()
 }
 
 /// The stretches in which these come, in order. Kinds that overlap give one, so that no loss is counted twice.

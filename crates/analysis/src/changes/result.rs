@@ -55,6 +55,8 @@ pub struct Changes {
     /// In order of time.
     pub slowdowns: Vec<Slowdown>,
     pub stalls: Vec<Stalls>,
+    /// The first steps, if they were much quicker than the rest but too brief to compare with.
+    pub quick_start: Option<Window>,
     /// The least change, as a share of a step, that would have shown if it had lasted for half of the run.
     pub resolution: Option<f64>,
 }

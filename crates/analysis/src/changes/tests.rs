@@ -171,3 +171,16 @@ fn recurring_stalls_are_a_loss_at_their_true_cost() {
     let checkpoints = STEADY.run(0, |step, _| with_pauses(step, 900, 1.0)).stalls;
     assert!(matches!(checkpoints[..], [Stalls { count: 9..=10, is_even: true, .. }]));
 }
+
+#[test]
+fn stalls_that_become_worse_have_an_onset() {
+    let worse = |step, now: f64| with_pauses(step, 700, if now < 50.0 { 1.0 } else { 3.0 });
+    STEADY.always(worse, |it| matches!(it, [(50..=58, 100, Shape::Intermittent)]));
+}
+
+#[test]
+fn a_start_that_is_too_brief_to_compare_with_is_still_noted() {
+    let early = STEADY.run(0, |_, now| STEP * slowed(now, 4.0..100.0, 3.0));
+    assert!(early.slowdowns.is_empty() && early.quick_start.is_some_and(|it| it.bins.end.index() == 4));
+    assert!(STEADY.run(0, |_, _| STEP).quick_start.is_none());
+}

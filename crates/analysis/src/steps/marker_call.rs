@@ -1,6 +1,6 @@
 //! Chooses the function whose calls count the steps of a program that does not mark them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use anyhow::Result;
@@ -87,11 +87,11 @@ pub fn find(scope: &Scope, history: &History, given: Option<(Name, f64)>) -> Res
 }
 
 fn of_rank(scope: &Scope, history: &History, rank: Rank, given: Option<(Name, f64)>) -> Result<Option<MarkerCall>> {
-    let calls = first_calls(scope, rank)?;
+    let (calls, of_other_threads) = first_calls(scope, rank)?;
 
     let spread =
         |function: &Name| history.functions.get(function).map_or(0, |it| it.calls.iter().filter(|&&n| n > 0.0).count());
-    let widest = history.functions.keys().map(spread).max().unwrap_or(0);
+    let widest = history.functions.keys().filter(|it| !of_other_threads.contains(it)).map(spread).max().unwrap_or(0);
     let is_widespread = |function: &Name| spread(function) as f64 >= MIN_SHARE_OF_BINS * widest as f64;
     let found =
         given.or_else(|| from_sequence(scope, &calls, is_widespread)).or_else(|| from_counters(scope, history, rank));
@@ -104,7 +104,8 @@ fn of_rank(scope: &Scope, history: &History, rank: Rank, given: Option<(Name, f6
     }))
 }
 
-fn first_calls(scope: &Scope, rank: Rank) -> Result<Vec<tables::Call>> {
+/// Those of the thread that drives the steps, and the functions that only other threads call.
+fn first_calls(scope: &Scope, rank: Rank) -> Result<(Vec<tables::Call>, BTreeSet<Name>)> {
     let mut calls = Vec::new();
     let mut rows = 0;
     scope.dataset.scan_while(|call: &tables::Call| {
@@ -120,9 +121,11 @@ fn first_calls(scope: &Scope, rank: Rank) -> Result<Vec<tables::Call>> {
     // Beside a main thread that keeps calling, another is a timer or a listener, however busy.
     let main = threads.get(&0).filter(|&&calls| calls >= MIN_PART).map(|_| 0);
     let driving = main.or_else(|| threads.into_iter().max_by_key(|&(_, calls)| calls).map(|(thread, _)| thread));
+    let all_functions: BTreeSet<Name> = calls.iter().map(|call| call.function).collect();
     calls.retain(|call| Some(call.thread) == driving);
+    let own_functions: BTreeSet<Name> = calls.iter().map(|call| call.function).collect();
     calls.sort_by_key(|call| call.call);
-    Ok(calls)
+    Ok((calls, &all_functions - &own_functions))
 }
 
 /// The number of polls says nothing of progress, and nor do calls that concern no other rank.

@@ -5,9 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use perfmpi_dataset::{CallClass, tables};
 
+use crate::counters::Calls;
 use crate::history::History;
 use crate::ids::Rank;
 use crate::scope::Scope;
+
+/// A manager is outside MPI for less than this share of what its worker is.
+const MAX_WORK_OF_MANAGER: f64 = 0.2;
 
 pub fn is_one(scope: &Scope, history: &History) -> Result<bool> {
     for manager in possible_managers(scope)? {
@@ -50,5 +54,14 @@ fn takes_from_anyone(scope: &Scope, history: &History, rank: Rank) -> Result<boo
             unnamed += call.calls as f64;
         }
     })?;
+    // Of two ranks, either is at one end of every message, and need not name the other.
+    let unnamed = if are_two_alike(scope, history) { 0.0 } else { unnamed };
     Ok(2.0 * (polled + unnamed) > receives)
+}
+
+/// Whether there are just two ranks, and both have work of their own.
+fn are_two_alike(scope: &Scope, history: &History) -> bool {
+    let outside_s = |rank| history.calls.sum(rank, Calls::Outside, history.axis.whole());
+    let times_s: Vec<f64> = scope.ranks().map(outside_s).collect();
+    matches!(times_s[..], [a, b] if a.min(b) >= MAX_WORK_OF_MANAGER * a.max(b))
 }

@@ -19,8 +19,8 @@ const NOTABLE_REST: f64 = 0.35;
 
 /// `all` compares all ranks with their past. The entries come largest first, and add up to `gain_s` at most.
 ///
-/// A leak that turns out to be a cause is taken from `leaks`.
-pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut Vec<Leak>) -> Vec<Entry> {
+/// One of `leaks` that turns out to be a cause is marked.
+pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut [Leak]) -> Vec<Entry> {
     let mut account = Account { all, gain_s, entries: Vec::new() };
     account.add_denied_time(State::Stopped);
     let is_contended = account.add_denied_time(State::WithoutCore);
@@ -66,7 +66,7 @@ impl Account<'_> {
         is_named
     }
 
-    fn add_time_in_mpi(&mut self, leaks: &mut Vec<Leak>) {
+    fn add_time_in_mpi(&mut self, leaks: &mut [Leak]) {
         let measured_s = max(self.all.run.ranks().map(|rank| self.all.of(vec![rank]).extra(Calls::Mpi)));
         let offered_s = self.rest_s().min(measured_s);
         if offered_s < self.least_s() {
@@ -194,6 +194,18 @@ mod tests {
         let mut run = TestRun::slowed(2);
         run.level(0, Usage::Requests, |second| 1000.0 * second).level(1, Usage::Datatypes, |second| 100.0 * second);
         assert_eq!(run.causes(), ["unexplained on []", "request_leak on [0]", "handle_leak on [1]"]);
+    }
+
+    #[test]
+    fn a_leak_of_handles_does_not_hide_a_larger_one_of_memory() {
+        let causes = |bytes_in_each: f64| {
+            let mut run = TestRun::new(2);
+            run.level(0, Usage::Datatypes, |second| 100.0 * second);
+            run.level(0, Usage::Anonymous, |second| 100.0 * bytes_in_each * second);
+            run.causes()
+        };
+        assert_eq!(causes(2e4), ["handle_leak on [0]"]);
+        assert_eq!(causes(2e6), ["handle_leak on [0]", "memory_growth on [0]"]);
     }
 
     #[test]

@@ -2,8 +2,9 @@
 
 use perfmpi_analysis::changes::Changes;
 use perfmpi_analysis::counters::Calls;
+use perfmpi_analysis::ids::Bins;
 use perfmpi_dataset::JobState;
-use perfmpi_units::percent;
+use perfmpi_units::{percent, seconds};
 
 use super::severity::LARGE;
 use crate::finding::{Finding, Severity};
@@ -27,6 +28,14 @@ pub fn sentence(run: &Run, changes: &Changes, findings: &[Finding]) -> Option<St
     let Some(resolution) = changes.resolution else {
         return Some("The steps are too few, or cover too little time, for a slowdown to show.".into());
     };
+    if let Some(first) = &changes.quick_start {
+        return Some(format!(
+            "Until {}, the steps took {}, and since then {}. That is too early to tell a slowdown from start-up.",
+            moment(first.span.1),
+            seconds(first.step_s()),
+            seconds(run.window(Bins::new(first.bins.end, run.steady.bins.end)).step_s())
+        ));
+    }
     let limit = format!("lasting change of {} would have shown.", percent(resolution));
     if resolution >= TOO_COARSE {
         return Some(format!("The steps are too uneven to tell whether they slowed. Only a {limit}"));

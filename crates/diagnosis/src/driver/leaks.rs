@@ -12,6 +12,9 @@ use crate::rule::Rule;
 use crate::rules::{self, handle_leak, memory_growth, network};
 use crate::run::{COMPARABLE, Run, is_among, max};
 
+/// MPI keeps less than this many bytes for a datatype or a communicator, so more is another leak.
+const MAX_BYTES_IN_HANDLE: f64 = 1e5;
+
 /// One fault may show in several levels. The first that fits is the finding, and the others are its evidence.
 pub fn find(run: &Run) -> Vec<Leak> {
     let found = rules::all().filter_map(|rule| match rule {
@@ -20,13 +23,22 @@ pub fn find(run: &Run) -> Vec<Leak> {
     });
     let mut leaks: Vec<Leak> = Vec::new();
     for leak in found {
-        let may_be_symptom = *leak.claim.cause != handle_leak::CAUSE;
-        match leaks.iter_mut().find(|other| may_be_symptom && are_among(&leak.claim.ranks, &other.claim.ranks)) {
-            Some(other) => other.claim.evidence.push(leak.claim.summary),
+        match leaks.iter_mut().find(|other| is_symptom_of(&leak, other)) {
+            Some(other) => {
+                other.claim.evidence.push(leak.claim.summary);
+                let projection = leak.claim.evidence.into_iter().take(1);
+                other.claim.evidence.extend(projection.filter(|_| *leak.claim.cause == memory_growth::CAUSE));
+            }
             None => leaks.push(leak),
         }
     }
     leaks
+}
+
+fn is_symptom_of(leak: &Leak, other: &Leak) -> bool {
+    let is_of_handles = |leak: &Leak| *leak.claim.cause == handle_leak::CAUSE;
+    let is_too_much = is_of_handles(other) && leak.per_second > MAX_BYTES_IN_HANDLE * other.per_second;
+    !is_of_handles(leak) && !is_too_much && are_among(&leak.claim.ranks, &other.claim.ranks)
 }
 
 fn are_among(some: &[Rank], all: &[Rank]) -> bool {
@@ -36,22 +48,24 @@ fn are_among(some: &[Rank], all: &[Rank]) -> bool {
 /// Gives a leak the seconds in MPI that rise as it does, in the calls that have to search what has piled up.
 ///
 /// Such calls look like slow transfers, so it takes the network's seconds too, but not those of larger messages.
-pub fn take_cause(all: &Contrast, offered_s: f64, entries: &mut Vec<Entry>, leaks: &mut Vec<Leak>) {
+pub fn take_cause(all: &Contrast, offered_s: f64, entries: &mut Vec<Entry>, leaks: &mut [Leak]) {
     let has_other_cause = entries.iter().any(|entry| *entry.claim.cause != network::CAUSE);
     let Some(call) = slowest_call::find(all).filter(|_| !has_other_cause) else { return };
-    let is_searched = |leak: &Leak| {
+    let is_searched = |leak: &&mut Leak| {
         let is_in_queue = *leak.claim.cause != handle_leak::CAUSE;
         let fits_the_call = is_in_queue == all.run.moves_messages(call.function);
-        // Nothing else slows the calls that make handles, so there it is enough that the leak is new.
+        // Nothing else slows a probe. Nor the calls that make handles, so there it is enough that the leak is new.
         let is_new = leak.onset_s.is_some_and(|onset_s| onset_s < seconds(all.now.span.0.midpoint(all.now.span.1)));
-        let fits_the_time = (is_new && !is_in_queue)
+        let fits_the_time = leak.has_slowed_steps
+            || (is_new && !is_in_queue)
+            || all.run.only_searches(call.function)
             || grows_with_the_slowdown(all, leak) == Some(true)
             || begins_with_the_slowdown(all, leak, offered_s);
         *leak.claim.cause != memory_growth::CAUSE && fits_the_call && fits_the_time
     };
-    if let Some(index) = leaks.iter().position(is_searched) {
-        let leak = leaks.remove(index);
-        *entries = vec![Entry::new(leak.claim.with([leak.headline]), offered_s)];
+    if let Some(leak) = leaks.iter_mut().find(is_searched) {
+        leak.has_slowed_steps = true;
+        *entries = vec![Entry::new(leak.claim.clone().with([leak.headline.clone()]), offered_s)];
     }
 }
 

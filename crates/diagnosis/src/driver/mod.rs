@@ -75,7 +75,7 @@ pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalS
         findings.retain(|finding| of_cores.iter().all(|other| other.cause != finding.cause));
         of_cores.into_iter().for_each(|finding| add_loss(&mut findings, finding));
     }
-    findings.extend(leaks.into_iter().map(|leak| of_leak(run, leak)));
+    findings.extend(leaks.into_iter().filter(|leak| !leak.has_slowed_steps).map(|leak| of_leak(run, leak)));
 
     let independent = rules::all().filter_map(|rule| match rule {
         Rule::Independent(find) => find(run),
@@ -135,7 +135,11 @@ fn add_loss(findings: &mut Vec<Finding>, later: Finding) {
         kept.end_s = kept.end_s.zip(later.end_s).map(|(a, b)| a.max(b));
         later
     };
-    kept.evidence.push(format!("Also: {}", other.headline));
+    if other.lost_fraction > kept.lost_fraction {
+        kept.headline += &format!(" Also: {}", other.headline);
+    } else {
+        kept.evidence.push(format!("Also: {}", other.headline));
+    }
     kept.lost_fraction = Some(lost.min(1.0));
     kept.severity = kept.severity.max(other.severity);
 }

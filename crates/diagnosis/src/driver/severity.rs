@@ -1,6 +1,6 @@
 //! How bad a loss is. `critical` must be safe to cancel a job on.
 
-use perfmpi_analysis::changes::Slowdown;
+use perfmpi_analysis::changes::{Shape, Slowdown};
 
 use super::entries::MATERIAL;
 use crate::claim::Claim;
@@ -34,6 +34,11 @@ fn is_in_doubt(run: &Run, claim: &Claim) -> bool {
     claim.ranks.is_empty() || (claim.cause.may_be_intended && run.are_all(&claim.ranks))
 }
 
+/// Whether stalls with this cause could be checkpoints or evaluations.
+fn could_be_checkpoints(claim: &Claim) -> bool {
+    claim.cause.may_be_intended || *claim.cause == io::CAUSE
+}
+
 pub fn of_slowdown(run: &Run, claim: &Claim, circumstances: &Circumstances) -> Severity {
     let &Circumstances { slowdown, lost, factor, has_passed } = circumstances;
     let is_slight = factor < MAX_NOISE_FACTOR && slowdown.whole.seconds < MAX_NOISE_S;
@@ -44,9 +49,10 @@ pub fn of_slowdown(run: &Run, claim: &Claim, circumstances: &Circumstances) -> S
     let is_vague = claim.cause.is_general || is_in_doubt(run, claim);
     let may_be_noise = is_vague && is_slight && !is_beyond_doubt;
     let may_be_checkpoint = slowdown.is_brief && (lost < CRITICAL || !has_passed);
+    let may_be_routine = slowdown.shape == Shape::Intermittent && could_be_checkpoints(claim);
     if claim.is_note || may_be_noise || may_be_checkpoint || (has_passed && lost < WARNING) {
         Severity::Note
-    } else if lost >= CRITICAL && !has_passed && !is_in_doubt(run, claim) {
+    } else if lost >= CRITICAL && !has_passed && !may_be_routine && !is_in_doubt(run, claim) {
         Severity::Critical
     } else {
         Severity::Warning
@@ -55,7 +61,7 @@ pub fn of_slowdown(run: &Run, claim: &Claim, circumstances: &Circumstances) -> S
 
 /// Stalls at even intervals that a checkpoint or an evaluation could make must cost more.
 pub fn of_stalls(run: &Run, claim: &Claim, lost: f64, is_even: bool) -> Severity {
-    let is_routine = is_even && (claim.cause.may_be_intended || *claim.cause == io::CAUSE);
+    let is_routine = is_even && could_be_checkpoints(claim);
     let is_costly = lost >= if is_routine { CRITICAL } else { LARGE };
     let is_meant = is_even && is_in_doubt(run, claim);
     if is_costly && !is_meant && !claim.is_note { Severity::Warning } else { Severity::Note }

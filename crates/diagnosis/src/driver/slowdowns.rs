@@ -21,8 +21,8 @@ const PAUSE: f64 = 2.0;
 /// Creep is judged by the last of so many parts, and goes on if that is slower than the one before.
 const PARTS_OF_CREEP: usize = 5;
 
-/// Takes from `leaks` those that turn out to be a cause of the slowdown.
-pub fn explain(run: &Run, slowdown: &Slowdown, leaks: &mut Vec<Leak>) -> Vec<Finding> {
+/// Marks those of `leaks` that turn out to be a cause of the slowdown.
+pub fn explain(run: &Run, slowdown: &Slowdown, leaks: &mut [Leak]) -> Vec<Finding> {
     let Slowdown { baseline, whole, own, clearest, shape, .. } = slowdown;
     let on_the_way = (*shape == Shape::Creep).then(|| run.window(Bins::new(own.bins.start, clearest.bins.start)));
     let past = Past::new(run, baseline.clone(), on_the_way, clearest);
@@ -71,10 +71,7 @@ pub fn explain_stalls(run: &Run, stalls: &Stalls) -> Vec<Finding> {
         let claim = claim.with(["These figures compare the steps around the stalls with the calm ones.".into()]);
         Finding { lost_fraction: Some(lost), ..claim.finding(run, severity, headline.clone()) }
     };
-    whole_job::qualified(&all, None, account::of_change(&all, gain_s, &mut Vec::new()))
-        .into_iter()
-        .map(finding)
-        .collect()
+    whole_job::qualified(&all, None, account::of_change(&all, gain_s, &mut [])).into_iter().map(finding).collect()
 }
 
 fn step_times(before: &Window, now: &Window) -> [(&'static str, f64); 2] {

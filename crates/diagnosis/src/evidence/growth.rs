@@ -49,6 +49,18 @@ impl Growth {
         Some(earlier.map_or(growth, |Self { onset, from, .. }| Self { onset, from, ..growth }))
     }
 
+    /// That, or else a rise that has since become slower or stopped, without falling back.
+    pub fn or_levelled_off(levels: &[f64], matters: &dyn Fn(&Growth) -> bool) -> Option<Self> {
+        Self::of(levels, matters).or_else(|| {
+            let floor = floor_of(levels);
+            let recent = Some(recent_bins(levels)).filter(|&recent| recent > 0)?;
+            let last = floor.len() - 1;
+            let mut earlier_ends = (MIN_BINS..last).rev().step_by(recent.div_ceil(PARTS));
+            let earlier = earlier_ends.find_map(|end| Self::of(&floor[..=end], matters))?;
+            Some(Self { to: floor[last], per_bin: (floor[last] - floor[last - recent]) / recent as f64, ..earlier })
+        })
+    }
+
     /// Goes back from the end until `floor` is flat for `width` bins.
     fn seen_through(levels: &[f64], floor: &[f64], width: usize) -> Option<Self> {
         let last = floor.len().checked_sub(1).filter(|&last| last >= MIN_BINS)?;
@@ -137,5 +149,13 @@ mod tests {
         for (name, shape) in shapes {
             assert_eq!(onsets(shape), [None; 3], "{name}");
         }
+    }
+
+    #[test]
+    fn a_queue_that_has_levelled_off_is_still_found() {
+        let levels: Vec<f64> = (0..60).map(|bin| 100.0 * f64::from(bin.min(30))).collect();
+        assert_eq!(Growth::of(&levels, &|_| true), None);
+        let growth = Growth::or_levelled_off(&levels, &|_| true).unwrap();
+        assert_eq!((growth.to, growth.per_bin), (3000.0, 0.0));
     }
 }

@@ -44,7 +44,22 @@ impl<'a> Rising<'a> {
         levels: impl Fn(Rank) -> Vec<f64>,
         matters: impl Fn(Rank, &Growth) -> bool,
     ) -> Option<Self> {
-        let growth = |rank| Some((rank, Growth::of(&levels(rank)[bins.indices()], &|growth| matters(rank, growth))?));
+        Self::of_ranks(run, bins, |rank| Growth::of(&levels(rank)[bins.indices()], &|growth| matters(rank, growth)))
+    }
+
+    /// Likewise, for a queue. That is a fault also once its length holds the senders back, and it rises no more.
+    pub fn of_queues(
+        run: &'a Run,
+        bins: Bins,
+        levels: impl Fn(Rank) -> Vec<f64>,
+        matters: impl Fn(Rank, &Growth) -> bool,
+    ) -> Option<Self> {
+        let growth = |rank| Growth::or_levelled_off(&levels(rank)[bins.indices()], &|growth| matters(rank, growth));
+        Self::of_ranks(run, bins, growth)
+    }
+
+    fn of_ranks(run: &'a Run, bins: Bins, growth: impl Fn(Rank) -> Option<Growth>) -> Option<Self> {
+        let growth = |rank| Some((rank, growth(rank)?));
         let mut by_rank: BTreeMap<Rank, Growth> = run.ranks().filter_map(growth).collect();
         let largest = max(by_rank.values().map(Growth::amount));
         by_rank.retain(|_, growth| growth.amount() >= MIN_SHARE_OF_WORST * largest);
@@ -163,6 +178,7 @@ impl<'a> Rising<'a> {
             reached: self.worst().to,
             per_second: self.per_second(&self.worst()),
             headline: format!("{what} since {}.", self.run.since(onset_s)),
+            has_slowed_steps: false,
         }
     }
 }

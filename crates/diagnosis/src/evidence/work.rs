@@ -1,9 +1,11 @@
 //! Whether a rank that holds the job up is getting on with something, such as a checkpoint.
 
+use std::collections::BTreeMap;
+
 use perfmpi_analysis::axis::seconds;
 use perfmpi_analysis::final_state::FinalState;
 use perfmpi_analysis::ids::Rank;
-use perfmpi_dataset::{CallClass, ThreadState, tables};
+use perfmpi_dataset::{CallClass, Name, ThreadState, tables};
 use perfmpi_units::{amount, size};
 
 use crate::claim::Claim;
@@ -17,6 +19,9 @@ pub const PATIENCE_S: f64 = 3600.0;
 /// Far more than a log or the recorder writes, and less than a checkpoint gets from the slowest file system.
 const MIN_BYTES_PER_S: f64 = 1e5;
 
+/// Far more than a host's daemons send, and less than an upload gets.
+const MIN_SENT_PER_S: f64 = 1e6;
+
 /// A loop that sleeps and looks again uses less.
 const MIN_CORES: f64 = 0.1;
 
@@ -27,6 +32,8 @@ pub enum Work {
     Reading(f64),
     /// In a call that shows no bytes until it returns, as `fsync` and those of MPI-IO.
     OnFile,
+    /// Its host does, in bytes a second. Nothing counts what one process sends to a socket.
+    Sending(f64),
     /// On so many cores.
     Computing(f64),
 }
@@ -100,6 +107,7 @@ pub fn of_ranks(run: &Run, state: &FinalState, since_ns: i64, end_ns: i64) -> Ve
             sums[rank].add_stack(sample);
         }
     });
+    let sent = sent_per_second(run, from_ns);
     let work = |rank: Rank| {
         let seen = &state.ranks[rank];
         let is_in_mpi_io = seen.blocked.is_some_and(|call| run.job.function(call.function).class == CallClass::File);
@@ -107,14 +115,29 @@ pub fn of_ranks(run: &Run, state: &FinalState, since_ns: i64, end_ns: i64) -> Ve
             return Some(Work::OnFile);
         }
         let can_work = !seen.is_finalizing && !seen.is_main_thread_blocked && sums[rank].sampled_s > 0.0;
-        sums[rank].work(seen.blocked.is_some()).filter(|_| can_work)
+        let of_host = sent.get(&run.job.members[rank].process.host).copied();
+        let sending = of_host.filter(|&rate| rate >= MIN_SENT_PER_S && seen.blocked.is_none()).map(Work::Sending);
+        sums[rank].work(seen.blocked.is_some()).or(sending).filter(|_| can_work)
     };
     run.ranks().map(work).collect()
 }
 
+/// By host.
+fn sent_per_second(run: &Run, from_ns: i64) -> BTreeMap<Name, f64> {
+    let mut sums: BTreeMap<Name, (f64, f64)> = BTreeMap::new();
+    run.scan(|sample: &tables::NodeSample| {
+        if let Some(sent) = sample.network_sent_bytes.filter(|_| sample.end_ns > from_ns) {
+            let (bytes, length_s) = sums.entry(sample.host).or_default();
+            *bytes += sent as f64;
+            *length_s += seconds(sample.end_ns - sample.start_ns);
+        }
+    });
+    sums.into_iter().map(|(host, (bytes, length_s))| (host, bytes / length_s)).collect()
+}
+
 impl Work {
     pub fn is_on_files(self) -> bool {
-        !matches!(self, Self::Computing(_))
+        !matches!(self, Self::Computing(_) | Self::Sending(_))
     }
 
     /// Such as `Rank 0 is writing a file`.
@@ -123,6 +146,7 @@ impl Work {
             Self::Writing(_) => "writing a file",
             Self::Reading(_) => "reading a file",
             Self::OnFile => "busy with a file",
+            Self::Sending(_) => "outside MPI, perhaps in an upload",
             Self::Computing(_) => "computing",
         };
         format!("{} {doing}", run.subject(ranks, ["is", "are"]))
@@ -134,6 +158,7 @@ impl Work {
             Self::Writing(rate) => Some(format!("{name} writes {} a second.", size(rate))),
             Self::Reading(rate) => Some(format!("{name} reads {} a second.", size(rate))),
             Self::OnFile => None,
+            Self::Sending(rate) => Some(format!("{name}'s host sends {} a second.", size(rate))),
             Self::Computing(cores) => {
                 Some(format!("{name} uses {} cores, with its threads and children.", amount(cores)))
             }

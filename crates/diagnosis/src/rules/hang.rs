@@ -12,7 +12,8 @@
 //! |---|---|---|
 //! | Ranks that read or write 100 kB a second, or are blocked on a file | Those. The cause is [`io`](io.md), as for a first checkpoint. | A warning for an hour |
 //! | Ranks that use a tenth of a core, with their threads and children | Those. It is long work, or an endless loop. | A warning for an hour |
-//! | Ranks outside MPI that do neither | Those. The evidence says on which line they are, and whether asleep. | Critical |
+//! | Ranks outside MPI whose host sends 1 MB a second | Those. They may be uploading a checkpoint. | A warning for an hour |
+//! | Ranks outside MPI that do none of these | Those. The evidence says on which line they are, and whether asleep. | Critical |
 //! | Ranks in `MPI_Finalize` | Those. In Python they have usually raised an exception. | Critical |
 //! | A few ranks in another call than the rest's collective | The few. | Critical |
 //! | A circle | All on it. The finding says who sends and who receives, and how large the sends are. | Critical |
@@ -262,7 +263,7 @@ fn deadlock(run: &Run, state: &FinalState, cycle: &[Waiting]) -> Culprits {
 
 #[cfg(test)]
 mod tests {
-    use perfmpi_dataset::tables::ProcessSample;
+    use perfmpi_dataset::tables::{NodeSample, ProcessSample};
 
     use super::*;
     use crate::testing::{SECOND, TestRun};
@@ -307,6 +308,18 @@ mod tests {
         let computing = ProcessSample { cpu_user_ns: Some(SECOND as u64), ..ProcessSample::default() };
         assert_eq!(verdict(JobState::Running, computing, 20..40), [("hang", Severity::Warning)]);
         assert_eq!(verdict(JobState::Killed, computing, 20..40), [("hang", Severity::Critical)]);
+    }
+
+    #[test]
+    fn a_rank_whose_host_keeps_sending_may_be_uploading() {
+        let severity = |bytes| {
+            let mut run = TestRun::unfinished(2, JobState::Running);
+            let (host, end_ns) = (run.receiving(0, 1, 20).process(1).host, 40 * SECOND);
+            run.row(ProcessSample { process: 1, end_ns, ..Default::default() });
+            run.row(NodeSample { host, end_ns, network_sent_bytes: Some(bytes), ..Default::default() });
+            run.findings()[0].severity
+        };
+        assert_eq!([severity(1 << 30), severity(1 << 20)], [Severity::Warning, Severity::Critical]);
     }
 
     #[test]

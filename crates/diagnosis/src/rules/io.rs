@@ -40,7 +40,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// Bytes a second. Even a disk that syncs each small write moves this much, and a log's lines do not.
-const MIN_RATE: f64 = 2e5;
+pub const MIN_RATE: f64 = 2e5;
 
 const ADVICE: &str =
     "Read and write less often, in the background, or on a node-local disk; do not flush or sync in every step.";

@@ -139,10 +139,13 @@ fn in_cgroups(run: &Run, rising: &Rising) -> Vec<Headroom> {
     }
     let headroom = |((host, _), ranks): ((Name, _), Vec<Rank>)| {
         let sample = ranks.iter().map(|rank| &latest[rank]).max_by_key(|sample| sample.end_ns)?;
+        let limit_bytes = sample.cgroup_memory_limit_bytes?;
+        // The kernel's count of a cgroup's page cache lags by seconds, which can make what the ranks hold look free.
+        let held_bytes: u64 = ranks.iter().filter_map(|rank| latest[rank].anonymous_bytes).sum();
         Some(Headroom {
             host,
-            limit_bytes: Some(sample.cgroup_memory_limit_bytes? as f64),
-            bytes: sample.cgroup_memory_available_bytes? as f64,
+            limit_bytes: Some(limit_bytes as f64),
+            bytes: sample.cgroup_memory_available_bytes?.min(limit_bytes.saturating_sub(held_bytes)) as f64,
             bytes_per_second: rate_of(rising, &ranks),
         })
     };

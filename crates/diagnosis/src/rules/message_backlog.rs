@@ -137,7 +137,7 @@ fn falling_behind<'a>(run: &'a Run, run_ahead: &RunAhead) -> Option<Rising<'a>> 
         bins_behind as f64 >= RECENT_SHARE * all_bins.len() as f64
     };
     let matters = |rank, growth: &Growth| growth.amount() >= MIN_CALLS_BEHIND && is_among(rank, members) && lasts(rank);
-    Rising::find(run, Bins::new(all_bins.start, *peak + 1), behind, matters)
+    Rising::of_queues(run, Bins::new(all_bins.start, *peak + 1), behind, matters)
 }
 
 /// Those of the ranks for which the function has such `bytes`, or all if it has none. `None` if there are no ranks.

@@ -45,7 +45,8 @@ fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
     let (run, now, before) = (contrast.run, contrast.now, contrast.before()?);
     let quickest = quickest_calls::measure(run, now, before);
     let by_quickest_s = max(quickest.slower_s.iter().copied());
-    let is_in_messages = slowest_call::find(contrast).is_some_and(|call| run.moves_messages(call.function));
+    let transfers = |function| run.moves_messages(function) && !run.only_searches(function);
+    let is_in_messages = slowest_call::find(contrast).is_some_and(|call| transfers(call.function));
     let is_borne_out = by_quickest_s >= BORNE_OUT * offered_s;
     let may_replay = is_in_messages && (!run.is_oversubscribed(now) || is_borne_out);
     let replayed = may_replay.then(|| replayed(contrast, before)).flatten();

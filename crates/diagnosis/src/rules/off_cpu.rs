@@ -16,11 +16,13 @@
 
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::states::State;
+use perfmpi_units::size;
 
 use crate::cause::{Cause, EvidencePlot};
 use crate::claim::Claim;
 use crate::contrast::{Contrast, Typical};
 use crate::rule::{Gain, Rule};
+use crate::rules::io;
 use crate::run::COMPARABLE;
 
 pub static CAUSE: Cause = Cause {
@@ -64,7 +66,9 @@ fn claim(contrast: &Contrast, seconds: f64) -> Claim {
     };
     let children = are_children_busy
         .then(|| format!("CPU time of child processes: {}.", contrast.compare_time(Usage::ChildrenCpu)));
-    Claim::new(&CAUSE, &contrast.ranks, summary, advice).with(children)
+    let moves_data = contrast.extra(Usage::IoBytes) >= io::MIN_RATE * seconds;
+    let bytes = contrast.evidence("Read and written between the sleeps", Usage::IoBytes, size).filter(|_| moves_data);
+    Claim::new(&CAUSE, &contrast.ranks, summary, advice).with(children).with(bytes)
 }
 
 #[cfg(test)]
