@@ -20,6 +20,9 @@ use crate::tables::{Table, Tables};
 /// Ranks that lack a core for this share of the time are oversubscribed, and their times say less.
 pub const OVERSUBSCRIBED: f64 = 0.2;
 
+/// A briefer stretch has only a sample or two, which show no lasting condition.
+pub const MIN_CONDITION_S: f64 = 0.5;
+
 /// Two amounts are alike if the smaller is this share of the larger. Ranks that are alike in a fault are named together.
 pub const COMPARABLE: f64 = 0.5;
 

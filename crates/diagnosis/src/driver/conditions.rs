@@ -16,10 +16,7 @@ use crate::evidence::{cores, location};
 use crate::finding::{Finding, Severity};
 use crate::rule::Rule;
 use crate::rules::{self, compute, moving_straggler};
-use crate::run::{COMPARABLE, Run, is_among, max, mean};
-
-/// A briefer stretch has only a sample or two.
-const MIN_BASELINE_S: f64 = 0.5;
+use crate::run::{COMPARABLE, MIN_CONDITION_S, Run, is_among, max, mean};
 
 /// The share of each step that a fix must save, for a finding.
 const MIN_SAVING: f64 = 0.05;
@@ -32,7 +29,7 @@ const LATE_IF_OVERSUBSCRIBED: f64 = 1.5;
 const ON_ALL_RANKS: [State; 5] = [State::Working, State::CollectingGarbage, State::Io, State::Faulting, State::Asleep];
 
 pub fn find(run: &Run, baseline: &Window) -> Vec<Finding> {
-    if baseline.seconds < MIN_BASELINE_S {
+    if baseline.seconds < MIN_CONDITION_S {
         return Vec::new();
     }
     let mut conditions = lack_of_cores(run, baseline);

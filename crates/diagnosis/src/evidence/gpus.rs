@@ -13,9 +13,6 @@ pub const MAY_WAIT: &[State] = &[State::Working, State::Asleep, State::WaitingFo
 /// A GPU that is busy for less of the time is idle.
 pub const IDLE: f64 = 0.1;
 
-/// NVML's figures cover up to a second each, so a briefer time has too few to show a condition.
-pub const MIN_WINDOW_S: f64 = 3.0;
-
 impl Run<'_> {
     pub fn gpu(&self, gpu: GpuId) -> &Gpu {
         &self.history.machines.gpus[gpu]

@@ -28,6 +28,9 @@ pub static CAUSE: Cause = Cause {
 
 pub const RULES: &[Rule] = &[Rule::FromTheStart(find)];
 
+/// NVML's figures cover up to a second each.
+const MIN_WINDOW_S: f64 = 3.0;
+
 const ADVICE: &str = "Check that the model and the data are on the GPU, and that the loader keeps up. If it is not needed, give it back.";
 
 fn find(run: &Run, window: &Window) -> Option<Condition> {
@@ -35,7 +38,7 @@ fn find(run: &Run, window: &Window) -> Option<Condition> {
     let idle =
         run.gpus_where(|gpu| busy(gpu).is_some_and(|busy| busy < gpus::IDLE) && !run.users(gpu, window).is_empty());
     let ranks = run.ranks_where(|rank| idle.iter().any(|&gpu| run.users(gpu, window).contains(&rank)));
-    if ranks.is_empty() || window.seconds < gpus::MIN_WINDOW_S {
+    if ranks.is_empty() || window.seconds < MIN_WINDOW_S {
         return None;
     }
     let summary = format!(

@@ -23,7 +23,7 @@ use crate::claim::Claim;
 use crate::evidence::gpus;
 use crate::finding::{Finding, Severity};
 use crate::rule::{Gain, Rule};
-use crate::run::{COMPARABLE, Run, is_among, max};
+use crate::run::{COMPARABLE, MIN_CONDITION_S, Run, is_among, max};
 
 pub static CAUSE: Cause = Cause::new("gpu_throttle", EvidencePlot::new("clock", Measure::Track("gpu_clock")));
 
@@ -78,7 +78,7 @@ fn without_slowdown(run: &Run) -> Option<Finding> {
     let throttled = run.gpus_where(|gpu| {
         run.gpu_share(gpu, OfGpu::Slowed, &run.steady) >= MIN_THROTTLED && !possible_holders(run, gpu).is_empty()
     });
-    let first = *throttled.first().filter(|_| run.steady.seconds >= gpus::MIN_WINDOW_S)?;
+    let first = *throttled.first().filter(|_| run.steady.seconds >= MIN_CONDITION_S)?;
     let onset = steady.iter().find(|&bin| run.gpu_level(first, OfGpu::Slowed, Bins::only(bin)) >= Some(COMPARABLE));
     let onset = onset.filter(|&onset| onset > steady.start + 1);
     let before = onset.map(|onset| run.window(Bins::new(steady.start, onset)));
