@@ -1,4 +1,4 @@
-//! Samples a process, its children and its Python stacks, a node and its GPUs. What cannot be read is left missing.
+//! Samples a process and its children, a node and its GPUs. What cannot be read is left missing.
 //!
 //! A sampler only reads, and returns records. The recorder and the watcher decide when, and write them.
 
@@ -9,9 +9,7 @@ pub mod memory_limit;
 pub mod neighbours;
 pub mod node;
 pub mod process;
-pub mod python;
 pub mod suspension;
-pub mod thread_state;
 pub mod usage;
 
 use perfmpi_format::records::Record;

@@ -8,9 +8,9 @@ use perfmpi_format::records::Record;
 use perfmpi_format::stacks::{CallSample, NO_FRAME, StackSample};
 use perfmpi_runtime::clock::now_ns;
 use perfmpi_runtime::threads::lock;
-use perfmpi_sampler::python::Interpreter;
-use perfmpi_sampler::python::frames::Frames;
-use perfmpi_sampler::thread_state;
+use perfmpi_stacks::python::Interpreter;
+use perfmpi_stacks::python::frames::Frames;
+use perfmpi_stacks::thread_state;
 
 use super::context::Context;
 use crate::hot::call_site_sample::{CallSiteSample, Caller};

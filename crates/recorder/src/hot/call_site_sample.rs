@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use perfmpi_sampler::python::Stack;
+use perfmpi_stacks::python::Stack;
 
 /// The next call is chosen among at least so many, so that it is not always the first of a long step.
 const MIN_CANDIDATES: u64 = 8;

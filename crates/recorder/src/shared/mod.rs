@@ -18,7 +18,7 @@ use perfmpi_launch::warnings::warn_of_failure;
 use perfmpi_runtime::clock;
 use perfmpi_runtime::status::{self, fail, is_recording};
 use perfmpi_runtime::threads::lock;
-use perfmpi_sampler::python::Interpreter;
+use perfmpi_stacks::python::Interpreter;
 
 use self::gate::Gate;
 use self::names::Names;

@@ -1,0 +1,4 @@
+//! Reads the stacks of running threads.
+
+pub mod python;
+pub mod thread_state;
