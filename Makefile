@@ -14,7 +14,7 @@ FOR_DEBUGGING := opt-level=0 debug-assertions=true overflow-checks=true codegen-
 CHECKED := --release --locked \
 	$(foreach crate,$(OWN_CRATES),$(addprefix --config profile.release.package.$(crate).,$(FOR_DEBUGGING)))
 
-.PHONY: build package wheel wheel-check demo install generated
+.PHONY: build package wheel wheel-check demo install generated python-layouts
 .PHONY: check lint lint-python lint-web lint-rust unit-tests
 .PHONY: test parallel-tests timing-tests idle-check conformance zoo field gpu-check bench fuzz
 .PHONY: setup-demo setup-test setup-conformance setup-zoo setup-field setup-bench setup-wheel
@@ -123,6 +123,13 @@ generated: setup-test
 	cargo run --quiet --locked -p perfmpi-mpi --example function_table coverage > docs/coverage.md
 	@UPDATE_DOCS=1 cargo test $(CHECKED) _fresh
 	$(BUNDLE) dist
+
+# Renews the table of CPython's structures from the headers of these versions, which it gets from conda-forge.
+PYTHONS := $(addprefix python-3.,9 10 11 12 13 13t 14 14t 15)
+python-layouts: setup-test
+	scripts/get.sh $(PYTHONS)
+	scripts/python-layouts.sh $(PYTHONS:%=build/mpi/%/bin/python) > build/layouts.rs
+	mv build/layouts.rs crates/stacks/src/python/layouts.rs
 
 # Builds only if there is nothing to install, since root often has no cargo.
 install:

@@ -34,6 +34,9 @@ def cpu_ns(tool: Tool, program: Callable[[Path], list[object]]) -> dict[str, int
     """Summed over the ranks."""
     with jobs.scratch() as folder:
         output = jobs.run(tool, folder, RANKS, *program(folder))
+    threads = [line[0] for line in jobs.lines(output, "thread")]
+    if str(LIBRARY) in str(tool.variables["LD_PRELOAD"]) and threads.count("perfmpi-collect") != RANKS:
+        raise SystemExit("The time of perfmpi's threads was not reported, which would make it look cheap.")
     sign = {"outer": 1, "inner": -1}
     return {
         "in calls": sum(sign[side] * int(ns) for side, _, ns in jobs.lines(output, "stopwatch")),

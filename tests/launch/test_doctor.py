@@ -36,7 +36,7 @@ def test_it_names_the_mpi_that_a_program_uses(any_mpi, tmp_path):
 
 def test_it_covers_every_topic_and_leaves_nothing_behind(tmp_path):
     found = doctor(tmp_path, **nvml_stub(OPEN_MPI))
-    assert list(found) == ["Library", "MPI", "GPU", "Clock", "Counters", "Recording"]
+    assert list(found) == ["Library", "MPI", "GPU", "Clock", "Counters", "Stacks", "Recording"]
     assert has(found["MPI"], "ok", "mpi4py", "Open MPI")
     assert has(found["GPU"], "ok", "GPU 0 (Stub)")
     assert has(found["GPU"], "gap", "GPU 1", "utilisation", "MIG")

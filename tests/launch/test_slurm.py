@@ -208,3 +208,15 @@ def test_86_ranks_of_mpi4py_are_recorded_merged_and_reported(cluster, tmp_path):
             "step": "0",
         }
         assert len({rank["calls"]["MPI_Allreduce"]["count"] for rank in result["ranks"]}) == 1
+
+
+def test_attaching_to_srun_finds_the_tasks_that_slurm_has_started_for_it(cluster, tmp_path):
+    task = words("sh", "-c", "touch started.$SLURM_PROCID; while [ ! -e stop ]; do sleep 0.1; done")
+    script = f"""
+        srun -n 2 {task} &
+        until [ -e started.0 -a -e started.1 ]; do sleep 0.1; done
+        perfmpi attach $! --for 1s
+        touch stop; wait"""
+    job = run_script(cluster, tmp_path, script, "-N", 2)
+    found = report_on(tmp_path, "--job", f"{job}.0")
+    assert found["job"]["attached"] and [rank["rank"] for rank in found["ranks"]] == [0, 1]

@@ -26,10 +26,10 @@ ALLOWED_DEPENDENCIES = {
     "runtime": "arch",
     "launch": "format runtime",
     "sampler": "format launch runtime",
-    "stacks": "format runtime",
+    "stacks": "arch format runtime",
     "recorder": "arch format launch lockfree runtime sampler stacks",
-    "watcher": "format launch recorder runtime sampler",
-    "doctor": "format launch mpi runtime sampler",
+    "watcher": "format launch mpi recorder runtime sampler stacks",
+    "doctor": "format launch mpi runtime sampler stacks",
     "preload": "arch format launch mpi recorder runtime",
     "python": "",
     "simulate": "format launch recorder",
@@ -48,7 +48,7 @@ ALLOWED_DEPENDENCIES = {
     "serve": "analysis dataset discovery files input merge render report",
     "top": "analysis dataset diagnosis discovery files merge render report units",
     # The commands
-    "cli": "analysis dataset discovery doctor files format launch merge render runtime top watcher",
+    "cli": "analysis dataset discovery doctor files format input launch merge render report runtime top units watcher",
     "perfmerge": "analysis dataset discovery files input merge render report",
     "perfreport": "analysis dataset diagnosis discovery export files format input merge render report serve units",
 }

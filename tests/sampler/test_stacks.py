@@ -8,8 +8,9 @@ import pytest
 from support.mpis import MPICH
 from support.paths import INSTALLED, PROGRAMS
 from support.programs import marked_line
+from support.stacks import PYTHON_VERSIONS
 
-VERSIONS = [pytest.param(f"3.{minor}", marks=pytest.mark.long) for minor in range(9, 15)]
+VERSIONS = [pytest.param(version, marks=pytest.mark.long) for version in PYTHON_VERSIONS]
 
 
 def run(folder, version, mode, **settings):
@@ -72,11 +73,10 @@ def test_stacks_that_change_and_an_interpreter_that_ends_do_no_harm(tmp_path, ve
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("version", "named"), [("3.8", "Python 3.8."), ("3.14t", "Free-threaded Python 3.14.")])
-def test_an_unknown_python_gives_no_lines_and_a_note(tmp_path, version, named):
-    job = run(tmp_path, version, "churn")
+def test_an_unknown_python_gives_no_lines_and_a_note(tmp_path):
+    job = run(tmp_path, "3.8", "churn")
     (note,) = job.report["warnings"]
-    assert named in note and "no Python line" in note
+    assert "Python 3.8." in note and "no Python line" in note
     assert job.table("python_frames") == [] != job.table("stack_samples")
 
 

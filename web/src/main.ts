@@ -5,7 +5,7 @@ import { element } from "./dom";
 import { overview } from "./overview";
 import { rangeSections } from "./range/section";
 import { reactive } from "./reactive";
-import { wholeRunSections } from "./sections";
+import { showSection, wholeRunSections } from "./sections";
 import { state } from "./state";
 import { followTheme } from "./theme";
 import { timelineSection } from "./timeline/section";
@@ -13,6 +13,7 @@ import { timelineSection } from "./timeline/section";
 function show(store: Store): void {
   const sections = [
     overview(store),
+    reactive("", [], () => [store.report.hotspots !== null && showSection(store.report.hotspots)]),
     timelineSection(store),
     rangeSections(store),
     reactive("", ["theme"], () => wholeRunSections(store.report)),

@@ -19,7 +19,7 @@ function title({ job, host_count, ranks }: PageReport): Child[] {
   const facts = [
     `${job.narrowed ? `${ranks.length} of ` : ""}${plural(job.ranks, "rank")} on ${plural(host_count, "host")}`,
     job.narrowed ? `from ${seconds(job.from_s)} to ${seconds(job.to_s)}` : seconds(job.duration_s),
-    job.state,
+    job.attached ? "attached" : job.state,
     job.mpi,
     job.imported_from && `with a trace of ${job.imported_from}`,
     job.scheduler_job && `Slurm job ${[job.scheduler_job, job.step].filter(Boolean).join(".")}`,

@@ -10,7 +10,7 @@ function showBlock(block: Block): Child {
   return element(block.kind === "heading" ? "h3" : "p", "", block.text);
 }
 
-const showSection = ({ title, explanation, blocks }: Section): Child =>
+export const showSection = ({ title, explanation, blocks }: Section): Child =>
   section(title, explanation, ...blocks.map(showBlock));
 
 export function wholeRunSections(report: PageReport): Child[] {

@@ -14,7 +14,7 @@ use perfmpi_format::records::{
 };
 use perfmpi_launch::settings::DEFAULT_BUDGET;
 use perfmpi_recorder::budget::{Budget, Spending, Workload};
-use perfmpi_recorder::schedule::{CLOCK_EVERY_NS, Schedule};
+use perfmpi_recorder::schedule::{CLOCK_EVERY_NS, EARLY_STACKS_NS, Schedule};
 use perfmpi_recorder::{Plan, WINDOW_COLLECTIVES};
 
 use crate::counters::Counters;
@@ -160,7 +160,10 @@ impl Recorder<'_> {
                 records.push(samples::process(program, rank, steps.start, span));
                 cores.map_or(Ok(()), |cores| self.add(Kind::Node, span, &[samples::node(rank, span, cores)]))?;
             }
-            while let Some(at) = Some(stacked + schedule.stack_period_ns(span.end_ns)).filter(|&at| at <= now) {
+            while let Some(at) =
+                Some(stacked + schedule.stack_period_ns(span.end_ns, schedule.start_ns, EARLY_STACKS_NS))
+                    .filter(|&at| at <= now)
+            {
                 records.push(samples::stack(program, rank, program.steps_by(at), clock.span(stacked, at)));
                 stacked = at;
             }

@@ -65,6 +65,8 @@ pub struct Job {
     /// Whether there is only another tool's trace, which has no samples of processes and hosts.
     pub is_imported: bool,
     pub is_notebook: bool,
+    /// Whether `perfmpi attach` recorded it. Its times in MPI then come from samples, and it has no calls.
+    pub is_attached: bool,
     by_number: Vec<Option<Rank>>,
     functions: FxHashMap<ByAddress, (Role, tables::Function)>,
 }
@@ -89,6 +91,7 @@ impl Job {
             mpi_library: None,
             is_imported: false,
             is_notebook: false,
+            is_attached: false,
             by_number,
             functions: functions.iter().map(with_role).collect(),
         }
@@ -103,6 +106,7 @@ impl Job {
             mpi_library: manifest.facts.get("mpi").cloned(),
             is_imported: manifest.only_import().is_some(),
             is_notebook: manifest.is_of_notebook(),
+            is_attached: manifest.is_attached(),
             ..self
         }
     }

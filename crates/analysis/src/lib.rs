@@ -10,6 +10,7 @@ pub mod efficiency;
 pub mod final_state;
 pub mod grid;
 pub mod history;
+pub mod hotspots;
 pub mod ids;
 pub mod job;
 pub mod keyed_series;

@@ -38,6 +38,9 @@ impl RunModel {
         let history = History::read(scope)?;
         let progress = Progress::find(scope, &history)?;
         let mut model = Self::new(history, progress);
+        if scope.is_attached {
+            return Ok(model);
+        }
         // A replay covers a whole piece, so each stretch that is compared with another gets pieces of its own.
         let compared = model.changes.slowdowns.iter().flat_map(|it| [it.baseline.unbroken(), it.clearest.unbroken()]);
         let spans = model.phases.iter().map(|(_, phase)| phase.span).chain(compared);
@@ -52,9 +55,9 @@ impl RunModel {
         let axis = &history.axis;
         let changes = progress.changes(axis);
         let warm = changes.warm;
-        let has_steady_steps = (progress.is_known() || progress.counts_tasks) && warm < progress.active.end;
+        let has_steady_steps = (progress.is_known() || progress.counts_tasks()) && warm < progress.active.end;
         let steady = if has_steady_steps { Bins::new(warm, progress.active.end) } else { axis.whole() };
-        let phases = cut(axis.whole(), steady, if progress.counts_tasks { &[] } else { &changes.slowdowns });
+        let phases = cut(axis.whole(), steady, if progress.counts_tasks() { &[] } else { &changes.slowdowns });
         let phases = phases.into_iter().map(|(kind, bins)| (kind, progress.window(axis, bins))).collect();
         let steady = progress.window(axis, steady);
         Self { history, progress, steady, changes, replay: Replay::default(), phases }
@@ -86,13 +89,17 @@ impl RunModel {
 
     /// Of the mean rank.
     fn states(&self, job: &Job, activity: &Activity, window: &Window) -> States {
-        let of_rank = |(rank, _): (Rank, &Member)| {
-            let splits = || job.axis.spread(window.span).map(|(bin, _)| activity.split(job, rank, bin));
-            let mpi_s: f64 = splits().map(|split| split.mpi).sum();
-            let waiting = if mpi_s > 0.0 { splits().map(|split| split.wait).sum::<f64>() / mpi_s } else { 0.0 };
-            States::per_step(job, &self.history, rank, window).with_waiting(waiting)
-        };
-        States::mean(job.selected().map(of_rank).collect::<Vec<_>>().into_iter())
+        let of_ranks: Vec<States> =
+            job.selected().map(|(rank, _)| self.states_of(job, activity, rank, window)).collect();
+        States::mean(of_ranks.into_iter())
+    }
+
+    /// In each step, with the time in MPI divided into waiting and transfer.
+    pub fn states_of(&self, job: &Job, activity: &Activity, rank: Rank, window: &Window) -> States {
+        let splits = || job.axis.spread(window.span).map(|(bin, _)| activity.split(job, rank, bin));
+        let mpi_s: f64 = splits().map(|split| split.mpi).sum();
+        let waiting = if mpi_s > 0.0 { splits().map(|split| split.wait).sum::<f64>() / mpi_s } else { 0.0 };
+        States::per_step(job, &self.history, rank, window).with_waiting(waiting)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::window::Window;
 const ENOUGH_SAMPLES: f64 = 20.0;
 const BORNE_OUT: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     /// On a core, outside MPI.
@@ -42,6 +42,10 @@ pub enum State {
 }
 
 impl State {
+    pub fn is_in_mpi(self) -> bool {
+        matches!(self, Self::WaitingForPeer | Self::Transferring)
+    }
+
     pub const ALL: [Self; 11] = [
         Self::Working,
         Self::CollectingGarbage,

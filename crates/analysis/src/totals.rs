@@ -19,6 +19,8 @@ pub struct JobInfo {
     pub imported_from: Option<String>,
     /// If not, a rank is one command with all its descendants, and all its time counts as compute.
     pub uses_mpi: bool,
+    /// Whether `perfmpi attach` recorded it. The job then went on after the recording.
+    pub attached: bool,
     /// These four are Slurm's.
     pub name: Option<String>,
     pub cluster: Option<String>,

@@ -13,6 +13,13 @@ macro_rules! stub_body {
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, LAZY_RELOCATION];
 pub const LAZY_RELOCATION: u32 = 1026;
 
+pub const STACK_REGISTERS: crate::StackRegisters = crate::StackRegisters {
+    stack_pointer: 31,
+    frame_pointer: 29,
+    sampled: &[29, 30, 31, 32],
+    address_mask: (1 << 48) - 1,
+};
+
 /// The generic timer is no finer than the kernel's clock, which is used instead.
 #[inline]
 pub fn cycle_counter() -> Option<u64> {

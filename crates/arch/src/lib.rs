@@ -1,13 +1,26 @@
 //! All that depends on the processor: entry stubs, relocation types, the cycle counter, the floating-point state,
-//! and the quickest way to a word of the thread's own.
+//! the registers of a stack, and the quickest way to a word of the thread's own.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod processor;
 
 pub use processor::{
-    ADDRESS_RELOCATIONS, LAZY_RELOCATION, cycle_counter, prefetch_for_writing, set_thread_word, thread_word,
+    ADDRESS_RELOCATIONS, LAZY_RELOCATION, STACK_REGISTERS, cycle_counter, prefetch_for_writing, set_thread_word,
+    thread_word,
 };
+
+/// The registers that unwinding a stack needs.
+pub struct StackRegisters {
+    /// As DWARF numbers them.
+    pub stack_pointer: u16,
+    pub frame_pointer: u16,
+    /// As perf events number them, in rising order: the frame pointer, any link register, the stack pointer and the
+    /// program counter.
+    pub sampled: &'static [u32],
+    /// The bits of a return address that are no signature.
+    pub address_mask: u64,
+}
 
 /// Defines a function that puts its caller's address and the number `entry` in the first two floating-point argument
 /// registers, which no MPI function uses, and jumps to `wrapper`. The real arguments stay where they are, on the stack too.

@@ -12,6 +12,9 @@ macro_rules! stub_body {
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, LAZY_RELOCATION];
 pub const LAZY_RELOCATION: u32 = 7;
 
+pub const STACK_REGISTERS: crate::StackRegisters =
+    crate::StackRegisters { stack_pointer: 7, frame_pointer: 6, sampled: &[6, 7, 8], address_mask: u64::MAX };
+
 #[inline]
 pub fn cycle_counter() -> Option<u64> {
     // SAFETY: every x86-64 processor has the instruction.

@@ -61,7 +61,7 @@ pub enum Ending {
     /// It was killed, or its file is cut.
     #[default]
     Unknown,
-    /// An imported trace stops, and does not say why.
+    /// An imported trace stops, and does not say why. Or `perfmpi attach` does.
     TraceEnd,
 }
 
@@ -73,6 +73,20 @@ pub enum Presence {
     Stopped,
     Gone,
 }
+
+/// What became of a sample's native stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NativeReading {
+    Read,
+    InKernel,
+    Missed,
+}
+
+keywords!(NativeReading else Missed {
+    Read = "read",
+    InKernel = "in_kernel",
+    Missed = "missed",
+});
 
 keywords!(Ending else Unknown {
     Finalize = "finalize",

@@ -17,7 +17,7 @@ mod table;
 pub mod tables;
 mod writer;
 
-pub use keywords::{CallClass, Ending, Keyword, Presence, ThreadState};
+pub use keywords::{CallClass, Ending, Keyword, NativeReading, Presence, ThreadState};
 pub use manifest::{Import, JobState, Manifest, OtherWorld, VERSION};
 pub use name::{ByAddress, Name, Numbering};
 pub use reader::{Dataset, During, Span};

@@ -71,7 +71,16 @@ pub struct OtherWorld {
 impl Manifest {
     /// False for a command that `perfmpi run` recorded from outside, and for a trace without MPI calls.
     pub fn uses_mpi(&self) -> bool {
-        self.only_import().map_or_else(|| !self.facts.contains_key("task"), |import| import.has_mpi)
+        match self.only_import() {
+            Some(import) => import.has_mpi,
+            None if self.is_attached() => self.facts.contains_key("mpi"),
+            None => !self.facts.contains_key("task"),
+        }
+    }
+
+    /// Whether `perfmpi attach` made the recording, which then has only samples.
+    pub fn is_attached(&self) -> bool {
+        self.facts.contains_key("attached")
     }
 
     pub fn is_of_notebook(&self) -> bool {

@@ -33,7 +33,7 @@ fn shares_of_work(run: &Run, before: &Window, now: &Window) -> Vec<f64> {
     let mean_calls = |window| run.mean_per_step(&run.all_ranks(), Calls::Count, window);
     // Without a collective to hold them, the first stages of a pipeline run ahead of a slow one.
     let may_run_ahead = run.progress.marker().is_some_and(|function| !run.job.is_collective(function));
-    let may_shift = is_alike(mean_calls(now) / mean_calls(before)) || may_run_ahead || run.progress.counts_tasks;
+    let may_shift = is_alike(mean_calls(now) / mean_calls(before)) || may_run_ahead || run.progress.counts_tasks();
     let share = |rank| {
         let ratio = run.per_step(rank, Calls::Count, now) / run.per_step(rank, Calls::Count, before);
         if may_shift && ratio.is_finite() && !is_alike(ratio) { ratio } else { 1.0 }

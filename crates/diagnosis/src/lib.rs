@@ -2,6 +2,7 @@
 //!
 //! Each cause is a file in `rules/`. The `driver` asks the rules in turn, and `evidence` holds what several of them use.
 
+mod advice;
 mod cause;
 mod claim;
 mod contrast;
@@ -18,6 +19,7 @@ mod tables;
 #[cfg(test)]
 mod testing;
 
+pub use self::advice::{Advice, Topic};
 pub use self::cause::{Cause, EvidencePlot, Measure};
 pub use self::driver::{Verdict, diagnose};
 pub use self::finding::{Finding, Severity};

@@ -43,7 +43,7 @@ impl Run<'_> {
 
     /// What amounts are counted over.
     pub fn each_step(&self) -> &'static str {
-        match (self.progress.is_known(), self.progress.counts_tasks) {
+        match (self.progress.is_known(), self.progress.counts_tasks()) {
             (true, _) => "a step",
             (false, true) => "for each of the job's tasks",
             (false, false) => "in all",
@@ -51,7 +51,7 @@ impl Run<'_> {
     }
 
     pub fn steps_or_tasks(&self) -> &'static str {
-        if self.progress.counts_tasks { "tasks" } else { "steps" }
+        if self.progress.counts_tasks() { "tasks" } else { "steps" }
     }
 
     /// To follow "since". Without an onset, it was there from the first step.

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use perfmpi_dataset::tables::{
-    Call, CallSample, Counter, Message, Neighbour, NodeSample, Pair, ProcessSample, Size, StackSample,
+    Call, CallSample, Counter, HelperSample, Message, Neighbour, NodeSample, Pair, ProcessSample, Size, StackSample,
 };
 use perfmpi_dataset::{Dataset, Row};
 
@@ -17,6 +17,7 @@ pub trait Tables:
     Table<Call>
     + Table<CallSample>
     + Table<Counter>
+    + Table<HelperSample>
     + Table<Message>
     + Table<Neighbour>
     + Table<NodeSample>

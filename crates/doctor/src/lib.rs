@@ -33,12 +33,13 @@ fn gap(found: impl Into<String>, remedy: impl Into<String>) -> Check {
 
 /// `library` is the path to preload, or why there is none.
 pub fn examine(library: Result<PathBuf, String>, program: Option<&Path>) -> ExitCode {
-    let topics: [(&str, &dyn Fn() -> Vec<Check>); 6] = [
+    let topics: [(&str, &dyn Fn() -> Vec<Check>); 7] = [
         ("Library", &|| setup::library(&library)),
         ("MPI", &|| mpi::checks(program)),
         ("GPU", &machine::gpus),
         ("Clock", &machine::clock),
         ("Counters", &machine::counters),
+        ("Stacks", &machine::stacks),
         ("Recording", &setup::recording),
     ];
     let mut out = std::io::stdout();

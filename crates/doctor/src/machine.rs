@@ -1,7 +1,8 @@
-//! GPUs, the clock, and the kernel's counters.
+//! GPUs, the clock, and what the kernel gives of counters and stacks.
 
 use perfmpi_format::readings::GpuUsage;
 use perfmpi_format::records::Gpu;
+use perfmpi_stacks::{access, native};
 
 use crate::{Check, gap, ok, probe, with_timeout};
 
@@ -89,4 +90,28 @@ pub fn counters() -> Vec<Check> {
         gap(format!("No rank can take on sampling the node: {error}."), "Allow abstract Unix sockets in the sandbox.")
     });
     counters.into_iter().map(check).chain(unclaimable).collect()
+}
+
+pub fn stacks() -> Vec<Check> {
+    let native = match native::refusal() {
+        None => ok("Running threads give native stacks, through perf events."),
+        Some(why) => gap(
+            format!("Running threads give no native stacks: {why}."),
+            format!(
+                "{} Until then, compiled code is placed only before its next MPI call.",
+                access::PERF_EVENTS_REMEDY
+            ),
+        ),
+    };
+    let others = match access::ptrace_scope() {
+        0 => ok("Your running jobs can be read by `perfmpi attach`."),
+        scope => {
+            let also = if scope > 1 { ", and child processes and commands without MPI give no stacks" } else { "" };
+            gap(
+                format!("kernel.yama.ptrace_scope is {scope}, so `perfmpi attach` may be refused{also}."),
+                "Run it with sudo, or ask for `sysctl kernel.yama.ptrace_scope=0`.",
+            )
+        }
+    };
+    vec![native, others]
 }

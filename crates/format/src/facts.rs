@@ -30,6 +30,9 @@ pub const WITHIN: &str = "within";
 pub const NOTEBOOK: &str = "notebook";
 pub const PROCESSOR: &str = "processor";
 
+/// Present if `perfmpi attach` made the file. Its times in MPI then come from samples of the stack.
+pub const ATTACHED: &str = "attached";
+
 /// `CUDA_VISIBLE_DEVICES` and `CUDA_DEVICE_ORDER`.
 pub const VISIBLE_GPUS: &str = "visible_gpus";
 pub const GPU_ORDER: &str = "gpu_order";

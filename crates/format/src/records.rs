@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::notebook::{Cell, LevelSample, Outcome};
 use crate::readings::{GpuUsage, Handles, Losses, NodeUsage, Usage};
-use crate::stacks::{CallSample, StackSample};
+use crate::stacks::{CallSample, HelperSample, NativeFrame, NativeStack, StackSample};
 use crate::{MAX_NAME, MAX_TEXT};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,6 +108,25 @@ pub enum Record {
         span: Span,
         busiest: Vec<Neighbour>,
     },
+    // From version 4. The first three are definitions, and the others are in counter frames.
+    /// Follows its module, and tells that from another build more surely.
+    Build {
+        module: u32,
+        /// The linker's build id. Empty if it has none.
+        id: Vec<u8>,
+        modified_ns: u32,
+    },
+    NativeFrame {
+        id: u32,
+        frame: NativeFrame,
+    },
+    /// Follows its code, and tells that from another function of the same name in its file.
+    FirstLine {
+        code: u32,
+        line: u32,
+    },
+    NativeSample(StackSample, NativeStack),
+    HelperSample(HelperSample),
 }
 
 impl Record {
@@ -125,6 +144,7 @@ impl Record {
                 text.len() <= MAX_TEXT
             }
             Record::PythonCode { file, name, .. } => file.len() + name.len() <= MAX_TEXT,
+            Record::Build { id, .. } => id.len() <= MAX_NAME,
             Record::Neighbours { busiest, .. } => busiest.iter().all(|neighbour| are_names(&[&neighbour.name])),
             Record::Cell(cell) => cell.code.len() + cell.file.len() <= MAX_TEXT,
             _ => true,
@@ -280,6 +300,8 @@ pub enum EndedBy {
     Signal {
         signal: i32,
     },
+    /// From version 4: `perfmpi attach` stopped looking, and the process went on.
+    Detached,
 }
 
 /// The end of a process, as it was seen from outside.

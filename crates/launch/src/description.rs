@@ -6,6 +6,7 @@ use perfmpi_format::{MAX_NAME, facts};
 use perfmpi_runtime::{clock, environment, procfs};
 
 use crate::identity::Identity;
+use crate::running::Variables;
 use crate::settings::Settings;
 use crate::task::{self, Task};
 use crate::{job, job_id, launchers};
@@ -31,6 +32,32 @@ pub fn of_task(settings: &Settings, task: &Task) -> Process {
         process.facts.push((facts::SIZE_UNKNOWN.into(), String::new()));
     }
     Process { world: String::new(), launched_as: Some(Identity::place()), ..process }
+}
+
+/// For `perfmpi attach`. `mpi_library` is given if its time in MPI can be seen.
+pub fn of_running(pid: u32, place: (u32, u32), mpi_library: Option<String>) -> Process {
+    let (start_ns, start_unix_ns) = clock::read_together(clock::now_ns, clock::unix_ns);
+    let command = procfs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let variables = Variables::of(pid);
+    let given = FROM_VARIABLES
+        .into_iter()
+        .filter_map(|(name, variable)| Some((name, variables.get(variable)?.chars().take(MAX_NAME).collect())));
+    let step = variables.slurm_step().map(|step| (facts::STEP, step.to_string()));
+    let first = [("perfmpi", env!("CARGO_PKG_VERSION").to_owned()), (facts::ATTACHED, String::new())];
+    let facts = first.into_iter().chain(mpi_library.map(|library| (facts::MPI, library))).chain(given).chain(step);
+    Process {
+        job: job::own_id().to_owned(),
+        world: String::new(),
+        host: job::host(),
+        pid,
+        clock_id: clock_id(),
+        signature: process_signature(pid).unwrap_or_default(),
+        command: masked_command(command.split_terminator('\0')),
+        launched_as: Some(place),
+        start_ns,
+        start_unix_ns,
+        facts: facts.map(|(name, value)| (name.to_owned(), value)).collect(),
+    }
 }
 
 fn describe(settings: &Settings, role: (&'static str, String)) -> Process {

@@ -54,7 +54,7 @@ fn is_under_open_mpi() -> bool {
 }
 
 /// The user's own, for a launcher that is not known here.
-pub(crate) fn chosen_id() -> Option<String> {
+pub fn chosen_id() -> Option<String> {
     let typed = settings::variable("PERFMPI_JOB")?.to_string_lossy().trim().to_owned();
     let name = file_name(&typed);
     // Two ids must not become one by losing the characters that a file name cannot have.

@@ -8,7 +8,7 @@ use perfmpi_runtime::environment::{number, text};
 pub(crate) const LAUNCH_VARIABLE: &str = "OMPI_PERFMPI_LAUNCH";
 
 /// Slurm numbers the batch script and the interactive shell from here up.
-const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
+pub(crate) const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Kind {

@@ -8,6 +8,7 @@ pub mod job;
 pub mod job_id;
 pub mod launchers;
 pub mod node_claim;
+pub mod running;
 pub mod settings;
 pub mod startup;
 pub mod task;

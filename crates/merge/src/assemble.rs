@@ -36,24 +36,26 @@ pub fn job(surveys: Vec<Survey>, detail: DetailChoice, draft: &Draft, workers: &
     detail_choice::check(detail, &processes, zero_ns)?;
     let detail_left_out = detail_choice::apply(detail, &mut processes, zero_ns);
     alignment.finish(&mut processes, workers)?;
+    let mut unreadable_modules = Vec::new();
     if workers.is_first() {
-        job_ids.write(draft)?;
+        unreadable_modules = job_ids.write(draft)?;
         draft.write(0, gpus.rows())?;
         notebook::write_cells(&processes, draft)?;
     }
     // What a process that was set apart does on a GPU is its rank's doing.
     let ranks = processes.iter().filter(|process| process.world.id == 0 || !is_of_task(&process.identity));
     let by_pid = ranks.map(|process| ((process.host, process.identity.pid), process.id)).collect();
-    Ok(Job { processes, members_in_world: job_ids.members_in_world, gpus, by_pid, detail_left_out })
+    Ok(Job { processes, members_in_world: job_ids.members_in_world, gpus, by_pid, detail_left_out, unreadable_modules })
 }
 
 fn process(mut survey: Survey, world: World, clock: Arc<Clock>, job_ids: &mut JobIds, gpus: &mut GpuTable) -> Process {
     survey.definitions.python.rename_files(&survey.cells.file_names());
     let host = Name::new(&survey.identity.host);
     let mut watchers = Vec::new();
-    for (watcher, is_own) in &survey.watchers {
+    for (watcher, is_own) in std::mem::take(&mut survey.watchers) {
         let gpus = gpus.adopt(host, &watcher.definitions.gpus, watcher.last_ns);
-        watchers.push(Watcher { file: watcher.file.clone(), gpus, is_own: *is_own });
+        let ids = is_own.then(|| job_ids.adopt(watcher.definitions, watcher.identity.pid, world));
+        watchers.push(Watcher { file: watcher.file, gpus, is_own, ids });
     }
     Process {
         watchers,
@@ -61,7 +63,7 @@ fn process(mut survey: Survey, world: World, clock: Arc<Clock>, job_ids: &mut Jo
         id: world.first + survey.place().0,
         world,
         host,
-        ids: job_ids.adopt(survey.definitions, world),
+        ids: job_ids.adopt(survey.definitions, survey.identity.pid, world),
         joined_local_ns: survey.world.map(|world| world.init.end_ns),
         last_local_ns: survey.last_ns,
         clock,

@@ -21,6 +21,8 @@ pub struct Watcher {
     pub gpus: GpuView,
     /// Whether it says what its process uses, in place of that one's own file.
     pub is_own: bool,
+    /// Of its stacks, if they are the process's.
+    pub ids: Option<Ids>,
 }
 
 pub struct Process {
@@ -69,6 +71,8 @@ pub struct Job {
     pub by_pid: FxHashMap<(Name, u32), u32>,
     /// A warning, if only some of the single calls are merged.
     pub detail_left_out: Option<String>,
+    /// The program's own, which are gone or have been rebuilt.
+    pub unreadable_modules: Vec<Name>,
 }
 
 impl Job {

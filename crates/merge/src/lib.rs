@@ -26,6 +26,7 @@ pub mod matching;
 mod notebook;
 mod pipeline;
 mod survey;
+mod symbols;
 mod table_set;
 mod tasks;
 mod workers;

@@ -20,7 +20,7 @@ use perfmpi_report::explore::Explorer;
 
 pub use self::document::Document;
 pub use self::escape::printable;
-pub use self::sections::job;
+pub use self::sections::{hotspots, job};
 pub use self::text::PlainText;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod explore;
 mod gpu_summary;
+pub mod hotspot_summary;
 pub mod live_status;
 mod offload_summary;
 mod report;
@@ -12,6 +13,7 @@ pub mod timeline;
 use anyhow::Result;
 use perfmpi_analysis::breakdown::{Breakdown, annotations, calls, pairs, worlds};
 use perfmpi_analysis::final_state::FinalState;
+use perfmpi_analysis::hotspots::Hotspots;
 use perfmpi_analysis::places::Places;
 use perfmpi_analysis::run_model::RunModel;
 use perfmpi_analysis::scope::Scope;
@@ -30,7 +32,8 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
     let activity = &breakdown.activity;
 
     let final_state = FinalState::read(&scope, &places, model.steady.span.0)?;
-    let verdict = perfmpi_diagnosis::diagnose(&scope, &model, activity, &places, final_state.as_ref())?;
+    let hotspots = Hotspots::read(&scope, &model, activity, &places)?;
+    let verdict = perfmpi_diagnosis::diagnose(&scope, &model, activity, &places, &hotspots, final_state.as_ref())?;
 
     let gpu_efficiency = offload::read(&scope, selection, activity, &mut breakdown.nodes.gpus)?;
     let mut saturation = saturation::read(&scope, &model.history, &breakdown.nodes.gpus)?;
@@ -43,6 +46,8 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
 
     let mut summary: Vec<String> =
         summary::sentences(&scope, &ranks, &time, &waiting, &breakdown.nodes.hosts).collect();
+    summary.extend(hotspot_summary::unevenness(&hotspots.of_ranks, &waiting, &verdict.findings));
+    summary.extend(hotspot_summary::sentence(&hotspots.profile, &hotspots.of_ranks));
     summary.extend(saturation.iter().flat_map(gpu_summary::main_points));
     summary.extend(gpu_efficiency.as_ref().and_then(offload_summary::main_point));
     let mut warnings = dataset.manifest.state_and_warnings(scope.world.id).1.to_vec();
@@ -55,6 +60,10 @@ pub fn analyse(dataset: &Dataset, selection: &Selection) -> Result<Report> {
         warnings,
         all_clear: verdict.all_clear,
         findings: verdict.findings,
+        profile: hotspots.profile,
+        hotspots: hotspots.of_ranks,
+        helper_hotspots: hotspots.of_helpers,
+        advice: verdict.advice,
         efficiency: efficiency::of(
             &scope,
             &time.compute,

@@ -2,11 +2,12 @@
 //!
 //! Times are in seconds and shares run from 0 to 1. What was not measured is `None`.
 
+use perfmpi_analysis::hotspots::{HelperHotspot, Hotspot, Profile};
 use perfmpi_analysis::notebook::CellReport;
 use perfmpi_analysis::offload::GpuEfficiency;
 use perfmpi_analysis::saturation::Saturation;
 use perfmpi_analysis::totals::*;
-use perfmpi_diagnosis::Finding;
+use perfmpi_diagnosis::{Advice, Finding};
 use serde::Serialize;
 
 use crate::timeline::Timeline;
@@ -22,6 +23,12 @@ pub struct Report {
     pub all_clear: Option<String>,
     /// Worst first.
     pub findings: Vec<Finding>,
+    pub profile: Profile,
+    /// Worst first: by their share of the rank on which that is largest.
+    pub hotspots: Vec<Hotspot>,
+    /// Busiest first.
+    pub helper_hotspots: Vec<HelperHotspot>,
+    pub advice: Vec<Advice>,
     pub efficiency: Efficiency,
     /// In order of time. Together they cover the report's.
     pub phases: Vec<Phase>,

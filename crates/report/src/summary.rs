@@ -41,7 +41,9 @@ pub fn sentences(
         (scope.world.id > 0).then(|| format!("This is world {} of the job, whose ranks are its own.", scope.world.id)),
         last_calls(ranks),
         Some(match (scope.uses_mpi, scope.is_imported) {
+            (true, _) if scope.is_attached => sampled_split(time, ranks),
             (true, _) => split,
+            (false, _) if scope.is_attached => without_mpi("It was sampled from outside.", ranks),
             (false, true) => "The trace has no MPI calls.".into(),
             (false, false) if scope.is_notebook => without_mpi("This is a notebook's kernel.", ranks),
             (false, false) => without_mpi("The command uses no MPI.", ranks),
@@ -52,6 +54,22 @@ pub fn sentences(
         crowding(ranks, hosts),
     ];
     sentences.into_iter().flatten()
+}
+
+/// From outside, a wait looks like a transfer, and a deadlock like very many calls.
+fn sampled_split(time: &TimeSplit, ranks: &[RankTotals]) -> String {
+    let is_always_in_mpi = |rank: &RankTotals| rank.compute_s < MIN_WAIT / 2.0 * rank.wall_s;
+    if ranks.iter().all(is_always_in_mpi) {
+        let mut by_function: BTreeMap<_, Vec<u32>> = BTreeMap::new();
+        for rank in ranks {
+            let longest = rank.calls.iter().max_by(|a, b| a.1.time_s.total_cmp(&b.1.time_s));
+            longest.into_iter().for_each(|(function, _)| by_function.entry(function).or_default().push(rank.rank));
+        }
+        let parts: Vec<String> =
+            by_function.iter().map(|(function, ranks)| format!("{} in {function}", name_ranks(ranks))).collect();
+        return format!("The job may hang, since the ranks were in MPI all the time: {}.", parts.join("; "));
+    }
+    format!("{} of the main threads' time is spent in MPI, as far as their stacks show.", percent(time.mpi.share))
 }
 
 fn without_mpi(what: &str, ranks: &[RankTotals]) -> String {

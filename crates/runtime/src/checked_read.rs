@@ -1,33 +1,55 @@
-//! Reads this process's memory through the kernel, so that a stale or wild address is an error and never a crash.
+//! Reads a process's memory through the kernel, so that a stale or wild address is an error and never a crash.
 
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
+
+use crate::procfs;
+
+const BLOCK_BYTES: usize = 256;
 
 /// A way to read, for one thread and a few moments.
 pub enum Memory {
-    SystemCall,
-    /// `/proc/self/mem`.
+    SystemCall {
+        pid: u32,
+    },
+    /// `/proc/<pid>/mem`.
     File(File),
 }
 
+/// A seccomp filter may kill the process for an unusual system call, and cannot be asked whether it would.
+/// Ask each time, since a program can add a filter when it likes.
+pub fn has_seccomp_filter() -> bool {
+    // SAFETY: this request takes no further arguments.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP, 0, 0, 0, 0) != 0 }
+}
+
 impl Memory {
-    /// A seccomp filter may kill the process for `process_vm_readv`, and cannot be asked whether it would. So a thread
-    /// that has any filter reads the file. That is checked each time, since a program can add a filter when it likes.
+    /// Of this process.
     pub fn open() -> Option<Self> {
-        // SAFETY: this request takes no further arguments.
-        let has_filter = unsafe { libc::prctl(libc::PR_GET_SECCOMP, 0, 0, 0, 0) } != 0;
-        if has_filter { Self::open_file() } else { Some(Self::SystemCall) }
+        Self::of(std::process::id()).ok()
     }
 
-    fn open_file() -> Option<Self> {
-        File::open("/proc/self/mem").ok().map(Self::File)
+    pub fn of(pid: u32) -> io::Result<Self> {
+        if has_seccomp_filter() { Self::file_of(pid) } else { Ok(Self::SystemCall { pid }) }
+    }
+
+    /// Unlike the system call, this fails at once where reading is not allowed.
+    pub fn file_of(pid: u32) -> io::Result<Self> {
+        File::open(procfs::folder_of(pid) + "/mem").map(Self::File)
     }
 
     pub fn read_into(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
         match self {
-            Self::SystemCall => read_by_system_call(address, buffer),
+            Self::SystemCall { pid } => read_by_system_call(*pid, address, buffer),
             Self::File(file) => file.read_exact_at(buffer, address).ok(),
         }
+    }
+
+    /// The caller bounds `length`.
+    pub fn bytes(&self, address: u64, length: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.read_into(address, &mut bytes).map(|()| bytes)
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {
@@ -35,21 +57,21 @@ impl Memory {
     }
 
     pub fn block(&self, address: u64, length: usize) -> Option<Block> {
-        let mut block = Block([0; 144]);
+        let mut block = Block([0; BLOCK_BYTES]);
         self.read_into(address, &mut block.0[..length]).map(|()| block)
     }
 }
 
-fn read_by_system_call(address: u64, buffer: &mut [u8]) -> Option<()> {
+fn read_by_system_call(pid: u32, address: u64, buffer: &mut [u8]) -> Option<()> {
     let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
     // SAFETY: only `buffer` is written to, and the kernel checks the other address.
-    let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    let read = unsafe { libc::process_vm_readv(pid as libc::pid_t, &local, 1, &remote, 1, 0) };
     (read == buffer.len() as isize).then_some(())
 }
 
 /// A copy of the start of a C structure.
-pub struct Block([u8; 144]);
+pub struct Block([u8; BLOCK_BYTES]);
 
 impl Block {
     fn bytes<const N: usize>(&self, at: usize) -> [u8; N] {
@@ -58,6 +80,10 @@ impl Block {
 
     pub fn byte(&self, at: usize) -> u8 {
         self.0[at]
+    }
+
+    pub fn short(&self, at: usize) -> u16 {
+        u16::from_ne_bytes(self.bytes(at))
     }
 
     pub fn int(&self, at: usize) -> i32 {
@@ -76,7 +102,7 @@ mod tests {
     #[test]
     fn a_wild_address_is_an_error() {
         let value = 0x1234_5678_9abc_u64;
-        for memory in [Memory::open().unwrap(), Memory::open_file().unwrap()] {
+        for memory in [Memory::open().unwrap(), Memory::file_of(std::process::id()).unwrap()] {
             assert_eq!(memory.word(&raw const value as u64), Some(value));
             assert_eq!([0, 8, u64::MAX - 3, 1 << 60].map(|address| memory.word(address)), [None; 4]);
         }

@@ -16,6 +16,11 @@ pub fn read(path: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// In a pid namespace without a `/proc` of its own, this process is there under another number.
+pub fn folder_of(pid: u32) -> String {
+    if pid == std::process::id() { "/proc/self".into() } else { format!("/proc/{pid}") }
+}
+
 /// As the process was started with it.
 pub fn variable_of(pid: u32, name: &str) -> Option<String> {
     let variables = read(format!("/proc/{pid}/environ"))?;

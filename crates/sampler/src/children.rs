@@ -82,6 +82,10 @@ impl Children {
         (used_cpu || !self.live.is_empty()).then_some(change)
     }
 
+    pub fn pids(&self) -> impl Iterator<Item = u32> {
+        self.live.keys().copied()
+    }
+
     pub fn departed(&self) -> Usage {
         self.departed
     }

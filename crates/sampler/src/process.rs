@@ -66,6 +66,11 @@ impl ProcessSampler {
         self.lacks_core
     }
 
+    /// The descendants that were alive at the last sample.
+    pub fn children(&self) -> impl Iterator<Item = u32> {
+        self.children.pids()
+    }
+
     /// Whether only our own threads were left at the last sample.
     pub fn is_abandoned(&self) -> bool {
         self.is_abandoned

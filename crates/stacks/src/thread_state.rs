@@ -3,6 +3,8 @@
 use perfmpi_format::stacks::ThreadState;
 use perfmpi_runtime::procfs;
 
+use crate::native::unwind::Registers;
+
 /// Their first argument may be a file, but also a pipe, a socket or a device.
 const ON_DESCRIPTORS: &[libc::c_long] = &[
     libc::SYS_read,
@@ -109,21 +111,73 @@ const ON_THIS_PROCESSOR: &[libc::c_long] = &[
 #[cfg(target_arch = "aarch64")]
 const ON_THIS_PROCESSOR: &[libc::c_long] = &[38, 84];
 
-pub fn state_of(thread: u32) -> Option<ThreadState> {
-    let text = procfs::read(format!("/proc/self/task/{thread}/syscall"))?;
-    let mut words = text.split_ascii_whitespace();
-    let Ok(call) = words.next()?.parse::<libc::c_long>() else { return Some(ThreadState::Runnable) };
-    Some(match call {
-        ..0 => ThreadState::PageFault,
-        _ if [ON_DATA, ON_METADATA, ON_THIS_PROCESSOR].iter().any(|calls| calls.contains(&call)) => ThreadState::File,
-        _ if ON_DESCRIPTORS.contains(&call) && is_file(words.next()?) => ThreadState::File,
-        _ => ThreadState::Asleep,
-    })
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Thread {
+    pub pid: u32,
+    /// The kernel's.
+    pub id: u32,
 }
 
-/// By its name alone, since asking a stalled file system about it would stall the recorder too.
-fn is_file(descriptor: &str) -> bool {
-    let number = u32::from_str_radix(descriptor.trim_start_matches("0x"), 16).ok();
-    let path = number.and_then(|number| std::fs::read_link(format!("/proc/self/fd/{number}")).ok());
-    path.is_some_and(|path| path.is_absolute() && !path.starts_with("/dev"))
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub state: ThreadState,
+    /// Whether it sleeps until something happens, and not just for a set time.
+    pub(crate) awaits_event: bool,
+    /// Of a thread that is blocked.
+    pub(crate) registers: Option<Registers>,
+}
+
+impl Thread {
+    pub fn main_of(pid: u32) -> Self {
+        Self { pid, id: pid }
+    }
+
+    pub(crate) fn read_file(self, name: &str) -> Option<String> {
+        procfs::read(format!("{}/task/{}/{name}", procfs::folder_of(self.pid), self.id))
+    }
+
+    pub fn status(self) -> Option<Status> {
+        let text = self.read_file("syscall")?;
+        let words: Vec<&str> = text.split_ascii_whitespace().collect();
+        let Ok(call) = words.first()?.parse::<libc::c_long>() else {
+            return Some(Status { state: ThreadState::Runnable, awaits_event: false, registers: None });
+        };
+        let state = match call {
+            ..0 if self.is_stopped() => ThreadState::Asleep,
+            ..0 => ThreadState::PageFault,
+            _ if [ON_DATA, ON_METADATA, ON_THIS_PROCESSOR].iter().any(|calls| calls.contains(&call)) => {
+                ThreadState::File
+            }
+            _ if ON_DESCRIPTORS.contains(&call) && self.is_file(words.get(1)?) => ThreadState::File,
+            _ => ThreadState::Asleep,
+        };
+        let [stack_pointer, program_counter] = words.last_chunk()?.map(hexadecimal);
+        // One that has ended, and has not been waited for, has neither.
+        let stack_pointer = stack_pointer.filter(|&pointer| pointer != 0)?;
+        let registers = Registers { program_counter: program_counter?, stack_pointer, frame_pointer: None, link: None };
+        let awaits_event = state == ThreadState::Asleep && call >= 0 && !is_timed_sleep(call, words.get(1)?);
+        Some(Status { state, awaits_event, registers: Some(registers) })
+    }
+
+    fn is_stopped(self) -> bool {
+        self.read_file("status")
+            .is_some_and(|status| procfs::text(&status, "State").is_some_and(|state| state.starts_with(['T', 't'])))
+    }
+
+    /// By its name alone, since asking a stalled file system about it would stall the recorder too.
+    fn is_file(self, descriptor: &str) -> bool {
+        let link = |number| std::fs::read_link(format!("{}/fd/{number}", procfs::folder_of(self.pid))).ok();
+        hexadecimal(descriptor).and_then(link).is_some_and(|path| path.is_absolute() && !path.starts_with("/dev"))
+    }
+}
+
+/// Before 3.11, Python sleeps by a `select` on no descriptors.
+fn is_timed_sleep(call: libc::c_long, first_argument: &str) -> bool {
+    const SELECT: libc::c_long = if cfg!(target_arch = "x86_64") { 23 } else { libc::SYS_pselect6 };
+    let selects_nothing = [SELECT, libc::SYS_pselect6].contains(&call) && hexadecimal(first_argument) == Some(0);
+    selects_nothing || [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].contains(&call)
+}
+
+fn hexadecimal(word: &str) -> Option<u64> {
+    u64::from_str_radix(word.trim_start_matches("0x"), 16).ok()
 }

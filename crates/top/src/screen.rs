@@ -45,8 +45,16 @@ pub struct Screen {
 #[derive(Default)]
 struct View {
     sort_order: usize,
-    shows_all_findings: bool,
+    page: Page,
     scroll: Scroll,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Page {
+    #[default]
+    Overview,
+    Findings,
+    Hotspots,
 }
 
 #[derive(Default)]
@@ -82,10 +90,8 @@ impl Screen {
                 view.sort_order = (view.sort_order + 1) % SORT_ORDERS.len();
                 view.scroll.first_row = 0;
             }
-            KeyCode::Char('f' | 'F') => {
-                view.shows_all_findings = !view.shows_all_findings;
-                view.scroll.first_row = 0;
-            }
+            KeyCode::Char('f' | 'F') => view.toggle(Page::Findings),
+            KeyCode::Char('h' | 'H') => view.toggle(Page::Hotspots),
             _ => view.scroll.press(key),
         }
     }
@@ -100,10 +106,10 @@ impl Screen {
         let header = header_lines(snapshot, self.error.as_deref());
         let [top, rest] = Layout::vertical([Constraint::Length(header.len() as u16), Constraint::Fill(1)]).areas(body);
         frame.render_widget(Paragraph::new(header), top);
-        if self.view.shows_all_findings {
-            self.view.draw_all_findings(frame, rest, snapshot);
-        } else {
-            self.view.draw_overview(frame, rest, body.height, snapshot);
+        match self.view.page {
+            Page::Overview => self.view.draw_overview(frame, rest, body.height, snapshot),
+            Page::Findings => self.view.draw_all_findings(frame, rest, snapshot),
+            Page::Hotspots => self.view.draw_hotspots(frame, rest, snapshot),
         }
         frame.render_widget(Line::from(self.view.key_help()).dim(), footer);
     }
@@ -135,19 +141,31 @@ impl Scroll {
 }
 
 impl View {
+    fn toggle(&mut self, page: Page) {
+        self.page = if self.page == page { Page::Overview } else { page };
+        self.scroll.first_row = 0;
+    }
+
     fn key_help(&self) -> String {
-        let others = if self.shows_all_findings {
-            "f back to the ranks".into()
-        } else {
-            format!("s sort ({})   f findings in full", SORT_ORDERS[self.sort_order].0)
+        let others = match self.page {
+            Page::Overview => format!("s sort ({})  f findings in full  h hotspots", SORT_ORDERS[self.sort_order].0),
+            Page::Findings => "f back to the ranks".into(),
+            Page::Hotspots => "h back to the ranks".into(),
         };
-        format!("q quit   ↑↓ scroll ({})   {others}", self.scroll.position())
+        format!("q quit  ↑↓ scroll ({})  {others}", self.scroll.position())
     }
 
     fn draw_all_findings(&mut self, frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
         let mut lines = self.finding_lines(snapshot, area.width.into());
         self.scroll.fit(lines.len(), area.height.saturating_sub(1));
         draw_findings(frame, area, snapshot, lines.split_off(self.scroll.first_row));
+    }
+
+    fn draw_hotspots(&mut self, frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
+        let text = text::hotspots(snapshot, area.width.into());
+        self.scroll.fit(text.lines().count(), area.height);
+        let lines: Vec<Line> = text.lines().skip(self.scroll.first_row).map(Line::from).collect();
+        frame.render_widget(Paragraph::new(lines), area);
     }
 
     fn draw_overview(&mut self, frame: &mut Frame, area: Rect, screen_height: u16, snapshot: &Snapshot) {
@@ -171,14 +189,14 @@ impl View {
         for (index, entry) in snapshot.findings.iter().enumerate() {
             lines.extend(wrapped("", &text::headline(entry), headline_style(entry), width));
             let max_details = match index {
-                _ if self.shows_all_findings => usize::MAX,
+                _ if self.page == Page::Findings => usize::MAX,
                 0 => 2,
                 _ => 1,
             };
             for (label, detail) in text::details(entry).into_iter().take(max_details) {
                 lines.extend(wrapped(label, &detail, Style::new(), width));
             }
-            if self.shows_all_findings {
+            if self.page == Page::Findings {
                 for sentence in &entry.finding.evidence {
                     lines.extend(wrapped("       - ", &printable(sentence), Style::new(), width));
                 }
@@ -226,6 +244,7 @@ fn header_lines(snapshot: &Snapshot, error: Option<&str>) -> Vec<Line<'static>> 
         text::job(snapshot).into(),
         text::steps(snapshot).bold().into(),
     ];
+    lines.extend(text::hottest(snapshot).map(Line::from));
     lines.extend(text::gpus(snapshot).map(Line::from));
     lines.extend(error.map(|why| Line::from(format!("Not updated: {why}")).yellow()));
     lines

@@ -4,6 +4,7 @@ use perfmpi_dataset::JobState;
 use perfmpi_diagnosis::{Severity, rules};
 use perfmpi_render::table::{Column, Table};
 use perfmpi_render::{Document, PlainText, printable};
+use perfmpi_report::hotspot_summary;
 use perfmpi_report::live_status::{LiveStatus, RankStatus};
 use perfmpi_units::NumberFormat::{Bytes, Integer, Percent};
 use perfmpi_units::{amount, percent, plural, seconds};
@@ -70,6 +71,17 @@ fn trend(step_s: f64, earlier_s: f64) -> String {
     } else {
         "steady".into()
     }
+}
+
+pub fn hottest(Snapshot { report, .. }: &Snapshot) -> Option<String> {
+    hotspot_summary::sentence(&report.profile, &report.hotspots).map(|sentence| printable(&sentence))
+}
+
+/// The same section as in the report.
+pub fn hotspots(Snapshot { report, .. }: &Snapshot, width: usize) -> String {
+    let mut document = PlainText::new(width);
+    perfmpi_render::hotspots::print(&mut document, report);
+    document.finish()
 }
 
 pub fn no_findings(Snapshot { report, .. }: &Snapshot) -> String {
@@ -152,6 +164,7 @@ pub fn plain(snapshot: &Snapshot) -> String {
             document.paragraph(label, &text);
         }
     }
+    perfmpi_render::hotspots::print(&mut document, &snapshot.report);
     let ranks = &snapshot.status.ranks;
     document.heading(&ranks_title(&snapshot.status));
     document.table(ranks_table(snapshot, ranks.iter().take(MAX_PLAIN_RANKS)));

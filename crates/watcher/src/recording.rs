@@ -41,6 +41,8 @@ pub struct TaskRecording {
     pub schedule: Schedule,
     pub output: Output,
     written: Receiver<()>,
+    /// Both wait for the next flush.
+    pub definitions: Vec<Record>,
     pub records: Vec<Record>,
     flushed_ns: u64,
     /// When the wall clock was last noted.
@@ -70,7 +72,18 @@ impl TaskRecording {
         node_leader.try_to_lead(&output)?;
         let records = Vec::new();
         let flushed_ns = task.start_ns;
-        Ok(Self { process, tree, node_leader, schedule, output, written, records, flushed_ns, clock_ns: 0 })
+        Ok(Self {
+            process,
+            tree,
+            node_leader,
+            schedule,
+            output,
+            written,
+            definitions: Vec::new(),
+            records,
+            flushed_ns,
+            clock_ns: 0,
+        })
     }
 
     pub fn define(&mut self, record: Record) -> io::Result<()> {
@@ -116,7 +129,9 @@ impl TaskRecording {
             self.clock_ns = now;
         }
         let span = Span::between(std::mem::replace(&mut self.flushed_ns, now), now);
-        let bytes = self.output.add(Kind::Counters, span, &std::mem::take(&mut self.records))?;
+        let defined =
+            self.output.add(Kind::Definitions, Span::between(now, now), &std::mem::take(&mut self.definitions))?;
+        let bytes = defined + self.output.add(Kind::Counters, span, &std::mem::take(&mut self.records))?;
         self.schedule.counter_budget.charge(bytes);
         Ok(())
     }

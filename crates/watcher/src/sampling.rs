@@ -16,6 +16,7 @@ use perfmpi_runtime::status::has_failed;
 
 use crate::advice;
 use crate::recording::{self, TaskRecording};
+use crate::stacks::CommandStacks;
 use crate::tree::TreeSampler;
 
 /// A compiled MPI program starts MPI within this time, and so costs no file.
@@ -25,6 +26,8 @@ const GRACE_NS: u64 = 50_000_000;
 pub enum Event {
     /// The task has launched a job of its own, which is then what the user is after.
     InnerJob,
+    /// Whether one of its processes records, and so samples its own stacks.
+    RecordsItself(bool),
     Stopped {
         with_folder: bool,
     },
@@ -34,6 +37,7 @@ pub enum Event {
 struct Events {
     receiver: Receiver<Event>,
     is_outer: bool,
+    records_itself: bool,
 }
 
 impl Events {
@@ -42,6 +46,7 @@ impl Events {
         loop {
             match self.receiver.recv_timeout(Duration::from_nanos(due_ns.saturating_sub(now_ns()))).ok()? {
                 Event::InnerJob => self.is_outer = true,
+                Event::RecordsItself(does) => self.records_itself = does,
                 end => return Some(end),
             }
         }
@@ -49,7 +54,7 @@ impl Events {
 }
 
 pub fn record(task: &Task, signature: Option<String>, receiver: Receiver<Event>) -> io::Result<()> {
-    let mut events = Events { receiver, is_outer: false };
+    let mut events = Events { receiver, is_outer: false, records_itself: false };
     let settings = Settings::from_environment();
     let start_ns = task.start_ns;
     let (rank, size) = Identity::place();
@@ -66,11 +71,16 @@ pub fn record(task: &Task, signature: Option<String>, receiver: Receiver<Event>)
         recording.define(Record::Note(note))?;
     }
 
+    let mut stacks = settings.stacks.then(CommandStacks::default);
     let mut has_advised = false;
     loop {
         let period_ns = recording.schedule.sample_period_ns(now_ns());
         let slept_ns = now_ns();
         let due_ns = slept_ns + until_next(recording.schedule.counter_period_ns(slept_ns));
+        while let Some(stacks) = stacks.as_mut().filter(|stacks| end.is_none() && stacks.due_ns < due_ns) {
+            end = events.wait_until(stacks.due_ns);
+            stacks.sample(&mut recording, size, end.is_none() && !events.records_itself);
+        }
         end = end.or_else(|| events.wait_until(due_ns));
         recording.tree.suspension.note_wake_up(slept_ns, due_ns, now_ns());
         let age_ns = now_ns() - start_ns;
@@ -85,7 +95,7 @@ pub fn record(task: &Task, signature: Option<String>, receiver: Receiver<Event>)
                 recording.define(Record::Death(death))?;
                 recording.finish(death.how)?;
             }
-            Some(Event::InnerJob) | None => recording.tick(period_ns)?,
+            Some(Event::InnerJob | Event::RecordsItself(_)) | None => recording.tick(period_ns)?,
         }
         // By then it is unlikely to start MPI, whose ranks speak for themselves.
         if (is_last || age_ns >= advice::MIN_DURATION_NS)

@@ -25,9 +25,13 @@ pub struct TreeSampler {
     pub suspension: Suspension,
     /// Of its leading thread, as far as the last sample shows.
     pub lacks_core: bool,
-    /// The watcher was started in its task's cgroup.
-    memory_limit: MemoryLimit,
+    /// Of this process's cgroup, if it was started in its task's.
+    memory_limit: Option<MemoryLimit>,
     root: u32,
+    /// At the last sample.
+    lead: u32,
+    /// It leads for as long as it lives.
+    pub chosen_lead: Option<u32>,
     tree: ProcessTree,
     members: FxHashMap<u32, Member>,
     /// The last totals of those that ended with no member to wait for them.
@@ -45,8 +49,10 @@ impl TreeSampler {
         Self {
             suspension: Suspension::default(),
             lacks_core: false,
-            memory_limit: MemoryLimit::new("/".into()),
+            memory_limit: Some(MemoryLimit::new("/".into())),
             root,
+            lead: root,
+            chosen_lead: None,
             tree: ProcessTree::default(),
             members: [(root, Member { parent: 0, depth: 0, totals })].into_iter().collect(),
             orphans: Usage::default(),
@@ -55,6 +61,28 @@ impl TreeSampler {
             samples: 0,
             affinity: String::new(),
         }
+    }
+
+    /// For processes that have run for a while, and in a cgroup of their own. What they have used so far is left out.
+    pub fn joining(root: u32) -> Self {
+        let mut sampler = Self { memory_limit: None, ..Self::new(root, now_ns()) };
+        sampler.sample(&mut Vec::new());
+        sampler.affinity.clear();
+        sampler
+    }
+
+    pub fn lead(&self) -> u32 {
+        self.chosen_lead.filter(|pid| self.members.contains_key(pid)).unwrap_or(self.lead)
+    }
+
+    pub fn outermost_first(&self) -> Vec<u32> {
+        let mut pids: Vec<u32> = self.pids().collect();
+        pids.sort_by_key(|pid| (self.members[pid].depth, *pid));
+        pids
+    }
+
+    pub fn pids(&self) -> impl Iterator<Item = u32> {
+        self.members.keys().copied()
     }
 
     pub fn sample(&mut self, records: &mut Vec<Record>) {
@@ -72,7 +100,9 @@ impl TreeSampler {
         if !readings.contains_key(&self.root) {
             return;
         }
-        let lead = self.lead(&readings);
+        let chosen = self.chosen_lead.filter(|pid| readings.contains_key(pid));
+        let lead = chosen.unwrap_or_else(|| self.choose_lead(&readings));
+        self.lead = lead;
         let mut sum = self.orphans;
         let of_lead = readings[&lead].since(&self.members[&lead].totals);
         readings.values().for_each(|totals| sum.add(totals));
@@ -102,7 +132,7 @@ impl TreeSampler {
             processes: Some(readings.len() as u64),
             ..change
         };
-        own.add(&self.memory_limit.read_if_grown(held_kib(&own)).unwrap_or_default());
+        own.add(&self.memory_limit.as_mut().and_then(|limit| limit.read_if_grown(held_kib(&own))).unwrap_or_default());
         self.lacks_core = lacks_core(&own, span);
         self.last_ns = span.end_ns;
         records.push(Record::Usage { span, own: Box::new(own), children: None });
@@ -119,7 +149,7 @@ impl TreeSampler {
     }
 
     /// The process whose main thread stands for the task's: the outermost that does any work.
-    fn lead(&self, readings: &FxHashMap<u32, Usage>) -> u32 {
+    fn choose_lead(&self, readings: &FxHashMap<u32, Usage>) -> u32 {
         working(readings.iter()).min_by_key(|&pid| (self.members[&pid].depth, pid)).unwrap_or(self.root)
     }
 

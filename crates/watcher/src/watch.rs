@@ -3,7 +3,7 @@
 //! Its main thread never touches the recording's disk and waits only a bounded time for those that do, so a disk that
 //! does not answer cannot make it hold the job.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -53,11 +53,14 @@ pub fn run() -> io::Result<()> {
         libc::sigfillset(&mut all);
         libc::sigprocmask(libc::SIG_SETMASK, &all, std::ptr::null_mut());
         let watched = WatchedProcess::new(task.pid);
-        if libc::fork() != 0 {
-            return Ok(());
+        let child = libc::fork();
+        if child != 0 {
+            // The task needs the id, to let that process read its stacks.
+            return if child > 0 { io::stdout().write_all(&child.to_ne_bytes()) } else { Ok(()) };
         }
         (watched, UnixListener::from_raw_fd(0))
     };
+    descriptors::replace_with_null(libc::STDOUT_FILENO);
     job::adopt(&task.folder);
     std::env::set_current_dir("/")?;
     listener.set_nonblocking(true)?;
@@ -111,6 +114,7 @@ impl Watcher {
     /// Returns once the task has ended. If it is still waiting to, that is on the stream that is returned.
     fn watch(mut self) -> Option<UnixStream> {
         loop {
+            self.tell_of_recorders();
             let processes: Vec<&WatchedProcess> =
                 self.ranks.iter().map(|rank| &rank.process).chain([&self.task]).collect();
             let has_message = process_exit::wait_for_any(&processes, self.listener.as_raw_fd(), MAX_WAIT);
@@ -130,6 +134,12 @@ impl Watcher {
                 }
                 None => self.record_deaths(None),
             }
+        }
+    }
+
+    fn tell_of_recorders(&self) {
+        if let Some(sampler) = &self.sampler {
+            let _ = sampler.events.send(Event::RecordsItself(!self.ranks.is_empty()));
         }
     }
 

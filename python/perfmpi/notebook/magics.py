@@ -7,6 +7,7 @@ import contextlib
 import importlib.util
 import shlex
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,6 +29,7 @@ HELP = """\
 %perfmpi hardware            the cores, memory and GPUs at hand
 %perfmpi summary [CELLS]     the last cell, or these together
 %perfmpi history [CELLS]     each cell with its code
+%perfmpi hotspots [CELLS]    where the time went, in the last cell or these
 %perfmpi plot [CELLS]        CPU, memory, I/O and GPU over time
 %perfmpi cells [CELLS]       the history as a data frame: frame = %perfmpi cells
 %perfmpi samples [CELLS]     the samples, likewise
@@ -39,7 +41,9 @@ HELP = """\
 CELLS is 5, 2:8, :5 or -3:, with both ends included. Those that take it also take --level LEVEL, --run FOLDER for a
 saved run, and -o FILE, which ends in .csv or .json, or in .svg for a plot."""
 
-VIEWS = {"summary": "summary", "history": "history", "plot": "plot", "cells": "history", "samples": "samples"}
+VIEWS = {name: name for name in ("summary", "history", "hotspots", "plot")} | {"cells": "history", "samples": "samples"}
+# A briefer cell has too few samples.
+MIN_PROFILED_S = 0.5
 SWITCH = {"on": True, "off": False}
 
 
@@ -115,7 +119,7 @@ class PerfmpiMagics(Magics):
             return display(_run.open(folder))
         if command == "hardware":
             return display(notebook.hardware())
-        cells = " ".join(rest) or options.cells or ("-1" if command == "summary" else None)
+        cells = " ".join(rest) or options.cells or ("-1" if command in ("summary", "hotspots") else None)
         level = options.level or self.session.level
         if options.output:
             return notebook.export(VIEWS[command], options.output, cells, level)
@@ -141,12 +145,24 @@ class PerfmpiMagics(Magics):
             except SyntaxError as error:
                 where = f" in line {error.lineno}" if error.lineno else ""
                 raise Error(f"{type(error).__name__}{where}: {error.msg}") from None
+        # This also has the stacks sampled closely from here on.
+        self.session.flush()
+        began = time.monotonic()
         try:
             return tracer.run(statements, last, self.session.shell.user_ns)
         finally:
             self.session.flush()
             cut = ", and then stopped, since that is the limit" if tracer.calls >= tracing.MAX_CALLS else ""
             print(f"perfmpi traced {tracer.calls:,} calls{cut}. `%perfmpi report` shows them on the timeline.")
+            if time.monotonic() - began >= MIN_PROFILED_S:
+                self._show_hotspots_so_far()
+
+    def _show_hotspots_so_far(self) -> None:
+        """The cell's own value or error matters more than a failure here."""
+        try:
+            display(Notebook(self.session.recording()).hotspots("-1"))
+        except Error as error:
+            print(f"perfmpi cannot show where the time went: {error}")
 
     @cell_magic
     def mpirun(self, line: str, cell: str) -> _run.Run:

@@ -58,6 +58,10 @@ class Notebook:
     def history(self, cells: int | str | None = None, level: str | None = None) -> Display:
         return self._shown("history", cells=cells, level=level)
 
+    def hotspots(self, cells: int | str | None = None, level: str | None = None) -> Display:
+        """Where the kernel's time went, from the start of the first of the cells to the end of the last."""
+        return self._shown("hotspots", cells=cells, level=level)
+
     def plot(self, cells: int | str | None = None, level: str | None = None) -> Display:
         return self._shown("plot", cells=cells, level=level)
 

@@ -1,5 +1,7 @@
-//! `perfmpi`: runs a command with the library preloaded, follows a running job, and says what can be recorded on this machine.
+//! `perfmpi`: runs a command with the library preloaded, attaches to a running job or follows it, and says what can be
+//! recorded on this machine.
 
+mod attach;
 mod library;
 mod notebook;
 mod run;
@@ -25,6 +27,8 @@ enum Options {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// Record a job that is already running, from outside, and say where its time goes and which ranks hold it up
+    Attach(attach::Options),
     /// Follow a running job in the terminal: its steps, the ranks that hold it up, and findings as they arise
     Top(top::Options),
     /// Say which MPI, GPUs, clock and counters can be recorded here, and how to get the rest
@@ -49,6 +53,7 @@ enum Options {
 fn main() -> ExitCode {
     match Options::parse() {
         Options::Run { folder, command } => run::run(folder, &command),
+        Options::Attach(options) => output::exit_code("perfmpi", attach::attach(options)),
         Options::Top(options) => top::top(options),
         Options::Doctor { program } => {
             let library = library::for_preloading().map_err(|error| format!("{error:#}"));

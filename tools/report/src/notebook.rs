@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use perfmpi_analysis::Selection;
 use perfmpi_analysis::notebook::{CellChoice, Cells, parse_level};
 use perfmpi_dataset::tables::{Gpu, GpuSample, LevelSample, Process};
 use perfmpi_dataset::{Dataset, Name};
@@ -13,6 +14,7 @@ use perfmpi_export::notebook::{cell_records, sample_records};
 use perfmpi_merge::DetailChoice;
 use perfmpi_render::notebook::{self, MimeBundle};
 use perfmpi_render::output;
+use perfmpi_report::Report;
 
 use crate::arguments::RunArguments;
 
@@ -43,6 +45,7 @@ pub struct Options {
 enum View {
     History,
     Summary,
+    Hotspots,
     Plot,
     Samples,
     Hardware,
@@ -65,7 +68,7 @@ impl View {
     fn forms(self) -> &'static [Form] {
         match self {
             Self::History => &[Form::Text, Form::Html, Form::Json, Form::Csv, Form::Jupyter],
-            Self::Summary => &[Form::Text, Form::Html, Form::Json, Form::Jupyter],
+            Self::Summary | Self::Hotspots => &[Form::Text, Form::Html, Form::Json, Form::Jupyter],
             Self::Plot => &[Form::Svg, Form::Jupyter],
             Self::Samples => &[Form::Csv, Form::Json],
             Self::Hardware => &[Form::Text, Form::Html, Form::Jupyter],
@@ -105,7 +108,11 @@ fn render(options: &Options, form: Form, dataset: &Dataset) -> Result<String> {
         (View::Summary, Form::Json) => serde_json::to_string_pretty(&cells.together(level)?)? + "\n",
         (View::History, _) => in_form(notebook::history(&cells.reports()?, level), form)?,
         (View::Hardware, _) => in_form(hardware(dataset, &cells.limits()?)?, form)?,
-        (View::Summary | View::Plot, _) if cells.all.is_empty() => bail!("no cell has been recorded yet"),
+        (View::Summary | View::Plot | View::Hotspots, _) if cells.all.is_empty() => {
+            bail!("no cell has been recorded yet")
+        }
+        (View::Hotspots, Form::Json) => serde_json::to_string_pretty(&report_on(dataset, &cells)?.hotspots)? + "\n",
+        (View::Hotspots, _) => in_form(notebook::hotspots(&report_on(dataset, &cells)?), form)?,
         (View::Plot, _) => in_form(notebook::plot(&cells.plot(level)?), form)?,
         (View::Summary, _) => {
             let numbers: Vec<u32> = cells.all.iter().map(|cell| cell.cell).collect();
@@ -113,6 +120,13 @@ fn render(options: &Options, form: Form, dataset: &Dataset) -> Result<String> {
             in_form(notebook::summary(&numbers, outcome, level, &cells.together(level)?), form)?
         }
     })
+}
+
+/// From the start of the first to the end of the last.
+fn report_on(dataset: &Dataset, cells: &Cells) -> Result<Report> {
+    let from_ns = cells.all.first().map(|cell| cell.start_ns);
+    let to_ns = cells.all.last().map(|cell| cell.end_ns);
+    perfmpi_report::analyse(dataset, &Selection { from_ns, to_ns, ..Selection::default() })
 }
 
 fn in_form(shown: MimeBundle, form: Form) -> Result<String> {

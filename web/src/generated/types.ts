@@ -46,7 +46,7 @@ export type Header = { title: string, align: Align, meaning: string | null, is_s
 
 export type Idle = { total: number, mpi: number, computing: number, off_cpu: number, unused: number, };
 
-export type JobInfo = { id: string, command: Name, mpi: string | null, imported_from: string | null, uses_mpi: boolean, name: string | null, cluster: string | null, scheduler_job: string | null, step: string | null, world: number, ranks: number, ranks_missing: Array<number>, state: JobState, start_unix_s: number | null, last_data_unix_s: number | null, data_age_s: number | null, duration_s: number, from_s: number, to_s: number, narrowed: boolean, traced_fraction: number, clock_error_s: number | null, };
+export type JobInfo = { id: string, command: Name, mpi: string | null, imported_from: string | null, uses_mpi: boolean, attached: boolean, name: string | null, cluster: string | null, scheduler_job: string | null, step: string | null, world: number, ranks: number, ranks_missing: Array<number>, state: JobState, start_unix_s: number | null, last_data_unix_s: number | null, data_age_s: number | null, duration_s: number, from_s: number, to_s: number, narrowed: boolean, traced_fraction: number, clock_error_s: number | null, };
 
 export type JobState = "finished" | "running" | "killed" | "unknown";
 
@@ -72,7 +72,7 @@ export type PageGpus = { saturation: Saturation, time_split: Array<[Segment, str
 
 export type PageRank = { rank: number, host: Name, wall_s: number, compute_s: number, mpi_s: number, wait_s: number, transfer_s: number, blamed_s: number, cpu_s: number | null, run_delay_s: number | null, max_rss_bytes: number | null, };
 
-export type PageReport = { job: JobInfo, host_count: number, summary: Array<string>, steps_sentence: string | null, warnings: Array<string>, all_clear: string | null, findings: Array<Finding>, evidence_plots: Array<EvidencePlots>, suspects: Array<number>, may_have_events: boolean, phases: Array<Phase>, steps: Steps, efficiency: Efficiency, waiting: Waiting, ranks: Array<PageRank>, calls: Array<FunctionTotal>, sites: Array<SiteTotal>, message_sizes: Array<SizeClass>, pairs: Array<Pair>, sections_before_gpus: Array<Section>, gpus: PageGpus | null, sections_after_gpus: Array<Section>, };
+export type PageReport = { job: JobInfo, host_count: number, summary: Array<string>, steps_sentence: string | null, warnings: Array<string>, all_clear: string | null, findings: Array<Finding>, evidence_plots: Array<EvidencePlots>, suspects: Array<number>, may_have_events: boolean, hotspots: Section | null, phases: Array<Phase>, steps: Steps, efficiency: Efficiency, waiting: Waiting, ranks: Array<PageRank>, calls: Array<FunctionTotal>, sites: Array<SiteTotal>, message_sizes: Array<SizeClass>, pairs: Array<Pair>, sections_before_gpus: Array<Section>, gpus: PageGpus | null, sections_after_gpus: Array<Section>, };
 
 export type Pair = { src: number, dst: number, messages: number, bytes: number, messages_received: number | null, bytes_received: number | null, };
 

@@ -1,4 +1,4 @@
-// Flame graphs of the sampled Python stacks: one, or two to compare.
+// Flame graphs of the sampled stacks: one, or two to compare.
 
 import type { Store } from "../data/store";
 import { binWeights } from "../data/tile";
@@ -160,9 +160,9 @@ function largestGain(root: Node): string {
 }
 
 export function flameSection(store: Store): HTMLElement {
-  const title = "Python stacks";
+  const title = "Stacks";
   if (!store.whole.stacks)
-    return section(title, "No Python stacks were sampled. For other languages, see the call sites.");
+    return section(title, "No stacks were sampled. The call sites show where the calls come from.");
   const root = emptyNode({ label: "all", file: null, kind: "library" });
   const compared = sides(store);
   for (const [index, side] of compared.entries()) addSamples(root, index, store.finestOver(side.range), side);

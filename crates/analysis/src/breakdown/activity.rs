@@ -59,11 +59,11 @@ fn length_ns(span: Span, limits: Span) -> f64 {
 impl Coverage {
     pub fn read(scope: &Scope) -> Result<Self> {
         let axis = &scope.axis;
-        let mut traced = vec![scope.dataset.manifest.ranks_missing.is_empty(); axis.bins];
+        let mut traced = vec![scope.dataset.manifest.ranks_missing.is_empty() && !scope.is_attached; axis.bins];
         let mut untraced = |span| axis.spread(span).for_each(|(bin, _)| traced[bin] = false);
         let lives_ns = |bin| scope.members.iter().map(|member| length_ns(member.life, axis.bin(bin))).sum::<f64>();
         let alive_ns: Vec<f64> = axis.all_bins().map(lives_ns).collect();
-        let mut kept_ns = alive_ns.clone();
+        let mut kept_ns = if scope.is_attached { vec![0.0; axis.bins] } else { alive_ns.clone() };
         scope.inside().scan(|gap: &Gap| {
             let (Some(rank), span) = (scope.rank(gap.process), (gap.start_ns, gap.end_ns)) else { return };
             untraced(span);

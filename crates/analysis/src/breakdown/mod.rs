@@ -10,6 +10,7 @@ mod measured_waits;
 pub mod nodes;
 pub mod pairs;
 pub mod sampled;
+mod sampled_waits;
 pub mod sites;
 pub mod usage;
 pub mod worlds;
@@ -63,7 +64,11 @@ impl Breakdown {
         times.add_all(&traced_times);
         times.add_all(&counted.estimated_waits);
         let mut activity = Activity { coverage, counters: counted.counters, times };
-        estimated_waits::attribute_waits(scope, &traffic, &mut activity)?;
+        if scope.is_attached {
+            sampled_waits::attribute_waits(scope, &mut activity)?;
+        } else {
+            estimated_waits::attribute_waits(scope, &traffic, &mut activity)?;
+        }
         Ok(Self { activity, calls: counted.totals, usage, sizes, sites, traffic, nodes })
     }
 }

@@ -24,13 +24,14 @@ use crate::selection::Selection;
 const MAX_PARTS: usize = 100;
 
 /// What each breakdown leaves of the total, in their order, and then the name for the smallest parts.
-pub const REMAINDERS: [&str; 7] = [
+pub const REMAINDERS: [&str; 8] = [
     "(rank not running)",
     "(outside MPI)",
     "(line unknown)",
     "(outside regions)",
     "(GPU idle)",
     "(no single rank)",
+    "(function unknown)",
     "(all others)",
 ];
 
@@ -82,6 +83,7 @@ pub fn compare(sides: &[Side; 2]) -> Result<Measured> {
     let parts = Breakdowns {
         activity: breakdown(0, |it| &it.activity),
         calls: breakdown(1, |it| &it.calls),
+        functions: breakdown(6, |it| &it.functions),
         lines: breakdown(2, |it| &it.lines),
         regions: breakdown(3, |it| &it.regions),
         kernels: breakdown(4, |it| &it.kernels),
@@ -168,7 +170,7 @@ fn split(profiles: [&Profile; 2], parts: [&Parts; 2], remainder: &str, whole_s: 
     all.sort_by(largest_first);
     let smallest = all.split_off(all.len().min(MAX_PARTS));
     let smallest: Vec<&str> = smallest.iter().map(|part| part.name.as_str()).collect();
-    all.push(part_of(REMAINDERS[6], &|side| sum_of(&smallest, side)));
+    all.push(part_of(REMAINDERS[7], &|side| sum_of(&smallest, side)));
     let left = |side: usize| {
         profiles[side].total.iter().zip(sum_of(&names, side)).map(|(total_s, named_s)| total_s - named_s).collect()
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perfmpi_dataset::tables::{self, CallTime, Kernel, KernelTime, StackSample, Transfer};
-use perfmpi_dataset::{ByAddress, Name, Numbering};
+use perfmpi_dataset::{ByAddress, Name, NativeReading, Numbering};
 use perfmpi_format::range_names::{StepRange, without_number};
 use rustc_hash::FxHashMap;
 
@@ -17,7 +17,7 @@ use crate::breakdown::sites::Lines;
 use crate::ids::{Bin, Rank};
 use crate::job::{Member, Role};
 use crate::offload::Devices;
-use crate::places::Places;
+use crate::places::{Leaf, Places};
 use crate::scope::Scope;
 use crate::sweep::Exclusive;
 
@@ -26,6 +26,7 @@ pub type Series = Vec<f64>;
 pub type Parts = BTreeMap<String, Series>;
 
 pub const COMPUTE: &str = "compute";
+pub const IN_MPI: &str = "(in MPI)";
 
 pub struct Profile {
     /// By batch.
@@ -35,6 +36,7 @@ pub struct Profile {
     /// None of these need be complete. What is left of the total gets a name of its own later.
     pub activity: Parts,
     pub calls: Parts,
+    pub functions: Parts,
     pub lines: Parts,
     pub regions: Parts,
     pub kernels: Parts,
@@ -97,7 +99,11 @@ impl Profile {
 
         let transfer = mpi.iter().zip(&wait).map(|(mpi_s, wait_s)| mpi_s - wait_s).collect();
         let (calls, mut lines) = reader.calls_and_their_lines(&breakdown, &places, &mpi)?;
-        reader.lines_outside(&places, &compute)?.into_iter().for_each(|(line, series)| add(&mut lines, line, series));
+        let (lines_outside, mut functions) = reader.lines_outside(&places, &compute)?;
+        lines_outside.into_iter().for_each(|(line, series)| add(&mut lines, line, series));
+        if !functions.is_empty() && scope.uses_mpi {
+            functions.insert(IN_MPI.into(), mpi.clone());
+        }
         let of_mpi = [("waiting", wait), ("transfer", transfer)].into_iter().filter(|_| scope.uses_mpi);
         Ok(Self {
             activity: of_mpi.chain([(COMPUTE, compute)]).map(|(name, series)| (name.into(), series)).collect(),
@@ -108,6 +114,7 @@ impl Profile {
             ranks,
             ranks_by_number,
             calls,
+            functions,
             lines,
         })
     }
@@ -249,14 +256,16 @@ impl Reader<'_> {
         Ok((calls, lines))
     }
 
-    /// Without Python, a sample shows only which call came before it.
-    fn lines_outside(&self, places: &Places, compute: &[f64]) -> Result<Parts> {
+    /// By line and by function. Without a stack, a sample shows only which call came before it.
+    fn lines_outside(&self, places: &Places, compute: &[f64]) -> Result<(Parts, Parts)> {
         let mut sampled = FxHashMap::default();
         self.scope.inside().scan(|sample: &StackSample| {
-            if sample.thread == 0 && sample.function.is_none() && self.scope.selected_rank(sample.process).is_some() {
+            let is_missed = sample.frame.is_none() && sample.native == Some(NativeReading::Missed);
+            let is_outside = sample.thread == 0 && sample.function.is_none() && !is_missed;
+            if is_outside && self.scope.selected_rank(sample.process).is_some() {
                 self.spread(
                     &mut sampled,
-                    (sample.frame, sample.site),
+                    (Leaf::of(sample), sample.site),
                     (sample.at_ns, sample.at_ns),
                     seconds(sample.weight_ns),
                 );
@@ -264,13 +273,18 @@ impl Reader<'_> {
         })?;
         fit(sampled.values_mut(), compute);
         let mut lines = Parts::new();
-        for ((frame, site), series) in sampled {
+        let mut functions = Parts::new();
+        for ((leaf, site), series) in sampled.into_iter().collect::<BTreeMap<_, _>>() {
+            let place = places.own_place(leaf);
+            if let Some(place) = place {
+                add(&mut functions, place.function_name(), series.clone());
+            }
             let after_call = || Some(format!("after {}", places.site(site?)?));
-            if let Some(line) = places.own_line(frame).map(|line| line.to_string()).or_else(after_call) {
+            if let Some(line) = place.map(|line| line.to_string()).or_else(after_call) {
                 add(&mut lines, line, series);
             }
         }
-        Ok(lines)
+        Ok((lines, functions))
     }
 
     fn share_out(&self, exclusive: Exclusive, names: &Numbering<String>, entities: f64) -> Result<Parts> {

@@ -73,6 +73,8 @@ pub struct ScalingTree {
 pub struct Breakdowns {
     pub activity: Option<Vec<Part>>,
     pub calls: Option<Vec<Part>>,
+    /// The program's own. Unlike its lines, they keep their names when a file is edited.
+    pub functions: Option<Vec<Part>>,
     pub lines: Option<Vec<Part>>,
     pub regions: Option<Vec<Part>>,
     pub kernels: Option<Vec<Part>>,

@@ -12,7 +12,7 @@ use perfmpi_dataset::{CallClass, Ending, JobState, Name, ThreadState, ranges, ta
 use self::locks::Locks;
 use crate::ids::Rank;
 use crate::job::{Job, Member};
-use crate::places::{Place, Places};
+use crate::places::{Leaf, Place, Places};
 use crate::scope::Scope;
 
 /// A stack sample this near to a rank's end shows where it was.
@@ -328,7 +328,7 @@ impl<'a> FinalState<'a> {
     /// The line that a rank is on, and whether that is only its last call before it.
     pub fn place(&self, rank: Rank) -> Option<(Place, bool)> {
         let seen = &self.ranks[rank];
-        if let Some(line) = self.places.own_line(seen.sample.and_then(|sample| sample.frame)) {
+        if let Some(line) = self.places.own_place(seen.sample.as_ref().and_then(Leaf::of)) {
             return Some((line, false));
         }
         let site = seen.site()?;

@@ -15,7 +15,7 @@ use self::marker_call::MarkerCall;
 use crate::axis::{Axis, seconds};
 use crate::changes::{self, Changes};
 use crate::history::History;
-use crate::ids::{Bin, Bins};
+use crate::ids::{Bin, Bins, Rank};
 use crate::quantile::weighted_median;
 use crate::scope::Scope;
 use crate::totals::{StepSource, Steps};
@@ -37,16 +37,22 @@ pub struct Progress {
     pub in_whole_steps: bool,
     /// The whole bins from the first step's end to the last one's. What lies outside is start-up and shutdown.
     pub active: Bins,
-    /// Whether the bins count the tasks of a farm. The job then has no `steps`.
-    pub counts_tasks: bool,
+    /// Of a task farm. The bins then count its tasks, and the job has no `steps`.
+    pub manager: Option<Rank>,
 }
 
 impl Progress {
+    pub fn counts_tasks(&self) -> bool {
+        self.manager.is_some()
+    }
+
     pub fn find(scope: &Scope, history: &History) -> Result<Self> {
         let (inner, marker) = Self::innermost(scope, history, None)?;
         let Some(marker) = marker else { return Ok(inner) };
-        if !scope.is_collective(marker.function) && task_farm::is_one(scope, history)? {
-            return Ok(Self { steps: Steps::default(), counts_tasks: true, ..inner });
+        if !scope.is_collective(marker.function)
+            && let Some(manager) = task_farm::manager(scope, history)?
+        {
+            return Ok(Self { steps: Steps::default(), manager: Some(manager), ..inner });
         }
         if suite::is_one(history, marker.function, inner.steps.count.unwrap_or(0) as f64, inner.active) {
             return Ok(Self::unknown(history));
@@ -189,7 +195,7 @@ impl Progress {
             ends: Vec::new(),
             in_whole_steps: true,
             active,
-            counts_tasks: false,
+            manager: None,
         }
     }
 

@@ -13,13 +13,14 @@ use crate::scope::Scope;
 /// A manager is outside MPI for less than this share of what its worker is.
 const MAX_WORK_OF_MANAGER: f64 = 0.2;
 
-pub fn is_one(scope: &Scope, history: &History) -> Result<bool> {
+/// `None` unless the job is a task farm.
+pub fn manager(scope: &Scope, history: &History) -> Result<Option<Rank>> {
     for manager in possible_managers(scope)? {
         if takes_from_anyone(scope, history, manager)? {
-            return Ok(true);
+            return Ok(Some(manager));
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 /// The ranks that are at one end of every message, and both send and receive.

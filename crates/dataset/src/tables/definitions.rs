@@ -20,7 +20,7 @@ table! {
         /// When `MPI_Finalize` was called, or else the last moment recorded.
         end_ns: i64,
         /// `finalize`, `abort`, `exit` (without `MPI_Finalize`), `signal`, `running`, `unknown` (killed, or the file is cut),
-        /// or `trace_end` (an imported trace stops, and does not say why).
+        /// or `trace_end` (an imported trace or `perfmpi attach` stops, and the process may go on).
         ending: Ending,
         /// How far its times may be from those of the first rank's host. Null if there was nothing to go by.
         clock_error_ns: Option<i64>,

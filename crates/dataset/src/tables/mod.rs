@@ -21,7 +21,7 @@ pub use views::*;
 use crate::Row;
 
 /// The first datasets lack these, which then read as empty.
-pub(crate) const ADDED_LATER: [&str; 10] = [
+pub(crate) const ADDED_LATER: [&str; 12] = [
     PythonFrame::TABLE,
     StackSample::TABLE,
     CallSample::TABLE,
@@ -32,6 +32,8 @@ pub(crate) const ADDED_LATER: [&str; 10] = [
     NotebookCell::TABLE,
     LevelSample::TABLE,
     Neighbour::TABLE,
+    NativeFrame::TABLE,
+    HelperSample::TABLE,
 ];
 
 pub trait TableVisitor {
@@ -45,7 +47,7 @@ pub fn visit_all(visitor: &mut impl TableVisitor) -> anyhow::Result<()> {
     visit!(Process Function Communicator Site Gpu);
     visit!(Counter OpenCall Pair Size CollectiveCounter CollectiveDuration SyncPoint Handles Step RegionCounter ValueCounter);
     visit!(ProcessSample NodeSample CoreSample Neighbour GpuSample GpuProcess);
-    visit!(PythonFrame StackSample CallSample);
+    visit!(PythonFrame NativeFrame StackSample HelperSample CallSample);
     visit!(Call Message Collective Wait Region Value Gap);
     visit!(Kernel Transfer RuntimeCall GpuMetric);
     visit!(NotebookCell LevelSample);

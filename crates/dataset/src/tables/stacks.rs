@@ -1,7 +1,7 @@
 //! Where in its code the program is.
 
 use crate::table::table;
-use crate::{Name, ThreadState};
+use crate::{Name, NativeReading, ThreadState};
 
 table! {
     /// Python stacks, as a tree that all processes share. Follow `caller` from a sample's frame to get its stack.
@@ -14,11 +14,37 @@ table! {
         line: u32,
         /// True for the standard library and installed packages.
         is_library: bool,
+        /// Where the function begins, which tells apart those of one name.
+        first_line: Option<u32>,
     }
 }
 
 table! {
-    /// The threads that call MPI, at random moments.
+    /// Native stacks, as a tree that all processes share. A frame has a row for its function, and then one for each function
+    /// that is inlined there.
+    NativeFrame in "native_frames" {
+        frame: u32,
+        /// Lower than `frame`. Null for the outermost, or where the rest of the stack is not known. Under Python, the
+        /// stack ends below the interpreter.
+        caller: Option<u32>,
+        /// 0 for the function, and 1 and up for those inlined into it.
+        inlined: u32,
+        /// The executable or library.
+        module: Name,
+        /// In the module's own addresses.
+        offset: u64,
+        /// This and the next two need the module, unchanged, where the merge runs.
+        function: Option<Name>,
+        /// Needs debug information (`-g`).
+        file: Option<Name>,
+        line: Option<u32>,
+        /// True for the code of the system, a language, MPI or an installed package.
+        is_library: bool,
+    }
+}
+
+table! {
+    /// The threads that call MPI, or else the main thread, at random moments.
     StackSample in "stack_samples" {
         process: u32,
         thread: u32,
@@ -36,6 +62,32 @@ table! {
         state: Option<ThreadState>,
         /// Whether Python's garbage collector was at work, on any thread.
         collecting: Option<bool>,
+        /// Whether the native stack was `read`, or the thread ran `in_kernel` or was `missed`. Null if it was not asked for,
+        /// as in most samples of Python, or if the system gives none.
+        native: Option<NativeReading>,
+        /// The innermost native frame.
+        native_frame: Option<u32>,
+    }
+}
+
+table! {
+    /// A process's threads but the main one, and those of its children, at random moments. Threads that only sleep are mostly left out.
+    HelperSample in "helper_samples" {
+        process: u32,
+        at_ns: i64,
+        /// The time of one thread that the sample stands for.
+        weight_ns: u64,
+        /// False for a thread of the process itself.
+        in_child: bool,
+        /// This and the next three are as in `stack_samples`.
+        frame: Option<u32>,
+        native: Option<NativeReading>,
+        native_frame: Option<u32>,
+        state: Option<ThreadState>,
+        /// Whether the main thread was waiting just then: asleep until something should happen, or in OpenMP.
+        awaited: bool,
+        /// The main thread's innermost Python frame, if it was.
+        awaited_from: Option<u32>,
     }
 }
 

@@ -52,7 +52,8 @@ fn why_not_known(run: &Run) -> Option<&'static str> {
         JobState::Running if run.job.data_age_s >= Some(STALE_S) => {
             "Nothing was found, but this data is old. Merge again to see what the job has done since."
         }
-        _ if run.progress.counts_tasks => {
+        _ if run.job.is_attached => "Steps cannot be seen from outside, so a slowdown would not show.",
+        _ if run.progress.counts_tasks() => {
             "The job hands out tasks and has no steps, so a slowdown of its own work would not show."
         }
         _ if !run.progress.is_known() && run.job.uses_mpi => {

@@ -90,7 +90,7 @@ fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
     let ranks = run.foremost(|rank| if is_late(rank) { outside_s(rank) - median_s } else { 0.0 });
     let peers = run.ranks_where(|rank| outside_s(rank) < late_from_s);
     // A farm's manager is no measure of its only worker.
-    let has_one_worker = run.progress.counts_tasks && run.ranks().len() == 2;
+    let has_one_worker = run.progress.counts_tasks() && run.ranks().len() == 2;
     if ranks.is_empty() || peers.is_empty() || has_one_worker {
         return Vec::new();
     }

@@ -16,12 +16,14 @@ use anyhow::Result;
 use perfmpi_analysis::breakdown::activity::Activity;
 use perfmpi_analysis::changes::Changes;
 use perfmpi_analysis::final_state::FinalState;
+use perfmpi_analysis::hotspots::Hotspots;
 use perfmpi_analysis::ids::Bin;
 use perfmpi_analysis::places::Places;
 use perfmpi_analysis::run_model::RunModel;
 use perfmpi_analysis::scope::Scope;
 use perfmpi_analysis::window::Window;
 
+use crate::advice::{self, Advice};
 use crate::claim::Leak;
 use crate::finding::{Finding, Severity};
 use crate::rule::Rule;
@@ -34,6 +36,7 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// A sentence, if nothing went wrong during the run.
     pub all_clear: Option<String>,
+    pub advice: Vec<Advice>,
 }
 
 pub fn diagnose(
@@ -41,14 +44,16 @@ pub fn diagnose(
     model: &RunModel,
     activity: &Activity,
     places: &Places,
+    hotspots: &Hotspots,
     final_state: Option<&FinalState>,
 ) -> Result<Verdict> {
     let tables = DatasetTables::new(scope.dataset);
     let run = Run::new(scope, model, places, &activity.times, &tables);
     let findings = findings(&run, &model.changes, final_state);
     let all_clear = all_clear::sentence(&run, &model.changes, &findings);
+    let advice = advice::find(&run, hotspots, &findings);
     tables.finish()?;
-    Ok(Verdict { findings, all_clear })
+    Ok(Verdict { findings, all_clear, advice })
 }
 
 pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalState>) -> Vec<Finding> {

@@ -28,7 +28,7 @@ pub fn qualified(all: &Contrast, onset: Option<Bin>, mut entries: Vec<Entry>) ->
     let Some(before) = all.before() else { return entries };
     let is_of_program = |claim: &Claim| claim.cause.may_be_intended || claim.ranks.is_empty();
     let is_of_all = |claim: &Claim| claim.ranks.is_empty() || run.are_all(&claim.ranks);
-    if run.progress.counts_tasks {
+    if run.progress.counts_tasks() {
         let is_of_few_workers = |claim: &Claim| !claim.ranks.is_empty() && claim.ranks.len() + 1 < all.ranks.len();
         entries.retain(|entry| !is_of_program(&entry.claim) || is_of_few_workers(&entry.claim));
         for entry in entries.iter_mut().filter(|entry| is_of_program(&entry.claim)) {

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use perfmpi_analysis::axis::{Span, seconds};
 use perfmpi_analysis::ids::Rank;
-use perfmpi_analysis::places::Place;
+use perfmpi_analysis::places::{Hold, Leaf, Place};
 use perfmpi_analysis::states::State;
 use perfmpi_analysis::window::Window;
-use perfmpi_dataset::ThreadState;
-use perfmpi_dataset::tables::{CallSample, StackSample};
+use perfmpi_dataset::tables::{CallSample, HelperSample, StackSample};
+use perfmpi_dataset::{NativeReading, ThreadState};
 use perfmpi_units::percent;
 
 use crate::claim::Claim;
@@ -41,8 +41,10 @@ pub fn located(contrast: &Contrast, state: Option<State>, claim: Claim) -> Claim
     // Brief waits are over before a sample can see what they are for.
     let in_state = state.and_then(|state| extra_time(contrast, |sample| shows(sample, state)));
     let (place, sentence) = in_state.or_else(|| extra_time(contrast, |_| true)).unzip();
-    let mut claim = claim.at(place);
-    claim.evidence.splice(0..0, sentence);
+    let may_await_helper = matches!(state, Some(State::Asleep | State::WaitingForHelper));
+    let (of_helper, second_sentence) = may_await_helper.then(|| awaited_helper(contrast)).flatten().unzip();
+    let mut claim = claim.at(of_helper.or(place));
+    claim.evidence.splice(0..0, sentence.into_iter().chain(second_sentence));
     claim
 }
 
@@ -58,46 +60,98 @@ pub fn shows(sample: &StackSample, state: State) -> bool {
 }
 
 pub struct SampledTimes {
-    pub by_frame: BTreeMap<u32, Times>,
-    /// By the call that came before.
+    pub by_leaf: BTreeMap<Leaf, Times>,
+    /// Of those without a stack, by the call that came before.
     by_site: BTreeMap<u32, Times>,
 }
 
-/// Of the samples outside MPI that `counts`.
-pub fn sampled_times(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> SampledTimes {
-    let run = contrast.run;
-    let (ranks, window) = match contrast.typical {
+/// What a sample of so many nanoseconds adds to each side of a contrast.
+fn weigh(contrast: &Contrast, process: u32, at_ns: i64, weight_ns: u64) -> Option<Times> {
+    let rank = contrast.run.job.rank(process)?;
+    let typical = match contrast.typical {
         Typical::Past(past) => (&contrast.ranks[..], &past.window),
         Typical::Peers(peers) => (peers, contrast.now),
         Typical::Nothing => (&[][..], contrast.now),
     };
-    let mut by_frame: BTreeMap<u32, Times> = BTreeMap::new();
-    let mut by_site: BTreeMap<u32, Times> = BTreeMap::new();
-    run.scan(|sample: &StackSample| {
+    let times = [(&contrast.ranks[..], contrast.now), typical].map(|(ranks, window)| {
+        let counts = window.holds(at_ns) && is_among(rank, ranks);
+        if counts { seconds(weight_ns) / window.steps / ranks.len() as f64 } else { 0.0 }
+    });
+    Some(times).filter(|&times| times != [0.0; 2])
+}
+
+fn add<K: Ord>(sums: &mut BTreeMap<K, Times>, key: K, times: Times) {
+    let sum = sums.entry(key).or_default();
+    *sum = [sum[0] + times[0], sum[1] + times[1]];
+}
+
+fn all_extra<K>(times: &BTreeMap<K, Times>) -> f64 {
+    times.values().map(extra).sum()
+}
+
+/// Of the samples outside MPI that `counts`.
+pub fn sampled_times(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> SampledTimes {
+    let mut by_leaf = BTreeMap::new();
+    let mut by_site = BTreeMap::new();
+    contrast.run.scan(|sample: &StackSample| {
         let is_outside = sample.thread == 0 && sample.function.is_none() && counts(sample);
-        let Some(rank) = run.job.rank(sample.process).filter(|_| is_outside) else { return };
-        for (side, (ranks, window)) in [(&contrast.ranks[..], contrast.now), (ranks, window)].into_iter().enumerate() {
-            if window.holds(sample.at_ns) && is_among(rank, ranks) {
-                let time_s = seconds(sample.weight_ns) / window.steps / ranks.len() as f64;
-                sample.frame.inspect(|&frame| by_frame.entry(frame).or_default()[side] += time_s);
-                sample.site.inspect(|&site| by_site.entry(site).or_default()[side] += time_s);
-            }
+        let Some(times) = is_outside.then(|| weigh(contrast, sample.process, sample.at_ns, sample.weight_ns)).flatten()
+        else {
+            return;
+        };
+        match (Leaf::of(sample), sample.site) {
+            (Some(leaf), _) => add(&mut by_leaf, leaf, times),
+            (None, Some(site)) if sample.native != Some(NativeReading::Missed) => add(&mut by_site, site, times),
+            (None, _) => {}
         }
     });
-    SampledTimes { by_frame, by_site }
+    SampledTimes { by_leaf, by_site }
+}
+
+fn paths(run: &Run, by_leaf: &BTreeMap<Leaf, Times>) -> Vec<(Vec<Place>, Times)> {
+    let paths = by_leaf.iter().map(|(&leaf, &times)| (run.places.path(leaf), times));
+    paths.filter(|(path, _)| !path.is_empty()).collect()
 }
 
 /// Where the suspects spend their extra time, and a sentence on it.
-fn extra_time(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> Option<(Place, String)> {
+pub fn extra_time(contrast: &Contrast, counts: impl Fn(&StackSample) -> bool) -> Option<(Place, String)> {
+    let SampledTimes { by_leaf, by_site } = sampled_times(contrast, counts);
+    let paths = paths(contrast.run, &by_leaf);
+    // Where only blocked threads give stacks, the few that there are must not speak for all the time.
+    let in_paths_s: f64 = paths.iter().map(|(_, times)| extra(times)).sum();
+    let in_stacks = || {
+        let (place, path, share) = deepest(&paths)?;
+        Some((place, format!("Stack samples put {} of that time at {path}.", percent(share))))
+    };
+    let between = || between_calls(contrast, &by_site);
+    if in_paths_s >= all_extra(&by_site) { in_stacks().or_else(between) } else { between().or_else(in_stacks) }
+}
+
+/// Where the threads or child processes are that the suspects wait for.
+fn awaited_helper(contrast: &Contrast) -> Option<(Place, String)> {
     let run = contrast.run;
-    let SampledTimes { by_frame, by_site } = sampled_times(contrast, counts);
-    let stacks: Vec<_> = by_frame.into_iter().map(|(frame, times)| (run.places.own_lines(frame), times)).collect();
-    in_python(&stacks).or_else(|| between_calls(contrast, &by_site))
+    let [mut likely, mut all] = [BTreeMap::new(), BTreeMap::new()];
+    run.scan(|sample: &HelperSample| {
+        let Some((leaf, hold)) = Leaf::of_helper(sample).zip(run.places.holds_up_main_thread(sample)) else { return };
+        let Some(times) = weigh(contrast, sample.process, sample.at_ns, sample.weight_ns) else { return };
+        add(&mut all, leaf, times);
+        if hold == Hold::Likely {
+            add(&mut likely, leaf, times);
+        }
+    });
+    let asleep_s = all_extra(&sampled_times(contrast, |sample| shows(sample, State::Asleep)).by_leaf);
+    let helpers =
+        [likely, all].into_iter().find(|times| asleep_s > 0.0 && all_extra(times) >= COMPARABLE * asleep_s)?;
+    let (place, path, share) = deepest(&paths(run, &helpers))?;
+    Some((
+        place,
+        format!("It is a wait for other threads or child processes, which spend {} of it at {path}.", percent(share)),
+    ))
 }
 
 /// Goes down the tree of stacks while the extra time keeps together. It stops short of a helper that other lines use
-/// too, since the fault then lies with the line that calls it.
-fn in_python(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String)> {
+/// too, since the fault then lies with the line that calls it. Returns that line, the way to it, and its share.
+fn deepest(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String, f64)> {
     let all_s: f64 = stacks.iter().map(|(_, times)| extra(times)).sum();
     let mut chain: Vec<Place> = Vec::new();
     let mut held_s = all_s;
@@ -123,9 +177,7 @@ fn in_python(stacks: &[(Vec<Place>, Times)]) -> Option<(Place, String)> {
         held_s = line_s;
     }
     let path: Vec<String> = chain[chain.len().saturating_sub(MAX_CHAIN)..].iter().map(Place::to_string).collect();
-    let share = percent((held_s / all_s).clamp(0.0, 1.0));
-    Some((*chain.last()?, format!("Stack samples put {share} of that time at {}.", path.join(" > "))))
-        .filter(|_| all_s > 0.0)
+    Some((*chain.last()?, path.join(" > "), (held_s / all_s).clamp(0.0, 1.0))).filter(|_| all_s > 0.0)
 }
 
 /// Without stacks, a sample shows only which call came before it. The place is that of the call that comes next.
@@ -138,9 +190,9 @@ fn between_calls(contrast: &Contrast, by_site: &BTreeMap<u32, Times>) -> Option<
     let after = most_called(run, ranks, span, None, |call| f64::from(call.previous_site == Some(site)));
     match (before, after) {
         (Some(before), Some(after)) if before != after => {
-            Some((after, format!("That time passes between the MPI calls at {before} and {after}.")))
+            Some((Place::before(after), format!("That time passes between the MPI calls at {before} and {after}.")))
         }
-        (_, Some(after)) => Some((after, format!("That time passes before the MPI call at {after}."))),
+        (_, Some(after)) => Some((Place::before(after), format!("That time passes before the MPI call at {after}."))),
         (before, None) => before.map(|before| (before, format!("That time passes after the MPI call at {before}."))),
     }
 }
@@ -175,7 +227,9 @@ pub fn marker_has_moved(run: &Run, before: &Window, now: &Window) -> bool {
     let mut known = BTreeSet::new();
     let mut later = Vec::new();
     let path = |call: &CallSample| {
-        run.places.origin(call).map(|origin| call.frame.map_or(vec![origin], |frame| run.places.own_lines(frame)))
+        run.places
+            .origin(call)
+            .map(|origin| call.frame.map_or(vec![origin], |frame| run.places.python.own_lines(frame)))
     };
     run.scan(|call: &CallSample| {
         let is_marker = Some(call.function) == run.progress.marker() && run.job.rank(call.process).is_some();
@@ -195,13 +249,9 @@ mod tests {
     use super::*;
 
     fn line(stacks: &[(&[(&'static str, u32)], Times)]) -> String {
-        let place = |&(function, line): &(&'static str, u32)| Place::Python {
-            file: Name("a.py"),
-            line,
-            function: Name(function),
-        };
+        let place = |&(function, line): &(&'static str, u32)| Place::line(Name("a.py"), line, Name(function));
         let stacks: Vec<_> = stacks.iter().map(|(stack, times)| (stack.iter().map(place).collect(), *times)).collect();
-        in_python(&stacks).unwrap().0.to_string()
+        deepest(&stacks).unwrap().0.to_string()
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfmpi_analysis::places::Place;
+use perfmpi_analysis::places::{Leaf, Place};
 use perfmpi_analysis::states::State;
 use perfmpi_dataset::Name;
 use perfmpi_dataset::tables::{CallSample, StackSample};
@@ -24,12 +24,18 @@ pub struct Pickling {
 
 pub fn measure(contrast: &Contrast) -> Pickling {
     let run = contrast.run;
-    let lines = lines_that_pickle(run);
+    let lines: BTreeSet<(Name, u32)> =
+        frames_that_pickle(run).into_keys().filter_map(|frame| innermost(run, frame)).collect();
     let mut by_frame: BTreeMap<u32, location::Times> = BTreeMap::new();
     if !lines.is_empty() {
         let is_at_work = |sample: &StackSample| location::shows(sample, State::Working);
-        by_frame = location::sampled_times(contrast, is_at_work).by_frame;
-        by_frame.retain(|&frame, _| innermost(run, frame).is_some_and(|line| lines.contains(&line)));
+        for (leaf, times) in location::sampled_times(contrast, is_at_work).by_leaf {
+            if let Leaf::Python(frame) = leaf
+                && innermost(run, frame).is_some_and(|line| lines.contains(&line))
+            {
+                by_frame.insert(frame, times);
+            }
+        }
     }
     let most = by_frame.iter().max_by(|(_, a), (_, b)| (a[0] - a[1]).total_cmp(&(b[0] - b[1])));
     Pickling {
@@ -40,20 +46,29 @@ pub fn measure(contrast: &Contrast) -> Pickling {
 }
 
 fn innermost(run: &Run, frame: u32) -> Option<(Name, u32)> {
-    run.places.stack(frame).last().map(|frame| (frame.file, frame.line))
+    run.places.python.innermost(frame).map(|frame| (frame.file, frame.line))
 }
 
-fn lines_that_pickle(run: &Run) -> BTreeSet<(Name, u32)> {
-    let mut functions: BTreeMap<Name, (f64, BTreeSet<u32>)> = BTreeMap::new();
+/// The frames of Python that send or receive pickles, each with the most bytes that one of its sampled calls had.
+pub fn frames_that_pickle(run: &Run) -> BTreeMap<u32, u64> {
+    let mut functions: BTreeMap<Name, (f64, BTreeMap<u32, u64>)> = BTreeMap::new();
     run.scan(|call: &CallSample| {
         if let Some(frame) = call.frame {
+            let count = call.count.unwrap_or(0);
             let (elements, frames) = functions.entry(call.function).or_default();
-            *elements += call.count.unwrap_or(0) as f64 * call.calls as f64;
-            frames.insert(frame);
+            *elements += count as f64 * call.calls as f64;
+            keep_largest(frames, frame, count);
         }
     });
     let pickling = functions.into_iter().filter(|(function, (elements, _))| carries_pickles(run, *function, *elements));
-    pickling.flat_map(|(_, (_, frames))| frames).filter_map(|frame| innermost(run, frame)).collect()
+    let mut largest = BTreeMap::new();
+    pickling.flat_map(|(_, (_, frames))| frames).for_each(|(frame, bytes)| keep_largest(&mut largest, frame, bytes));
+    largest
+}
+
+fn keep_largest(counts: &mut BTreeMap<u32, u64>, frame: u32, count: u64) {
+    let largest = counts.entry(frame).or_default();
+    *largest = count.max(*largest);
 }
 
 fn carries_pickles(run: &Run, function: Name, elements: f64) -> bool {

@@ -16,13 +16,13 @@ pub fn adopts_orphans() -> bool {
     std::process::id() == 1 || is_subreaper != 0
 }
 
-/// For a process that has not started its `main`.
-pub fn spawn(watcher: &mut Command) -> io::Result<()> {
+/// For a process that has not started its `main`. Returns the keeper's id.
+pub fn spawn(watcher: &mut Command) -> io::Result<u32> {
     // SAFETY: with no flag and no signal this is a `fork`, whose child never returns from here.
     match unsafe { libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) } {
         -1 => Err(io::Error::last_os_error()),
         0 => keep(watcher),
-        _ => Ok(()),
+        keeper => Ok(keeper as u32),
     }
 }
 

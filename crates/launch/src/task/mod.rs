@@ -4,6 +4,7 @@
 //! own. Under a launcher, the library makes each process that has a rank of its own a task. Once its task starts MPI, a
 //! watcher removes its file, and stays only to record that rank's death.
 
+mod consent;
 pub mod control;
 pub mod exit_hook;
 mod keeper;

@@ -3,6 +3,7 @@
 mod open_calls;
 mod reader;
 mod samples;
+mod stacks;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -14,6 +15,7 @@ use perfmpi_format::records::Record;
 pub use self::reader::CounterSummary;
 use self::reader::{CounterReader, CounterTables};
 use self::samples::{SampleReader, SampleTables};
+use crate::ids::Ids;
 use crate::ids::gpus::GpuView;
 use crate::job::{Job, Process};
 use crate::workers::Workers;
@@ -49,13 +51,13 @@ fn write_process(
     samples: &mut SampleTables,
 ) -> Result<CounterSummary> {
     let mut counters = CounterReader::new(process, tables);
-    let mut read = |file: &RecordingFile, gpus: &GpuView, gives_usage: bool| {
-        read_file(file, gives_usage, &mut counters, SampleReader::new(job, process, gpus, samples))
+    let mut read = |file: &RecordingFile, gpus: &GpuView, ids: Option<&Ids>, gives_usage: bool| {
+        read_file(file, gives_usage, &mut counters, SampleReader::new(job, process, gpus, ids, samples))
     };
     let has_own_watcher = process.watchers.iter().any(|watcher| watcher.is_own);
-    let mut damaged_bytes = read(&process.file, &process.gpus, !has_own_watcher)?;
+    let mut damaged_bytes = read(&process.file, &process.gpus, Some(&process.ids), !has_own_watcher)?;
     for watcher in &process.watchers {
-        damaged_bytes += read(&watcher.file, &watcher.gpus, watcher.is_own)?;
+        damaged_bytes += read(&watcher.file, &watcher.gpus, watcher.ids.as_ref(), watcher.is_own)?;
     }
     Ok(CounterSummary { damaged_bytes, ..counters.finish()? })
 }

@@ -4,15 +4,16 @@ use anyhow::Result;
 use perfmpi_dataset::{Name, tables};
 use perfmpi_format::readings::{GpuUsage, NodeUsage, Usage};
 use perfmpi_format::records::{CoreUsage, GpuProcess, Neighbour, Record, Span};
-use perfmpi_format::stacks::{CallSample, StackSample};
 use rustc_hash::FxHashMap;
 
+use super::stacks::StackRows;
+use crate::ids::Ids;
 use crate::ids::gpus::GpuView;
 use crate::job::{Job, Process};
 use crate::notebook::level_rows;
 use crate::table_set::table_set;
 
-const MILLISECOND: u64 = 1_000_000;
+pub const MILLISECOND: u64 = 1_000_000;
 
 table_set!(pub SampleTables {
     processes: ProcessSample,
@@ -22,6 +23,7 @@ table_set!(pub SampleTables {
     gpus: GpuSample,
     gpu_processes: GpuProcess,
     stacks: StackSample,
+    helpers: HelperSample,
     calls: CallSample,
     levels: LevelSample,
 });
@@ -31,6 +33,8 @@ pub struct SampleReader<'a> {
     job: &'a Job,
     process: &'a Process,
     gpus: &'a GpuView,
+    /// `None` if the file's stacks are some other process's.
+    stacks: Option<StackRows<'a>>,
     tables: &'a mut SampleTables,
     affinity: Option<Name>,
     /// Held back, since a change of affinity follows the sample that found it.
@@ -40,8 +44,15 @@ pub struct SampleReader<'a> {
 }
 
 impl<'a> SampleReader<'a> {
-    pub fn new(job: &'a Job, process: &'a Process, gpus: &'a GpuView, tables: &'a mut SampleTables) -> Self {
-        Self { job, process, gpus, tables, affinity: None, usage: None, ancestors: FxHashMap::default() }
+    pub fn new(
+        job: &'a Job,
+        process: &'a Process,
+        gpus: &'a GpuView,
+        ids: Option<&'a Ids>,
+        tables: &'a mut SampleTables,
+    ) -> Self {
+        let stacks = ids.map(|ids| StackRows::new(process, ids));
+        Self { job, process, gpus, stacks, tables, affinity: None, usage: None, ancestors: FxHashMap::default() }
     }
 
     /// Passes over any record that is no sample.
@@ -59,13 +70,22 @@ impl<'a> SampleReader<'a> {
                 self.gpu(span, index, &usage, &processes.unwrap_or_default())?;
                 self.ancestors.clear();
             }
-            Record::StackSample(sample) => self.tables.stacks.push(stack_sample(self.process, &sample))?,
-            Record::CallSample(sample) => self.tables.calls.push(call_sample(self.process, &sample))?,
             Record::Levels(sample) => level_rows(self.process.id, self.process.clock.span(sample.span), &sample)
                 .try_for_each(|row| self.tables.levels.push(row))?,
-            _ => {}
+            record => self.take_stack(record)?,
         }
         Ok(())
+    }
+
+    fn take_stack(&mut self, record: Record) -> Result<()> {
+        let Some(rows) = &mut self.stacks else { return Ok(()) };
+        match record {
+            Record::StackSample(sample) => self.tables.stacks.push(rows.of_thread(&sample, None)),
+            Record::NativeSample(sample, native) => self.tables.stacks.push(rows.of_thread(&sample, Some(native))),
+            Record::HelperSample(sample) => self.tables.helpers.push(rows.of_helper(&sample)),
+            Record::CallSample(sample) => self.tables.calls.push(rows.of_call(&sample)),
+            _ => Ok(()),
+        }
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -130,37 +150,5 @@ impl<'a> SampleReader<'a> {
             let row = tables::GpuProcess { host, gpu, at_ns, pid, process, memory_bytes, outside_job };
             self.tables.gpu_processes.push(row)
         })
-    }
-}
-
-fn stack_sample(Process { id, ids, clock, .. }: &Process, sample: &StackSample) -> tables::StackSample {
-    tables::StackSample {
-        process: *id,
-        thread: sample.thread,
-        at_ns: clock.at(sample.at_ms.saturating_mul(MILLISECOND)),
-        weight_ns: sample.period_ms.saturating_mul(MILLISECOND),
-        function: sample.function.map(|function| ids.function(function).name),
-        site: ids.site(sample.site),
-        frame: ids.frame(sample.frame),
-        state: sample.state,
-        collecting: sample.collecting,
-    }
-}
-
-fn call_sample(Process { id, ids, clock, world, .. }: &Process, sample: &CallSample) -> tables::CallSample {
-    tables::CallSample {
-        process: *id,
-        thread: sample.thread,
-        at_ns: clock.at(sample.at_ms.saturating_mul(MILLISECOND)),
-        calls: sample.calls,
-        function: ids.function(sample.function).name,
-        site: ids.site(sample.site),
-        site_past_binding: sample.past_binding.and_then(|site| ids.site(site)),
-        previous_site: ids.site(sample.previous_site),
-        frame: ids.frame(sample.frame),
-        peer: sample.peer.and_then(|peer| world.process(peer)),
-        tag: sample.tag,
-        count: sample.count,
-        probe_ns: sample.probe_ns,
     }
 }

@@ -1,21 +1,21 @@
 //! Translates each process's own ids for functions, communicators, sites and names into the job's.
 
 pub mod gpus;
+mod native;
 mod python;
-mod sites;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perfmpi_dataset::{Draft, Name, ranges, tables};
 use perfmpi_format::detail::peer;
-use perfmpi_format::records::{self, CallClass, Module, RankRun, Record, WORLD_KEY};
+use perfmpi_format::records::{self, CallClass, RankRun, Record, WORLD_KEY};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use self::gpus::GpuDefinitions;
+use self::native::{NativeDefinitions, NativeTable};
 use self::python::{FrameTable, PythonDefinitions};
-use self::sites::SiteTable;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Function {
@@ -39,8 +39,7 @@ pub struct Definitions {
     pub functions: FxHashMap<u16, Function>,
     pub communicators: BTreeMap<u32, records::Communicator>,
     groups: FxHashMap<u32, Vec<RankRun>>,
-    modules: FxHashMap<u32, Module>,
-    sites: BTreeMap<u32, (u32, u64)>,
+    native: NativeDefinitions,
     names: FxHashMap<u32, Name>,
     pub gpus: GpuDefinitions,
     pub python: PythonDefinitions,
@@ -54,8 +53,9 @@ impl Definitions {
             }
             Record::Communicator(communicator) => drop(self.communicators.insert(communicator.id, communicator)),
             Record::Group { id, ranks } => drop(self.groups.insert(id, ranks)),
-            Record::Module(module) => drop(self.modules.insert(module.id, module)),
-            Record::Site { id, module, offset } => drop(self.sites.insert(id, (module, offset))),
+            Record::Module(_) | Record::Build { .. } | Record::Site { .. } | Record::NativeFrame { .. } => {
+                self.native.add(record)
+            }
             Record::Name { id, text } => drop(self.names.insert(id, Name::new(&text))),
             Record::Gpu(gpu) => drop(self.gpus.gpus.insert(gpu.index, gpu)),
             Record::GpuPart { index, of } => drop(self.gpus.wholes_of_parts.insert(index, of)),
@@ -109,6 +109,7 @@ pub struct Ids {
     intercommunicators: FxHashSet<u32>,
     sites: ById<u32>,
     frames: Vec<Option<u32>>,
+    native_frames: Vec<Option<u32>>,
     names: FxHashMap<u32, Name>,
 }
 
@@ -136,6 +137,10 @@ impl Ids {
         *self.frames.get(id as usize)?
     }
 
+    pub fn native_frame(&self, id: u32) -> Option<u32> {
+        *self.native_frames.get(id as usize)?
+    }
+
     pub fn name(&self, id: u32) -> Name {
         self.names.get(&id).copied().unwrap_or(Name("unknown"))
     }
@@ -149,12 +154,12 @@ pub struct JobIds {
     communicators: Vec<tables::Communicator>,
     /// How many members of each communicator can have been recorded with it: those in its own world.
     pub members_in_world: Vec<u32>,
-    sites: SiteTable,
+    native: NativeTable,
     frames: FrameTable,
 }
 
 impl JobIds {
-    pub fn adopt(&mut self, definitions: Definitions, world: World) -> Ids {
+    pub fn adopt(&mut self, definitions: Definitions, pid: u32, world: World) -> Ids {
         self.functions.extend(definitions.functions.values().map(|function| (function.name, *function)));
         let everyone = [RankRun { first: 0, step: 1, count: world.size }];
         self.communicator(world, WORLD_KEY, (&everyone, None), None);
@@ -166,15 +171,10 @@ impl JobIds {
             let made_by = defined.made_by.and_then(|id| definitions.functions.get(&id)).map(|function| function.name);
             communicators.push((defined.id, self.communicator(world, defined.key, (local, remote), made_by)));
         }
-        let mut sites = Vec::new();
-        for (&id, (module, offset)) in &definitions.sites {
-            if let Some(module) = definitions.modules.get(module) {
-                sites.push((id, self.sites.id(module, *offset)));
-            }
-        }
         let between_groups = definitions.communicators.values().filter(|it| it.remote_group.is_some());
         Ids {
-            sites: ById::from_iter(sites),
+            sites: ById::from_iter(self.native.adopt_sites(&definitions.native)),
+            native_frames: self.native.adopt_frames(&definitions.native, pid),
             frames: self.frames.adopt(&definitions.python),
             communicators: ById::from_iter(communicators),
             intercommunicators: between_groups.map(|it| it.id).collect(),
@@ -208,10 +208,14 @@ impl JobIds {
         })
     }
 
-    pub fn write(&self, draft: &Draft) -> Result<()> {
+    /// Returns the program's own modules whose functions could not be named.
+    pub fn write(&self, draft: &Draft) -> Result<Vec<Name>> {
         draft.write(0, self.functions.values().map(Function::row))?;
         draft.write(0, self.communicators.iter().copied())?;
         draft.write(0, self.frames.rows())?;
-        draft.write(0, self.sites.resolve())
+        let native = self.native.resolve();
+        draft.write(0, native.sites)?;
+        draft.write(0, native.frames)?;
+        Ok(native.unreadable)
     }
 }

@@ -9,12 +9,13 @@ use perfmpi_format::stacks::is_library_file;
 use rustc_hash::FxHashMap;
 
 /// A recorder gives out fewer ids.
-const MAX_FRAMES: u32 = 1 << 16;
+pub const MAX_FRAMES: u32 = 1 << 16;
 
 #[derive(Default)]
 pub struct PythonDefinitions {
     /// File and function.
     codes: FxHashMap<u32, (Name, Name)>,
+    first_lines: FxHashMap<u32, u32>,
     /// Caller, code and line.
     frames: BTreeMap<u32, (u32, u32, u32)>,
 }
@@ -23,6 +24,7 @@ impl PythonDefinitions {
     pub fn add(&mut self, record: Record) {
         match record {
             Record::PythonCode { id, file, name } => drop(self.codes.insert(id, (Name::new(&file), Name::new(&name)))),
+            Record::FirstLine { code, line } => drop(self.first_lines.insert(code, line)),
             Record::PythonFrame { id, caller, code, line } if id < MAX_FRAMES => {
                 self.frames.insert(id, (caller, code, line));
             }
@@ -59,6 +61,7 @@ impl FrameTable {
                     function,
                     line,
                     is_library: is_library_file(file.0),
+                    first_line: definitions.first_lines.get(&code).copied(),
                 });
                 frame
             }));

@@ -35,6 +35,10 @@ fn presence_of(process: &Process) -> Option<Presence> {
     Some(if is_stopped { Presence::Stopped } else { of_command })
 }
 
+pub fn is_attached(process: &Process) -> bool {
+    process.identity.fact(perfmpi_format::facts::ATTACHED).is_some()
+}
+
 impl<'a> EndState<'a> {
     pub fn new(process: &'a Process, counters: &'a CounterSummary, damaged_bytes: u64) -> Self {
         let identity = &process.identity;
@@ -52,6 +56,9 @@ impl<'a> EndState<'a> {
             last_unix_ns = read_unix_ns;
         }
         let silent_ns = read_unix_ns.saturating_sub(last_unix_ns).max(0);
+        // The process goes on when `perfmpi attach` is killed.
+        let has_ended = has_ended
+            || (is_attached(process) && (presence == Some(Presence::Gone) || silent_ns >= DOUBTFUL_SILENCE_NS.start));
         let running = !has_ended && presence.map_or(silent_ns < MAX_SILENCE_NS, |presence| presence != Presence::Gone);
         Self { process, counters, damaged_bytes, running, presence, last_unix_ns, silent_ns }
     }
@@ -92,7 +99,9 @@ impl<'a> EndState<'a> {
     }
 
     pub fn ended_by(&self) -> Option<EndedBy> {
-        self.process.ending.map(|ending| ending.how).or(self.has_exited_at_once().then_some(EndedBy::Exit))
+        let written = self.process.ending.map(|ending| ending.how);
+        let is_detached = is_attached(self.process) && !self.running;
+        written.or(self.has_exited_at_once().then_some(EndedBy::Exit)).or(is_detached.then_some(EndedBy::Detached))
     }
 
     pub fn status(&self) -> Option<i32> {
@@ -137,6 +146,7 @@ pub fn process_row(job: &Job, end_state: &EndState) -> tables::Process {
             Some(EndedBy::Abort { .. }) => Ending::Abort,
             Some(EndedBy::Exit | EndedBy::Command { .. }) => Ending::Exit,
             Some(EndedBy::Signal { .. }) => Ending::Signal,
+            Some(EndedBy::Detached) => Ending::TraceEnd,
             None if end_state.running => Ending::Running,
             None => Ending::Unknown,
         },
@@ -156,7 +166,7 @@ pub fn process_row(job: &Job, end_state: &EndState) -> tables::Process {
 pub fn world_state(end_states: &[EndState]) -> JobState {
     let ended_badly = end_states.iter().any(|end_state| match end_state.ended_by() {
         Some(_) if end_state.fatal_signal().is_some() => true,
-        Some(how) => !matches!(how, EndedBy::Finalize | EndedBy::Command { .. }),
+        Some(how) => !matches!(how, EndedBy::Finalize | EndedBy::Command { .. } | EndedBy::Detached),
         None => !end_state.uses_mpi() || end_state.fatal_signal().is_some(),
     });
     if end_states.iter().any(|end_state| end_state.running) {

@@ -8,7 +8,7 @@ use perfmpi_format::readings::Losses;
 use perfmpi_format::records::EndedBy;
 use perfmpi_units::plural;
 
-use super::endings::EndState;
+use super::endings::{EndState, is_attached};
 use crate::job::Job;
 
 /// Pair counters this much older than the rest are worth a warning.
@@ -19,7 +19,9 @@ const MAX_NAMED_FILES: usize = 5;
 /// Those of one world, whose ranks `missing` have no file.
 pub fn of_world(job: &Job, end_states: &[EndState], state: JobState, missing: &[u32]) -> Vec<String> {
     let mut warnings = endings(end_states, state);
-    if !missing.is_empty() {
+    if !missing.is_empty() && is_attached(end_states[0].process) {
+        warnings.push(format!("Not attached to {}, which the others may be waiting for.", name_ranks(missing)));
+    } else if !missing.is_empty() {
         warnings.push(format!(
             "Missing: no readable file for {}. Gather any node-local folders, and check that every host has the library.",
             name_ranks(missing)
@@ -29,6 +31,9 @@ pub fn of_world(job: &Job, end_states: &[EndState], state: JobState, missing: &[
     warnings.extend(losses(end_states));
     warnings.extend(notes(end_states));
     warnings.extend(job.detail_left_out.clone());
+    warnings.extend(job.unreadable_modules.iter().take(MAX_NAMED_FILES).map(|module| {
+        format!("{module} has been rebuilt since the run, or is not on this machine, so its functions and lines are not named.")
+    }));
     warnings
 }
 
@@ -120,7 +125,8 @@ fn endings_of_ranks(end_states: &[EndState], state: JobState) -> Vec<String> {
     let lag_ns = |end_state: &EndState| {
         end_state.process.start_ns().map_or(0, |_| end_state.process.end_ns() - end_state.counters.traffic_until_ns)
     };
-    if let Some(lag_ns) = end_states.iter().map(lag_ns).max().filter(|&lag_ns| lag_ns > STALE_PAIRS_NS) {
+    let with_pairs = end_states.iter().filter(|end_state| !is_attached(end_state.process));
+    if let Some(lag_ns) = with_pairs.map(lag_ns).max().filter(|&lag_ns| lag_ns > STALE_PAIRS_NS) {
         warnings.push(format!(
             "The counters of pairs and message sizes stop up to {:.0} s before the others.",
             lag_ns as f64 / 1e9

@@ -5,6 +5,7 @@ use std::io;
 use perfmpi_format::frame::Kind;
 use perfmpi_format::records::{Process, Record, Span};
 use perfmpi_runtime::clock::{self, TickMap};
+use perfmpi_stacks::StackReader;
 
 use super::sites::Sites;
 use crate::hot::counters::Statistic;
@@ -18,6 +19,7 @@ pub struct Context {
     pub schedule: Schedule,
     pub ticks: TickMap,
     sites: Sites,
+    pub stacks: StackReader,
     pub output: Output,
     pub definitions: Vec<Record>,
     defined_functions: Vec<bool>,
@@ -36,6 +38,7 @@ impl Context {
             schedule,
             ticks,
             sites: Sites::default(),
+            stacks: StackReader::default(),
             output,
             definitions: vec![Record::Process(Box::new(process))],
             defined_functions: vec![false; recorder.functions.len()],
@@ -60,11 +63,12 @@ impl Context {
 
     #[inline]
     pub fn site(&mut self, address: u64) -> u32 {
-        self.sites.id(address, &mut self.definitions)
+        self.sites.id(address, &mut self.stacks, &mut self.definitions)
     }
 
     /// Comes before any frame that may use the new ids.
     pub fn write_definitions(&mut self) -> io::Result<usize> {
+        self.definitions.extend(self.stacks.take_definitions());
         self.definitions.extend(self.recorder.communicators.take_definitions());
         self.definitions.extend(self.recorder.names.take_definitions());
         let now = clock::now_ns();

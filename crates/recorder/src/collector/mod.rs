@@ -70,7 +70,7 @@ impl Collector {
             traffic: TrafficCollector::new(start_ns),
             detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
             process: ProcessSampler::start(),
-            stacks: StackSampler::default(),
+            stacks: StackSampler::new(start_ns, ranks, recorder.python.is_some()),
             node_leader: NodeLeader::new(schedule),
             records: Vec::new(),
             losses: Losses::default(),
@@ -94,7 +94,7 @@ impl Collector {
             let stack_due_ns = self.stacks.due_ns(&self.context);
             self.sleep_until(due_ns.min(stack_due_ns));
             if clock::now_ns() >= stack_due_ns {
-                self.stacks.sample(&mut self.context, self.process.never_sleeps(), &mut self.records);
+                self.stacks.sample(&mut self.context, &self.process, &mut self.records);
             }
             let notifications = std::mem::take(&mut *lock(&self.context.recorder.notifications));
             self.detail.drain(&mut self.context)?;
@@ -144,7 +144,11 @@ impl Collector {
                     control::replace_watcher();
                 }
                 Notification::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
-                Notification::Flush(done) => self.awaiting_flush.push(done),
+                Notification::Flush(done) => {
+                    self.awaiting_flush.push(done);
+                    // Only a notebook asks for this, and does so before it traces a cell.
+                    self.stacks.start_over();
+                }
                 Notification::Ended { how, start, end } => {
                     return Some(Ending { how, span: self.context.span(start, end) });
                 }
@@ -226,7 +230,7 @@ impl Collector {
             unattributed_messages: nonzero(context.total_of(Statistic::UnattributedMessages)),
             dropped_annotations: nonzero(context.total_of(Statistic::DroppedAnnotations)),
             requests_without_detail: nonzero(requests.without_detail),
-            incomplete_stacks: nonzero(self.stacks.incomplete_stacks()),
+            incomplete_stacks: nonzero(context.stacks.incomplete_stacks()),
         }
     }
 

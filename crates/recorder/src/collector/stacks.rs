@@ -1,37 +1,34 @@
 //! Samples where the program's threads are, at random moments, and takes in the call sites that they have sampled.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
 
 use perfmpi_format::detail::peer;
 use perfmpi_format::records::Record;
 use perfmpi_format::stacks::{CallSample, NO_FRAME, StackSample};
 use perfmpi_runtime::clock::now_ns;
-use perfmpi_runtime::threads::lock;
-use perfmpi_stacks::python::Interpreter;
-use perfmpi_stacks::python::frames::Frames;
-use perfmpi_stacks::thread_state;
+use perfmpi_runtime::threads::{self, lock};
+use perfmpi_sampler::process::ProcessSampler;
+use perfmpi_stacks::helpers::{Helpers, Moment};
+use perfmpi_stacks::{Look, Native, PATIENCE_MS, PythonThread, Random, Request, Status, Thread};
 
 use super::context::Context;
 use crate::hot::call_site_sample::{CallSiteSample, Caller};
 use crate::hot::state::{ThreadState, all_threads};
-
-const MAX_FRAMES: usize = 128;
-
-/// A stack that changes while it is read is read again, so many times in all.
-const ATTEMPTS: usize = 3;
-
-/// A stack of more frames than this is sampled less often in proportion, so that the cost stays the same.
-const USUAL_FRAMES: u64 = 24;
+use crate::schedule::{EARLY_STACKS_NS, brief_stack_period_ns, stretched_for_depth};
 
 const MILLISECOND_NS: u64 = 1_000_000;
 
+/// A thread in a call may be asleep, and has its call site to fall back on.
+const PATIENCE_IN_CALL_MS: i32 = 1;
+
 #[derive(Default)]
 pub struct StackSampler {
-    frames: Frames,
-    /// Hashing a count with it gives random numbers.
-    random_state: RandomState,
-    random_count: u64,
+    helpers: Helpers,
+    random: Random,
+    brief_period_ns: u64,
+    started_ns: u64,
+    /// The id of this library among the modules.
+    own_module: Option<u32>,
     due_ns: u64,
     /// The mean wait for the sample that is due, which is the time that it stands for.
     period_ns: u64,
@@ -40,22 +37,35 @@ pub struct StackSampler {
 }
 
 impl StackSampler {
+    /// For a job of so many `ranks`. Compiled programs make more calls, which leave less of the budget for stacks.
+    pub fn new(start_ns: u64, ranks: u32, runs_python: bool) -> Self {
+        let brief_period_ns = if runs_python { brief_stack_period_ns(ranks) } else { EARLY_STACKS_NS };
+        Self { started_ns: start_ns, brief_period_ns, ..Self::default() }
+    }
+
+    /// Samples as closely from now on as at the start of a job.
+    pub fn start_over(&mut self) {
+        self.started_ns = now_ns();
+        self.due_ns = 0;
+        self.period_ns = 0;
+    }
+
     pub fn due_ns(&self, context: &Context) -> u64 {
         if context.recorder.settings.stacks { self.due_ns } else { u64::MAX }
     }
 
-    pub fn incomplete_stacks(&self) -> u64 {
-        self.frames.incomplete_stacks()
+    pub fn sample(&mut self, context: &mut Context, process: &ProcessSampler, records: &mut Vec<Record>) {
+        let is_wanted = self.period_ns > 0 && !context.output.is_backed_up();
+        let depth = if is_wanted { self.sample_threads(context, process, records) } else { 0 };
+        let now = now_ns();
+        self.period_ns =
+            stretched_for_depth(context.schedule.stack_period_ns(now, self.started_ns, self.brief_period_ns), depth);
+        self.due_ns = self.random.next_moment_ns(self.due_ns, self.period_ns);
     }
 
-    fn random(&mut self) -> u64 {
-        self.random_count += 1;
-        self.random_state.hash_one(self.random_count)
-    }
-
-    /// The thread that started MPI is in every sample, and the others take turns. Asking the kernel what a thread does
-    /// costs more than all the rest, so it is not asked about a main thread that `never_sleeps`.
-    pub fn sample(&mut self, context: &mut Context, never_sleeps: bool, records: &mut Vec<Record>) {
+    /// The thread that started MPI is in every sample. The others that call MPI take turns, and are helpers too.
+    /// Returns how many Python frames that took.
+    fn sample_threads(&mut self, context: &mut Context, process: &ProcessSampler, records: &mut Vec<Record>) -> usize {
         let threads = all_threads();
         let others: Vec<_> = threads.iter().skip(1).filter(|thread| thread.kernel_id.load(Relaxed) != 0).collect();
         self.turn += 1;
@@ -63,50 +73,65 @@ impl StackSampler {
         let first = threads.first().map(|thread| (thread, 1));
         let other = others.get(self.turn % others.len().max(1)).map(|thread| (*thread, others.len() as u64));
         let mut depth = 0;
-        if self.period_ns > 0 && !context.output.is_backed_up() {
-            for (thread, turns) in first.into_iter().chain(other) {
-                let Some(sample) = self.of_thread(context, thread, never_sleeps, &mut depth) else { continue };
-                let period_ms = self.period_ns * turns / MILLISECOND_NS;
-                records.push(Record::StackSample(StackSample { period_ms, ..sample }));
-            }
+        let mut main_is_waiting = false;
+        for (thread, turns) in first.into_iter().chain(other) {
+            let Some((sample, status, look)) = self.of_thread(context, thread, process.never_sleeps()) else {
+                continue;
+            };
+            depth += look.python_depth;
+            main_is_waiting |= thread.id == 0 && look.is_waiting(status);
+            let period_ms = self.period_ns * turns / MILLISECOND_NS;
+            records.push(StackSample { period_ms, ..sample }.with(context.stacks.native_stack(&look)));
         }
-        let now = now_ns();
-        self.period_ns = context.schedule.stack_period_ns(now) * depth.max(USUAL_FRAMES) / USUAL_FRAMES;
-        // A fixed period could fall in step with the program.
-        self.due_ns = now + self.period_ns / 2 + self.random() % self.period_ns;
+
+        let pid = std::process::id();
+        if self.helpers.is_survey_due(main_is_waiting) {
+            let mut known = threads::ours();
+            known.extend(threads.first().map(|thread| thread.kernel_id.load(Relaxed)));
+            self.helpers.survey(process.children().chain([pid]), |id| !known.contains(&id));
+            context.stacks.keep_only(|its_pid| its_pid == pid || self.helpers.has_process(its_pid));
+        }
+        let moment = Moment { main: Thread::main_of(pid), main_is_waiting, period_ns: self.period_ns };
+        records.extend(self.helpers.sample(&mut context.stacks, &moment).map(Record::HelperSample));
+        depth
     }
 
+    /// Asking the kernel what a thread does is dear, so it is not asked about a main thread that `never_sleeps`.
     fn of_thread(
         &mut self,
         context: &mut Context,
-        thread: &ThreadState,
+        state: &ThreadState,
         never_sleeps: bool,
-        depth: &mut u64,
-    ) -> Option<StackSample> {
-        let kernel_id = Some(thread.kernel_id.load(Relaxed)).filter(|&id| id != 0)?;
-        let call = thread.counters.open_call.get();
-        let site = thread.counters.open_call.last_site();
-        let python =
-            thread.python_thread().and_then(|address| Some((context.recorder.python.as_ref()?.reader()?, address)));
-        let python = python.as_ref().map(|(reader, address)| (reader, *address));
-        let collecting = python.and_then(|(python, thread)| python.is_collecting(thread));
-        let mut read = || {
-            let stack = python.and_then(|(python, thread)| python.stack(thread, MAX_FRAMES))?;
-            *depth += stack.frames.len() as u64;
-            self.frames.id(python?.0, &stack, &mut context.definitions)
+    ) -> Option<(StackSample, Option<Status>, Look)> {
+        let thread = Thread { pid: std::process::id(), id: Some(state.kernel_id.load(Relaxed)).filter(|&id| id != 0)? };
+        let at_ms = now_ns() / MILLISECOND_NS;
+        let call = state.counters.open_call.get();
+        let site = state.counters.open_call.last_site();
+        let is_asked = call.is_none() && !(never_sleeps && thread.id == thread.pid);
+        let status = is_asked.then(|| thread.status()).flatten();
+        let python = context.recorder.python.as_ref().zip(state.python_thread());
+        let python = python.map(|(own, state)| PythonThread { interpreter: own.interpreter, state });
+        let patience_ms = match (call, python) {
+            (None, None) => Some(PATIENCE_MS),
+            (None, Some(_)) => self.random.looks_below_python().then_some(PATIENCE_MS),
+            (Some(_), None) => Some(PATIENCE_IN_CALL_MS),
+            (Some(_), Some(_)) => None,
         };
-        let frame = (0..ATTEMPTS).find_map(|_| read()).unwrap_or(NO_FRAME);
-        let is_asked = call.is_none() && !(never_sleeps && kernel_id == std::process::id());
-        Some(StackSample {
-            at_ms: now_ns() / MILLISECOND_NS,
+        let mut look = context.stacks.look(Request { thread, status, python, patience_ms });
+        let find_own = || Some(context.stacks.own_module(end_at_wrapper as *const () as u64)?.id);
+        self.own_module = self.own_module.or_else(find_own);
+        end_at_wrapper(&mut look, self.own_module, call.is_some());
+        let sample = StackSample {
+            at_ms,
             period_ms: 0,
-            thread: thread.id,
+            thread: state.id,
             function: call.map(|call| context.function(call.function)),
             site: context.site(call.map_or(site, |call| call.site)),
-            frame,
-            state: is_asked.then(|| thread_state::state_of(kernel_id)).flatten(),
-            collecting,
-        })
+            frame: look.frame,
+            state: status.map(|status| status.state),
+            collecting: look.collecting,
+        };
+        Some((sample, status, look))
     }
 
     /// Comes before the counters are taken, since the calls that those hold say how many to expect.
@@ -121,15 +146,15 @@ impl StackSampler {
             records
                 .extend(samples.iter().map(|sample| Record::CallSample(self.of_call_site(context, thread.id, sample))));
             for (_, counters) in thread.counters.functions.used().filter(|_| restarts_countdowns) {
-                counters.countdown.restart(counters.calls.total(), counters.calls.untaken(), self.random());
+                counters.countdown.restart(counters.calls.total(), counters.calls.untaken(), self.random.number());
             }
         }
     }
 
     fn of_call_site(&mut self, context: &mut Context, thread: u32, sample: &CallSiteSample) -> CallSample {
         let Caller { function, site, past_binding, peer, tag, count } = sample.caller;
-        let python = context.recorder.python.as_ref().and_then(Interpreter::reader);
-        let frame = python.and_then(|python| self.frames.id(&python, &sample.stack, &mut context.definitions));
+        let python = context.recorder.python.as_ref();
+        let frame = python.and_then(|python| context.stacks.own_python_frame(python.interpreter, &sample.stack));
         CallSample {
             at_ms: context.ticks.time_ns(sample.at) / MILLISECOND_NS,
             calls: sample.calls,
@@ -144,5 +169,16 @@ impl StackSampler {
             count,
             probe_ns: context.ticks.length_ns(sample.probe),
         }
+    }
+}
+
+/// Drops the frames inside an MPI call. The native stack is a moment younger than the rest of a sample, so it is no use
+/// if the thread has entered or left a call in between.
+fn end_at_wrapper(look: &mut Look, own_module: Option<u32>, is_in_call: bool) {
+    let Some(Native::Frames(frames)) = &mut look.native else { return };
+    match frames.iter().rposition(|frame| Some(frame.module.id) == own_module) {
+        Some(wrapper) if is_in_call => drop(frames.drain(..=wrapper)),
+        None if !is_in_call => {}
+        _ => look.native = Some(Native::Missed),
     }
 }

@@ -3,8 +3,10 @@
 //! A function's first call is sampled. After that the collector chooses at random, so that a cheap call is as likely to
 //! be chosen as an expensive one.
 
+use perfmpi_runtime::checked_read::Memory;
 use perfmpi_runtime::clock::ticks;
 use perfmpi_runtime::threads::lock;
+use perfmpi_stacks::python::OwnInterpreter;
 
 use super::call_site_sample::{CallSiteSample, Caller};
 use super::thread::Thread;
@@ -40,13 +42,15 @@ impl Thread {
         }
         let made = counters.calls.total() + 1;
         let python = self.recorder.python.as_ref().zip(state.find_python_thread());
+        let read_stack =
+            |(own, thread): (&OwnInterpreter, u64)| own.interpreter.reader(&Memory::open()?).stack(thread, MAX_FRAMES);
         let sample = CallSiteSample {
             caller,
             at: ticks(),
             probe: probe().min(probe()),
             previous_site: state.counters.open_call.last_site(),
             calls: counters.countdown.note_sample(made),
-            stack: python.and_then(|(python, thread)| python.reader()?.stack(thread, MAX_FRAMES)).unwrap_or_default(),
+            stack: python.and_then(read_stack).unwrap_or_default(),
         };
         lock(&state.call_site_samples).push(sample);
     }

@@ -14,6 +14,15 @@ pub const SECOND_NS: u64 = 1_000_000_000;
 /// The first minute is sampled faster, so that a short run has a timeline.
 const EARLY_NS: u64 = 60 * SECOND_NS;
 
+pub const EARLY_STACKS_NS: u64 = SECOND_NS / 10;
+
+/// For this long, a small job's stacks are sampled this often over all its ranks, so that a trial run has a profile.
+const BRIEF_NS: u64 = 15 * SECOND_NS;
+const BRIEF_JOB_PERIOD_NS: u64 = 16_000_000;
+
+/// A Python stack of more frames than this is sampled less often in proportion, so that the cost stays the same.
+const USUAL_FRAMES: u64 = 24;
+
 /// Frames go out about once a second, so a kill costs less than two.
 const FLUSH_AFTER_NS: u64 = 850_000_000;
 
@@ -70,9 +79,14 @@ impl Schedule {
         }
     }
 
-    /// The mean time between samples of the stack.
-    pub fn stack_period_ns(&self, now_ns: u64) -> u64 {
-        self.by_age(now_ns, [SECOND_NS / 10, SECOND_NS / 2, 2 * SECOND_NS])
+    /// The mean time between samples of the stack, once it has been sampled since `since_ns`. `brief_ns` is that at first.
+    pub fn stack_period_ns(&self, now_ns: u64, since_ns: u64, brief_ns: u64) -> u64 {
+        match now_ns.saturating_sub(since_ns) {
+            _ if self.is_overdrawn(now_ns) => 2 * SECOND_NS,
+            ..BRIEF_NS => brief_ns,
+            BRIEF_NS..EARLY_NS => EARLY_STACKS_NS,
+            EARLY_NS.. => SECOND_NS / 2,
+        }
     }
 
     /// How often one call of each function has its call site sampled. At first, that is in every interval.
@@ -104,6 +118,15 @@ impl Schedule {
         let period = (peers * PERIOD_PER_PEER_NS).clamp(30 * SECOND_NS, 3600 * SECOND_NS);
         (self.age_ns(now_ns) < YOUNG_NS && !self.is_overdrawn(now_ns)) || now_ns - last_ns >= period
     }
+}
+
+pub fn brief_stack_period_ns(ranks: u32) -> u64 {
+    (BRIEF_JOB_PERIOD_NS * u64::from(ranks.max(2))).min(EARLY_STACKS_NS)
+}
+
+/// The period for stacks of so many Python frames.
+pub fn stretched_for_depth(period_ns: u64, depth: usize) -> u64 {
+    period_ns * USUAL_FRAMES.max(depth as u64) / USUAL_FRAMES
 }
 
 /// Nanoseconds to the next multiple of `period_ns` on the wall clock.

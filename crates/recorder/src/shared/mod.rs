@@ -18,7 +18,7 @@ use perfmpi_launch::warnings::warn_of_failure;
 use perfmpi_runtime::clock;
 use perfmpi_runtime::status::{self, fail, is_recording};
 use perfmpi_runtime::threads::lock;
-use perfmpi_stacks::python::Interpreter;
+use perfmpi_stacks::python::OwnInterpreter;
 
 use self::gate::Gate;
 use self::names::Names;
@@ -79,7 +79,7 @@ pub struct Recorder {
     pub(crate) sync_points: SyncPoints,
     pub(crate) steps: Steps,
     pub(crate) names: Names,
-    pub(crate) python: Option<Interpreter>,
+    pub(crate) python: Option<OwnInterpreter>,
     /// A run of empty polls is cut after this many ticks, so that a long one reaches the disk.
     pub(crate) max_poll_run_ticks: AtomicU64,
     pub(crate) notifications: Mutex<Vec<Notification>>,
@@ -98,7 +98,7 @@ pub fn recorder() -> Option<&'static Recorder> {
 
 impl Recorder {
     pub(crate) fn new(functions: &'static [Function], settings: Settings) -> Self {
-        let python = if settings.stacks { Interpreter::find() } else { Ok(None) };
+        let python = if settings.stacks { OwnInterpreter::find() } else { Ok(None) };
         let note = python.as_ref().err().cloned().map(Notification::Note);
         Self {
             functions,

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use perfmpi_analysis::notebook::{CellReport, Plot, Resource, Spread, Use};
 use perfmpi_dataset::tables::{Gpu, LevelSample};
 use perfmpi_dataset::{Name, ranges};
+use perfmpi_report::Report;
 use perfmpi_units::NumberFormat::{Amount, Bytes, Integer};
 use perfmpi_units::{bytes, seconds};
 
@@ -60,6 +61,12 @@ fn resources_table(level: Name, used: &Use) -> Table {
     ];
     let rows = Resource::ALL.into_iter().filter_map(|resource| Some((resource, used.of(resource)?)));
     Table::for_print(&columns, rows)
+}
+
+pub fn hotspots(report: &Report) -> MimeBundle {
+    let mut output = Output::new();
+    crate::sections::hotspots::print(&mut output, report);
+    output.finish()
 }
 
 /// The text has each cell's first line, and the HTML all of its code.

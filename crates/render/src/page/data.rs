@@ -13,7 +13,7 @@ use perfmpi_report::timeline::Timeline;
 use serde::Serialize;
 
 use crate::blocks::Section;
-use crate::sections::{annotations, cells, efficiency, gpu_efficiency, gpus, hosts, job};
+use crate::sections::{annotations, cells, efficiency, gpu_efficiency, gpus, hosts, hotspots, job};
 use crate::table::{Segment, Table};
 
 const MAX_PAIRS: usize = 20;
@@ -35,6 +35,7 @@ pub struct PageReport<'a> {
     suspects: Vec<u32>,
     /// Whether the job is of a kind that has single calls, regions or kernels.
     may_have_events: bool,
+    hotspots: Option<Section>,
     phases: &'a [Phase],
     steps: &'a Steps,
     efficiency: &'a Efficiency,
@@ -126,6 +127,7 @@ impl<'a> PageReport<'a> {
             evidence_plots: explorer.evidence_plots()?,
             suspects: explorer.suspects(),
             may_have_events: may_have_events(report),
+            hotspots: Section::as_printed(|blocks| hotspots::print(blocks, report)),
             phases: &report.phases,
             steps: &report.steps,
             efficiency: &report.efficiency,

@@ -15,7 +15,7 @@ use crate::chart::{Chart, TimeAxis};
 use crate::document::Document;
 use crate::drawing::colour::{MUTED, ORANGE, RED};
 use crate::drawing::{BODY, HINT, Rect, STRONG, TextStyle};
-use crate::sections::{annotations, calls, findings, gpu_efficiency, gpus, hosts, job, ranks};
+use crate::sections::{annotations, calls, findings, gpu_efficiency, gpus, hosts, hotspots, job, ranks};
 
 const INDENT: f32 = 62.0;
 const LABEL_STYLE: TextStyle = TextStyle { colour: MUTED, ..BODY };
@@ -53,6 +53,7 @@ pub fn draw(flow: &mut Flow, explorer: &Explorer) -> Result<()> {
     if let Some(saturation) = &report.saturation {
         draw_gpus(flow, report, saturation);
     }
+    hotspots::print(flow, report);
     draw_ranks_over_time(flow, report);
     ranks::print(flow, report, &ranks::notable(report));
     calls::print(flow, report);

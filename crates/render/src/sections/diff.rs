@@ -37,6 +37,7 @@ pub fn print_changes(document: &mut impl Document, comparison: &Comparison) {
         ("By activity", &parts.activity),
         ("By rank: its own time, and the waiting that it causes", &parts.ranks),
         ("By MPI function", &parts.calls),
+        ("By function of the program", &parts.functions),
         ("By line", &parts.lines),
         ("By region of the main thread, without those inside it", &parts.regions),
         ("By kernel, on the mean GPU", &parts.kernels),

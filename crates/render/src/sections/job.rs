@@ -10,7 +10,7 @@ use perfmpi_units::{count, seconds};
 const UNEVEN_STEPS: f64 = 2.0;
 
 pub fn state(job: &JobInfo) -> String {
-    format!("{:?}", job.state).to_lowercase()
+    if job.attached { "attached".into() } else { format!("{:?}", job.state).to_lowercase() }
 }
 
 /// What Slurm calls the job.

@@ -12,6 +12,7 @@ pub mod findings;
 pub mod gpu_efficiency;
 pub mod gpus;
 pub mod hosts;
+pub mod hotspots;
 pub mod job;
 pub mod ranks;
 

@@ -10,7 +10,7 @@ use perfmpi_units::{plural, seconds};
 
 pub use self::document::{PlainText, shorten};
 use crate::document::Document;
-use crate::sections::{annotations, calls, cells, gpu_efficiency, gpus, hosts, job, ranks};
+use crate::sections::{annotations, calls, cells, gpu_efficiency, gpus, hosts, hotspots, job, ranks};
 
 pub fn render(report: &Report, width: usize) -> String {
     let mut text = PlainText::new(width);
@@ -18,6 +18,7 @@ pub fn render(report: &Report, width: usize) -> String {
     let shown_ranks = ranks::notable(report);
     print_opening(document, report);
     cells::print(document, &report.cells);
+    hotspots::print(document, report);
     gpu_efficiency::print(document, report);
     if let Some(saturation) = &report.saturation {
         saturation::print(document, saturation);

@@ -6,7 +6,7 @@ use perfmpi_format::records::Record;
 use perfmpi_format::stacks::{NO_FRAME, is_library_file};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{RawFrame, Reader, Stack};
+use super::reader::{RawFrame, Reader, Stack};
 
 /// Each is just below a size at which its table would double.
 const MAX_CODES: usize = 3500;
@@ -23,13 +23,14 @@ struct Place {
     code: Option<u32>,
     line: u32,
     is_library: bool,
+    is_resumable: bool,
 }
 
 #[derive(Default)]
 pub struct Frames {
-    /// A cache, by a hash of the code object and the offset.
+    /// A cache, by a hash of the process, the code object and the offset.
     places: FxHashMap<u64, Place>,
-    /// By a hash of file and function.
+    /// By a hash of file, function and first line.
     codes: FxHashMap<u64, u32>,
     /// By caller, code and line.
     frames: FxHashMap<(u32, u32, u32), u32>,
@@ -42,10 +43,14 @@ impl Frames {
         self.incomplete
     }
 
-    /// The id of the innermost frame of `stack`. `None` if it holds something that is no code.
-    pub fn id(&mut self, python: &Reader, stack: &Stack, definitions: &mut Vec<Record>) -> Option<u32> {
+    /// The id of the innermost frame of `stack`. `None` if it changed while it was read.
+    pub fn id(&mut self, pid: u32, python: &Reader, stack: &Stack, definitions: &mut Vec<Record>) -> Option<u32> {
         let places =
-            stack.frames.iter().map(|frame| self.place(python, frame, definitions)).collect::<Option<Vec<_>>>()?;
+            stack.frames.iter().map(|frame| self.place(pid, python, frame, definitions)).collect::<Option<Vec<_>>>()?;
+        // A generator that yields while it is read has lost its caller.
+        if places.last().is_some_and(|outermost| outermost.is_resumable) && !stack.is_cut {
+            return None;
+        }
         let mut known = places.iter().rev().filter(|place| place.code.is_some());
         let nested =
             known.try_fold(NO_FRAME, |caller, place| self.frame(caller, place, MAX_NESTED_FRAMES, definitions));
@@ -70,9 +75,9 @@ impl Frames {
         })
     }
 
-    fn place(&mut self, python: &Reader, frame: &RawFrame, definitions: &mut Vec<Record>) -> Option<Place> {
+    fn place(&mut self, pid: u32, python: &Reader, frame: &RawFrame, definitions: &mut Vec<Record>) -> Option<Place> {
         let code = python.code(frame.code)?;
-        let key = FxBuildHasher.hash_one((frame.code, code, frame.offset));
+        let key = FxBuildHasher.hash_one((pid, frame.code, code, frame.offset));
         if let Some(place) = self.places.get(&key) {
             return Some(*place);
         }
@@ -81,7 +86,12 @@ impl Frames {
         let line = python.line(&code, frame.offset)?;
         let is_library = is_library_file(&file);
         let limit = if is_library { MAX_LIBRARY_CODES } else { MAX_CODES };
-        let place = Place { code: self.code(file, name, limit, definitions), line, is_library };
+        let place = Place {
+            code: self.code(file, name, code.first_line as u32, limit, definitions),
+            line,
+            is_library,
+            is_resumable: code.is_resumable,
+        };
         if self.places.len() == MAX_PLACES {
             self.places.clear();
         }
@@ -89,13 +99,20 @@ impl Frames {
         Some(place)
     }
 
-    fn code(&mut self, file: String, name: String, limit: usize, definitions: &mut Vec<Record>) -> Option<u32> {
-        let key = FxBuildHasher.hash_one((&file, &name));
+    fn code(
+        &mut self,
+        file: String,
+        name: String,
+        line: u32,
+        limit: usize,
+        definitions: &mut Vec<Record>,
+    ) -> Option<u32> {
+        let key = FxBuildHasher.hash_one((&file, &name, line));
         let id = self.codes.len() as u32;
         self.codes.get(&key).copied().or_else(|| {
             (self.codes.len() < limit).then(|| {
                 self.codes.insert(key, id);
-                definitions.push(Record::PythonCode { id, file, name });
+                definitions.extend([Record::PythonCode { id, file, name }, Record::FirstLine { code: id, line }]);
                 id
             })
         })

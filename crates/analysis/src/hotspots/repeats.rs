@@ -1,0 +1,54 @@
+//! Joins samples that differ only in their time, so that a week's millions need placing only some thousand times.
+
+use perfmpi_dataset::{ByAddress, tables};
+use rustc_hash::FxHashMap;
+
+use crate::axis::seconds;
+
+/// Past so many different ones, they are handed on.
+const MAX_HELD: usize = 1 << 16;
+
+/// `sample` is the first of them.
+pub struct Repeated {
+    pub sample: tables::StackSample,
+    pub count: u64,
+}
+
+impl Repeated {
+    pub fn time_s(&self) -> f64 {
+        seconds(self.sample.weight_ns) * self.count as f64
+    }
+}
+
+type Key = ([u32; 2], u64, Option<ByAddress>, [Option<u32>; 3], [Option<u8>; 3]);
+
+fn key_of(sample: &tables::StackSample) -> Key {
+    let tables::StackSample { process, thread, weight_ns, function, site, frame, native_frame, .. } = *sample;
+    let flags = [sample.state.map(|it| it as u8), sample.native.map(|it| it as u8), sample.collecting.map(u8::from)];
+    ([process, thread], weight_ns, function.map(ByAddress), [site, frame, native_frame], flags)
+}
+
+/// In the order in which they came, since the order of a sum must not depend on addresses.
+#[derive(Default)]
+pub struct Repeats {
+    held: Vec<Repeated>,
+    positions: FxHashMap<Key, usize>,
+}
+
+impl Repeats {
+    pub fn add(&mut self, sample: &tables::StackSample) {
+        let at = *self.positions.entry(key_of(sample)).or_insert_with(|| {
+            self.held.push(Repeated { sample: *sample, count: 0 });
+            self.held.len() - 1
+        });
+        self.held[at].count += 1;
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.held.len() >= MAX_HELD
+    }
+
+    pub fn take(&mut self) -> Vec<Repeated> {
+        std::mem::take(self).held
+    }
+}
