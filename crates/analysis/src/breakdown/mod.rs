@@ -65,7 +65,7 @@ impl Breakdown {
         times.add_all(&counted.estimated_waits);
         let mut activity = Activity { coverage, counters: counted.counters, times };
         if scope.is_attached {
-            sampled_waits::attribute_waits(scope, &mut activity)?;
+            sampled_waits::attribute_waits(scope, &usage, &mut activity)?;
         } else {
             estimated_waits::attribute_waits(scope, &traffic, &mut activity)?;
         }

@@ -64,7 +64,9 @@ struct Sampled {
     rank: Rank,
     /// The share of its time in which it does not wait for other ranks.
     busy: f64,
-    /// The part of that which may be such waiting after all.
+    /// The most that can have been on a core, or blocked, of its time outside MPI. The rest is no work of its own.
+    own_part: f64,
+    /// The part of `busy` that may be such waiting after all.
     doubtful: f64,
     samples: f64,
 }
@@ -96,6 +98,7 @@ impl Hotspots {
                 sampled.push(Sampled {
                     rank,
                     busy: outside.min(1.0 - counted(Calls::Mpi) / counted(Calls::Alive)).max(0.0),
+                    own_part: ((1.0 - measured[State::WithoutCore]) / outside).min(1.0),
                     doubtful: asleep.map(|(.., share)| share).sum(),
                     samples: own.effective_samples(),
                 });
@@ -179,8 +182,8 @@ impl OfFunction {
         let shares = || sampled.iter().map(|rank| on(rank)[0]);
         let sleeps_here = hottest_first(&self.by_state)[0].0 == State::Asleep;
         let on_rank = |rank: &Sampled| OnRank {
-            in_function: on(rank)[1],
-            busy: if sleeps_here { rank.busy } else { rank.busy - rank.doubtful },
+            in_function: on(rank)[1] * rank.own_part,
+            busy: rank.own_part * if sleeps_here { rank.busy } else { rank.busy - rank.doubtful },
             samples: rank.samples,
         };
         let unevenness = evenness::judge(&sampled.iter().map(on_rank).collect::<Vec<_>>());

@@ -84,10 +84,15 @@ fn imbalance(run: &Run, baseline: &Window) -> Vec<Condition> {
     let is_waiting = |rank| COMPARABLE * polls(rank) >= fewest_polls + 1.0;
     let outside_s = |rank| run.per_step(rank, Calls::Outside, baseline);
     let median_s = -quantile(run.ranks().map(|rank| -outside_s(rank)), 0.5);
-    let late_from_s = median_s * if run.is_oversubscribed(baseline) { LATE_IF_OVERSUBSCRIBED } else { LATE };
+    let is_oversubscribed = run.is_oversubscribed(baseline);
+    let late_from_s = median_s * if is_oversubscribed { LATE_IF_OVERSUBSCRIBED } else { LATE };
+    // One that shares its core with a straggler is slow to get through the same work as the others.
+    let with_core_s = |rank| outside_s(rank).min(baseline.step_s() - run.per_step(rank, Usage::RunDelay, baseline));
+    let usual_s = -quantile(run.ranks().map(|rank| -with_core_s(rank)), 0.5);
+    let lateness_s = |rank| if is_oversubscribed { with_core_s(rank) - usual_s } else { outside_s(rank) - median_s };
     let is_late = |rank| outside_s(rank) >= late_from_s && !is_waiting(rank);
 
-    let ranks = run.foremost(|rank| if is_late(rank) { outside_s(rank) - median_s } else { 0.0 });
+    let ranks = run.foremost(|rank| if is_late(rank) { lateness_s(rank) } else { 0.0 });
     let peers = run.ranks_where(|rank| outside_s(rank) < late_from_s);
     // A farm's manager is no measure of its only worker.
     let has_one_worker = run.progress.counts_tasks() && run.ranks().len() == 2;
