@@ -19,7 +19,7 @@ FUNCTIONS = ["decode", "rescale", "multiply", "exchange"]
 
 @pytest.fixture(scope="module")
 def steady(tmp_path_factory):
-    return OPEN_MPI.run(tmp_path_factory.mktemp("steady"), 2, "hotspots/steady.py", 6, OPENBLAS_NUM_THREADS=1)
+    return OPEN_MPI.run(tmp_path_factory.mktemp("steady"), 2, "hotspots/steady.py", 8, OPENBLAS_NUM_THREADS=1)
 
 
 def test_the_shares_agree_with_the_programs_own_timers(steady):

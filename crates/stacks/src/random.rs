@@ -31,6 +31,6 @@ impl Random {
 
     /// Whether a sample of Python also gets its native stack, which costs as much again and only adds detail.
     pub fn looks_below_python(&mut self) -> bool {
-        self.number().is_multiple_of(3)
+        self.number().is_multiple_of(4)
     }
 }

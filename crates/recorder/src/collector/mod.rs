@@ -70,7 +70,7 @@ impl Collector {
             traffic: TrafficCollector::new(start_ns),
             detail: DetailCollector::new(&recorder.settings, ranks, schedule.clone()),
             process: ProcessSampler::start(),
-            stacks: StackSampler::new(start_ns, ranks, recorder.python.is_some()),
+            stacks: StackSampler::new(start_ns, ranks),
             node_leader: NodeLeader::new(schedule),
             records: Vec::new(),
             losses: Losses::default(),

@@ -25,7 +25,7 @@ const PATIENCE_IN_CALL_MS: i32 = 1;
 pub struct StackSampler {
     helpers: Helpers,
     random: Random,
-    brief_period_ns: u64,
+    ranks: u32,
     started_ns: u64,
     /// The id of this library among the modules.
     own_module: Option<u32>,
@@ -37,10 +37,9 @@ pub struct StackSampler {
 }
 
 impl StackSampler {
-    /// For a job of so many `ranks`. Compiled programs make more calls, which leave less of the budget for stacks.
-    pub fn new(start_ns: u64, ranks: u32, runs_python: bool) -> Self {
-        let brief_period_ns = if runs_python { brief_stack_period_ns(ranks) } else { EARLY_STACKS_NS };
-        Self { started_ns: start_ns, brief_period_ns, ..Self::default() }
+    /// For a job of so many `ranks`.
+    pub fn new(start_ns: u64, ranks: u32) -> Self {
+        Self { started_ns: start_ns, ranks, ..Self::default() }
     }
 
     /// Samples as closely from now on as at the start of a job.
@@ -57,9 +56,11 @@ impl StackSampler {
     pub fn sample(&mut self, context: &mut Context, process: &ProcessSampler, records: &mut Vec<Record>) {
         let is_wanted = self.period_ns > 0 && !context.output.is_backed_up();
         let depth = if is_wanted { self.sample_threads(context, process, records) } else { 0 };
+        // Compiled programs make more calls, which leave less of the budget for stacks.
+        let runs_python = all_threads().first().is_some_and(|main| main.python_thread().is_some());
+        let brief_ns = if runs_python { brief_stack_period_ns(self.ranks) } else { EARLY_STACKS_NS };
         let now = now_ns();
-        self.period_ns =
-            stretched_for_depth(context.schedule.stack_period_ns(now, self.started_ns, self.brief_period_ns), depth);
+        self.period_ns = stretched_for_depth(context.schedule.stack_period_ns(now, self.started_ns, brief_ns), depth);
         self.due_ns = self.random.next_moment_ns(self.due_ns, self.period_ns);
     }
 

@@ -18,7 +18,7 @@ pub const EARLY_STACKS_NS: u64 = SECOND_NS / 10;
 
 /// For this long, a small job's stacks are sampled this often over all its ranks, so that a trial run has a profile.
 const BRIEF_NS: u64 = 15 * SECOND_NS;
-const BRIEF_JOB_PERIOD_NS: u64 = 16_000_000;
+const BRIEF_JOB_PERIOD_NS: u64 = 20_000_000;
 
 /// A Python stack of more frames than this is sampled less often in proportion, so that the cost stays the same.
 const USUAL_FRAMES: u64 = 24;
