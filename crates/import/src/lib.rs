@@ -6,6 +6,7 @@ mod names;
 mod nsight;
 mod paraver;
 mod sink;
+mod spans;
 mod trace;
 
 pub use self::find::set_apart;

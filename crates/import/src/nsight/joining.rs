@@ -11,8 +11,9 @@ use perfmpi_units::seconds;
 use super::nvtx;
 use super::passes::{SOURCE, read_all, survey_all};
 use super::placement::{Leaders, Placement, ThreadCounts};
-use super::survey::{Export, widen};
+use super::survey::Export;
 use crate::sink::{GpuNumbers, Sink};
+use crate::spans::widen;
 
 /// Past the threads that a recording has numbered.
 const FIRST_JOINED_THREAD: u32 = 1000;

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 use perfmpi_dataset::Name;
-use perfmpi_dataset::tables::{LOOSE_DEPTH, MAX_NESTED_DEPTH, Region};
-use rustc_hash::FxHashMap;
+use perfmpi_dataset::tables::Region;
 
 use super::database::{Database, NVTX};
 use super::nvtx_events::{COLUMNS, Domains, LOOSE, text, times};
 use super::placement::Placement;
 use super::survey::Export;
-use crate::sink::{Sink, TracedCall};
+use crate::sink::{Nesting, Sink, TracedCall};
 
 pub fn read(
     database: &Database,
@@ -20,10 +19,7 @@ pub fn read(
 ) -> Result<()> {
     let Some(all) = database.select(NVTX, COLUMNS) else { return Ok(()) };
     let domains = Domains::read(database)?;
-    // The ends of the ranges that are open on one thread, and of the outermost that is counted under each name.
-    let mut open = Vec::new();
-    let mut outermost = FxHashMap::default();
-    let mut of_thread = None;
+    let mut nesting = Nesting::default();
     database.query(NVTX, &format!("{all} ORDER BY 3, 1, 2 DESC NULLS FIRST"), |row| {
         let Some(((start_ns, end_ns), (owner, thread))) = times(row).zip(placement.thread(row)) else { return Ok(()) };
         let process = owner.process;
@@ -41,23 +37,8 @@ pub fn read(
             }
             return Ok(());
         }
-        if of_thread.replace((process, thread)) != Some((process, thread)) {
-            open.clear();
-            outermost.clear();
-        }
-        open.truncate(open.partition_point(|&outer_ns| outer_ns > start_ns));
         let is_pushed = !LOOSE.contains(&row.get(3).unwrap_or(0));
-        let nests = is_pushed && open.last().is_none_or(|&outer_ns| end_ns <= outer_ns);
-        let depth = if nests { open.len() as u32 } else { LOOSE_DEPTH };
-        if depth < MAX_NESTED_DEPTH {
-            open.push(end_ns);
-        }
         let name = sink.annotations.bounded_name(domains.of(row), &text(database, row).unwrap_or("unknown".into()));
-        let outer_ns = outermost.entry(sink.annotations.stem(name)).or_insert(i64::MIN);
-        let recurses = is_pushed && end_ns <= *outer_ns;
-        if is_pushed && !recurses {
-            *outer_ns = end_ns;
-        }
-        sink.annotations.region(Region { process, thread, start_ns, end_ns, name, depth }, recurses)
+        nesting.add(Region { process, thread, start_ns, end_ns, name, depth: 0 }, is_pushed, &mut sink.annotations)
     })
 }

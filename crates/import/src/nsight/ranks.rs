@@ -8,7 +8,8 @@ use perfmpi_format::MAX_RANKS;
 use perfmpi_format::secrets;
 
 use super::alignment::ClockShift;
-use super::survey::{Export, widen};
+use super::survey::Export;
+use crate::spans::widen;
 
 /// The file and the process id of each rank. Where MPI gives none, they follow the hosts and their GPUs.
 pub fn number(exports: &[Export], mut leaders: Vec<(usize, u32)>) -> Result<BTreeMap<u32, (usize, u32)>> {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use perfmpi_dataset::{Draft, Manifest, tables};
-use perfmpi_units::{plural, seconds};
+use perfmpi_dataset::{Draft, Manifest};
+use perfmpi_units::plural;
 
 use super::communicators::Communicators;
 use super::mpi::{MpiReader, MpiSummary};
@@ -15,6 +15,7 @@ use super::survey::Export;
 use super::{alignment, nvtx, ranks};
 use crate::names::stem;
 use crate::sink::{GpuNumbers, RunOutline, Sink};
+use crate::spans::apart;
 
 pub fn import(files: &[PathBuf], draft: &Draft, progress: &ProgressBar) -> Result<Manifest> {
     let exports = survey_all(files, draft, progress)?;
@@ -89,14 +90,4 @@ fn mpi_caveats(only_ranges: bool, summary: &MpiSummary, unsent: u64) -> Vec<Stri
         ));
     }
     caveats
-}
-
-fn apart(processes: &[tables::Process]) -> Option<String> {
-    let apart_ns = processes.iter().filter_map(|it| it.start_ns).max()? - processes.iter().map(|it| it.end_ns).min()?;
-    (apart_ns > 0).then(|| {
-        let apart = seconds(apart_ns as f64 / 1e9);
-        format!(
-            "One file begins {apart} after another ends. If they are of two runs, compare them with `perfreport diff`."
-        )
-    })
 }

@@ -10,6 +10,7 @@ use perfmpi_format::secrets;
 use super::database::{COPIES, Database, GRAPHS, KERNELS, METRICS, MPI, NVTX, OPENACC, RUNTIME, SETS};
 use super::nvtx_events::{self, Domains};
 use crate::functions::{describe, synchronises};
+use crate::spans::widen;
 
 /// So many collectives of each rank serve to align the hosts.
 const MAX_SYNC_POINTS: usize = 256;
@@ -61,10 +62,6 @@ pub struct Export {
     gpus: BTreeMap<u32, tables::Gpu>,
     /// By process id, or 0 for all, and CUDA's number.
     devices: BTreeMap<(u32, u32), u32>,
-}
-
-pub fn widen(hull: &mut Option<Span>, span: Span) {
-    *hull = Some(hull.map_or(span, |(start_ns, end_ns)| (start_ns.min(span.0), end_ns.max(span.1))));
 }
 
 impl TracedProcess {

@@ -7,6 +7,7 @@ mod counters;
 mod gpus;
 mod messages;
 mod mpi;
+mod nesting;
 mod part;
 mod totals;
 
@@ -21,6 +22,7 @@ pub use self::calls::TracedCall;
 pub use self::gpus::{GpuNumbers, GpuSink};
 pub use self::messages::{MessageEnd, TracedMessage};
 use self::mpi::MpiSink;
+pub use self::nesting::Nesting;
 use self::part::PART;
 
 /// Past the sites of any recording that the trace may join.
