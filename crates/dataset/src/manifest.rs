@@ -51,7 +51,7 @@ pub struct Manifest {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Import {
-    /// `Nsight Systems` or `Paraver`.
+    /// `Nsight Systems`, `PyTorch Profiler` or `Paraver`.
     pub source: String,
     /// Whether it was added to a recording, which then gave all but the GPUs' work.
     pub joined: bool,

@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use crate::names::{file_name, stem};
+use crate::pytorch;
 use crate::trace::Trace;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,11 +18,14 @@ enum Kind {
     Paraver,
     /// A `.pcf` or `.row`.
     ParaverNames,
+    PyTorch,
 }
 
 fn by_name(path: &Path) -> Option<Kind> {
     let name = file_name(path).to_lowercase();
-    match name.strip_suffix(".gz").filter(|name| name.ends_with(".prv")).unwrap_or(&name).rsplit_once('.')?.1 {
+    let unpacked = name.strip_suffix(".gz").filter(|name| name.ends_with(".prv") || name.ends_with(".json"));
+    match unpacked.unwrap_or(&name).rsplit_once('.')?.1 {
+        "json" if pytorch::is_trace(path) => Some(Kind::PyTorch),
         "sqlite" | "sqlite3" => Some(Kind::NsightExport),
         "nsys-rep" | "qdrep" => Some(Kind::NsightReport),
         "prv" => Some(Kind::Paraver),
@@ -37,14 +41,17 @@ fn by_content(path: &Path) -> Option<Kind> {
     signs.into_iter().find(|(sign, _)| start.starts_with(sign)).map(|(_, kind)| kind)
 }
 
-/// A folder stands for the traces directly in it.
+/// A folder stands for the traces directly in it, and for PyTorch's only if it has no others.
 fn traces_at(input: &Path) -> Vec<(Kind, PathBuf)> {
     if input.is_file() {
         return Vec::from_iter(by_content(input).or_else(|| by_name(input)).map(|kind| (kind, input.to_owned())));
     }
     let paths = input.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let visible = paths.filter(|path| path.is_file() && !file_name(path).starts_with('.'));
-    visible.filter_map(|path| Some((by_name(&path).filter(|&kind| kind != Kind::ParaverNames)?, path))).collect()
+    let trace = |path: PathBuf| Some((by_name(&path).filter(|&kind| kind != Kind::ParaverNames)?, path));
+    let (of_pytorch, others): (Vec<_>, Vec<_>) =
+        visible.filter_map(trace).partition(|(kind, _)| *kind == Kind::PyTorch);
+    if others.is_empty() { of_pytorch } else { others }
 }
 
 /// Returns the trace, if there is one, and the other inputs. A folder with a recording in it is only that.
@@ -72,23 +79,35 @@ pub fn set_apart(inputs: &[PathBuf]) -> Result<(Option<Trace>, Vec<PathBuf>)> {
     let mut seen = BTreeSet::new();
     found.retain(|(kind, path)| {
         let whole = path.canonicalize().unwrap_or(path.clone());
-        seen.insert((
-            *kind == Kind::Paraver,
-            whole.with_file_name(by_name(&whole).map_or(file_name(&whole), |_| stem(&whole))),
-        ))
+        let name = by_name(&whole).map_or(file_name(&whole), |_| stem(&whole));
+        let tool = if *kind == Kind::NsightReport { Kind::NsightExport } else { *kind };
+        seen.insert((tool, whole.with_file_name(name)))
     });
-    let trace = match found.iter().find(|(kind, _)| *kind == Kind::Paraver) {
-        Some((_, path)) => {
-            let other = found.iter().map(|(_, other)| other).find(|&other| other != path).or(others.first());
-            ensure!(
-                other.is_none_or(|other| !other.exists()),
-                "{path:?} is a Paraver trace, which is read alone, and {:?} is there too; name one of them, or compare \
-                 two with `perfreport diff`",
-                other.unwrap_or(path)
-            );
-            Some(Trace::Paraver(path.clone()))
-        }
-        None => (!found.is_empty()).then(|| Trace::Nsight(found.into_iter().map(|(_, path)| path).collect())),
-    };
-    Ok((trace, others))
+    Ok((one_trace(found, &others)?, others))
+}
+
+/// Only Nsight's files can go with `others`, which are no traces.
+fn one_trace(found: Vec<(Kind, PathBuf)>, others: &[PathBuf]) -> Result<Option<Trace>> {
+    let first_of = |wanted: Kind| found.iter().find(|(kind, _)| *kind == wanted).map(|(_, path)| path);
+    if let Some(path) = first_of(Kind::Paraver) {
+        let other = found.iter().map(|(_, other)| other).find(|&other| other != path);
+        ensure_alone(path, "a Paraver trace", other.or(others.first()))?;
+        return Ok(Some(Trace::Paraver(path.clone())));
+    }
+    let files = found.iter().map(|(_, path)| path.clone()).collect();
+    if let Some(path) = first_of(Kind::PyTorch) {
+        let other = found.iter().find(|(kind, _)| *kind != Kind::PyTorch).map(|(_, other)| other);
+        ensure_alone(path, "a trace of PyTorch's profiler", other.or(others.first()))?;
+        return Ok(Some(Trace::PyTorch(files)));
+    }
+    Ok((!found.is_empty()).then_some(Trace::Nsight(files)))
+}
+
+/// An input that does not exist gets a message of its own later.
+fn ensure_alone(path: &Path, what: &str, other: Option<&PathBuf>) -> Result<()> {
+    let Some(other) = other.filter(|other| other.exists()) else { return Ok(()) };
+    bail!(
+        "{path:?} is {what}, which is read alone, and {other:?} is there too; name one of them, or compare two with \
+         `perfreport diff`"
+    )
 }

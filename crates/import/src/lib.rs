@@ -5,6 +5,7 @@ mod functions;
 mod names;
 mod nsight;
 mod paraver;
+mod pytorch;
 mod sink;
 mod spans;
 mod trace;

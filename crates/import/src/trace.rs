@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use perfmpi_dataset::{Draft, Manifest};
 use perfmpi_merge::job::Job;
 
-use crate::{nsight, paraver};
+use crate::{nsight, paraver, pytorch};
 
 /// The trace of one run.
 #[derive(Clone)]
@@ -15,12 +15,14 @@ pub enum Trace {
     /// Exports or reports, in order.
     Nsight(Vec<PathBuf>),
     Paraver(PathBuf),
+    /// One file for each rank.
+    PyTorch(Vec<PathBuf>),
 }
 
 impl Trace {
     pub fn files(&self) -> &[PathBuf] {
         match self {
-            Self::Nsight(files) => files,
+            Self::Nsight(files) | Self::PyTorch(files) => files,
             Self::Paraver(file) => std::slice::from_ref(file),
         }
     }
@@ -29,6 +31,7 @@ impl Trace {
         match self {
             Self::Nsight(files) => nsight::import(files, draft, progress),
             Self::Paraver(file) => paraver::import(file, draft, progress),
+            Self::PyTorch(files) => pytorch::import(files, draft, progress),
         }
     }
 

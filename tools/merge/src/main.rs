@@ -19,7 +19,7 @@ use perfmpi_report::explore::Explorer;
 #[derive(Parser)]
 #[command(name = "perfmerge", version)]
 struct Options {
-    /// Recording folders or files, Nsight's .sqlite or .nsys-rep files, or a Paraver trace [default: $PERFMPI_DIR, or perfmpi-out]
+    /// Recording folders or files, Nsight's .sqlite or .nsys-rep files, PyTorch's .json traces, or a Paraver trace [default: $PERFMPI_DIR, or perfmpi-out]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The folder for dataset/ and report.html [default: merged/ beside the job's files]

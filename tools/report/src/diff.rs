@@ -23,7 +23,7 @@ use crate::arguments::RankList;
     may leave out its RUN.\n\nThe first hour against the last:  perfreport diff run@..1h @-1h.."
 )]
 pub struct Options {
-    /// The reference: a dataset, a recording, a trace, or a folder of Nsight's files
+    /// The reference: a dataset, a recording, a trace, or a folder of a trace's files
     a: OsString,
     /// What is compared with it
     b: OsString,

@@ -19,7 +19,7 @@ use perfmpi_discovery::Wanted;
 use perfmpi_files::interrupt;
 use perfmpi_render::{Format, output};
 
-/// Reports on a job that perfmpi recorded, or on a trace of Nsight Systems or Paraver.
+/// Reports on a job that perfmpi recorded, or on a trace of Nsight Systems, PyTorch's profiler or Paraver.
 #[derive(Parser)]
 #[command(name = "perfreport", version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct Options {

@@ -45,9 +45,11 @@ impl GpuNumbers {
     pub fn adopt(&mut self, gpu: Gpu) -> u32 {
         let of_host = || self.rows.range((gpu.host, 0)..=(gpu.host, u32::MAX)).map(|(_, known)| known);
         let is_same = |known: &&Gpu| gpu.uuid.zip(known.uuid).map_or(known.gpu == gpu.gpu, |(a, b)| a == b);
-        if let Some(known) = of_host().find(is_same) {
-            return known.gpu;
-        }
+        of_host().find(is_same).map(|known| known.gpu).unwrap_or_else(|| self.add(gpu))
+    }
+
+    /// For a GPU that is none of the known ones. It keeps its number if that is free.
+    pub fn add(&mut self, gpu: Gpu) -> u32 {
         let number = [gpu.gpu].into_iter().chain(0..).find(|&number| !self.rows.contains_key(&(gpu.host, number)));
         let gpu = Gpu { gpu: number.unwrap_or(gpu.gpu), ..gpu };
         self.rows.insert((gpu.host, gpu.gpu), gpu);
