@@ -7,7 +7,7 @@ import socket
 
 import pytest
 from pytest import approx
-from support.commands import error_message, output_of, report
+from support.commands import error_message, output_of, report, tool
 from support.job import merge_inputs
 from support.paths import INSTALLED, PROGRAMS
 
@@ -72,12 +72,20 @@ def write(folder, **traces):
     return folder
 
 
+def warnings(found):
+    """Every trace with kernels and no hardware counters gets the last one."""
+    *others, last = found["warnings"]
+    assert last.startswith("The trace has no GPU metrics")
+    return others
+
+
 def gpu_times_us(found):
     parts = ["compute_s", "nccl_s", "copies_s"]
     return [[round(gpu[part] * 1e6 / STEPS) for part in parts] for gpu in found["gpu_efficiency"]["gpus"]]
 
 
-GPU_TIMES_US = [[400, 500, 30], [600, 300, 30]]
+# Computing, only in NCCL, and only copying or filling.
+GPU_TIMES_US = [[400, 400, 31], [600, 200, 31]]
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +96,7 @@ def job(tmp_path_factory):
 
 
 def test_each_rank_has_its_own_gpu_and_its_times(job):
-    assert job.report["warnings"] == []
+    assert warnings(job.report) == []
     assert gpu_times_us(job.report) == GPU_TIMES_US
     efficiency = job.report["gpu_efficiency"]
     assert efficiency["device"]["load_balance"] == approx(500 / 600)
@@ -107,8 +115,21 @@ def test_a_kernel_has_its_shape_and_its_launch(job):
 def test_operators_nest_to_the_nanosecond_and_steps_are_the_profilers(job):
     regions = {(it["name"], it["thread"], it["depth"], it["end_ns"] - it["start_ns"]) for it in job.table("regions")}
     operators = {region for region in regions if not region[0].startswith("ProfilerStep")}
-    assert operators == {("aten::linear", 0, 1, 60_001), ("aten::addmm", 0, 2, 59_999), ("AddmmBackward0", 1, 0, 50_000)}
+    assert operators == {
+        ("aten::linear", 0, 1, 60_001),
+        ("aten::addmm", 0, 2, 59_999),
+        ("AddmmBackward0", 1, 0, 50_000),
+    }
     assert [step["end_ns"] for step in job.table("steps", process=1)] == [n * 10**6 for n in range(1, STEPS + 1)]
+
+
+def test_the_mean_of_a_few_steps_leaves_out_the_time_before_the_first_mark(job):
+    assert job.report["profile"]["step_s"] is None
+    assert [phase["step_s"] for phase in job.report["phases"]] == [approx(1e-3)]
+
+
+def test_a_trace_without_mpi_does_not_claim_that_its_ranks_are_working(job):
+    assert "working" not in tool("perfreport", job.merged).stdout
 
 
 def test_files_with_other_bases_are_on_one_clock(tmp_path):
@@ -138,7 +159,7 @@ def test_packed_files_and_those_from_windows_give_the_same(tmp_path):
     (folder / "b.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     for inputs in [folder], [folder / "a.json.gz", folder / "b.json"]:
         found = report(*inputs)
-        assert (gpu_times_us(found), found["warnings"]) == (GPU_TIMES_US, [])
+        assert (gpu_times_us(found), warnings(found)) == (GPU_TIMES_US, [])
 
 
 def test_files_without_ranks_are_numbered_by_name(tmp_path):
@@ -147,7 +168,7 @@ def test_files_without_ranks_are_numbered_by_name(tmp_path):
 
 
 def test_a_rank_without_a_file_is_missing(tmp_path):
-    (warning,) = report(write(tmp_path, b=trace(1)))["warnings"]
+    (warning,) = warnings(report(write(tmp_path, b=trace(1))))
     assert warning.startswith("Missing: the trace has nothing of rank 0.")
 
 
@@ -156,7 +177,7 @@ def test_a_cut_file_keeps_its_events_and_its_place_in_time(tmp_path):
     text = (folder / "b.json").read_text()
     (folder / "b.json").write_text(text[: text.index("Spans")])
     found = report(folder)
-    (warning,) = found["warnings"]
+    (warning,) = warnings(found)
     assert warning.startswith("b.json is cut or damaged")
     assert (gpu_times_us(found), found["gpu_efficiency"]["elapsed_s"]) == (GPU_TIMES_US, approx(STEPS / 1000))
 
@@ -166,7 +187,7 @@ def test_an_event_without_a_time_is_skipped_and_counted(tmp_path, times):
     content = trace(1)
     content["traceEvents"].append(on_gpu("kernel", GEMM, 0, 5) | times)
     found = report(write(tmp_path, a=trace(0), b=content))
-    assert found["warnings"] == ["Skipped: 1 event of b.json without a valid time."]
+    assert warnings(found) == ["Skipped: 1 event of b.json without a valid time."]
     assert gpu_times_us(found) == GPU_TIMES_US
 
 

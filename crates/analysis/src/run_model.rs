@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::axis::{Span, clip, seconds};
+use crate::axis::{Span, seconds};
 use crate::breakdown::activity::Activity;
 use crate::changes::{Changes, Slowdown};
 use crate::counters::Calls;
@@ -73,18 +73,26 @@ impl RunModel {
         };
         let compute = Spread::of(job.selected().map(outside).collect(), 0.0);
         let has_steps = self.progress.is_known() && matches!(kind, PhaseKind::Steady | PhaseKind::Slowed);
-        let stepping = clip(window.span, self.steady.span);
-        let bins = Bins::new(window.bins.start.max(self.steady.bins.start), window.bins.end.min(self.steady.bins.end));
-        let steps = (has_steps && stepping.0 < stepping.1).then(|| self.progress.window(&self.history.axis, bins));
+        let stepping = self.between_steps(window.bins);
+        let steps = (has_steps && !stepping.is_empty()).then(|| self.progress.window(&self.history.axis, stepping));
+        // In a very short run, no whole bin lies between two steps.
+        let mean_s = self.progress.steps.mean_s.filter(|_| has_steps && self.progress.active.is_empty());
         Phase {
             kind,
             from_s: seconds(window.span.0),
             to_s: seconds(window.span.1),
             steps: has_steps.then(|| window.steps.round() as u64),
-            step_s: steps.as_ref().map(Window::step_s),
+            step_s: steps.as_ref().map(Window::step_s).or(mean_s),
             states: steps.map(|steps| self.states(job, activity, &steps)),
             efficiency: efficiency::of(job, &compute, window.seconds, self.replay.on_ideal_network(window.span)),
         }
+    }
+
+    /// The steady part of `bins` whose steps are counted. With few steps, `steady` also holds the time before the first.
+    pub fn between_steps(&self, bins: Bins) -> Bins {
+        let start = bins.start.max(self.steady.bins.start).max(self.progress.active.start);
+        let end = bins.end.min(self.steady.bins.end).min(self.progress.active.end);
+        Bins::new(start, end.max(start))
     }
 
     /// Of the mean rank.

@@ -73,9 +73,10 @@ struct Sampled {
 
 impl Hotspots {
     pub fn read(scope: &Scope, model: &RunModel, activity: &Activity, places: &Places) -> Result<Self> {
-        let has_steps = model.progress.is_known() && model.steady.seconds >= MOST_OF_RUN * scope.duration_s();
-        let whole = || model.progress.window(&model.history.axis, model.history.axis.whole());
-        let window = if has_steps { model.steady.clone() } else { whole() };
+        let axis = &model.history.axis;
+        let stepping = model.progress.window(axis, model.between_steps(axis.whole()));
+        let has_steps = model.progress.is_known() && stepping.seconds >= MOST_OF_RUN * scope.duration_s();
+        let window = if has_steps { stepping } else { model.progress.window(axis, axis.whole()) };
         let tally = Tally::read(scope, places, &window)?;
         let per_second = if window.seconds > 0.0 { window.steps / window.seconds } else { 0.0 };
 

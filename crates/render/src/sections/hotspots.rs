@@ -164,7 +164,9 @@ fn print_helpers<D: Document>(document: &mut D, helpers: &[HelperHotspot]) {
 }
 
 pub fn print(document: &mut impl Document, report: &Report) {
-    if report.profile.to_s <= report.profile.from_s {
+    // Such a trace does not show when a rank waits.
+    let has_no_states = report.job.imported_from.is_some() && !report.job.uses_mpi && report.hotspots.is_empty();
+    if has_no_states || report.profile.to_s <= report.profile.from_s {
         return;
     }
     document.heading("Where the time goes");
