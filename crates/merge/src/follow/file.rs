@@ -283,7 +283,9 @@ mod tests {
         for second in 0..2000 {
             let span = (second * SECOND_NS, (second + 1) * SECOND_NS);
             if second == 1000 {
-                writer.records(Kind::Definitions, span, &[Record::Site { id: 7, module: 0, offset: 1 }], &mut bytes)?;
+                let module = records::Module { id: 0, path: "program".into(), size: 1, modified_unix_s: 1 };
+                let site = Record::Site { id: 7, module: 0, offset: 1 };
+                writer.records(Kind::Definitions, span, &[Record::Module(module), site], &mut bytes)?;
             }
             let sample = StackSample { site: if second < 1000 { 0 } else { 7 }, ..StackSample::default() };
             writer.records(Kind::Counters, span, &[Record::StackSample(sample)], &mut bytes)?;
