@@ -43,7 +43,7 @@ def test_numpys_work_has_a_name(steady):
 
 
 def test_a_report_on_some_of_the_ranks_and_the_time_has_their_samples_only(steady):
-    part = report(steady.merged, "--ranks", 1, "--from", 2, "--to", 5)
+    part = report(steady.merged, "--ranks", 1, "--from", 2, "--to", 6)
     assert part["profile"]["samples"] == pytest.approx(steady.report["profile"]["samples"] / 4, rel=0.3)
     assert all(len(set(hotspot["spread"])) == 1 for hotspot in part["hotspots"])
 
