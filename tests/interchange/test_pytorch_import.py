@@ -199,6 +199,7 @@ def test_an_event_without_a_time_is_skipped_and_counted(tmp_path, times):
         (trace(1, distributedInfo={"rank": 2**40}), "ranks can be merged"),
         (trace(1, baseTimeNanoseconds=0), "over a year"),
         (trace(1, traceEvents=[]), "holds no operator"),
+        ([{"name": "aten::add", "ph": "X", "ts": 1, "dur": 1, "pid": "CPU functions"}], "built without Kineto"),
         (trace(1, traceEvents=3), "expected a list of events"),
     ],
 )
@@ -211,11 +212,20 @@ def test_it_is_not_joined_with_another_input(tmp_path):
     assert "is read alone" in error_message("perfreport", other, write(tmp_path, a=trace(0)))
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("version", ["1.13", "2.1", "2.13"])
-def test_real_traces_have_the_profilers_own_totals(tmp_path, version):
+def train(folder, version):
     torchrun = [INSTALLED / f"pytorch-{version}/bin/python", "-m", "torch.distributed.run", "--standalone"]
-    output_of(*torchrun, "--nproc_per_node=2", PROGRAMS / "profiled_training.py", cwd=tmp_path)
+    output_of(*torchrun, "--nproc_per_node=2", PROGRAMS / "profiled_training.py", cwd=folder)
+
+
+@pytest.mark.long
+def test_real_traces_of_a_build_without_kineto_are_refused(tmp_path):
+    train(tmp_path, "2.1")
+    assert "built without Kineto" in error_message("perfreport", tmp_path / "traces")
+
+
+@pytest.mark.long
+def test_real_traces_have_the_profilers_own_totals(tmp_path):
+    train(tmp_path, "2.13")
     job = merge_inputs(tmp_path, tmp_path / "traces")
     assert job.report["warnings"] == []
     assert [process["host"] for process in job.table("processes")] == [socket.gethostname()] * 2

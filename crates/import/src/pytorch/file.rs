@@ -12,8 +12,8 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 
 use super::event::Event;
 
-/// A trace has one of these keys within its first bytes.
-const KEYS: [&str; 3] = ["\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\""];
+/// A trace has one of these within its first bytes. The last is that of a build without Kineto.
+const SIGNS: [&str; 4] = ["\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\"", "\"CPU functions\""];
 const HEAD_BYTES: u64 = 64 << 10;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -59,7 +59,7 @@ pub fn is_trace(path: &Path) -> bool {
     // A file that is cut short is told by what there is of it.
     let _ = open(path).and_then(|text| text.take(HEAD_BYTES).read_to_end(&mut head));
     let head = String::from_utf8_lossy(&head);
-    KEYS.iter().any(|key| head.contains(key))
+    SIGNS.iter().any(|sign| head.contains(sign))
 }
 
 /// Visits each event up to the file's end, or up to where it is damaged.
@@ -68,7 +68,7 @@ pub fn read(path: &Path, visit: &mut dyn FnMut(Event) -> Result<()>) -> Result<H
     let mut header = Header::default();
     let mut events = Events { visit, failure: None };
     let document = Document { header: &mut header, events: &mut events };
-    let parsed = serde_json::Deserializer::from_reader(text).deserialize_map(document);
+    let parsed = serde_json::Deserializer::from_reader(text).deserialize_any(document);
     header.damage = parsed.err().map(|error| error.to_string());
     events.failure.map_or(Ok(header), Err)
 }
@@ -83,6 +83,12 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("an object with traceEvents")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<(), A::Error> {
+        Err(A::Error::custom(
+            "it has no rank and no time of day, since its PyTorch was built without Kineto; a bare list begins",
+        ))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
