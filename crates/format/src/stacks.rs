@@ -114,7 +114,7 @@ pub fn is_installed_file(path: &str) -> bool {
 }
 
 /// Without its folder, version and extension.
-fn library_name(path: &str) -> &str {
+pub fn library_name(path: &str) -> &str {
     let file = path.rsplit('/').next().unwrap_or_default();
     file.split(['.', '-']).next().unwrap_or_default()
 }

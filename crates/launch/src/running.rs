@@ -22,7 +22,7 @@ impl Variables {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+        procfs::variable_in(&self.0, name)
     }
 
     fn number(&self, name: &str) -> Option<u32> {

@@ -23,8 +23,12 @@ pub fn folder_of(pid: u32) -> String {
 
 /// As the process was started with it.
 pub fn variable_of(pid: u32, name: &str) -> Option<String> {
-    let variables = read(format!("/proc/{pid}/environ"))?;
-    variables.split('\0').find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+    variable_in(&read(format!("/proc/{pid}/environ"))?, name).map(str::to_owned)
+}
+
+/// `environ` is the text of a process's file of that name.
+pub fn variable_in<'a>(environ: &'a str, name: &str) -> Option<&'a str> {
+    environ.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
 }
 
 pub fn note_own_write(bytes: usize) {

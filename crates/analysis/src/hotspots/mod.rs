@@ -181,7 +181,8 @@ impl OfFunction {
         let ranks = sampled.len() as f64;
         let on = |rank: &Sampled| self.by_rank.get(&rank.rank).copied().unwrap_or_default();
         let shares = || sampled.iter().map(|rank| on(rank)[0]);
-        let sleeps_here = hottest_first(&self.by_state)[0].0 == State::Asleep;
+        let state = hottest_first(&self.by_state)[0].0;
+        let sleeps_here = state == State::Asleep;
         let on_rank = |rank: &Sampled| OnRank {
             in_function: on(rank)[1] * rank.own_part,
             busy: rank.own_part * if sleeps_here { rank.busy } else { rank.busy - rank.doubtful },
@@ -199,7 +200,7 @@ impl OfFunction {
             r#where: hottest.to_string(),
             before_call: matches!(hottest, Place::Before(_)),
             share: shares().sum::<f64>() / ranks,
-            state: hottest_first(&self.by_state)[0].0,
+            state,
             mpi_share: self.by_rank.values().map(|[all, outside]| all - outside).sum::<f64>() / ranks,
             spread: [shares().fold(f64::MAX, f64::min), median(shares()), self.largest()],
             ranks: unevenness.ranks.iter().map(|&at| scope.members[sampled[at].rank].number).collect(),

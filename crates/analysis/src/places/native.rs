@@ -2,7 +2,7 @@
 
 use perfmpi_dataset::Name;
 use perfmpi_dataset::tables::NativeFrame;
-use perfmpi_format::stacks::{is_mpi_library, is_openmp_library, is_runtime_library};
+use perfmpi_format::stacks::{is_mpi_library, is_openmp_library, is_runtime_library, library_name};
 
 use super::place::{Place, file_name, short_name};
 
@@ -111,6 +111,6 @@ fn name_of_work(stack: &[&NativeFrame]) -> Option<String> {
         None => stack.iter().find(|row| row.function.is_some()).or(stack.first())?,
     };
     // Wheels add a hash to the names of their libraries, and Python adds its version.
-    let module = file_name(row.module).split(['.', '-']).next().unwrap_or_default();
+    let module = library_name(row.module.0);
     Some(row.function.map_or(module.into(), |function| format!("{} ({module})", short_name(function))))
 }
