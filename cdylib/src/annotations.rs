@@ -2,14 +2,24 @@
 
 use std::ffi::{CStr, c_char};
 
-use perfmpi_recorder::Thread;
+use perfmpi_recorder::{MainThread, Thread};
 
 use crate::errno::preserve_errno;
 use crate::functions;
 
+/// For steps, phases and collectives. A thread that starts the recording with one of these drives the program.
 pub fn annotate<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    start_and_act(MainThread::Caller, action)
+}
+
+/// For regions and values, which a thread that only fetches or logs may well be the first to have.
+pub fn annotate_any_thread<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    start_and_act(MainThread::OfProcess, action)
+}
+
+fn start_and_act<T>(main: MainThread, action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     preserve_errno(|| {
-        perfmpi_recorder::start_without_mpi(&functions::ALL);
+        perfmpi_recorder::start_without_mpi(&functions::ALL, main);
         Thread::enter().as_mut().map(action)
     })?
 }
@@ -24,12 +34,12 @@ pub unsafe fn bytes<'a>(name: *const c_char) -> &'a [u8] {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn perfmpi_record_region_begin(name: *const c_char) {
     // SAFETY: the header asks for a C string.
-    annotate(|thread| thread.begin_region(unsafe { bytes(name) }));
+    annotate_any_thread(|thread| thread.begin_region(unsafe { bytes(name) }));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn perfmpi_record_region_end() {
-    annotate(Thread::end_region);
+    annotate_any_thread(Thread::end_region);
 }
 
 #[unsafe(no_mangle)]
@@ -41,13 +51,13 @@ extern "C" fn perfmpi_record_step() {
 unsafe extern "C" fn perfmpi_record_value(name: *const c_char, value: f64) {
     // SAFETY: the header asks for a C string.
     let name = unsafe { bytes(name) };
-    annotate(|thread| perfmpi_arch::with_default_floats(|| thread.note_value(name, value)));
+    annotate_any_thread(|thread| perfmpi_arch::with_default_floats(|| thread.note_value(name, value)));
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn perfmpi_record_region_end_named(name: *const c_char) {
     // SAFETY: the Python package passes a C string.
-    annotate(|thread| thread.end_named_region(unsafe { bytes(name) }));
+    annotate_any_thread(|thread| thread.end_named_region(unsafe { bytes(name) }));
 }
 
 #[unsafe(no_mangle)]
@@ -64,5 +74,5 @@ extern "C" fn perfmpi_record_flush() {
 
 #[unsafe(no_mangle)]
 extern "C" fn perfmpi_record_is_on() -> bool {
-    annotate(|_| ()).is_some()
+    annotate_any_thread(|_| ()).is_some()
 }

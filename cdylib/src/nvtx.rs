@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use perfmpi_recorder::{Domain, shortest_name};
 
-use crate::annotations::{annotate, bytes};
+use crate::annotations::{annotate_any_thread, bytes};
 use crate::errno::preserve_errno;
 
 const CALLBACKS: u32 = 1;
@@ -76,27 +76,27 @@ fn domain(handle: Handle) -> Domain {
 
 unsafe extern "C" fn push_in<const FORM: c_int>(handle: Handle, message: *const c_void) -> c_int {
     // SAFETY: NVTX passes what the function's slot says, as in all of these.
-    annotate(|thread| thread.push_range(domain(handle), &unsafe { name(FORM, message) }));
+    annotate_any_thread(|thread| thread.push_range(domain(handle), &unsafe { name(FORM, message) }));
     NO_DEPTH
 }
 
 extern "C" fn pop_in(handle: Handle) -> c_int {
-    annotate(|thread| thread.pop_range(domain(handle)));
+    annotate_any_thread(|thread| thread.pop_range(domain(handle)));
     NO_DEPTH
 }
 
 unsafe extern "C" fn mark_in<const FORM: c_int>(handle: Handle, message: *const c_void) {
     // SAFETY: as above.
-    annotate(|thread| thread.mark_range(domain(handle), &unsafe { name(FORM, message) }));
+    annotate_any_thread(|thread| thread.mark_range(domain(handle), &unsafe { name(FORM, message) }));
 }
 
 unsafe extern "C" fn start_in<const FORM: c_int>(handle: Handle, message: *const c_void) -> u64 {
     // SAFETY: as above.
-    annotate(|thread| thread.start_range(domain(handle), &unsafe { name(FORM, message) })).unwrap_or(0)
+    annotate_any_thread(|thread| thread.start_range(domain(handle), &unsafe { name(FORM, message) })).unwrap_or(0)
 }
 
 extern "C" fn end_in(_: Handle, range: u64) {
-    annotate(|thread| thread.end_range(range));
+    annotate_any_thread(|thread| thread.end_range(range));
 }
 
 unsafe extern "C" fn push<const FORM: c_int>(message: *const c_void) -> c_int {

@@ -1,6 +1,7 @@
 """Programs with threads and child processes."""
 
 import pytest
+from support import perfmpi_run
 from support.mpis import OPEN_MPI
 from support.scenarios import check_threads
 
@@ -28,6 +29,9 @@ def test_pythons_children(mpi, tmp_path):
     assert job.report["ranks"][0]["children_cpu_s"] > 0
 
 
-def test_the_thread_that_starts_the_recording_is_the_main_one_though_another_is_quicker(tmp_path):
-    job = OPEN_MPI.run(tmp_path, None, "eager_thread.c", PERFMPI_DETAIL="all")
-    assert set(job.arrow("calls")["thread"].to_pylist()) == {0}
+@pytest.mark.parametrize("under_run", [False, True], ids=["preloaded", "perfmpi-run"])
+def test_a_thread_that_marks_a_region_first_does_not_pass_for_the_main_one(tmp_path, under_run):
+    launch = {"before": perfmpi_run.RUN, "LD_PRELOAD": ""} if under_run else {}
+    job = OPEN_MPI.run(tmp_path, None, "eager_thread.c", PERFMPI_DETAIL="all", **launch)
+    assert {call["thread"] for call in job.table("calls")} == {0}
+    assert {region["thread"] for region in job.table("regions")} == {1}

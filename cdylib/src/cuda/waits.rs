@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use perfmpi_launch::task::Task;
-use perfmpi_recorder::Thread;
+use perfmpi_recorder::{MainThread, Thread};
 
 use super::windows;
 use crate::errno::preserve_errno;
@@ -77,7 +77,7 @@ unsafe extern "C-unwind" fn wrapper(
 fn enter() -> Option<Thread> {
     // Other processes of the command may be a compiler's workers.
     if perfmpi_recorder::recorder().is_none() && Task::current().is_some_and(|task| task.pid == std::process::id()) {
-        perfmpi_recorder::start_without_mpi(&functions::ALL);
+        perfmpi_recorder::start_without_mpi(&functions::ALL, MainThread::Caller);
     }
     Thread::enter().filter(|thread| thread.is_main() || phases::is_in_backward())
 }

@@ -19,7 +19,7 @@ pub use hot::counters::Statistic;
 pub use hot::ranges::{Domain, shortest_name};
 pub use hot::state::Scratch;
 pub use hot::thread::{CachedCommunicator, StartedCall, Thread};
-pub use lifecycle::{may_record, start, start_in_notebook, start_without_mpi};
+pub use lifecycle::{MainThread, may_record, start, start_in_notebook, start_without_mpi};
 pub use objects::communicators::{Communicator, Lineage, Membership, Route};
 pub use objects::requests::{Arrival, Transfer};
 pub use shared::gate::{Plan, WINDOW_COLLECTIVES};

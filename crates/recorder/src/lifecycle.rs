@@ -28,7 +28,7 @@ static STARTING: Mutex<bool> = Mutex::new(false);
 
 /// Which thread drives the program's steps.
 #[derive(Clone, Copy)]
-enum MainThread {
+pub enum MainThread {
     Caller,
     OfProcess,
 }
@@ -58,11 +58,13 @@ pub fn may_record() -> bool {
 
 /// For the first annotation or training step of a process that has not started MPI. Only under `perfmpi run` is that recorded.
 #[inline]
-pub fn start_without_mpi(functions: &'static [Function]) {
+pub fn start_without_mpi(functions: &'static [Function], main: MainThread) {
     let Some(task) = RECORDER.get().is_none().then(Task::current).flatten() else { return };
     let mut has_tried = lock(&STARTING);
     if !std::mem::replace(&mut *has_tried, true) && RECORDER.get().is_none() {
-        perfmpi_arch::with_default_floats(|| join(functions, Settings::from_environment(), task, Identity::place()));
+        perfmpi_arch::with_default_floats(|| {
+            join(functions, Settings::from_environment(), main, task, Identity::place())
+        });
     }
 }
 
@@ -71,15 +73,15 @@ pub fn start_in_notebook(functions: &'static [Function], task: &[u8]) -> bool {
     let _starting = lock(&STARTING);
     environment::capture();
     let Some(task) = Task::parse(task).filter(|_| RECORDER.get().is_none()) else { return false };
-    perfmpi_arch::with_default_floats(|| join(functions, Settings::for_notebook(), &task, (0, 1)));
+    perfmpi_arch::with_default_floats(|| join(functions, Settings::for_notebook(), MainThread::Caller, &task, (0, 1)));
     true
 }
 
-fn join(functions: &'static [Function], settings: Settings, task: &Task, (rank, size): (u32, u32)) {
+fn join(functions: &'static [Function], settings: Settings, main: MainThread, task: &Task, (rank, size): (u32, u32)) {
     job::adopt(&task.folder);
     // In a Python program, a thread that runs no Python is a library's.
     let is_of_library = OwnInterpreter::find().is_ok_and(|python| python.is_some_and(|it| it.this_thread() == 0));
-    let main = if is_of_library { MainThread::OfProcess } else { MainThread::Caller };
+    let main = if is_of_library { MainThread::OfProcess } else { main };
     let describe = |it: &Settings| Process { launched_as: Some((rank, size)), ..description::of_task(it, task) };
     start_as(functions, settings, main, describe);
     if let Some(recorder) = recorder() {
