@@ -156,3 +156,20 @@ impl Helpers {
         .filter(|sample| !is_asleep || sample.frame != NO_FRAME)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_child_whose_load_is_not_known_yet_gets_every_sample() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let mut helpers = Helpers::default();
+        helpers.survey([child.id()].into_iter(), |_| true);
+        let drawn = helpers.draw(Thread::main_of(std::process::id()), false);
+        child.wait().unwrap();
+        assert_eq!(drawn.map(|(thread, turns)| (thread.pid, turns)), Some((child.id(), 1.0)));
+    }
+}
