@@ -24,7 +24,10 @@ class Ranks:
         self.delay_s = dict.fromkeys(self.pids, 0)
 
     def are_running(self):
-        return any(Path(f"/proc/{pid}").exists() for pid in self.pids)
+        return any(map(is_running, self.pids))
+
+    def are_all_running(self):
+        return all(map(is_running, self.pids))
 
     def wait(self, timeout_s):
         """Until they have all ended, or the time has passed."""
@@ -47,6 +50,10 @@ class Ranks:
         available_s = cores * (time.monotonic() - self.started)
         unused_s = available_s - sum(self.cpu_s.values())
         return min(sum(self.delay_s.values()), unused_s) / available_s
+
+
+def is_running(pid):
+    return Path(f"/proc/{pid}").exists()
 
 
 def is_written(file):

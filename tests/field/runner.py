@@ -70,7 +70,7 @@ def watch(case, job, onset_s):
     ranks.wait(onset_s or TIMEOUT_S)
     outcome = {"onset_s": onset_s, "disturbance": ranks.disturbance, "disturbed": ranks.disturbance > MAX_DISTURBANCE}
     with contextlib.ExitStack() as fault:
-        if onset_s and ranks.are_running():
+        if onset_s and ranks.are_all_running():
             culprits = case.fault.culprits or range(case.ranks)
             fault.enter_context(case.fault.environment.fault([ranks.pids[rank] for rank in culprits]))
             ranks.wait(case.fault.duration_s or TIMEOUT_S)
