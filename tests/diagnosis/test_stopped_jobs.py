@@ -99,6 +99,13 @@ def test_a_long_start_up_does_not_put_off_the_finding_of_a_hang(tmp_path):
     assert waited_s < finding["onset_s"]
 
 
+@long
+def test_a_pause_as_long_as_the_one_before_a_burst_of_calls_is_not_yet_critical(tmp_path):
+    with OPEN_MPI.start(tmp_path, 2, "stops.c", "burst", OMPI_MCA_mpi_yield_when_idle=1) as job:
+        assert verdict(first_stop(job)) == ("hang", "warning", [0])
+        wait_until(lambda: verdict(first_stop(job)) == ("hang", "critical", [0]))
+
+
 def test_a_command_whose_marks_have_stopped_is_stalled(tmp_path):
     script = "import perfmpi, time\nfor _ in range(20): time.sleep(0.01); perfmpi.step()\ntime.sleep(600)"
     with perfmpi_run.start(tmp_path, sys.executable, "-c", script) as job:

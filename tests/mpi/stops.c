@@ -98,11 +98,11 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const int next = (rank + 1) % size, previous = (rank + size - 1) % size;
-    if (is("late-start")) sleep(START_UP_S);
+    if (is("late-start") || is("burst")) sleep(START_UP_S);
     for (int step = 0; step < STEPS; step++) {
         usleep(5000);
         MPI_Sendrecv_replace(data, 1, MPI_INT, next, 0, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        if (!is("heartbeat")) perfmpi_step();
+        if (!is("heartbeat") && !is("burst")) perfmpi_step();
     }
 
     if (is("sends")) MPI_Send(data, LARGE, MPI_INT, next, 7, MPI_COMM_WORLD);
@@ -114,7 +114,7 @@ int main(int argc, char **argv) {
     }
     if (is("tags") && rank == 0) MPI_Send(data, LARGE, MPI_INT, next, 7, MPI_COMM_WORLD);
     if (is("tags") && rank == 1) MPI_Recv(data, LARGE, MPI_INT, previous, 8, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (is("late-start") && rank == 0) pause();
+    if ((is("late-start") || is("burst")) && rank == 0) pause();
     if (is("heartbeat")) stop_behind_a_heartbeat();
     if (is("lock")) hold_a_lock();
     while (is("retries")) {

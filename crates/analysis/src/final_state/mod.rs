@@ -63,6 +63,8 @@ pub struct LastSeen {
     pub longest_pause_ns: i64,
     /// The same without the last pause.
     earlier_longest_pause_ns: i64,
+    /// The longest before the steps began.
+    pub start_up_pause_ns: i64,
     pub blocked: Option<Blocked>,
     /// Otherwise `blocked` may be the call of a thread that only listens.
     pub is_main_thread_blocked: bool,
@@ -144,6 +146,8 @@ pub struct FinalState<'a> {
     pub job: &'a Job,
     pub places: &'a Places,
     pub ranks: Vec<LastSeen>,
+    /// When start-up was over.
+    pub steps_from_ns: i64,
     /// The members of each communicator.
     pub communicators: BTreeMap<u32, Name>,
     /// By rank and site: the line that most of its calls come from.
@@ -151,14 +155,14 @@ pub struct FinalState<'a> {
 }
 
 impl<'a> FinalState<'a> {
-    /// `None` if the job has finished, or the report ends before it does. The steps began at `steady_from_ns`.
-    pub fn read(scope: &'a Scope, places: &'a Places, steady_from_ns: i64) -> Result<Option<Self>> {
+    /// `None` if the job has finished, or the report ends before it does.
+    pub fn read(scope: &'a Scope, places: &'a Places, steps_from_ns: i64) -> Result<Option<Self>> {
         let reaches_the_end = scope.members.iter().all(|member| member.life.1 <= scope.axis.span.1.max(0));
         if scope.state == JobState::Finished || !reaches_the_end {
             return Ok(None);
         }
-        let mut state = Self::unread(scope, places);
-        state.read_counters(scope, steady_from_ns)?;
+        let mut state = Self { steps_from_ns, ..Self::unread(scope, places) };
+        state.read_counters(scope)?;
         state.read_open_calls(scope)?;
         state.read_collectives(scope)?;
         state.restore_failed_waits(scope)?;
@@ -183,11 +187,11 @@ impl<'a> FinalState<'a> {
             ..LastSeen::default()
         };
         let ranks = job.members.iter().map(unseen).collect();
-        Self { job, places, ranks, communicators: BTreeMap::new(), origins: BTreeMap::new() }
+        Self { job, places, ranks, steps_from_ns: 0, communicators: BTreeMap::new(), origins: BTreeMap::new() }
     }
 
     /// Finds when each rank last finished a call, and whether it has only polled since.
-    fn read_counters(&mut self, scope: &Scope, steady_from_ns: i64) -> Result<()> {
+    fn read_counters(&mut self, scope: &Scope) -> Result<()> {
         scope.dataset.scan(|counter: &tables::Counter| {
             let Some(rank) = scope.rank(counter.process) else { return };
             let seen = &mut self.ranks[rank];
@@ -196,11 +200,13 @@ impl<'a> FinalState<'a> {
             seen.has_other_requests |= makes_other_requests(scope.function(counter.function));
             seen.collectives.count_calls(scope, counter);
             if counter.calls > counter.empty_polls {
-                let pause_ns = counter.start_ns - seen.active_ns.max(steady_from_ns);
+                let pause_ns = counter.start_ns - seen.active_ns.max(self.steps_from_ns);
                 if counter.end_ns > seen.active_ns {
                     seen.earlier_longest_pause_ns = seen.longest_pause_ns;
                 }
                 seen.longest_pause_ns = seen.longest_pause_ns.max(pause_ns);
+                let start_up_pause_ns = counter.start_ns.min(self.steps_from_ns) - seen.active_ns;
+                seen.start_up_pause_ns = seen.start_up_pause_ns.max(start_up_pause_ns);
                 seen.active_ns = counter.end_ns;
             } else if counter.empty_polls > 0 && counter.end_ns >= seen.end_ns {
                 seen.blocked =

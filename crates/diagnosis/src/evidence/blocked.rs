@@ -20,7 +20,7 @@ const USUAL_STEPS: f64 = 10.0;
 /// Steps of a second or more vary less than that, so this is long enough for them.
 const ENOUGH_FOR_STEPS_S: f64 = 10.0;
 /// A pause that has been seen before, such as a checkpoint, may take so many times as long the next time.
-const PAUSE_MARGIN: f64 = 2.0;
+pub const PAUSE_MARGIN: f64 = 2.0;
 
 const MAX_GROUPS: usize = 5;
 

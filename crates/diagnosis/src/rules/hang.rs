@@ -29,11 +29,15 @@
 //! | A cycle | All on it. The finding says who sends and who receives, and how large the sends are. | Critical |
 //! | A collective that all have entered, or a send that its peer is receiving | All in it. | A warning for a minute, or for as long as the message takes at 10 MB a second |
 //!
+//! If steps are counted by calls, and have gone on for less time than a pause before them, that pause may come again.
+//! The finding is then a warning for twice the pause.
+//!
 //! What a rank does is judged over the later half of the wait. Once the job has been killed, every hang is critical.
 
 use perfmpi_analysis::axis;
 use perfmpi_analysis::final_state::{FinalState, LastSeen};
 use perfmpi_analysis::ids::Rank;
+use perfmpi_analysis::totals::StepSource;
 use perfmpi_dataset::{JobState, Name, ranges};
 
 use crate::cause::{Cause, EvidencePlot, Measure};
@@ -97,10 +101,18 @@ fn find(run: &Run, state: &FinalState) -> Option<Finding> {
     claim.evidence.extend(blocked::who_is_where(run, state, &claim.ranks, &groups));
 
     let for_s = axis::seconds(end_ns(state) - since_ns);
+    let patience_s = patience_s.max(patience_after_burst_s(run, state, since_ns));
     // A job that was killed during a checkpoint had not hung, and has a finding of its own.
     let may_end_well = for_s < patience_s && (run.job.state == JobState::Running || !claim.cause.is_ending);
     let (severity, what) = if may_end_well { (Severity::Warning, "waited") } else { (Severity::Critical, "hung") };
     Some(blocked::lost_since(run, claim.finding(run, severity, headline(run, state, what, since_ns)), since_ns))
+}
+
+/// Calls that were taken for steps may be one burst, and what was taken for start-up the pause between two bursts.
+fn patience_after_burst_s(run: &Run, state: &FinalState, since_ns: i64) -> f64 {
+    let pause_ns = state.ranks.iter().map(|seen| seen.start_up_pause_ns).max().unwrap_or(0);
+    let is_burst = run.progress.steps.source == Some(StepSource::Calls) && since_ns - state.steps_from_ns < pause_ns;
+    if is_burst { blocked::PAUSE_MARGIN * axis::seconds(pause_ns) } else { 0.0 }
 }
 
 /// For a `victim` that has ended with an error, after a timeout that may be shorter than a hang's.
