@@ -65,7 +65,15 @@ def test_an_exception_on_every_rank_is_not_put_on_the_first_to_exit(tmp_path):
     job = run(tmp_path, *torchrun(2), program("ddp.py"), "all_raise", 200, **QUIET)
     (finding,) = serious(job.report)
     assert (finding["cause"], finding["ranks"]) == ("rank_died", [1])
-    assert finding["summary"].endswith("Rank 0 was ending too, and may have had the same error.")
+    assert finding["summary"].endswith("Rank 0 was stopped, and may have had the same error.")
+
+
+@pytest.mark.long
+def test_a_rank_that_exits_on_the_launchers_signal_is_not_said_to_have_had_the_error(tmp_path):
+    job = run(tmp_path, *torchrun(2), program("ddp.py"), "obeys", 200, **QUIET)
+    (finding,) = serious(job.report)
+    assert (finding["cause"], finding["ranks"]) == ("rank_died", [1])
+    assert "same error" not in finding["summary"]
 
 
 def test_a_rank_that_runs_out_of_batches_is_named_and_not_the_one_that_fails(tmp_path):

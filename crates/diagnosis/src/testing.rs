@@ -40,6 +40,7 @@ pub struct TestRun {
     waits: Grid<Times>,
     rows: Rows,
     blocked: Vec<(Rank, Blocked)>,
+    python: Vec<(Rank, i64, Option<i64>)>,
 }
 
 #[derive(Default)]
@@ -87,6 +88,7 @@ impl TestRun {
             progress,
             rows: Rows::default(),
             blocked: Vec::new(),
+            python: Vec::new(),
         };
         for rank in 0..ranks {
             run.calls(rank, Calls::Alive, ALWAYS, 1.0)
@@ -223,6 +225,12 @@ impl TestRun {
         self
     }
 
+    /// The seconds of the rank's last sample in Python, and of the next one if it has any.
+    pub fn in_python(&mut self, rank: u32, last_s: i64, next_s: Option<i64>) -> &mut Self {
+        self.python.push((Rank(rank), last_s * SECOND, next_s.map(|second| second * SECOND)));
+        self
+    }
+
     /// What the whole diagnosis finds, worst first.
     pub fn findings(self) -> Vec<Finding> {
         let model = RunModel::new(self.history, self.progress);
@@ -231,6 +239,10 @@ impl TestRun {
         let mut state = FinalState::unread(&self.job, &places);
         for (rank, call) in self.blocked {
             state.ranks[rank].blocked = Some(call);
+        }
+        for (rank, last_ns, next_ns) in self.python {
+            state.ranks[rank].in_python_ns = Some(last_ns);
+            state.ranks[rank].left_python_ns = next_ns;
         }
         driver::findings(&run, &model.changes, (self.job.state != JobState::Finished).then_some(&state))
     }

@@ -5,6 +5,7 @@ import datetime
 import multiprocessing
 import os
 import random
+import signal
 import sys
 import time
 from pathlib import Path
@@ -58,11 +59,15 @@ def train():
             # Rank 0 is slow to shut down, so the launcher stops it first.
             atexit.register(time.sleep, 60 if rank == 0 else 0)
             raise ValueError("a bug")
+        if FAULT == "obeys" and step == STEPS // 2 and rank == 0:
+            atexit.register(time.sleep, 2)
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+            time.sleep(3600)
         if step == onset:
             Path("onset").write_text(str(time.time()))
             if FAULT in ("hang", "timeout"):
                 time.sleep(3600)  # hang
-            if FAULT == "raise":
+            if FAULT in ("raise", "obeys"):
                 raise ValueError("a bad record")
             if FAULT == "runs_out":
                 return

@@ -79,8 +79,10 @@ pub struct LastSeen {
     pub sample: Option<tables::StackSample>,
     collectives: Collectives,
     /// The last sample with a Python frame, and how many without one have followed.
-    in_python_ns: Option<i64>,
+    pub in_python_ns: Option<i64>,
     samples_after_python: u32,
+    /// The first of those.
+    pub left_python_ns: Option<i64>,
 }
 
 impl Blocked {
@@ -103,15 +105,17 @@ impl LastSeen {
         self.in_python_ns.filter(|&at_ns| self.samples_after_python > 1 && at_ns + RECENT_NS >= self.end_ns)
     }
 
-    /// Whether it ran Python, and its last sample shows none.
-    pub fn may_have_left_python(&self) -> bool {
-        self.in_python_ns.is_some() && self.samples_after_python > 0
-    }
-
     fn note_python(&mut self, sample: &tables::StackSample) {
-        if Some(sample.at_ns) > self.in_python_ns {
-            self.in_python_ns = sample.frame.map(|_| sample.at_ns).or(self.in_python_ns);
-            self.samples_after_python = if sample.frame.is_some() { 0 } else { self.samples_after_python + 1 };
+        if Some(sample.at_ns) <= self.in_python_ns {
+            return;
+        }
+        if sample.frame.is_some() {
+            self.in_python_ns = Some(sample.at_ns);
+            self.samples_after_python = 0;
+            self.left_python_ns = None;
+        } else if self.in_python_ns.is_some() {
+            self.samples_after_python += 1;
+            self.left_python_ns.get_or_insert(sample.at_ns);
         }
     }
 

@@ -13,7 +13,8 @@
 //! Under `perfmpi run`, a process beside each rank records how and when the rank ended. So the first rank to die is named, also after SIGKILL,
 //! and also in a command without MPI. In a job that uses Gloo or NCCL, a rank has died too if it exits with an error, as after an exception.
 //! But if a collective of Gloo's had failed on it, the finding names the rank that had ended before, or is a `hang`.
-//! When all ranks raise an exception, the launcher often stops some before they exit. The summary names those too.
+//! When all ranks raise an exception, the launcher often stops some before they exit. The summary names those too,
+//! and those that wrote no data after the error.
 //!
 //! With a bare `LD_PRELOAD`, the rank is named if it called `MPI_Abort`, exited without `MPI_Finalize`, or stopped writing while others
 //! waited for it or went on for 2.5 s. Most launchers kill the other ranks sooner than that. The finding is then `killed`.
@@ -89,17 +90,20 @@ fn find(run: &Run, state: &FinalState) -> Option<Finding> {
         return Some(finding);
     }
     let first = *dead.iter().min_by_key(|&&rank| state.ranks[rank].end_ns)?;
-    let left_waiting = run.ranks_where(|rank| !is_among(rank, &dead) && state.ranks[rank].blocked.is_some());
+    let may_have_raised = process(run, first).signal.is_none_or(|signal| signal == failed_collective::SIGABRT);
+    let (doubtful, mut left_waiting): (Vec<Rank>, Vec<Rank>) = run
+        .ranks()
+        .filter(|&rank| !is_among(rank, &dead))
+        .partition(|&rank| may_have_raised && may_have_raised_too(run, state, rank, first));
+    left_waiting.retain(|&rank| state.ranks[rank].blocked.is_some());
     let aborts = |call: &tables::CallSample| f64::from(call.function.0 == "MPI_Abort");
     let aborted_at = location::most_called(run, &dead, (i64::MIN, i64::MAX), None, aborts);
     let mut claim = claim(run, &dead, process(run, first))
         .at(aborted_at.or_else(|| Some(state.place(first)?.0)))
         .with(state.ranks[first].has_failed_collective().then(|| FAILED_COLLECTIVE.into()))
         .with(blocked::who_is_where(run, state, &dead, &blocked::groups(state, &left_waiting)));
-    let also_ending = run.ranks_where(|rank| !is_among(rank, &dead) && was_ending_too(run, state, rank));
-    let may_have_raised = process(run, first).signal.is_none_or(|signal| signal == failed_collective::SIGABRT);
-    if may_have_raised && !also_ending.is_empty() {
-        claim.summary += &format!(" {} ending too, and may have had the same error.", run.subject(&also_ending, ["was", "were"]));
+    if !doubtful.is_empty() {
+        claim.summary += &format!(" {} stopped, and may have had the same error.", run.subject(&doubtful, ["was", "were"]));
     }
     let at_ns = time_of_death(run, state, first, &left_waiting);
     let what = if run.are_all(&dead) { "failed" } else { "lost a rank" };
@@ -108,11 +112,17 @@ fn find(run: &Run, state: &FinalState) -> Option<Finding> {
 }
 
 /// Python takes a second to shut down. A rank that is stopped meanwhile has no status that tells an exception from a normal end.
-fn was_ending_too(run: &Run, state: &FinalState, rank: Rank) -> bool {
+fn may_have_raised_too(run: &Run, state: &FinalState, rank: Rank, first: Rank) -> bool {
     let seen = &state.ranks[rank];
-    let has_succeeded = process(run, rank).status == Some(0);
-    let needed_others = seen.blocked.is_some() || seen.has_failed_collective();
-    seen.may_have_left_python() && !has_succeeded && !needed_others
+    if process(run, rank).status == Some(0) || seen.has_failed_collective() {
+        return false;
+    }
+    match seen.left_python_ns {
+        // Later, it may only have obeyed the launcher's SIGTERM.
+        Some(left_ns) => left_ns < quit_ns(process(run, first)) && seen.blocked.is_none(),
+        // The signal takes the rank's last second of data with it, which may be all since the error.
+        None => seen.in_python_ns < state.ranks[first].left_python_ns,
+    }
 }
 
 fn left_early(run: &Run, state: &FinalState, victim: Rank) -> Option<Finding> {
@@ -265,6 +275,25 @@ mod tests {
             process.died_alone = Some(true);
         }
         run.causes()
+    }
+
+    /// Rank 1 leaves Python at 37 s, and exits with an error at 39 s. Then the launcher stops rank 0.
+    fn is_doubtful(last_in_python_s: i64, next_sample_s: Option<i64>) -> bool {
+        let mut run = TestRun::unfinished(2, JobState::Killed);
+        run.job.uses_mpi = false;
+        run.in_python(0, last_in_python_s, next_sample_s).process(0).signal = Some(15);
+        let failed = run.in_python(1, 36, Some(37)).process(1);
+        failed.status = Some(1);
+        failed.end_ns = 39 * SECOND;
+        run.findings()[0].summary.contains("Rank 0 was stopped, and may have had the same error.")
+    }
+
+    #[test]
+    fn a_rank_may_have_had_the_same_error_unless_it_was_seen_to_go_on() {
+        assert!(is_doubtful(36, Some(37)));
+        assert!(is_doubtful(36, None));
+        assert!(!is_doubtful(38, None));
+        assert!(!is_doubtful(39, Some(40)));
     }
 
     #[test]
