@@ -28,7 +28,25 @@ struct Line {
     function: Name,
     site: Option<u32>,
     bytes: Option<u64>,
-    follows_at_once: bool,
+    /// `None` stands for all calls of the line, whenever they come.
+    timing: Option<Timing>,
+}
+
+/// How a call follows the one before it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timing {
+    AtOnce,
+    AfterWork,
+}
+
+impl Timing {
+    /// Between the two lie calls that an interrupt has delayed, and which would end steps that never were.
+    fn of(gap_ns: f64, mean_gap_ns: f64) -> Option<Self> {
+        if gap_ns < AT_ONCE * mean_gap_ns {
+            return Some(Self::AtOnce);
+        }
+        (gap_ns >= mean_gap_ns).then_some(Self::AfterWork)
+    }
 }
 
 /// The collectives among one rank's calls that may end an outer loop, each with the times at which it did.
@@ -45,8 +63,11 @@ pub fn candidates(job: &Job, inner: &MarkerCall) -> Vec<(Name, Vec<i64>)> {
     for pair in calls.windows(2).filter(|pair| job.is_collective(pair[1].function)) {
         let tables::Call { function, site, bytes_sent, end_ns, .. } = pair[1];
         let bytes = Some(bytes_sent).filter(|_| sizes[&(function, site)].len() <= MAX_SIZES);
-        let follows_at_once = gap_ns(pair) < AT_ONCE * mean_gap_ns;
-        ends.entry(Line { function, site, bytes, follows_at_once }).or_default().push(end_ns);
+        let mut note = |timing| ends.entry(Line { function, site, bytes, timing }).or_default().push(end_ns);
+        note(None);
+        if let Some(timing) = Timing::of(gap_ns(pair), mean_gap_ns) {
+            note(Some(timing));
+        }
     }
 
     let inner_ends_ns = inner.ends_ns().unwrap_or_default();
@@ -68,7 +89,13 @@ fn is_outer_loop(iterations: &[f64]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_outer_loop;
+    use super::{Timing, is_outer_loop};
+
+    #[test]
+    fn a_call_that_an_interrupt_delayed_does_not_follow_work() {
+        let timings = [200.0, 3_000.0, 3_000_000.0].map(|gap_ns| Timing::of(gap_ns, 29_000.0));
+        assert_eq!(timings, [Some(Timing::AtOnce), None, Some(Timing::AfterWork)]);
+    }
 
     #[test]
     fn a_solver_that_needs_ever_more_iterations_has_an_outer_loop() {
