@@ -1,14 +1,14 @@
 """Trains a small classifier with PyTorch's DDP, on the CPU. It has a mistake, which docs/tutorial.md finds."""
 
-from __future__ import annotations
-
 import statistics
+import time
 
 import torch
 import torch.distributed as dist
 from torch.utils.data import DataLoader, TensorDataset
 
 FEATURES, CLASSES, BATCH, EPOCHS = 256, 10, 128, 12
+LEARNING_RATE = 1e-4
 
 
 def make_loader() -> DataLoader[tuple[torch.Tensor, ...]]:
@@ -27,7 +27,7 @@ def main() -> None:
     loader = make_loader()
     layers = torch.nn.Sequential(torch.nn.Linear(FEATURES, 1024), torch.nn.ReLU(), torch.nn.Linear(1024, CLASSES))
     model = torch.nn.parallel.DistributedDataParallel(layers)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=LEARNING_RATE)
     history: list[float] = []
     best = float("inf")
 
@@ -43,6 +43,8 @@ def main() -> None:
         if dist.get_rank() == 0:
             print(f"epoch {epoch}: best loss {best:.3f}", flush=True)
     dist.destroy_process_group()
+    # PyTorch aborts if Python ends while a worker of Gloo still holds a tensor.
+    time.sleep(0.3)
 
 
 if __name__ == "__main__":
