@@ -33,6 +33,9 @@ for step, batch in enumerate(torch.utils.data.DataLoader(Samples(), batch_size=B
         Path("onset").write_text(str(time.time()))
         if FAULT == "hang":
             time.sleep(3600)  # hang
+    if FAULT == "loader":
+        # Otherwise a quick machine makes all healthy steps within the first second, which passes for start-up.
+        time.sleep(0.01)
     optimizer.zero_grad()
     model(batch).square().mean().backward()
     optimizer.step()
