@@ -28,3 +28,5 @@ with profile(schedule=schedule(wait=1, warmup=1, active=6, repeat=1), on_trace_r
 totals = {row.key: [row.count, row.cpu_time_total] for row in profiler.key_averages()}
 Path(f"totals.{rank}").write_text(json.dumps(totals))
 torch.distributed.destroy_process_group()
+# PyTorch aborts if Python ends while a worker of Gloo still holds a tensor.
+time.sleep(0.3)

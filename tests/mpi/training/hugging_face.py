@@ -49,3 +49,5 @@ arguments = transformers.TrainingArguments(
 )
 training = Texts(10_000, FAULT == "loader" and os.environ["RANK"] == "1")
 transformers.Trainer(model, arguments, train_dataset=training, eval_dataset=Texts(32, False)).train()
+# PyTorch aborts if Python ends while a worker of Gloo still holds a tensor.
+time.sleep(0.3)

@@ -1,5 +1,7 @@
 """Lightning starts its second rank itself, and accumulates two batches in each of 40 steps."""
 
+import time
+
 import lightning
 import torch
 
@@ -21,3 +23,5 @@ trainer = lightning.Trainer(
     accelerator="cpu", devices=2, strategy="ddp", max_steps=40, accumulate_grad_batches=2, **quiet
 )
 trainer.fit(Model(), torch.utils.data.DataLoader(torch.randn(4096, 64), batch_size=8))
+# PyTorch aborts if Python ends while a worker of Gloo still holds a tensor.
+time.sleep(0.3)
