@@ -10,7 +10,7 @@ use super::entries::{self, Entry, MATERIAL};
 use super::{late_ranks, leaks};
 use crate::claim::{Claim, Leak};
 use crate::contrast::Contrast;
-use crate::evidence::slowest_call;
+use crate::evidence::{library_threads, slowest_call};
 use crate::rules::{cpu_contention, io, memory_pressure, moving_straggler, unexplained};
 use crate::run::{COMPARABLE, is_among, max};
 
@@ -30,7 +30,10 @@ pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut [Leak]) -> Vec<Entry> 
     }
     account.add_time_in_mpi(leaks);
     // With too few cores, every wait ends with another for a core, which stretches whatever has been found.
-    let is_stretched = all.run.is_oversubscribed(all.now) && account.rest_s() < COMPARABLE * gain_s;
+    let rest_s = account.rest_s();
+    let lacks_cores = all.run.is_oversubscribed(all.now)
+        || (rest_s > 0.0 && library_threads::may_account_for(all.run, all.now, rest_s));
+    let is_stretched = lacks_cores && rest_s < COMPARABLE * gain_s;
     account.add_turns(None);
     account.join_kernels_help();
     account.close(is_stretched)
@@ -157,7 +160,7 @@ impl Account<'_> {
 mod tests {
     use perfmpi_analysis::history::Usage;
 
-    use crate::testing::{AFTER, TestRun};
+    use crate::testing::{AFTER, ALWAYS, TestRun};
 
     /// The cause, ranks and milliseconds a step of each finding with an onset. Each step of these runs gains 100 ms.
     fn account(run: TestRun) -> Vec<String> {
@@ -187,6 +190,18 @@ mod tests {
         let mut run = TestRun::slowed(4);
         run.outside(1, AFTER, 0.45);
         assert_eq!(account(run), ["unexplained on []: 60", "compute on [1]: 40"]);
+    }
+
+    #[test]
+    fn library_threads_without_a_core_stretch_the_cause_that_was_found() {
+        let with_run_delay = |share| {
+            let mut run = TestRun::slowed(2);
+            run.outside(1, AFTER, 0.55);
+            run.usage(0, Usage::LibraryCpu, ALWAYS, 0.5).usage(0, Usage::ThreadsRunDelay, ALWAYS, share);
+            account(run)
+        };
+        assert_eq!(with_run_delay(0.01), ["compute on [1]: 60", "unexplained on []: 40"]);
+        assert_eq!(with_run_delay(0.15), ["compute on [1]: 60"]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ pub mod gpu_health;
 pub mod gpus;
 pub mod growth;
 pub mod hardware;
+pub mod library_threads;
 pub mod location;
 pub mod neighbours;
 pub mod pickling;

@@ -7,6 +7,7 @@
 //! | More ranks than cores | Run fewer ranks on a node, or ask for more cores. |
 //! | Ranks bound to the same cores | Check the launcher's binding, and libraries that change it when they load. |
 //! | Threads | Set `OMP_NUM_THREADS` and its relatives to the cores that a rank has. |
+//! | Threads of Horovod or Gloo | Give each rank one more core, for the thread that moves its data. |
 //! | Child processes | Start fewer loader workers, or ask for cores for them. |
 //! | Other processes, or the hypervisor | Ask for whole nodes, or leave the node out. |
 //! | A slower processor | Ask for whole cores, with both their hyperthreads. If it lasts, have the cooling checked. |
@@ -17,6 +18,7 @@
 //! - **As a change:** the main threads of a host together get less CPU time than they did, and wait for it instead. The finding
 //!   has the time by which that stretches a step. Ranks that only pass too few cores around among
 //!   themselves lose nothing together, so crowding that was always there is not blamed for a later slowdown.
+//! - **In calls:** the threads on which Horovod or Gloo moves data wait for a core for longer than they did, so calls take longer.
 //! - **A slower processor:** with each sampled call, the rank's own thread times a fixed microsecond of work. That has slowed
 //!   by half of what the rank's work has, or more. Other tenants of a shared host do this to any job, so it is a note unless it lasts two minutes.
 //!
@@ -36,7 +38,7 @@ use perfmpi_units::{amount, plural};
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
 use crate::evidence::cores::{self, MIN_CORES};
-use crate::evidence::{neighbours, processor};
+use crate::evidence::{library_threads, neighbours, processor};
 use crate::rule::{Gain, Rule};
 use crate::run::{COMPARABLE, MAX_NOISE_S, OVERSUBSCRIBED, Run, is_among, max};
 
@@ -45,7 +47,11 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("cpu_contention", EvidencePlot::new("run_delay", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[Rule::Gain(&[State::WithoutCore], without_cores), Rule::Gain(&[State::Working], slow_processor)];
+pub const RULES: &[Rule] = &[
+    Rule::Gain(&[State::WithoutCore], without_cores),
+    Rule::Gain(&[State::Transferring], library_without_cores),
+    Rule::Gain(&[State::Working], slow_processor),
+];
 
 #[derive(Clone, Copy)]
 enum Competitor {
@@ -191,10 +197,21 @@ fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Opti
     let gain = |it| cores_taken(run, id, it, now) - before.map_or(0.0, |before| cores_taken(run, id, it, before));
     let worst = COMPETITORS.into_iter().max_by(|&a, &b| gain(a).total_cmp(&gain(b))).expect("there are four");
     let name = host(run, id).name;
+    let of_ranks = |amount| run.mean_per_second(&host(run, id).ranks, amount, now);
+    let is_library_busiest = of_ranks(Usage::LibraryCpu) >= of_ranks(Usage::ThreadsCpu).max(MIN_CORES);
+    let is_host_read = run.history.machines.of_host(id, OfHost::Busy, now.bins).is_some();
+    let is_only_threads = if gain(worst) < MIN_CORES { is_host_read } else { matches!(worst, Competitor::Threads) };
+    if is_library_busiest && is_only_threads {
+        return (
+            format!("the threads that move the data of {} need cores of their own on {name}", run.job.library()),
+            "Give each rank one more core than its own threads need, and bind it to its cores.",
+        );
+    }
     if gain(worst) < MIN_CORES {
-        let reason = match run.history.machines.of_host(id, OfHost::Busy, now.bins) {
-            Some(_) => format!("nothing else that is busy shows on {name}"),
-            None => format!("what else runs on {name} is not known"),
+        let reason = if is_host_read {
+            format!("nothing else that is busy shows on {name}")
+        } else {
+            format!("what else runs on {name} is not known")
         };
         return (
             reason,
@@ -225,6 +242,21 @@ fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Opti
     }
 }
 
+/// Crowding that was always there is not blamed here either, so only a rise in the share of the time counts.
+fn library_without_cores(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+    let (run, now, before) = (contrast.run, contrast.now, contrast.before()?);
+    let delay = |rank, window| library_threads::run_delay(run, rank, window);
+    let waiting = run.ranks_where(|rank| delay(rank, now) >= MIN_CORES);
+    let rise = |rank| delay(rank, now) - delay(rank, before);
+    // Threads that share a core wait in turns, and a collective waits for each of them.
+    let rise_on = |id| waiting.iter().filter(|&&rank| is_among(rank, &host(run, id).ranks)).map(|&rank| rise(rank)).sum::<f64>();
+    let rises = run.history.machines.hosts_of(&waiting).map(|(id, _)| (id, rise_on(id)));
+    let (id, denied) = rises.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, denied)| denied >= MIN_CORES)?;
+    // If the main threads have lost their cores too, that finding knows which rank took them.
+    let claim = lost_cores(run, now, before).unwrap_or_else(|| claim(run, &foremost(&waiting, rise), id, now, Some(before)));
+    Some(claim.explaining(denied * now.step_s()))
+}
+
 fn slow_processor(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
     processor::explains(contrast, seconds).then(|| {
         let subject = contrast.subject(["runs", "run"]);
@@ -241,7 +273,7 @@ fn slow_processor(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
 mod tests {
 
     use super::*;
-    use crate::testing::{AFTER, TestRun};
+    use crate::testing::{AFTER, ALWAYS, TestRun};
 
     fn with_rank_2_short_of_a_core() -> TestRun {
         let mut run = TestRun::slowed(4);
@@ -252,6 +284,29 @@ mod tests {
     #[test]
     fn the_rank_that_loses_its_core_is_named() {
         assert_eq!(with_rank_2_short_of_a_core().causes(), ["cpu_contention on [2]"]);
+    }
+
+    fn with_library_threads_waiting(seconds: std::ops::Range<usize>, program_cores: f64) -> TestRun {
+        let mut run = TestRun::slowed(2);
+        run.host(0, OfHost::Sampled, ALWAYS, 1.0).host(0, OfHost::Busy, ALWAYS, 3.0);
+        for rank in 0..2 {
+            run.usage(rank, Usage::LibraryCpu, ALWAYS, 0.5).usage(rank, Usage::ThreadsCpu, ALWAYS, program_cores);
+            run.usage(rank, Usage::ThreadsRunDelay, seconds.clone(), 0.25);
+        }
+        run
+    }
+
+    #[test]
+    fn calls_that_slow_as_the_threads_of_a_library_lose_their_cores() {
+        let [finding] = &with_library_threads_waiting(AFTER, 0.0).findings()[..] else { panic!("not one finding") };
+        assert_eq!((finding.cause, &finding.ranks[..]), (&CAUSE, &[0, 1][..]));
+        assert!(finding.summary.ends_with("need cores of their own on node."), "{}", finding.summary);
+    }
+
+    #[test]
+    fn neither_old_crowding_nor_that_of_the_programs_threads_explains_slower_calls() {
+        assert_eq!(with_library_threads_waiting(ALWAYS, 0.0).causes(), ["unexplained on []"]);
+        assert_eq!(with_library_threads_waiting(AFTER, 4.0).causes(), ["unexplained on []"]);
     }
 
     #[test]

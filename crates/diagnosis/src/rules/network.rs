@@ -11,7 +11,8 @@
 //!
 //! It is offered the time that all ranks have gained inside MPI, beyond waiting for late ones. For each function and size, the quickest
 //! call on any rank has had to wait least, so it shows the transfer alone. Where single calls were kept, a replay on an ideal
-//! network counts too, which also catches one slow link among many; if ranks lack cores, the quickest calls must bear it out.
+//! network counts too, which also catches one slow link among many. If the ranks lack cores, or the threads of Horovod or
+//! Gloo do, the quickest calls must bear it out.
 //! Calls that make communicators move no data of the program's, and are left out.
 //!
 //! The counters of InfiniBand and Slingshot on these ranks' hosts add evidence if they have become worse: errors,
@@ -27,7 +28,7 @@ use perfmpi_units::{Unit, seconds};
 use crate::cause::{Cause, EvidencePlot, Measure, evidence_metric};
 use crate::claim::Claim;
 use crate::contrast::Contrast;
-use crate::evidence::{cores, fabric, quickest_calls, slowest_call};
+use crate::evidence::{cores, fabric, library_threads, quickest_calls, slowest_call};
 use crate::rule::{Gain, Rule};
 use crate::run::{Run, max};
 
@@ -60,7 +61,9 @@ fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
     // Ranks that have begun to sleep seem to have cores again, though they still wake to too few.
     let lacks_cores = run.is_oversubscribed(now) || run.is_oversubscribed(before);
     let may_replay = is_in_messages && (!lacks_cores || is_borne_out);
-    let replayed = may_replay.then(|| replayed(contrast, before)).flatten();
+    let is_no_wait_for_a_core =
+        |it: &Replayed| is_borne_out || !library_threads::may_account_for(run, now, it.of_step_s.min(offered_s));
+    let replayed = may_replay.then(|| replayed(contrast, before)).flatten().filter(is_no_wait_for_a_core);
 
     let slower_s = |rank: Rank| replayed.as_ref().map_or(0.0, |it| it.by_rank_s[rank]).max(quickest.slower_s[rank]);
     let ranks = run.top_ranks(slower_s, AT_AN_END);
