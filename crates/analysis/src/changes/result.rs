@@ -11,6 +11,7 @@ pub enum Shape {
     Intermittent,
 }
 
+#[derive(Clone)]
 pub struct Slowdown {
     /// What it is compared with. Only for creep from the very start does that overlap it.
     pub baseline: Window,

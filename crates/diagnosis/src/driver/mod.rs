@@ -7,6 +7,7 @@ mod endings;
 mod entries;
 mod late_ranks;
 mod leaks;
+mod overlaps;
 mod severity;
 mod slowdowns;
 mod stepless;
@@ -67,7 +68,8 @@ pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalS
 
     let mut leaks = leaks::find(run);
     let mut findings = Vec::new();
-    for finding in changes.slowdowns.iter().flat_map(|slowdown| slowdowns::explain(run, slowdown, &mut leaks)) {
+    let of_steps = overlaps::with_ends_by_cause(run, &changes.slowdowns);
+    for finding in of_steps.iter().flat_map(|slowdown| slowdowns::explain(run, slowdown, &mut leaks)) {
         add_loss(&mut findings, finding);
     }
     let mut baseline = calm_steps(run, changes);

@@ -1,0 +1,116 @@
+//! Says which of two overlapping slowdowns has ended.
+//!
+//! The steps alone cannot tell. When they speed up again, the later slowdown is taken to have passed, but it may be the earlier.
+
+use perfmpi_analysis::changes::{Shape, Slowdown};
+use perfmpi_analysis::ids::{Bin, Bins, Rank};
+use perfmpi_analysis::window::Window;
+
+use super::account;
+use crate::cause::Cause;
+use crate::contrast::{Contrast, Past, Typical};
+use crate::run::{COMPARABLE, Run};
+
+/// `slowdowns` are in order of time. One ends where the steps speed up, if only a later one's cause is there afterwards.
+pub fn with_ends_by_cause(run: &Run, slowdowns: &[Slowdown]) -> Vec<Slowdown> {
+    let mut slowdowns = slowdowns.to_vec();
+    for later in 0..slowdowns.len() {
+        let start = slowdowns[later].whole.bins.start;
+        let Some(earlier) = slowdowns[..later].iter().rposition(|it| it.whole.bins.end > start) else { continue };
+        let last_end = slowdowns[earlier].whole.bins.end;
+        let next_start = slowdowns.get(later + 1).map_or(last_end, |next| next.whole.bins.start.min(last_end));
+        let Some(speed_up) = speed_up(run, &slowdowns[later], next_start) else { continue };
+        let together = run.window(Bins::new(start, speed_up));
+        let afterwards = run.window(Bins::new(speed_up, next_start));
+        if has_outlasted(run, &slowdowns[later], &slowdowns[earlier], [&together, &afterwards]) {
+            slowdowns[earlier].whole = run.window(Bins::new(slowdowns[earlier].whole.bins.start, speed_up));
+            let whole = run.window(Bins::new(start, last_end));
+            slowdowns[later] =
+                Slowdown { whole, own: together.clone(), clearest: together, ..slowdowns[later].clone() };
+        }
+    }
+    slowdowns
+}
+
+/// Its end, if that comes before `limit`. Otherwise the bin at which its steps are furthest behind an even pace.
+fn speed_up(run: &Run, slowdown: &Slowdown, limit: Bin) -> Option<Bin> {
+    let Bins { start, end } = slowdown.whole.bins;
+    if end < limit {
+        return Some(end);
+    }
+    let all = run.window(Bins::new(start, limit));
+    let mut steps = 0.0;
+    let behind = all.each_bin().map(|bin| {
+        let steps_behind = (run.start_s(bin) - run.start_s(start)) / all.step_s() - steps;
+        steps += run.progress.by_bin[bin];
+        (bin, steps_behind)
+    });
+    behind.skip(1).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(bin, _)| bin)
+}
+
+fn has_outlasted(run: &Run, later: &Slowdown, earlier: &Slowdown, [together, afterwards]: [&Window; 2]) -> bool {
+    let is_a_level = |it: &Slowdown| it.shape == Shape::Sudden && !it.is_brief;
+    let earlier_gain_s = earlier.own.step_s() - earlier.baseline.step_s();
+    let remaining_s = afterwards.step_s() - earlier.baseline.step_s();
+    let has_sped_up = together.step_s() - afterwards.step_s() >= COMPARABLE * earlier_gain_s;
+    // A cause that is small beside the other is not named, even if it is still there.
+    let would_show = remaining_s > 0.0 && earlier_gain_s >= COMPARABLE * remaining_s;
+    if !(is_a_level(later) && is_a_level(earlier) && has_sped_up && would_show) {
+        return false;
+    }
+    let main_fault = |now, before| faults(run, now, before).into_iter().next();
+    let Some(of_later) = main_fault(together, &later.baseline).filter(|(_, ranks)| !ranks.is_empty()) else {
+        return false;
+    };
+    let remaining = faults(run, afterwards, &earlier.baseline);
+    let of_earlier = main_fault(&earlier.clearest, &earlier.baseline);
+    remaining.first() == Some(&of_later) && of_earlier.is_some_and(|it| !remaining.contains(&it))
+}
+
+/// The causes of a change with their ranks, largest first.
+fn faults(run: &Run, now: &Window, before: &Window) -> Vec<(&'static Cause, Vec<Rank>)> {
+    let past = Past::new(run, before.clone(), None, now);
+    let all = Contrast { run, ranks: run.all_ranks(), now, typical: Typical::Past(&past) };
+    let entries = account::of_change(&all, now.step_s() - before.step_s(), &mut []);
+    entries.into_iter().map(|entry| (entry.claim.cause, entry.claim.ranks)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use perfmpi_analysis::counters::Calls;
+
+    use crate::testing::{ALWAYS, TestRun};
+
+    /// Each fault adds so many seconds to its rank's 50 ms of work, and the two add up in a step.
+    fn ends_s(faults: [(Range<usize>, f64); 2]) -> Vec<(Vec<u32>, Option<f64>)> {
+        let mut run = TestRun::new(4);
+        for second in ALWAYS {
+            let late_s =
+                |rank: u32| faults.get(rank as usize).filter(|it| it.0.contains(&second)).map_or(0.0, |it| it.1);
+            let step_s = 0.1 + late_s(0) + late_s(1);
+            run.progress.by_bin[second] = 1.0 / step_s;
+            for rank in 0..4 {
+                let work_s = 0.05 + late_s(rank);
+                run.calls(rank, Calls::Count, second..second + 1, 1.0 / step_s);
+                run.outside(rank, second..second + 1, work_s / step_s);
+            }
+        }
+        let mut ends: Vec<_> = run.findings().into_iter().map(|finding| (finding.ranks, finding.end_s)).collect();
+        ends.sort_by(|a, b| a.0.cmp(&b.0));
+        ends
+    }
+
+    #[test]
+    fn the_fault_that_has_passed_gets_the_end() {
+        assert_eq!(ends_s([(12..40, 0.1), (20..30, 0.1)]), [(vec![0], None), (vec![1], Some(30.0))]);
+        assert_eq!(ends_s([(12..30, 0.1), (20..40, 0.1)]), [(vec![0], Some(30.0)), (vec![1], None)]);
+    }
+
+    #[test]
+    fn a_fault_ends_under_a_larger_one() {
+        assert_eq!(ends_s([(12..30, 0.1), (20..40, 0.16)]), [(vec![0], Some(30.0)), (vec![1], None)]);
+        assert_eq!(ends_s([(12..40, 0.1), (20..40, 0.16)]), [(vec![0], None), (vec![1], None)]);
+    }
+}
