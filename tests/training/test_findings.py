@@ -16,6 +16,7 @@ HOROVOD = [INSTALLED / "horovod/bin/mpirun", "-n", 2, python("horovod")]
 def without_crowding(found):
     """Horovod's thread spins in MPI beside the main one, so two ranks do lack cores where there are fewer than four."""
     is_crowded = len(os.sched_getaffinity(0)) < 4
+    assert all(it["ranks"] for it in found["findings"] if it["cause"] == "cpu_contention")
     return found | {
         "findings": [it for it in found["findings"] if not (is_crowded and it["cause"] == "cpu_contention")]
     }

@@ -10,6 +10,7 @@ use super::entries::{self, Entry, MATERIAL};
 use super::{late_ranks, leaks};
 use crate::claim::{Claim, Leak};
 use crate::contrast::Contrast;
+use crate::evidence::cores::MIN_CORES;
 use crate::evidence::{library_threads, slowest_call};
 use crate::rules::{cpu_contention, io, memory_pressure, moving_straggler, unexplained};
 use crate::run::{COMPARABLE, is_among, max};
@@ -30,10 +31,7 @@ pub fn of_change(all: &Contrast, gain_s: f64, leaks: &mut [Leak]) -> Vec<Entry> 
     }
     account.add_time_in_mpi(leaks);
     // With too few cores, every wait ends with another for a core, which stretches whatever has been found.
-    let rest_s = account.rest_s();
-    let lacks_cores = all.run.is_oversubscribed(all.now)
-        || (rest_s > 0.0 && library_threads::may_account_for(all.run, all.now, rest_s));
-    let is_stretched = lacks_cores && rest_s < COMPARABLE * gain_s;
+    let is_stretched = account.lacks_cores() && account.rest_s() < COMPARABLE * gain_s;
     account.add_turns(None);
     account.join_kernels_help();
     account.close(is_stretched)
@@ -52,6 +50,15 @@ impl Account<'_> {
 
     fn least_s(&self) -> f64 {
         MATERIAL * self.gain_s
+    }
+
+    /// The main threads do, or the library's threads do for long enough to be behind the rest.
+    fn lacks_cores(&self) -> bool {
+        let (run, now) = (self.all.run, self.all.now);
+        let delay = library_threads::run_delay(run, &self.all.ranks, now);
+        let rest_s = self.rest_s();
+        let is_behind_rest = rest_s > 0.0 && delay >= MIN_CORES && delay * now.step_s() >= COMPARABLE * rest_s;
+        run.is_oversubscribed(now) || is_behind_rest
     }
 
     /// Time in which a rank may not run holds the others up inside MPI as much as outside. Returns whether it was named.
@@ -197,7 +204,9 @@ mod tests {
         let with_run_delay = |share| {
             let mut run = TestRun::slowed(2);
             run.outside(1, AFTER, 0.55);
-            run.usage(0, Usage::LibraryCpu, ALWAYS, 0.5).usage(0, Usage::ThreadsRunDelay, ALWAYS, share);
+            for rank in 0..2 {
+                run.usage(rank, Usage::LibraryCpu, ALWAYS, 0.5).usage(rank, Usage::ThreadsRunDelay, ALWAYS, share);
+            }
             account(run)
         };
         assert_eq!(with_run_delay(0.01), ["compute on [1]: 60", "unexplained on []: 40"]);

@@ -18,7 +18,7 @@
 //! - **As a change:** the main threads of a host together get less CPU time than they did, and wait for it instead. The finding
 //!   has the time by which that stretches a step. Ranks that only pass too few cores around among
 //!   themselves lose nothing together, so crowding that was always there is not blamed for a later slowdown.
-//! - **In calls:** the threads on which Horovod or Gloo moves data wait for a core for longer than they did, so calls take longer.
+//! - **In calls:** the threads on which Horovod or Gloo moves data get a core less often when they need one, so calls take longer.
 //! - **A slower processor:** with each sampled call, the rank's own thread times a fixed microsecond of work. That has slowed
 //!   by half of what the rank's work has, or more. Other tenants of a shared host do this to any job, so it is a note unless it lasts two minutes.
 //!
@@ -47,11 +47,7 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("cpu_contention", EvidencePlot::new("run_delay", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[
-    Rule::Gain(&[State::WithoutCore], without_cores),
-    Rule::Gain(&[State::Transferring], library_without_cores),
-    Rule::Gain(&[State::Working], slow_processor),
-];
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::WithoutCore], without_cores), Rule::Gain(&[State::Working], slow_processor)];
 
 #[derive(Clone, Copy)]
 enum Competitor {
@@ -104,6 +100,7 @@ struct Loss {
 fn lost_cores(run: &Run, now: &Window, before: &Window) -> Option<Claim> {
     let hosts = HostId::all(run.history.machines.hosts.len());
     let mut losses: Vec<Loss> = hosts.filter_map(|id| loss_on(run, id, now, before)).collect();
+    losses.retain(|loss| loss.seconds > 0.0);
     losses.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let &Loss { host, seconds, .. } = losses.first()?;
     let alike = losses.into_iter().filter(|loss| loss.seconds >= COMPARABLE * seconds);
@@ -163,7 +160,7 @@ fn claim(run: &Run, ranks: &[Rank], id: HostId, now: &Window, before: Option<&Wi
     let summary = format!("{} for a core: {reason}.", run.subject(ranks, ["waits", "wait"]));
     let waiting_threads = run.mean_per_second(ranks, Usage::ThreadsRunDelay, now);
     let threads = (waiting_threads >= OVERSUBSCRIBED)
-        .then(|| format!("On average, {} more threads of each are waiting for one.", amount(waiting_threads)));
+        .then(|| format!("On average, {} other threads of each rank also wait for a core.", amount(waiting_threads)));
     Claim::new(&CAUSE, ranks, summary, advice).with(cores::run_delay(run, ranks, now, before)).with(threads)
 }
 
@@ -193,17 +190,26 @@ fn too_many_ranks(host: &Host) -> Option<Reason> {
     Some((reason, "Run no more ranks on a node than it has cores, or ask for more cores."))
 }
 
+/// Whether its threads use more CPU time than the program's other threads. With `before`, whether they have gained more.
+fn is_library_busiest(run: &Run, id: HostId, now: &Window, before: Option<&Window>) -> bool {
+    let cores = |amount, window| host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum::<f64>();
+    let gain = |amount| cores(amount, now) - before.map_or(0.0, |before| cores(amount, before));
+    gain(Usage::LibraryCpu) >= gain(Usage::ThreadsCpu).max(MIN_CORES)
+}
+
 fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Option<&Window>) -> Reason {
     let gain = |it| cores_taken(run, id, it, now) - before.map_or(0.0, |before| cores_taken(run, id, it, before));
     let worst = COMPETITORS.into_iter().max_by(|&a, &b| gain(a).total_cmp(&gain(b))).expect("there are four");
     let name = host(run, id).name;
-    let of_ranks = |amount| run.mean_per_second(&host(run, id).ranks, amount, now);
-    let is_library_busiest = of_ranks(Usage::LibraryCpu) >= of_ranks(Usage::ThreadsCpu).max(MIN_CORES);
     let is_host_read = run.history.machines.of_host(id, OfHost::Busy, now.bins).is_some();
-    let is_only_threads = if gain(worst) < MIN_CORES { is_host_read } else { matches!(worst, Competitor::Threads) };
-    if is_library_busiest && is_only_threads {
+    let is_library = match worst {
+        _ if gain(worst) < MIN_CORES => is_host_read && is_library_busiest(run, id, now, None),
+        Competitor::Threads => is_library_busiest(run, id, now, before),
+        _ => false,
+    };
+    if is_library {
         return (
-            format!("the threads that move the data of {} need cores of their own on {name}", run.job.library()),
+            format!("the communication threads of {} need cores too, and {name} has none free for them", run.job.library()),
             "Give each rank one more core than its own threads need, and bind it to its cores.",
         );
     }
@@ -242,19 +248,25 @@ fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Opti
     }
 }
 
-/// Crowding that was always there is not blamed here either, so only a rise in the share of the time counts.
-fn library_without_cores(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
+/// Any cause of longer calls makes these threads spin more, and so compete more. So the network's rule is asked before this one.
+pub fn library_without_cores(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
     let (run, now, before) = (contrast.run, contrast.now, contrast.before()?);
-    let delay = |rank, window| library_threads::run_delay(run, rank, window);
-    let waiting = run.ranks_where(|rank| delay(rank, now) >= MIN_CORES);
-    let rise = |rank| delay(rank, now) - delay(rank, before);
-    // Threads that share a core wait in turns, and a collective waits for each of them.
-    let rise_on = |id| waiting.iter().filter(|&&rank| is_among(rank, &host(run, id).ranks)).map(|&rank| rise(rank)).sum::<f64>();
-    let rises = run.history.machines.hosts_of(&waiting).map(|(id, _)| (id, rise_on(id)));
-    let (id, denied) = rises.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, denied)| denied >= MIN_CORES)?;
+    let lost_on = |id| library_threads::new_run_delay(run, &host(run, id).ranks, now, before);
+    let hosts = HostId::all(run.history.machines.hosts.len());
+    let losses: Vec<(HostId, f64)> = hosts.map(|id| (id, lost_on(id))).collect();
+    let &(id, lost) = losses.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    if lost * (host(run, id).ranks.len() as f64) < MIN_CORES {
+        return None;
+    }
+    let alike = losses.iter().filter(|loss| loss.1 >= COMPARABLE * lost);
+    let mut ranks: Vec<Rank> = alike.flat_map(|loss| host(run, loss.0).ranks.clone()).collect();
+    ranks.sort_unstable();
     // If the main threads have lost their cores too, that finding knows which rank took them.
-    let claim = lost_cores(run, now, before).unwrap_or_else(|| claim(run, &foremost(&waiting, rise), id, now, Some(before)));
-    Some(claim.explaining(denied * now.step_s()))
+    let of_main_threads = loss_on(run, id, now, before).and_then(|_| lost_cores(run, now, before));
+    let claim = of_main_threads.unwrap_or_else(|| claim(run, &ranks, id, now, Some(before)));
+    let evidence = library_threads::comparison(run, &ranks, now, before);
+    let held_up_s = |window| library_threads::held_up_s(run, &host(run, id).ranks, window);
+    Some(claim.with([evidence]).explaining(held_up_s(now) - held_up_s(before)))
 }
 
 fn slow_processor(&Gain { contrast, seconds, .. }: &Gain) -> Option<Claim> {
@@ -300,13 +312,24 @@ mod tests {
     fn calls_that_slow_as_the_threads_of_a_library_lose_their_cores() {
         let [finding] = &with_library_threads_waiting(AFTER, 0.0).findings()[..] else { panic!("not one finding") };
         assert_eq!((finding.cause, &finding.ranks[..]), (&CAUSE, &[0, 1][..]));
-        assert!(finding.summary.ends_with("need cores of their own on node."), "{}", finding.summary);
+        assert!(finding.summary.ends_with("node has none free for them."), "{}", finding.summary);
     }
 
     #[test]
     fn neither_old_crowding_nor_that_of_the_programs_threads_explains_slower_calls() {
         assert_eq!(with_library_threads_waiting(ALWAYS, 0.0).causes(), ["unexplained on []"]);
         assert_eq!(with_library_threads_waiting(AFTER, 4.0).causes(), ["unexplained on []"]);
+    }
+
+    #[test]
+    fn a_new_pool_of_threads_is_not_blamed_on_a_library_that_always_spun() {
+        let mut run = with_rank_2_short_of_a_core();
+        for rank in 0..4 {
+ run.usage(rank, Usage::LibraryCpu, ALWAYS, 1.0);
+}
+        run.usage(0, Usage::ThreadsCpu, AFTER, 3.0);
+        let [finding] = &run.findings()[..] else { panic!("not one finding") };
+        assert!(finding.summary.contains("the other threads take"), "{}", finding.summary);
     }
 
     #[test]

@@ -30,7 +30,8 @@ use crate::claim::Claim;
 use crate::contrast::Contrast;
 use crate::evidence::{cores, fabric, library_threads, quickest_calls, slowest_call};
 use crate::rule::{Gain, Rule};
-use crate::run::{Run, max};
+use crate::rules::cpu_contention;
+use crate::run::{COMPARABLE, Run, max};
 
 const IN_MPI: Measure = Measure::RestOfStep(
     "compute",
@@ -39,7 +40,7 @@ const IN_MPI: Measure = Measure::RestOfStep(
 
 pub static CAUSE: Cause = Cause { is_general: true, ..Cause::new("network", EvidencePlot::new("transfer", IN_MPI)) };
 
-pub const RULES: &[Rule] = &[Rule::Gain(&[State::Transferring], find)];
+pub const RULES: &[Rule] = &[Rule::Gain(&[State::Transferring], find), Rule::Gain(&[State::Transferring], cpu_contention::library_without_cores)];
 
 /// With too few cores, a transfer also holds the wait for one. The quickest calls must then show this share of the time.
 const BORNE_OUT: f64 = 0.1;
@@ -61,8 +62,9 @@ fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
     // Ranks that have begun to sleep seem to have cores again, though they still wake to too few.
     let lacks_cores = run.is_oversubscribed(now) || run.is_oversubscribed(before);
     let may_replay = is_in_messages && (!lacks_cores || is_borne_out);
+    let without_core_s = library_threads::run_delay(run, &run.all_ranks(), now) * now.step_s();
     let is_no_wait_for_a_core =
-        |it: &Replayed| is_borne_out || !library_threads::may_account_for(run, now, it.of_step_s.min(offered_s));
+        |it: &Replayed| is_borne_out || without_core_s <= COMPARABLE * it.of_step_s.clamp(0.0, offered_s);
     let replayed = may_replay.then(|| replayed(contrast, before)).flatten().filter(is_no_wait_for_a_core);
 
     let slower_s = |rank: Rank| replayed.as_ref().map_or(0.0, |it| it.by_rank_s[rank]).max(quickest.slower_s[rank]);
@@ -115,7 +117,7 @@ mod tests {
     use perfmpi_dataset::{Name, tables};
 
     use super::*;
-    use crate::testing::{ALWAYS, SECOND, TestRun};
+    use crate::testing::{AFTER, ALWAYS, BEFORE, SECOND, TestRun};
 
     fn with_slower_sends() -> TestRun {
         let mut run = TestRun::slowed(2);
@@ -138,6 +140,26 @@ mod tests {
             run.usage(rank, Usage::RunDelay, ALWAYS, 0.25).usage(rank, Usage::LibraryCpu, ALWAYS, 0.5);
         }
         assert!(run.findings().iter().all(|finding| *finding.cause != CAUSE));
+    }
+
+    #[test]
+    fn threads_that_spin_for_longer_have_lost_no_core() {
+        let mut run = TestRun::slowed(8);
+        for rank in 0..8 {
+            run.usage(rank, Usage::LibraryCpu, BEFORE, 0.4).usage(rank, Usage::ThreadsRunDelay, BEFORE, 0.1);
+            run.usage(rank, Usage::LibraryCpu, AFTER, 0.8).usage(rank, Usage::ThreadsRunDelay, AFTER, 0.2);
+        }
+        assert_eq!(run.causes(), ["unexplained on []"]);
+    }
+
+    #[test]
+    fn a_slow_network_keeps_its_verdict_if_spinning_threads_then_crowd_the_hosts() {
+        let mut run = with_slower_sends();
+        run.host_for_each_rank(&["a", "b"]);
+        for rank in 0..2 {
+            run.usage(rank, Usage::LibraryCpu, ALWAYS, 0.5).usage(rank, Usage::ThreadsRunDelay, AFTER, 0.5);
+        }
+        assert_eq!(run.causes(), ["network on [0]"]);
     }
 
     #[test]
