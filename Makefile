@@ -57,9 +57,10 @@ lint-web:
 	$(BUNDLE) '$(CURDIR)/build/bundle'
 	diff -rq build/bundle $(WEB)/dist || { echo 'The page bundle is stale: run `make generated`.'; exit 1; }
 
+# `cargo fmt` misses the rules, since a macro declares their modules.
 lint-rust:
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/src/bin/*.rs tests/mpi/rust_job/src/main.rs
+	rustfmt --edition 2024 --check crates/diagnosis/src/rules/*.rs fuzz/src/bin/*.rs tests/mpi/rust_job/src/main.rs
 	@cargo clippy $(CHECKED) --all-targets -- -D warnings
 	cargo clippy --release --locked -p perfmpi-python -- -D warnings
 	for apart in fuzz tests/mpi/rust_job; do \

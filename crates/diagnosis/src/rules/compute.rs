@@ -31,7 +31,8 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("compute", EvidencePlot::OWN_TIME)
 };
 
-pub const RULES: &[Rule] = &[Rule::Gain(&[State::Working], own_work), Rule::Gain(&[State::WaitingForHelper], of_threads)];
+pub const RULES: &[Rule] =
+    &[Rule::Gain(&[State::Working], own_work), Rule::Gain(&[State::WaitingForHelper], of_threads)];
 
 fn own_work(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
     let subject = contrast.subject(["computes", "compute"]);
@@ -63,7 +64,8 @@ fn claim_of_threads(contrast: &Contrast) -> Claim {
         contrast.subject(["computes", "compute"]),
         contrast.compare_time(Usage::ThreadsCpu)
     );
-    let advice = "Look at what those threads do. In Python, a busy one holds the interpreter's lock, and delays every line.";
+    let advice =
+        "Look at what those threads do. In Python, a busy one holds the interpreter's lock, and delays every line.";
     Claim::new(&CAUSE, &contrast.ranks, summary, advice)
 }
 

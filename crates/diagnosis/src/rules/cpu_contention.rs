@@ -30,8 +30,8 @@ use std::collections::BTreeSet;
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::history::machines::{Host, OfHost};
 use perfmpi_analysis::ids::{HostId, Rank};
-use perfmpi_analysis::window::Window;
 use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
 use perfmpi_dataset::ranges;
 use perfmpi_units::{amount, plural};
 
@@ -47,7 +47,8 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("cpu_contention", EvidencePlot::new("run_delay", Measure::Mean))
 };
 
-pub const RULES: &[Rule] = &[Rule::Gain(&[State::WithoutCore], without_cores), Rule::Gain(&[State::Working], slow_processor)];
+pub const RULES: &[Rule] =
+    &[Rule::Gain(&[State::WithoutCore], without_cores), Rule::Gain(&[State::Working], slow_processor)];
 
 #[derive(Clone, Copy)]
 enum Competitor {
@@ -138,7 +139,11 @@ fn loss_on(run: &Run, id: HostId, now: &Window, before: &Window) -> Option<Loss>
     let taken = |rank| rise(rank, Usage::ThreadsCpu) + rise(rank, Usage::ChildrenCpu);
     let takers = foremost(ranks, taken);
     let are_takers_enough = takers.iter().map(|&rank| taken(rank)).sum::<f64>() >= MIN_CORES.max(COMPARABLE * lost);
-    Some(Loss { host: id, at_fault: if are_takers_enough { takers } else { hit }, seconds: runnable_s * (1.0 - still_served) })
+    Some(Loss {
+        host: id,
+        at_fault: if are_takers_enough { takers } else { hit },
+        seconds: runnable_s * (1.0 - still_served),
+    })
 }
 
 fn foremost(ranks: &[Rank], value: impl Fn(Rank) -> f64) -> Vec<Rank> {
@@ -192,7 +197,8 @@ fn too_many_ranks(host: &Host) -> Option<Reason> {
 
 /// Whether its threads use more CPU time than the program's other threads. With `before`, whether they have gained more.
 fn is_library_busiest(run: &Run, id: HostId, now: &Window, before: Option<&Window>) -> bool {
-    let cores = |amount, window| host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum::<f64>();
+    let cores =
+        |amount, window| host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum::<f64>();
     let gain = |amount| cores(amount, now) - before.map_or(0.0, |before| cores(amount, before));
     gain(Usage::LibraryCpu) >= gain(Usage::ThreadsCpu).max(MIN_CORES)
 }
@@ -209,7 +215,10 @@ fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Opti
     };
     if is_library {
         return (
-            format!("the communication threads of {} need cores too, and {name} has none free for them", run.job.library()),
+            format!(
+                "the communication threads of {} need cores too, and {name} has none free for them",
+                run.job.library()
+            ),
             "Give each rank one more core than its own threads need, and bind it to its cores.",
         );
     }
@@ -325,8 +334,8 @@ mod tests {
     fn a_new_pool_of_threads_is_not_blamed_on_a_library_that_always_spun() {
         let mut run = with_rank_2_short_of_a_core();
         for rank in 0..4 {
- run.usage(rank, Usage::LibraryCpu, ALWAYS, 1.0);
-}
+            run.usage(rank, Usage::LibraryCpu, ALWAYS, 1.0);
+        }
         run.usage(0, Usage::ThreadsCpu, AFTER, 3.0);
         let [finding] = &run.findings()[..] else { panic!("not one finding") };
         assert!(finding.summary.contains("the other threads take"), "{}", finding.summary);

@@ -12,8 +12,8 @@
 
 use perfmpi_analysis::history::Usage;
 use perfmpi_analysis::ids::Rank;
-use perfmpi_analysis::window::Window;
 use perfmpi_analysis::states::State;
+use perfmpi_analysis::window::Window;
 use perfmpi_units::{amount, percent};
 
 use crate::cause::{Cause, EvidencePlot, Measure};
@@ -54,7 +54,8 @@ fn throttled_ranks(run: &Run, now: &Window, before: Option<&Window>) -> Vec<Rank
     run.ranks_where(|rank| {
         let throttled = share_now(rank, Usage::Throttled);
         let is_new = throttled - share_before(rank, Usage::Throttled) >= MIN_THROTTLED;
-        let is_tightened = lost_cores >= cores::MIN_CORES && share_now(rank, Usage::Cpu) < share_before(rank, Usage::Cpu);
+        let is_tightened =
+            lost_cores >= cores::MIN_CORES && share_now(rank, Usage::Cpu) < share_before(rank, Usage::Cpu);
         throttled >= MIN_THROTTLED && (is_new || is_tightened)
     })
 }

@@ -80,7 +80,8 @@ fn of_level(run: &Run, window: &Window) -> Option<Condition> {
     let blocked_s: f64 = BLOCKED.iter().map(|&state| states[state]).sum();
     let state = if blocked_s >= COMPARABLE * contrast.now(Usage::Loading) { State::Asleep } else { State::Working };
     let claim = claim(&contrast, contrast.compare_time(Usage::Loading));
-    let claim = Claim { is_note: share < COMPARABLE, ..claim }.with([format!("That is {} of each step.", percent(share))]);
+    let claim =
+        Claim { is_note: share < COMPARABLE, ..claim }.with([format!("That is {} of each step.", percent(share))]);
     Some(Condition { claim: location::located_in_loader(&contrast, state, claim), saving: Some(share) })
 }
 

@@ -50,7 +50,8 @@ fn find(run: &Run, window: &Window) -> Option<Condition> {
         percent(mean(idle.iter().filter_map(|&gpu| busy(gpu))))
     );
     let in_mpi = percent(run.mean_per_second(&ranks, Calls::Mpi, window).min(1.0));
-    let in_mpi = run.job.communicates().then(|| format!("Those ranks are in {} for {in_mpi} of the time.", run.job.library()));
+    let in_mpi =
+        run.job.communicates().then(|| format!("Those ranks are in {} for {in_mpi} of the time.", run.job.library()));
     Some(Condition { claim: Claim::new(&CAUSE, &ranks, summary, ADVICE).with(in_mpi), saving: None })
 }
 

@@ -36,7 +36,8 @@ pub const RULES: &[Rule] = &[Rule::Leak(find)];
 /// CUDA's libraries take less than this for the kernels and workspaces that they load late.
 const MIN_BYTES: f64 = 2e8;
 
-const ADVICE: &str = "Look for a list that keeps tensors. Store loss.item() or loss.detach(), and evaluate under torch.no_grad().";
+const ADVICE: &str =
+    "Look for a list that keeps tensors. Store loss.item() or loss.detach(), and evaluate under torch.no_grad().";
 
 fn find(run: &Run) -> Option<Leak> {
     let bins = rising::before_clean_up(run);
@@ -49,7 +50,8 @@ fn find(run: &Run) -> Option<Leak> {
         let own = run.gpus_of(rank).into_iter().filter(|&gpu| gain(gpu, OfGpu::Strangers) < COMPARABLE);
         own.max_by(|&a, &b| gain(a, OfGpu::Memory).total_cmp(&gain(b, OfGpu::Memory)))
     };
-    let held = |rank| fastest_rising(rank).map_or_else(|| vec![0.0; run.history.axis.bins], |gpu| levels(gpu, OfGpu::Memory));
+    let held =
+        |rank| fastest_rising(rank).map_or_else(|| vec![0.0; run.history.axis.bins], |gpu| levels(gpu, OfGpu::Memory));
     let matters = |_, growth: &Growth| growth.amount() >= MIN_BYTES.max(MIN_SHARE * growth.from);
     let rising = Rising::find(run, bins, held, matters)?;
 
@@ -65,8 +67,10 @@ fn find(run: &Run) -> Option<Leak> {
         size(rate)
     );
     let left_bytes = run.gpu(gpu).memory_bytes.map(|total| (total as f64 - worst.to).max(0.0));
-    let projection = left_bytes.map(|left| format!("At that rate, the {} left last {}.", size(left), seconds(left / rate)));
-    let leak = rising.leak("GPU memory has been growing", Claim::new(&CAUSE, &rising.ranks(), summary, ADVICE).with(projection));
+    let projection =
+        left_bytes.map(|left| format!("At that rate, the {} left last {}.", size(left), seconds(left / rate)));
+    let leak = rising
+        .leak("GPU memory has been growing", Claim::new(&CAUSE, &rising.ranks(), summary, ADVICE).with(projection));
     let is_near = left_bytes.is_none_or(|left| left / rate < FAR_AWAY_S.max(run.job.duration_s()));
     Some(Leak { severity: if is_near { Severity::Warning } else { Severity::Note }, ..leak })
 }

@@ -29,7 +29,8 @@ pub static CAUSE: Cause = Cause {
     ..Cause::new("gpu_sharing", EvidencePlot::new("gpu", Measure::Track("gpu_utilisation")))
 };
 
-pub const RULES: &[Rule] = &[Rule::Gain(gpus::MAY_WAIT, of_slowdown), Rule::FromTheStart(|run, window| find(run, window, None))];
+pub const RULES: &[Rule] =
+    &[Rule::Gain(gpus::MAY_WAIT, of_slowdown), Rule::FromTheStart(|run, window| find(run, window, None))];
 
 const ADVICE: &str =
     "Give each rank a GPU of its own: choose the device by the rank on the node, or set CUDA_VISIBLE_DEVICES for each.";

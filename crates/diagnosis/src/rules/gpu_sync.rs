@@ -24,12 +24,11 @@ use crate::evidence::location;
 use crate::rule::{Gain, Rule};
 use crate::run::{COMPARABLE, Run, mean};
 
-pub static CAUSE: Cause = Cause {
-    condition: "The host has kept stopping for the GPU",
-    ..Cause::new("gpu_sync", EvidencePlot::OWN_TIME)
-};
+pub static CAUSE: Cause =
+    Cause { condition: "The host has kept stopping for the GPU", ..Cause::new("gpu_sync", EvidencePlot::OWN_TIME) };
 
-pub const RULES: &[Rule] = &[Rule::Gain(&[State::WaitingForDevice, State::Working], of_gain), Rule::FromTheStart(of_level)];
+pub const RULES: &[Rule] =
+    &[Rule::Gain(&[State::WaitingForDevice, State::Working], of_gain), Rule::FromTheStart(of_level)];
 
 /// An ordinary step waits a few times: for each input that it copies, and for its loss.
 const MANY: f64 = 20.0;
@@ -37,7 +36,8 @@ const MANY: f64 = 20.0;
 /// What one more wait may cost in all, with the launches that it keeps from overlapping. More than that is other work.
 const MAX_SECONDS_EACH: f64 = 1e-3;
 
-const ADVICE: &str = "Keep the values on the GPU, and read them once in many steps. .item(), .cpu(), print and `if tensor:` all wait.";
+const ADVICE: &str =
+    "Keep the values on the GPU, and read them once in many steps. .item(), .cpu(), print and `if tensor:` all wait.";
 
 fn of_gain(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
     let waits = contrast.now(Calls::DeviceWaits);
@@ -48,12 +48,14 @@ fn of_gain(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
 }
 
 fn of_level(run: &Run, window: &Window) -> Option<Condition> {
-    let ranks = run.ranks_where(|rank| run.progress.is_known() && run.per_step(rank, Calls::DeviceWaits, window) >= MANY);
+    let ranks =
+        run.ranks_where(|rank| run.progress.is_known() && run.per_step(rank, Calls::DeviceWaits, window) >= MANY);
     let busy: Vec<f64> = ranks.iter().map(|&rank| run.gpu_busy(rank, window)).collect::<Option<_>>()?;
     let idle = 1.0 - mean(busy);
     let contrast = Some(Contrast::alone(run, ranks, window)).filter(|contrast| !contrast.ranks.is_empty())?;
     let waiting = contrast.states_now()[State::WaitingForDevice] / window.step_s();
-    let evidence = format!("The host waits for {} of each step, and the GPU is idle for {}.", percent(waiting), percent(idle));
+    let evidence =
+        format!("The host waits for {} of each step, and the GPU is idle for {}.", percent(waiting), percent(idle));
     Some(Condition { claim: claim(&contrast).with([evidence]), saving: Some(waiting.min(idle)) })
 }
 

@@ -136,7 +136,8 @@ mod tests {
         let mut run = TestRun::with_late_rank();
         run.gpus_held_by(&[&[0], &[1], &[2], &[3]]);
         run.gpu(1, OfGpu::Clock, AFTER, 1190.0).gpu(1, OfGpu::Slowed, AFTER, 1.0);
-        let gains: Vec<_> = run.findings().iter().map(|it| (it.cause.name, (it.measures["gained_s"] * 1e3).round())).collect();
+        let gains: Vec<_> =
+            run.findings().iter().map(|it| (it.cause.name, (it.measures["gained_s"] * 1e3).round())).collect();
         assert_eq!(gains, [("gpu_work", 73.0), ("gpu_throttle", 27.0)]);
     }
 }

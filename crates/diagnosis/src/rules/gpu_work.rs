@@ -47,7 +47,8 @@ pub const RULES: &[Rule] = &[
     Rule::Gain(&[State::Working, State::WaitingForHelper], of_blocked_launches),
 ];
 
-const ADVICE: &str = "Look for longer sequences or larger batches on these ranks, and batch inputs of like size together.";
+const ADVICE: &str =
+    "Look for longer sequences or larger batches on these ranks, and batch inputs of like size together.";
 
 fn of_waits(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
     if matches!(contrast.typical, Typical::Nothing) || may_wait_for_others(contrast.run) {
@@ -78,7 +79,8 @@ fn of_blocked_launches(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
         seconds(typical_s)
     );
     let explained_s = now_s - typical_s - contrast.extra(Calls::OnDevice).max(0.0);
-    (ranks.iter().all(sets_the_pace) && !may_wait_for_others(run)).then(|| claim(contrast, summary).explaining(explained_s))
+    (ranks.iter().all(sets_the_pace) && !may_wait_for_others(run))
+        .then(|| claim(contrast, summary).explaining(explained_s))
 }
 
 /// Without their times, NCCL's kernels look like the GPU's own work.

@@ -43,8 +43,8 @@ use perfmpi_dataset::{JobState, Name, ranges};
 use crate::cause::{Cause, EvidencePlot, Measure};
 use crate::claim::Claim;
 use crate::evidence::blocked::{self, Group};
-use crate::evidence::{deadlock, failed_collective};
 use crate::evidence::work::{self, Work};
+use crate::evidence::{deadlock, failed_collective};
 use crate::finding::{Finding, Severity};
 use crate::phrases::capitalised;
 use crate::rule::Rule;
@@ -121,9 +121,10 @@ pub fn until_timeout(run: &Run, state: &FinalState, victim: Rank) -> Option<Find
     let absent = failed_collective::absent(state, victim);
     let place = state.place(*absent.first()?).map(|(place, _)| place);
     let groups = blocked::groups(state, &run.all_ranks());
-    let claim = never_arrived(run, &absent, &format!("{} in {}", run.name(&groups[0]), function_of(state, groups[0][0])))
-        .at(place)
-        .with(blocked::who_is_where(run, state, &absent, &groups));
+    let claim =
+        never_arrived(run, &absent, &format!("{} in {}", run.name(&groups[0]), function_of(state, groups[0][0])))
+            .at(place)
+            .with(blocked::who_is_where(run, state, &absent, &groups));
     let headline = headline(run, state, "hung", call.since_ns);
     Some(blocked::lost_since(run, claim.finding(run, Severity::Critical, headline), call.since_ns))
 }
@@ -193,7 +194,8 @@ fn culprits(run: &Run, state: &FinalState, groups: &[Group], work: &[Option<Work
         let is_outlived = |rank: Rank| axis::seconds(end_ns(state) - state.ranks[rank].end_ns) >= GOES_ON_S;
         let has_exited = |rank: Rank| run.job.members[rank].process.signal.is_none();
         let is_by_itself = |rank: Rank| run.job.uses_mpi || is_outlived(rank) || has_exited(rank);
-        let has_gone = |&rank: &Rank| state.ranks[rank].is_finalizing || (run.job.members[rank].has_left() && is_by_itself(rank));
+        let has_gone =
+            |&rank: &Rank| state.ranks[rank].is_finalizing || (run.job.members[rank].has_left() && is_by_itself(rank));
         let is_missed = |rank: &Rank| has_gone(rank) && waiting.iter().any(|group| group.awaited.contains(rank));
         return match work::busiest(work, &absent).filter(|_| !absent.iter().any(is_missed)) {
             Some((ranks, work)) => at_work(run, &ranks, work, &victims),
@@ -220,9 +222,13 @@ fn absent_ranks(run: &Run, waiting: &[Waiting]) -> Vec<Rank> {
 
 fn at_work(run: &Run, ranks: &[Rank], work: Work, victims: &str) -> Culprits {
     let summary = format!("{}, leaving {victims}.", work.clause(run, ranks));
-    let advice = "That is long work on few ranks, or an endless loop. Look at where the rank is before you cancel the job.";
-    let claim =
-        if work.is_on_files() { work::on_files_claim(ranks, summary) } else { Claim::new(&CAUSE, ranks, summary, advice) };
+    let advice =
+        "That is long work on few ranks, or an endless loop. Look at where the rank is before you cancel the job.";
+    let claim = if work.is_on_files() {
+        work::on_files_claim(ranks, summary)
+    } else {
+        Claim::new(&CAUSE, ranks, summary, advice)
+    };
     Culprits { claim: claim.with(work.evidence(run, ranks[0])), patience_s: work::PATIENCE_S }
 }
 
@@ -309,7 +315,8 @@ mod tests {
         let mut run = TestRun::unfinished(2, state);
         run.receiving(0, 1, 20).process(1).signal = (state == JobState::Killed).then_some(15);
         for second in 0..40 {
-            let timed = ProcessSample { process: 1, start_ns: second * SECOND, end_ns: (second + 1) * SECOND, ..sample };
+            let timed =
+                ProcessSample { process: 1, start_ns: second * SECOND, end_ns: (second + 1) * SECOND, ..sample };
             run.row(ProcessSample { children: false, cpu_user_ns: None, written_bytes: None, ..timed });
             if seconds.contains(&second) {
                 run.row(ProcessSample { children: true, ..timed });

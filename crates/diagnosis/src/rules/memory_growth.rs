@@ -89,7 +89,11 @@ fn find(run: &Run) -> Option<Leak> {
     let rate = rising.per_second(&worst);
     let summary = format!(
         "The {} of {}{} has grown from {} to {}, and still rises by {} a second.",
-        if sharing.contains(&rising.worst_rank()) && rising.is_mostly(Usage::SharedMemory) { "shared memory" } else { "memory" },
+        if sharing.contains(&rising.worst_rank()) && rising.is_mostly(Usage::SharedMemory) {
+            "shared memory"
+        } else {
+            "memory"
+        },
         if rising.is_mostly(Usage::ChildrenAnonymous) { "the child processes of " } else { "" },
         run.name(&ranks),
         size(worst.from),
@@ -122,7 +126,8 @@ fn rate_of<'a>(rising: &Rising, ranks: impl IntoIterator<Item = &'a Rank>) -> f6
 fn on_hosts(run: &Run, rising: &Rising) -> Vec<Headroom> {
     let machines = &run.history.machines;
     let headroom = |(id, host): (HostId, &Host)| {
-        let bytes = rising.bins.iter().rev().find_map(|bin| machines.of_host(id, OfHost::Available, Bins::only(bin)))?;
+        let bytes =
+            rising.bins.iter().rev().find_map(|bin| machines.of_host(id, OfHost::Available, Bins::only(bin)))?;
         Some(Headroom { host: host.name, limit_bytes: None, bytes, bytes_per_second: rate_of(rising, &host.ranks) })
     };
     machines.hosts_of(&rising.ranks()).filter_map(headroom).collect()

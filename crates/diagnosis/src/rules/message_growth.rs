@@ -28,7 +28,10 @@ pub static CAUSE: Cause = Cause {
     may_be_intended: true,
     ..Cause::new(
         "message_growth",
-        EvidencePlot::new("sent", Measure::PerStep(evidence_metric("Sent in a step", Unit::Bytes, "What one rank sent."))),
+        EvidencePlot::new(
+            "sent",
+            Measure::PerStep(evidence_metric("Sent in a step", Unit::Bytes, "What one rank sent.")),
+        ),
     )
 };
 
@@ -91,8 +94,11 @@ fn claim(contrast: &Contrast, before: &Window) -> Claim {
     } else {
         let summary = format!("{subject} larger messages{with}: {bytes}.");
         let advice = "Look for a list, log or history that grows inside what is sent there, and send only what is new.";
-        let outside =
-            format!("Time{}, with any packing or pickling: {}.", contrast.run.outside_mpi(), contrast.compare_time(Calls::Outside));
+        let outside = format!(
+            "Time{}, with any packing or pickling: {}.",
+            contrast.run.outside_mpi(),
+            contrast.compare_time(Calls::Outside)
+        );
         Claim::new(&CAUSE, &contrast.ranks, summary, advice).with([outside])
     };
     let weight = |call: &tables::CallSample| match call.count {
@@ -102,12 +108,15 @@ fn claim(contrast: &Contrast, before: &Window) -> Claim {
     };
     let place = location::most_called(run, &contrast.ranks, now.span, Some((before, now.steps)), weight);
     let measures = [("bytes_before", contrast.typical(Calls::BytesSent)), ("bytes", contrast.now(Calls::BytesSent))];
-    claim.at(place).measuring(measures).with([format!("Time in {}: {}.", contrast.run.job.library(), contrast.compare_time(Calls::Mpi))])
+    claim.at(place).measuring(measures).with([format!(
+        "Time in {}: {}.",
+        contrast.run.job.library(),
+        contrast.compare_time(Calls::Mpi)
+    )])
 }
 
 fn grown_function(run: &Run, now: &Window, before: &Window, are_more: bool) -> Option<Name> {
-    let rise =
-        |by_bin: &[f64]| slowest_call::per_step(by_bin, now) - slowest_call::per_step(by_bin, before);
+    let rise = |by_bin: &[f64]| slowest_call::per_step(by_bin, now) - slowest_call::per_step(by_bin, before);
     let grown =
         run.history.functions.iter().filter(|(_, it)| rise(&it.bytes_sent) > 0.0 || are_more && rise(&it.calls) > 0.0);
     grown.max_by(|a, b| rise(&a.1.bytes_sent).total_cmp(&rise(&b.1.bytes_sent))).map(|(&function, _)| function)

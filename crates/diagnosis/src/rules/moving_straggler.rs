@@ -78,8 +78,10 @@ pub fn in_place_of(contrast: &Contrast, of_mean_rank: &Claim) -> Claim {
 
 fn claim(contrast: &Contrast) -> Claim {
     let Contrast { run, ranks, now, .. } = contrast;
-    let summary =
-        format!("A different rank is late each step, among {}, and a step lasts as long as its slowest rank.", run.name(ranks));
+    let summary = format!(
+        "A different rank is late each step, among {}, and a step lasts as long as its slowest rank.",
+        run.name(ranks)
+    );
     let most_blame = max(run.blame(now));
     let blame = (most_blame > 0.0).then(|| format!("No rank causes more than {} of the waiting.", percent(most_blame)));
     Claim::new(&CAUSE, ranks, summary, ADVICE).with(blame)

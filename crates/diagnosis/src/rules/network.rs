@@ -40,7 +40,10 @@ const IN_MPI: Measure = Measure::RestOfStep(
 
 pub static CAUSE: Cause = Cause { is_general: true, ..Cause::new("network", EvidencePlot::new("transfer", IN_MPI)) };
 
-pub const RULES: &[Rule] = &[Rule::Gain(&[State::Transferring], find), Rule::Gain(&[State::Transferring], cpu_contention::library_without_cores)];
+pub const RULES: &[Rule] = &[
+    Rule::Gain(&[State::Transferring], find),
+    Rule::Gain(&[State::Transferring], cpu_contention::library_without_cores),
+];
 
 /// With too few cores, a transfer also holds the wait for one. The quickest calls must then show this share of the time.
 const BORNE_OUT: f64 = 0.1;
@@ -71,7 +74,8 @@ fn find(&Gain { contrast, seconds: offered_s, .. }: &Gain) -> Option<Claim> {
     let ranks = run.top_ranks(slower_s, AT_AN_END);
     let explains_s = replayed.as_ref().map_or(0.0, |it| it.of_step_s).max(by_quickest_s);
     let longer = seconds(explains_s.min(offered_s));
-    let summary = format!("Transfers of the same size take {longer} longer {} on {}.", run.each_step(), run.name(&ranks));
+    let summary =
+        format!("Transfers of the same size take {longer} longer {} on {}.", run.each_step(), run.name(&ranks));
     let ideal = replayed.map(|it| format!("On an ideal network, a step would be {} shorter.", seconds(it.now_s)));
     let of_quickest = quickest.evidence.filter(|_| is_borne_out);
     let claim = Claim::new(&CAUSE, &ranks, summary, advice(run)).with(of_quickest).with(ideal);

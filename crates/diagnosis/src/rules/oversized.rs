@@ -74,7 +74,8 @@ pub fn judge(allocation: &Allocation, state: JobState) -> Option<Finding> {
     }
     let is_whole = allocation.covers == Coverage::WholeJob;
     let of_time = time(allocation).filter(|_| is_whole && state == JobState::Finished);
-    let excesses: Vec<Excess> = [gpus(allocation), cores(allocation), memory(allocation), of_time].into_iter().flatten().collect();
+    let excesses: Vec<Excess> =
+        [gpus(allocation), cores(allocation), memory(allocation), of_time].into_iter().flatten().collect();
     let phrases: Vec<&str> = excesses.iter().map(|excess| excess.phrase.as_str()).collect();
     let used = match phrases.split_last()? {
         (only, []) => only.to_string(),
@@ -89,7 +90,10 @@ pub fn judge(allocation: &Allocation, state: JobState) -> Option<Finding> {
         end_s: None,
         lost_fraction: None,
         r#where: None,
-        headline: format!("The {} used far less than was asked for.", if is_whole { "job" } else { "recorded command" }),
+        headline: format!(
+            "The {} used far less than was asked for.",
+            if is_whole { "job" } else { "recorded command" }
+        ),
         summary: format!("It used {used}."),
         evidence: Vec::new(),
         advice: if is_whole { ADVICE.into() } else { format!("This is fine if other steps use the rest. {ADVICE}") },

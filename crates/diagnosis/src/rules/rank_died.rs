@@ -51,7 +51,8 @@ const CLEAN_UP_NS: i64 = 50_000_000;
 /// Ranks that abort or exit within this time of the first did not do so because of it.
 const QUIT_TOGETHER_NS: i64 = 100_000_000;
 
-const FAILED_COLLECTIVE: &str = "A collective had failed on that rank, so the cause may be another rank or the network.";
+const FAILED_COLLECTIVE: &str =
+    "A collective had failed on that rank, so the cause may be another rank or the network.";
 
 const SIGTERM: i32 = 15;
 
@@ -103,7 +104,8 @@ fn find(run: &Run, state: &FinalState) -> Option<Finding> {
         .with(state.ranks[first].has_failed_collective().then(|| FAILED_COLLECTIVE.into()))
         .with(blocked::who_is_where(run, state, &dead, &blocked::groups(state, &left_waiting)));
     if !doubtful.is_empty() {
-        claim.summary += &format!(" {} stopped, and may have had the same error.", run.subject(&doubtful, ["was", "were"]));
+        claim.summary +=
+            &format!(" {} stopped, and may have had the same error.", run.subject(&doubtful, ["was", "were"]));
     }
     let at_ns = time_of_death(run, state, first, &left_waiting);
     let what = if run.are_all(&dead) { "failed" } else { "lost a rank" };
@@ -126,12 +128,14 @@ fn may_have_raised_too(run: &Run, state: &FinalState, rank: Rank, first: Rank) -
 }
 
 fn left_early(run: &Run, state: &FinalState, victim: Rank) -> Option<Finding> {
-    let left_ns = |rank| failed_collective::left_ns(run, state, rank).filter(|&at_ns| at_ns < process(run, victim).end_ns);
+    let left_ns =
+        |rank| failed_collective::left_ns(run, state, rank).filter(|&at_ns| at_ns < process(run, victim).end_ns);
     let mut gone = failed_collective::absent(state, victim);
     gone.retain(|&rank| left_ns(rank).is_some());
     let (at_ns, first) = gone.iter().filter_map(|&rank| Some((left_ns(rank)?, rank))).min()?;
     let summary = format!("{} ended early, so the others' next collective failed.", capitalised(&run.name(&gone)));
-    let advice = "Look for an exception in that rank's output. If there is none, it may have had fewer batches than the others.";
+    let advice =
+        "Look for an exception in that rank's output. If there is none, it may have had fewer batches than the others.";
     let claim = Claim::new(&CAUSE, &gone, summary, advice)
         .at(state.place(first).map(|(place, _)| place))
         .with(blocked::who_is_where(run, state, &gone, &[]));
@@ -166,7 +170,9 @@ fn seen_to_die(run: &Run) -> Vec<Rank> {
     let wave_end_ns = end_of_first_wave(dead.iter().map(|&rank| died_ns(rank)).collect());
     // Launchers clean up with SIGKILL, or by process group. So SIGTERM for each rank is the scheduler's, however slowly it comes.
     let is_cancelled = run.are_all(&dead)
-        && dead.iter().all(|&rank| process(run, rank).signal == Some(SIGTERM) && died_ns(rank) - first_ns < blocked::TOGETHER_NS);
+        && dead
+            .iter()
+            .all(|&rank| process(run, rank).signal == Some(SIGTERM) && died_ns(rank) - first_ns < blocked::TOGETHER_NS);
     dead.retain(|&rank| !is_cancelled && died_ns(rank) <= wave_end_ns);
     if dead.iter().any(|&rank| has_crashed(process(run, rank))) || run.are_all(&dead) {
         dead.retain(|&rank| has_crashed(process(run, rank)));

@@ -20,10 +20,8 @@ use crate::contrast::Contrast;
 use crate::evidence::pickling;
 use crate::rule::{Gain, Rule};
 
-pub static CAUSE: Cause = Cause {
-    condition: "Pickling has cost time",
-    ..Cause::new("serialisation", EvidencePlot::OWN_TIME)
-};
+pub static CAUSE: Cause =
+    Cause { condition: "Pickling has cost time", ..Cause::new("serialisation", EvidencePlot::OWN_TIME) };
 
 pub const RULES: &[Rule] = &[Rule::Gain(&[State::Working], find)];
 

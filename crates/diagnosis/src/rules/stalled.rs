@@ -109,7 +109,8 @@ fn longest_step_s(run: &Run) -> f64 {
 
 /// What these ranks have done since the last step.
 fn instead_of_steps(run: &Run, state: &FinalState, ranks: &[Rank], (since_ns, end_ns): axis::Span) -> Claim {
-    let is_waiting = |rank: Rank| state.ranks[rank].blocked.is_some_and(|call| call.since_ns < since_ns.midpoint(end_ns));
+    let is_waiting =
+        |rank: Rank| state.ranks[rank].blocked.is_some_and(|call| call.since_ns < since_ns.midpoint(end_ns));
     let groups = blocked::groups(state, &run.ranks_where(is_waiting));
     let awaited: BTreeSet<Rank> = groups.iter().flat_map(|group| state.awaited(group[0])).collect();
     let absent: Vec<Rank> = awaited.into_iter().filter(|&rank| !is_waiting(rank)).collect();
@@ -117,13 +118,17 @@ fn instead_of_steps(run: &Run, state: &FinalState, ranks: &[Rank], (since_ns, en
     let busiest = work::busiest(&work::of_ranks(run, state, since_ns, end_ns), ranks);
     let work_evidence = busiest.as_ref().and_then(|(ranks, work)| work.evidence(run, ranks[0]));
     let claim = match busiest {
-        Some((ranks, work)) if work.is_on_files() => work::on_files_claim(&ranks, format!("{}.", work.clause(run, &ranks))),
+        Some((ranks, work)) if work.is_on_files() => {
+            work::on_files_claim(&ranks, format!("{}.", work.clause(run, &ranks)))
+        }
         _ if !calling.is_empty() => {
             let subject = run.subject(&calling, ["still makes", "still make"]);
             let summary = format!("{subject} calls of {}, but no steps.", run.job.library());
             Claim::new(&CAUSE, &absent, summary, LOOK_FOR_A_LOOP)
         }
-        Some((ranks, work)) => claim(run, &ranks, format!("{}, but no step ends.", work.clause(run, &ranks)), LOOK_FOR_A_LOOP),
+        Some((ranks, work)) => {
+            claim(run, &ranks, format!("{}, but no step ends.", work.clause(run, &ranks)), LOOK_FOR_A_LOOP)
+        }
         None => Claim::new(&CAUSE, &absent, "No rank is seen to compute, read or write.".into(), LOOK_FOR_A_LOOP),
     };
     let shown = claim.ranks.first().copied().or(ranks.iter().copied().find(|&rank| !is_waiting(rank)));

@@ -26,12 +26,14 @@ pub static CAUSE: Cause = Cause::new("suspended", EvidencePlot::new("suspended",
 
 pub const RULES: &[Rule] = &[Rule::Gain(&[State::Stopped], find)];
 
-const ADVICE: &str = "Nothing in the program needs to change. If the pause was not meant, ask the scheduler for its reason.";
+const ADVICE: &str =
+    "Nothing in the program needs to change. If the pause was not meant, ask the scheduler for its reason.";
 
 fn find(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
     let (run, ranks) = (contrast.run, &contrast.ranks);
     let longest_s = max(ranks.iter().map(|&rank| run.sum(rank, Usage::Suspended, &run.steady)));
-    let summary = format!("{} suspended from outside, for {} in all.", run.subject(ranks, ["was", "were"]), seconds(longest_s));
+    let summary =
+        format!("{} suspended from outside, for {} in all.", run.subject(ranks, ["was", "were"]), seconds(longest_s));
     Some(Claim { is_note: true, ..Claim::new(&CAUSE, ranks, summary, ADVICE) })
 }
 
