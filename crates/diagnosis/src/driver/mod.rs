@@ -68,7 +68,7 @@ pub(crate) fn findings(run: &Run, changes: &Changes, final_state: Option<&FinalS
 
     let mut leaks = leaks::find(run);
     let mut findings = Vec::new();
-    let of_steps = overlaps::with_ends_by_cause(run, &changes.slowdowns);
+    let of_steps = overlaps::with_ends_by_cause(run, changes);
     for finding in of_steps.iter().flat_map(|slowdown| slowdowns::explain(run, slowdown, &mut leaks)) {
         add_loss(&mut findings, finding);
     }
