@@ -29,6 +29,10 @@ fn run_delay_of(run: &Run, rank: Rank, window: &Window) -> f64 {
 
 /// The part of that which is new. Threads that spin for longer also wait for longer, so only a fall in the share served counts.
 pub fn new_run_delay(run: &Run, ranks: &[Rank], now: &Window, before: &Window) -> f64 {
+    // But on one host that has just become crowded, no network makes them spin. They spin for each other.
+    if run.history.machines.hosts.len() == 1 && run.is_oversubscribed(now) && !run.is_oversubscribed(before) {
+        return (run_delay(run, ranks, now) - run_delay(run, ranks, before)).max(0.0);
+    }
     let running = |window| run.mean_per_second(ranks, Usage::LibraryCpu, window);
     let runnable = |window| running(window) + run_delay(run, ranks, window);
     if running(before) <= 0.0 {

@@ -50,6 +50,9 @@ pub static CAUSE: Cause = Cause {
 pub const RULES: &[Rule] =
     &[Rule::Gain(&[State::WithoutCore], without_cores), Rule::Gain(&[State::Working], slow_processor)];
 
+/// Crowding that was always there explains no change. This share of a library's wait for cores must be new.
+const MIN_NEW: f64 = 0.25;
+
 #[derive(Clone, Copy)]
 enum Competitor {
     Threads,
@@ -208,17 +211,15 @@ fn competition(run: &Run, local: &[Rank], id: HostId, now: &Window, before: Opti
     let worst = COMPETITORS.into_iter().max_by(|&a, &b| gain(a).total_cmp(&gain(b))).expect("there are four");
     let name = host(run, id).name;
     let is_host_read = run.history.machines.of_host(id, OfHost::Busy, now.bins).is_some();
+    let library_waits = library_threads::run_delay(run, local, now) >= MIN_CORES;
     let is_library = match worst {
-        _ if gain(worst) < MIN_CORES => is_host_read && is_library_busiest(run, id, now, None),
+        _ if gain(worst) < MIN_CORES => is_host_read && library_waits && is_library_busiest(run, id, now, None),
         Competitor::Threads => is_library_busiest(run, id, now, before),
         _ => false,
     };
     if is_library {
         return (
-            format!(
-                "the communication threads of {} need cores too, and {name} has none free for them",
-                run.job.library()
-            ),
+            format!("the communication threads of {} compete for the same cores on {name}", run.job.library()),
             "Give each rank one more core than its own threads need, and bind it to its cores.",
         );
     }
@@ -264,7 +265,8 @@ pub fn library_without_cores(&Gain { contrast, .. }: &Gain) -> Option<Claim> {
     let hosts = HostId::all(run.history.machines.hosts.len());
     let losses: Vec<(HostId, f64)> = hosts.map(|id| (id, lost_on(id))).collect();
     let &(id, lost) = losses.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    if lost * (host(run, id).ranks.len() as f64) < MIN_CORES {
+    let delay = library_threads::run_delay(run, &host(run, id).ranks, now);
+    if delay < MIN_CORES || lost < MIN_NEW * delay {
         return None;
     }
     let alike = losses.iter().filter(|loss| loss.1 >= COMPARABLE * lost);
@@ -321,7 +323,7 @@ mod tests {
     fn calls_that_slow_as_the_threads_of_a_library_lose_their_cores() {
         let [finding] = &with_library_threads_waiting(AFTER, 0.0).findings()[..] else { panic!("not one finding") };
         assert_eq!((finding.cause, &finding.ranks[..]), (&CAUSE, &[0, 1][..]));
-        assert!(finding.summary.ends_with("node has none free for them."), "{}", finding.summary);
+        assert!(finding.summary.ends_with("compete for the same cores on node."), "{}", finding.summary);
     }
 
     #[test]

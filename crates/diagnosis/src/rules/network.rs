@@ -151,7 +151,7 @@ mod tests {
         let mut run = TestRun::slowed(8);
         for rank in 0..8 {
             run.usage(rank, Usage::LibraryCpu, BEFORE, 0.4).usage(rank, Usage::ThreadsRunDelay, BEFORE, 0.1);
-            run.usage(rank, Usage::LibraryCpu, AFTER, 0.8).usage(rank, Usage::ThreadsRunDelay, AFTER, 0.2);
+            run.usage(rank, Usage::LibraryCpu, AFTER, 0.8).usage(rank, Usage::ThreadsRunDelay, AFTER, 0.23);
         }
         assert_eq!(run.causes(), ["unexplained on []"]);
     }
