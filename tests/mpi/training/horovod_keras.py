@@ -29,5 +29,5 @@ model = tf.keras.Sequential([tf.keras.layers.Dense(512, "relu"), tf.keras.layers
 model.compile(hvd.DistributedOptimizer(tf.keras.optimizers.legacy.SGD(0.001)), "mse")
 data = tf.data.Dataset.from_generator(batches, output_signature=(tf.TensorSpec((32, 256)),) * 2)
 # Otherwise a quick machine makes all healthy steps within the first second, which passes for start-up.
-pace = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda *_: time.sleep(0.01))
+pace = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: time.sleep(0.01))
 model.fit(data, steps_per_epoch=STEPS, verbose=0, callbacks=[hvd.callbacks.BroadcastGlobalVariablesCallback(0), pace])
