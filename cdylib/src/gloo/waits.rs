@@ -1,7 +1,8 @@
 //! Wraps the calls in which the program waits for Gloo's workers.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
 
 use perfmpi_recorder::{Route, StartedCall, Thread};
 use perfmpi_runtime::clock::{Instant, own_cpu_ns};
@@ -44,6 +45,21 @@ pub fn note_finished(collective: Finished) {
     unawaited.push_back(collective);
 }
 
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+/// A collective has thrown. The program learns of it in its next wait.
+pub fn note_failure() {
+    HAS_FAILED.store(true, Relaxed);
+}
+
+/// PyTorch may abort before the next regular write. Without the failure in its file, the rank would look like the culprit.
+fn write_first_failure(thread: &Thread) {
+    static WRITTEN: Once = Once::new();
+    if HAS_FAILED.load(Relaxed) {
+        WRITTEN.call_once(|| thread.recorder.flush());
+    }
+}
+
 unsafe extern "C-unwind" fn work_wait(work: usize, timeout_ms: i64) -> bool {
     // SAFETY: the program's own call, passed on.
     let real = || unsafe { WORK_WAIT.real::<unsafe extern "C-unwind" fn(usize, i64) -> bool>()(work, timeout_ms) };
@@ -70,7 +86,11 @@ fn wait<T>(function: Id, site: u64, real: impl FnOnce() -> T) -> T {
     let cpu_before_ns = own_cpu_ns();
     wrapped_call::pass_on(thread, real, |thread, returned| {
         let working = Instant::now().ticks_in(own_cpu_ns().saturating_sub(cpu_before_ns), before);
+        let has_thrown = returned.has_thrown;
         account(thread, function, started, returned, working);
+        if has_thrown {
+            write_first_failure(thread);
+        }
     })
 }
 

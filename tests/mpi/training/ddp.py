@@ -51,6 +51,9 @@ def train():
     workers = {"num_workers": 1, "multiprocessing_context": multiprocessing.get_context("fork")}
     loader = torch.utils.data.DataLoader(data, batch_size=BATCH, **workers if FAULT == "workers" else {})
     lengths = random.Random(rank)
+    if FAULT == "runs_out_and_aborts":
+        # PyTorch does this now and then on its way out.
+        sys.excepthook = lambda *_: os.abort()
     if FAULT in ("timeout", "barrier"):
         dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=4))
     for step, batch in enumerate(loader):
@@ -69,7 +72,7 @@ def train():
                 time.sleep(3600)  # hang
             if FAULT in ("raise", "obeys"):
                 raise ValueError("a bad record")
-            if FAULT == "runs_out":
+            if FAULT in ("runs_out", "runs_out_and_aborts"):
                 return
             if FAULT == "barrier":
                 dist.barrier()  # barrier

@@ -13,6 +13,7 @@
 //! Under `perfmpi run`, a process beside each rank records how and when the rank ended. So the first rank to die is named, also after SIGKILL,
 //! and also in a command without MPI. In a job that uses Gloo or NCCL, a rank has died too if it exits with an error, as after an exception.
 //! But if a collective of Gloo's had failed on it, the finding names the rank that had ended before, or is a `hang`.
+//! If the launcher stops that other rank before its end is written, the finding only says that a collective had failed.
 //! When all ranks raise an exception, the launcher often stops some before they exit. The summary names those too,
 //! and those that wrote no data after the error.
 //!

@@ -4,6 +4,7 @@ mod context;
 mod detail;
 mod intervals;
 mod library_threads;
+mod python_end;
 mod sites;
 mod stacks;
 mod traffic;
@@ -109,8 +110,11 @@ impl Collector {
             if self.process.is_abandoned() {
                 self.context.recorder.end_without_program();
             }
-            if is_notified || clock::now_ns() >= due_ns {
-                self.tick(is_notified)?;
+            // With MPI, a rank that ends early waits for the others in `MPI_Finalize`.
+            let has_left_python = !self.uses_mpi && self.stacks.python_end.take(clock::now_ns());
+            let is_urgent = is_notified || has_left_python;
+            if is_urgent || clock::now_ns() >= due_ns {
+                self.tick(is_urgent)?;
                 due_ns = clock::now_ns() + until_next(self.period_ns());
             }
         }
@@ -159,7 +163,7 @@ impl Collector {
                 Notification::Note(sentence) => self.context.definitions.push(Record::Note(sentence)),
                 Notification::Flush(done) => {
                     self.awaiting_flush.push(done);
-                    // Only a notebook asks for this, and does so before it traces a cell.
+                    // It is asked for before a traced cell, and after a failed collective. What follows matters in both.
                     self.stacks.start_over();
                 }
                 Notification::Ended { how, start, end } => {

@@ -13,6 +13,7 @@ use perfmpi_stacks::{Look, Native, PATIENCE_MS, PythonThread, Random, Request, S
 
 use super::context::Context;
 use super::library_threads;
+use super::python_end::PythonEnd;
 use crate::hot::call_site_sample::{CallSiteSample, Caller};
 use crate::hot::counters::OpenCall;
 use crate::hot::state::{ThreadState, all_threads, is_main_thread_awaited};
@@ -37,6 +38,7 @@ pub struct StackSampler {
     period_ns: u64,
     next_countdown_ns: u64,
     turn: usize,
+    pub python_end: PythonEnd,
 }
 
 impl StackSampler {
@@ -88,6 +90,9 @@ impl StackSampler {
             let Some((sample, status, look)) = self.of_thread(context, thread, process.never_sleeps()) else {
                 continue;
             };
+            if thread.id == 0 {
+                self.python_end.note(sample.frame);
+            }
             depth += look.python_depth;
             main_is_waiting |= thread.id == 0 && look.is_waiting(status);
             let period_ms = self.period_ns * turns / MILLISECOND_NS;
