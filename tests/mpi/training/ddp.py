@@ -86,7 +86,7 @@ def train():
             if step >= onset:
                 time.sleep(0.03)  # late
             dist.all_reduce(torch.ones(1), async_op=True).get_future().wait()
-        while FAULT in ("routine", "loader", "workers") and time.perf_counter() < began + MIN_STEP_S:
+        while FAULT in ("routine", "loader", "workers", "future") and time.perf_counter() < began + MIN_STEP_S:
             pass
         if FAULT == "routine" and step % 100 == 99:
             evaluate(model.module)
