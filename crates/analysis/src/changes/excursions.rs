@@ -78,9 +78,11 @@ impl Excursion {
         let all = self.points();
         let mut extents = vec![all.clone()];
         for (index, segment) in self.segments.iter().enumerate() {
-            let last_start = extents[extents.len() - 1].start;
+            let Points { start: last_start, end: last_end } = extents[extents.len() - 1];
             let rest = segment.start..all.end;
-            let has_room = rest.start > last_start + MIN_POINTS && rest.len() >= MIN_POINTS;
+            // A jump just after another is part of that one, unless that is already over.
+            let is_apart = rest.start > last_start + MIN_POINTS || rest.start >= last_end;
+            let has_room = is_apart && rest.len() >= MIN_POINTS;
             // Early in a creep, noise easily makes a jump.
             let is_early = (rest.start - last_start) as f64 <= BRIEF * rest.len() as f64;
             let creeps_on = || is_early && creep::onset(series, &rest) == Some(rest.start);

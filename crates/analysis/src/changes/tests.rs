@@ -184,3 +184,15 @@ fn a_start_that_is_too_brief_to_compare_with_is_still_noted() {
     assert!(early.slowdowns.is_empty() && early.quick_start.is_some_and(|it| it.bins.end.index() == 4));
     assert!(STEADY.run(0, |_, _| STEP).quick_start.is_none());
 }
+
+#[test]
+fn a_blip_that_is_over_does_not_hide_the_jump_after_it() {
+    let levels = [(0..10, 100.0), (10..25, 97.0), (25..26, 94.0), (26..27, 97.0), (27..60, 33.0)];
+    let by_bin: Vec<f64> = levels.iter().flat_map(|(bins, steps)| bins.clone().map(|_| *steps)).collect();
+    let series = Series::new(&by_bin, 0..60, false);
+    let mut usual: Vec<Points> = levels.into_iter().map(|(bins, _)| bins).collect();
+    let segments = usual.split_off(1);
+    let rises = excursions::Excursion { usual, segments }.rises(&series, &noise_between_jumps(&series, &(0..60)));
+    let last = rises.last().expect("an excursion has a rise");
+    assert!(last.own.start > 25 && last.own.end == 60, "{:?}", last.own);
+}
