@@ -68,8 +68,12 @@ fn host<'a>(run: &'a Run, id: HostId) -> &'a Host {
     &run.history.machines.hosts[id]
 }
 
+fn cores_of_ranks(run: &Run, id: HostId, amount: Usage, window: &Window) -> f64 {
+    host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum()
+}
+
 fn cores_taken(run: &Run, id: HostId, competitor: Competitor, window: &Window) -> f64 {
-    let of_ranks = |amount| host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum::<f64>();
+    let of_ranks = |amount| cores_of_ranks(run, id, amount, window);
     let sum = |amount| window.sum(|bin| run.history.machines.of_hosts.get(id, amount, bin));
     let of_host = |amount| if sum(OfHost::Sampled) > 0.0 { sum(amount) / sum(OfHost::Sampled) } else { 0.0 };
     match competitor {
@@ -200,8 +204,7 @@ fn too_many_ranks(host: &Host) -> Option<Reason> {
 
 /// Whether its threads use more CPU time than the program's other threads. With `before`, whether they have gained more.
 fn is_library_busiest(run: &Run, id: HostId, now: &Window, before: Option<&Window>) -> bool {
-    let cores =
-        |amount, window| host(run, id).ranks.iter().map(|&rank| run.per_second(rank, amount, window)).sum::<f64>();
+    let cores = |amount, window| cores_of_ranks(run, id, amount, window);
     let gain = |amount| cores(amount, now) - before.map_or(0.0, |before| cores(amount, before));
     gain(Usage::LibraryCpu) >= gain(Usage::ThreadsCpu).max(MIN_CORES)
 }
