@@ -82,14 +82,26 @@ def test_a_copy_of_a_running_jobs_dataset_says_that_it_cannot_follow(job, tmp_pa
 
 def test_a_failed_request_is_tried_again_and_a_stopped_server_is_plain_to_see(tmp_path):
     simulate(tmp_path / "recording", 2, 0.002)
+    failed = []
+
+    def fail_once(route):
+        if failed:
+            route.continue_()
+        else:
+            failed.append(route.request.url)
+            route.abort()
+
+    # The page asks for its calls by itself, soon after it has loaded.
+    def intercept(page):
+        page.route("**/api/events*", fail_once)
+
     with (
         served(tmp_path / "recording", tmp_path / "scratch") as server,
-        open_page(server.url, may_lose_server=True) as page,
+        open_page(server.url, "#view=1,1.01", may_lose_server=True, before_load=intercept) as page,
     ):
-        page.route("**/api/events*", lambda route: route.abort(), times=1)
-        with page.expect_response(lambda response: "/api/events" in response.url):
-            page.evaluate("location.hash = 'view=1,1.01'")
+        expect(page.get_by_text("Arrows are messages")).to_be_visible()
         expect(page.locator(".note")).to_be_hidden()
+        assert failed
         os.kill(server.pid, signal.SIGTERM)
         expect(page.get_by_role("alert")).to_be_in_viewport()
 

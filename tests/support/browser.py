@@ -29,8 +29,8 @@ def launch(playwright, color_scheme=None):
 
 
 @contextlib.contextmanager
-def open_page(address, fragment="", ready="#ranks", width=1280, may_lose_server=False, **options):
-    """Fails on any error, and on any request for another file or to another server."""
+def open_page(address, fragment="", ready="#ranks", width=1280, may_lose_server=False, before_load=None, **options):
+    """Fails on any error, and on any request for another file or to another server. `before_load` gets the page."""
     url = address if isinstance(address, str) else address.as_uri()
     with sync_playwright() as playwright:
         browser = launch(playwright, options.get("color_scheme"))
@@ -40,6 +40,8 @@ def open_page(address, fragment="", ready="#ranks", width=1280, may_lose_server=
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.add(re.sub(r"(api/|\?|#).*", "", request.url)))
+        if before_load:
+            before_load(page)
         page.goto(url + fragment)
         page.locator(ready).first.wait_for()
         yield Page(page)
