@@ -17,7 +17,8 @@ mod series;
 mod tests;
 mod windows;
 
-use self::excursions::{Excursion, MIN_CHANGE, MIN_JUMP};
+pub use self::excursions::MIN_CHANGE;
+use self::excursions::{Excursion, MIN_JUMP};
 use self::noise::Noise;
 use self::recurrence::Recurrence;
 pub use self::result::{Changes, Shape, Slowdown, Stalls};

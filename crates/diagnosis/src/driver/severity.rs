@@ -4,7 +4,7 @@
 //! be its checkpoints. A small, brief one with only a general cause is a note, since other tenants of a host do that to
 //! any job.
 
-use perfmpi_analysis::changes::{Shape, Slowdown};
+use perfmpi_analysis::changes::{MIN_CHANGE, Shape, Slowdown};
 
 use super::entries::MATERIAL;
 use crate::claim::Claim;
@@ -54,7 +54,9 @@ pub fn of_slowdown(run: &Run, claim: &Claim, circumstances: &Circumstances) -> S
     let may_be_noise = is_vague && is_slight && !is_beyond_doubt;
     let may_be_checkpoint = slowdown.is_brief && (lost < CRITICAL || !has_passed);
     let may_be_routine = slowdown.shape == Shape::Intermittent && could_be_checkpoints(claim);
-    if claim.is_note || may_be_noise || may_be_checkpoint || (has_passed && lost < WARNING) {
+    // By itself, this part of the change would not have counted as one.
+    let is_negligible = factor.ln() < MIN_CHANGE;
+    if claim.is_note || is_negligible || may_be_noise || may_be_checkpoint || (has_passed && lost < WARNING) {
         Severity::Note
     } else if lost >= CRITICAL && !has_passed && !may_be_routine && !is_in_doubt(run, claim) {
         Severity::Critical
@@ -69,4 +71,31 @@ pub fn of_stalls(run: &Run, claim: &Claim, lost: f64, is_even: bool) -> Severity
     let is_costly = lost >= if is_routine { CRITICAL } else { LARGE };
     let is_meant = is_even && is_in_doubt(run, claim);
     if is_costly && !is_meant && !claim.is_note { Severity::Warning } else { Severity::Note }
+}
+
+#[cfg(test)]
+mod tests {
+    use perfmpi_analysis::counters::Calls;
+    use perfmpi_analysis::history::Usage;
+
+    use super::*;
+    use crate::rules::off_cpu;
+    use crate::testing::{AFTER, TestRun};
+
+    #[test]
+    fn a_cause_that_adds_less_than_the_least_change_is_a_note() {
+        // Steps of 100 ms get 4 ms longer. Rank 1 sleeps for a part of that, and computes for the rest.
+        let severity_of_sleep = |asleep_ms: f64| {
+            let steps = 1000.0 / 104.0;
+            let mut run = TestRun::new(4);
+            run.progress.by_bin[AFTER].fill(steps);
+            for rank in 0..4 {
+                run.calls(rank, Calls::Count, AFTER, steps).outside(rank, AFTER, 50.0 / 104.0);
+            }
+            run.outside(1, AFTER, 54.0 / 104.0);
+            run.usage(1, Usage::Asleep, AFTER, asleep_ms / 104.0).usage(1, Usage::Cpu, AFTER, 1.0 - asleep_ms / 104.0);
+            run.findings().into_iter().find(|finding| *finding.cause == off_cpu::CAUSE).map(|finding| finding.severity)
+        };
+        assert_eq!([2.0, 4.0].map(severity_of_sleep), [Some(Severity::Note), Some(Severity::Warning)]);
+    }
 }
