@@ -90,8 +90,12 @@ impl Excursion {
                 let before = series.mean_level(&(segment.start - MIN_POINTS..segment.start));
                 let recovered =
                     before + RECOVERED * (series.mean_level(&(segment.start..segment.start + MIN_POINTS)) - before);
-                let back = self.segments[index + 1..].iter().find(|later| series.mean_level(later) <= recovered);
-                extents.push(segment.start..back.map_or(all.end, |back| back.start));
+                // The jump is in a later segment, which gets its own turn.
+                if series.mean_level(segment) <= recovered {
+                    continue;
+                }
+                let back = lasting_return(series, &self.segments[index + 1..], recovered);
+                extents.push(segment.start..back.unwrap_or(all.end));
             }
         }
 
@@ -110,10 +114,27 @@ impl Excursion {
     }
 }
 
+/// Where the segments come down to `level`, and for more than a dip.
+fn lasting_return(series: &Series, segments: &[Points], level: f64) -> Option<usize> {
+    let end = segments.last()?.end;
+    let is_down = |segment: &Points| series.mean_level(segment) <= level;
+    let stretches = segments.chunk_by(|one, next| is_down(one) == is_down(next));
+    let mut returns = stretches.filter(|stretch| is_down(&stretch[0]));
+    let lasting = returns.find(|stretch| count(stretch) >= MIN_POINTS || stretch[stretch.len() - 1].end == end)?;
+    Some(lasting[0].start)
+}
+
+/// A running median, which takes out blips and dips that are too brief to have a level of their own.
+fn settled_level(series: &Series, point: usize) -> f64 {
+    let around = point.saturating_sub(MIN_POINTS - 1)..series.len().min(point + MIN_POINTS);
+    median(series.levels()[around].iter().copied())
+}
+
 fn is_jump(series: &Series, noise: &Noise, at: usize, end: usize) -> bool {
     // Pairs of points, with one left out between them, since a change comes within a point.
-    let pair = |start: usize| series.mean_level(&(start.min(end - 2)..(start + 2).min(end)));
-    let [earlier, before, after, later] = [at.saturating_sub(6), at - 3, at + 1, at + 4].map(pair);
+    let pair = |start: usize| (settled_level(series, start) + settled_level(series, start + 1)) / 2.0;
+    let starts = [at.saturating_sub(6), at - 3, at + 1, at + 4];
+    let [earlier, before, after, later] = starts.map(|start| pair(start.min(end - 2)));
     let jump = after.min(later) - before;
     jump >= MIN_JUMP.max(noise.threshold(2, 2)) && jump >= ABRUPT * (before - earlier)
 }

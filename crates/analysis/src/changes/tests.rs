@@ -196,3 +196,30 @@ fn a_blip_that_is_over_does_not_hide_the_jump_after_it() {
     let last = rises.last().expect("an excursion has a rise");
     assert!(last.own.start > 25 && last.own.end == 60, "{:?}", last.own);
 }
+
+#[test]
+fn a_lasting_jump_on_top_of_a_small_change_is_found_whatever_comes_just_before_it() {
+    let mut missed = Vec::new();
+    for height in [1.5, 3.0, 6.0] {
+        for length in [1.0, 2.0, 3.0, 4.0, 15.0] {
+            for gap in [1.0, 2.0, 3.0, 4.0] {
+                let blip = |now| slowed(now, 60.0 - gap - length..60.0 - gap, height);
+                let step = |_, now| STEP * slowed(now, 20.0..100.0, 1.08) * blip(now) * slowed(now, 60.0..100.0, 3.0);
+                let lasting = STEADY.run(0, step).slowdowns.into_iter().filter(|it| it.whole.bins.end.index() == 100);
+                let factor: f64 = lasting.map(|it| it.clearest.step_s() / it.baseline.step_s()).product();
+                if !(2.5..4.0).contains(&factor) {
+                    missed.push((height, length, gap, factor));
+                }
+            }
+        }
+    }
+    assert_eq!(missed, []);
+}
+
+#[test]
+fn a_dip_within_a_slowdown_does_not_begin_another() {
+    for length in [1.0, 2.0] {
+        let step = |_, now| STEP * slowed(now, 30.0..100.0, 3.0) * slowed(now, 60.0..60.0 + length, 0.6);
+        STEADY.always(step, |it| matches!(it, [(29..=31, 100, _)]));
+    }
+}
