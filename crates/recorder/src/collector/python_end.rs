@@ -24,6 +24,11 @@ impl PythonEnd {
         self.samples_since_python = if frame == NO_FRAME { one_more } else { Some(0) };
     }
 
+    /// Whether the next sample may show an end.
+    pub fn is_suspected(&self, now_ns: u64) -> bool {
+        self.samples_since_python == Some(SAMPLES_WITHOUT_PYTHON - 1) && now_ns >= self.quiet_until_ns
+    }
+
     /// True once for an end.
     pub fn take(&mut self, now_ns: u64) -> bool {
         let has_ended = self.samples_since_python.take_if(|samples| *samples >= SAMPLES_WITHOUT_PYTHON).is_some();

@@ -22,6 +22,8 @@ use crate::shared::Recorder;
 
 const MILLISECOND_NS: u64 = 1_000_000;
 
+const HASTENED_NS: u64 = 20 * MILLISECOND_NS;
+
 /// A thread in a call may be asleep, and has its call site to fall back on.
 const PATIENCE_IN_CALL_MS: i32 = 1;
 
@@ -52,6 +54,12 @@ impl StackSampler {
         self.started_ns = now_ns();
         self.due_ns = 0;
         self.period_ns = 0;
+    }
+
+    /// Brings the next sample forward, which then stands for less time.
+    pub fn hasten(&mut self) {
+        self.period_ns = self.period_ns.min(HASTENED_NS);
+        self.due_ns = self.due_ns.min(now_ns() + HASTENED_NS);
     }
 
     pub fn due_ns(&self, context: &Context) -> u64 {
