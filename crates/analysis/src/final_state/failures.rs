@@ -87,7 +87,10 @@ impl FinalState<'_> {
             seen.note_background_call(&failed);
             seen.is_main_thread_blocked = true;
             seen.active_ns = since_ns;
-            seen.longest_pause_ns = seen.earlier_longest_pause_ns;
+            // The failed wait is no example of how long the program may pause.
+            if seen.longest_pause_end_ns > since_ns {
+                seen.longest_pause_ns = seen.earlier_longest_pause_ns;
+            }
         }
         Ok(())
     }

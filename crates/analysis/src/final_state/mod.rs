@@ -61,7 +61,8 @@ pub struct LastSeen {
     pub active_ns: i64,
     /// The longest that it had gone without finishing one before that, once the steps had begun.
     pub longest_pause_ns: i64,
-    /// The same without the last pause.
+    longest_pause_end_ns: i64,
+    /// The longest before that one.
     earlier_longest_pause_ns: i64,
     /// The longest before the steps began.
     pub start_up_pause_ns: i64,
@@ -205,10 +206,11 @@ impl<'a> FinalState<'a> {
             seen.collectives.count_calls(scope, counter);
             if counter.calls > counter.empty_polls {
                 let pause_ns = counter.start_ns - seen.active_ns.max(self.steps_from_ns);
-                if counter.end_ns > seen.active_ns {
+                if pause_ns > seen.longest_pause_ns {
                     seen.earlier_longest_pause_ns = seen.longest_pause_ns;
+                    seen.longest_pause_ns = pause_ns;
+                    seen.longest_pause_end_ns = counter.start_ns;
                 }
-                seen.longest_pause_ns = seen.longest_pause_ns.max(pause_ns);
                 let start_up_pause_ns = counter.start_ns.min(self.steps_from_ns) - seen.active_ns;
                 seen.start_up_pause_ns = seen.start_up_pause_ns.max(start_up_pause_ns);
                 seen.active_ns = counter.end_ns;
