@@ -77,7 +77,7 @@ def test_a_rank_that_exits_on_the_launchers_signal_is_not_said_to_have_had_the_e
     assert "same error" not in finding["summary"]
 
 
-@pytest.mark.parametrize("fault", ["runs_out", "runs_out_and_aborts"])
+@pytest.mark.parametrize("fault", ["runs_out", "runs_out_and_aborts", "runs_out_and_a_future_aborts"])
 def test_a_rank_that_runs_out_of_batches_is_named_and_not_the_one_that_fails(tmp_path, fault):
     job = run(tmp_path, *torchrun(2), program("ddp.py"), fault, 200, **QUIET)
     assert [(it["cause"], it["ranks"]) for it in serious(job.report)] == [("rank_died", [1])]

@@ -73,8 +73,8 @@ unsafe fn run(function: Id, hook: &Hook, address: usize) {
     let started = Subject { communicator: communicator.route.id, peer: None, sequence }.begin(&mut thread, function, 0);
     wrapped_call::pass_on(thread, real, |thread, Returned { end, has_thrown }| {
         if has_thrown {
-            waits::note_failure();
-            return thread.finish(started, end, None).commit(true);
+            thread.finish(started, end, None).commit(true);
+            return waits::note_failure(thread);
         }
         let counting = lock(&BEGUN);
         let mut call = thread.finish(started, end, Some(&communicator));

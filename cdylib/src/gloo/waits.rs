@@ -47,13 +47,16 @@ pub fn note_finished(collective: Finished) {
 
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
-/// A collective has thrown. The program learns of it in its next wait.
-pub fn note_failure() {
-    HAS_FAILED.store(true, Relaxed);
+/// A collective has thrown. PyTorch may abort as soon as it hears of that, which a future does with no wait that is seen.
+/// Without the failure in its file, the rank would look like the culprit.
+pub fn note_failure(thread: &Thread) {
+    if !HAS_FAILED.swap(true, Relaxed) {
+        thread.recorder.flush();
+    }
 }
 
-/// PyTorch may abort before the next regular write. Without the failure in its file, the rank would look like the culprit.
-fn write_first_failure(thread: &Thread) {
+/// The write at the failure itself may show the program still waiting.
+fn write_end_of_failed_wait(thread: &Thread) {
     static WRITTEN: Once = Once::new();
     if HAS_FAILED.load(Relaxed) {
         WRITTEN.call_once(|| thread.recorder.flush());
@@ -86,10 +89,11 @@ fn wait<T>(function: Id, site: u64, real: impl FnOnce() -> T) -> T {
     let cpu_before_ns = own_cpu_ns();
     wrapped_call::pass_on(thread, real, |thread, returned| {
         let working = Instant::now().ticks_in(own_cpu_ns().saturating_sub(cpu_before_ns), before);
-        let has_thrown = returned.has_thrown;
+        // A future throws only after its sleep has returned.
+        let may_have_failed = returned.has_thrown || function == Id::FutureWait;
         account(thread, function, started, returned, working);
-        if has_thrown {
-            write_first_failure(thread);
+        if may_have_failed {
+            write_end_of_failed_wait(thread);
         }
     })
 }

@@ -51,7 +51,7 @@ def train():
     workers = {"num_workers": 1, "multiprocessing_context": multiprocessing.get_context("fork")}
     loader = torch.utils.data.DataLoader(data, batch_size=BATCH, **workers if FAULT == "workers" else {})
     lengths = random.Random(rank)
-    if FAULT == "runs_out_and_aborts":
+    if FAULT.endswith("_aborts"):
         # PyTorch does this now and then on its way out.
         sys.excepthook = lambda *_: os.abort()
     if FAULT in ("timeout", "barrier"):
@@ -72,10 +72,12 @@ def train():
                 time.sleep(3600)  # hang
             if FAULT in ("raise", "obeys"):
                 raise ValueError("a bad record")
-            if FAULT in ("runs_out", "runs_out_and_aborts"):
+            if FAULT.startswith("runs_out"):
                 return
             if FAULT == "barrier":
                 dist.barrier()  # barrier
+        if FAULT == "runs_out_and_a_future_aborts":
+            dist.all_reduce(torch.ones(1), async_op=True).get_future().wait()
         if FAULT == "lengths":
             batch = batch.repeat(lengths.choice([1, 1, 31]) if step >= STEPS // 2 else 11, 1)
         model.zero_grad()
