@@ -46,16 +46,16 @@ fn could_be_checkpoints(claim: &Claim) -> bool {
 pub fn of_slowdown(run: &Run, claim: &Claim, circumstances: &Circumstances) -> Severity {
     let &Circumstances { slowdown, lost, factor, has_passed } = circumstances;
     let is_slight = factor < MAX_NOISE_FACTOR && slowdown.whole.seconds < MAX_NOISE_S;
-    let is_whole_change =
-        factor - 1.0 >= (1.0 - MATERIAL) * (slowdown.clearest.step_s() / slowdown.baseline.step_s() - 1.0);
+    let whole_change = slowdown.clearest.step_s() / slowdown.baseline.step_s() - 1.0;
+    let is_whole_change = factor - 1.0 >= (1.0 - MATERIAL) * whole_change;
     let is_beyond_doubt =
         is_whole_change && slowdown.clarity >= BEYOND_DOUBT && !run.is_oversubscribed(&slowdown.baseline);
     let is_vague = claim.cause.is_general || is_in_doubt(run, claim);
     let may_be_noise = is_vague && is_slight && !is_beyond_doubt;
     let may_be_checkpoint = slowdown.is_brief && (lost < CRITICAL || !has_passed);
     let may_be_routine = slowdown.shape == Shape::Intermittent && could_be_checkpoints(claim);
-    // By itself, this part of the change would not have counted as one.
-    let is_negligible = factor.ln() < MIN_CHANGE;
+    // By itself, this part of a small change would not have counted as one.
+    let is_negligible = factor.ln() < MIN_CHANGE && whole_change < WARNING;
     if claim.is_note || is_negligible || may_be_noise || may_be_checkpoint || (has_passed && lost < WARNING) {
         Severity::Note
     } else if lost >= CRITICAL && !has_passed && !may_be_routine && !is_in_doubt(run, claim) {
@@ -82,20 +82,23 @@ mod tests {
     use crate::rules::off_cpu;
     use crate::testing::{AFTER, TestRun};
 
+    /// Steps of 100 ms get longer, since rank 1 sleeps and computes for so much more.
+    fn severity_of_sleep(asleep_ms: f64, computing_ms: f64) -> Option<Severity> {
+        let step_ms = 100.0 + asleep_ms + computing_ms;
+        let mut run = TestRun::new(4);
+        run.progress.by_bin[AFTER].fill(1000.0 / step_ms);
+        for rank in 0..4 {
+            run.calls(rank, Calls::Count, AFTER, 1000.0 / step_ms).outside(rank, AFTER, 50.0 / step_ms);
+        }
+        run.outside(1, AFTER, (step_ms - 50.0) / step_ms);
+        run.usage(1, Usage::Asleep, AFTER, asleep_ms / step_ms).usage(1, Usage::Cpu, AFTER, 1.0 - asleep_ms / step_ms);
+        run.findings().into_iter().find(|finding| *finding.cause == off_cpu::CAUSE).map(|finding| finding.severity)
+    }
+
     #[test]
-    fn a_cause_that_adds_less_than_the_least_change_is_a_note() {
-        // Steps of 100 ms get 4 ms longer. Rank 1 sleeps for a part of that, and computes for the rest.
-        let severity_of_sleep = |asleep_ms: f64| {
-            let steps = 1000.0 / 104.0;
-            let mut run = TestRun::new(4);
-            run.progress.by_bin[AFTER].fill(steps);
-            for rank in 0..4 {
-                run.calls(rank, Calls::Count, AFTER, steps).outside(rank, AFTER, 50.0 / 104.0);
-            }
-            run.outside(1, AFTER, 54.0 / 104.0);
-            run.usage(1, Usage::Asleep, AFTER, asleep_ms / 104.0).usage(1, Usage::Cpu, AFTER, 1.0 - asleep_ms / 104.0);
-            run.findings().into_iter().find(|finding| *finding.cause == off_cpu::CAUSE).map(|finding| finding.severity)
-        };
-        assert_eq!([2.0, 4.0].map(severity_of_sleep), [Some(Severity::Note), Some(Severity::Warning)]);
+    fn a_small_part_of_a_small_change_is_a_note() {
+        assert_eq!(severity_of_sleep(2.0, 2.0), Some(Severity::Note));
+        assert_eq!(severity_of_sleep(4.0, 0.0), Some(Severity::Warning));
+        assert_eq!(severity_of_sleep(2.8, 2.8), Some(Severity::Warning));
     }
 }
