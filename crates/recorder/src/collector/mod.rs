@@ -112,7 +112,7 @@ impl Collector {
             }
             // With MPI, a rank that ends early waits for the others in `MPI_Finalize`.
             let has_left_python = !self.uses_mpi && self.stacks.python_end.take(clock::now_ns());
-            if !self.uses_mpi && self.stacks.python_end.is_suspected(clock::now_ns()) {
+            if !self.uses_mpi && self.stacks.python_end.take_suspicion(clock::now_ns()) {
                 self.stacks.hasten();
             }
             let is_urgent = is_notified || has_left_python;

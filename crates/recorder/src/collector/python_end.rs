@@ -14,6 +14,7 @@ const MIN_PAUSE_NS: u64 = 60_000_000_000;
 pub struct PythonEnd {
     /// `None` unless Python has run since the last end.
     samples_since_python: Option<u32>,
+    is_suspected: bool,
     quiet_until_ns: u64,
 }
 
@@ -22,11 +23,12 @@ impl PythonEnd {
     pub fn note(&mut self, frame: u32) {
         let one_more = self.samples_since_python.map(|samples| samples.saturating_add(1));
         self.samples_since_python = if frame == NO_FRAME { one_more } else { Some(0) };
+        self.is_suspected = self.samples_since_python == Some(SAMPLES_WITHOUT_PYTHON - 1);
     }
 
-    /// Whether the next sample may show an end.
-    pub fn is_suspected(&self, now_ns: u64) -> bool {
-        self.samples_since_python == Some(SAMPLES_WITHOUT_PYTHON - 1) && now_ns >= self.quiet_until_ns
+    /// True once if the next sample may show an end.
+    pub fn take_suspicion(&mut self, now_ns: u64) -> bool {
+        std::mem::take(&mut self.is_suspected) && now_ns >= self.quiet_until_ns
     }
 
     /// True once for an end.
@@ -58,5 +60,15 @@ mod tests {
         assert_eq!(ends(&[NO_FRAME, NO_FRAME, NO_FRAME], 0), 1);
         assert_eq!(ends(&[7, NO_FRAME, NO_FRAME], 1), 0);
         assert_eq!(ends(&[7, NO_FRAME, NO_FRAME], MIN_PAUSE_NS), 1);
+    }
+
+    #[test]
+    fn the_first_sample_without_python_is_suspected_once() {
+        let mut end = PythonEnd::default();
+        let suspicions = [NO_FRAME, 7, NO_FRAME, NO_FRAME].map(|frame| {
+            end.note(frame);
+            [end.take_suspicion(0), end.take_suspicion(0)]
+        });
+        assert_eq!(suspicions, [[false, false], [false, false], [true, false], [false, false]]);
     }
 }
