@@ -1,7 +1,6 @@
 //! Wraps the calls in which the program waits for Gloo's workers.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
 use perfmpi_recorder::{Route, StartedCall, Thread};
@@ -45,20 +44,19 @@ pub fn note_finished(collective: Finished) {
     unawaited.push_back(collective);
 }
 
-static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+static FIRST_FAILURE: Once = Once::new();
 
 /// A collective has thrown. PyTorch may abort as soon as it hears of that, which a future does with no wait that is seen.
 /// Without the failure in its file, the rank would look like the culprit.
 pub fn note_failure(thread: &Thread) {
-    if !HAS_FAILED.swap(true, Relaxed) {
-        thread.recorder.flush();
-    }
+    // Another worker that fails meanwhile waits for the write too.
+    FIRST_FAILURE.call_once(|| thread.recorder.flush());
 }
 
 /// The write at the failure itself may show the program still waiting.
 fn write_end_of_failed_wait(thread: &Thread) {
     static WRITTEN: Once = Once::new();
-    if HAS_FAILED.load(Relaxed) {
+    if FIRST_FAILURE.is_completed() {
         WRITTEN.call_once(|| thread.recorder.flush());
     }
 }
