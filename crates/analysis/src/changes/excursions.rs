@@ -87,15 +87,7 @@ impl Excursion {
             let is_early = (rest.start - last_start) as f64 <= BRIEF * rest.len() as f64;
             let creeps_on = || is_early && creep::onset(series, &rest) == Some(rest.start);
             if has_room && is_jump(series, noise, rest.start, rest.end) && !creeps_on() {
-                let before = series.mean_level(&(segment.start - MIN_POINTS..segment.start));
-                let recovered =
-                    before + RECOVERED * (series.mean_level(&(segment.start..segment.start + MIN_POINTS)) - before);
-                // The jump is in a later segment, which gets its own turn.
-                if series.mean_level(segment) <= recovered {
-                    continue;
-                }
-                let back = lasting_return(series, &self.segments[index + 1..], recovered);
-                extents.push(segment.start..back.unwrap_or(all.end));
+                extents.extend(extent_of_jump(series, &self.segments[index..]));
             }
         }
 
@@ -112,6 +104,18 @@ impl Excursion {
         }
         rises
     }
+}
+
+/// `None` if the jump comes after the first of these segments.
+fn extent_of_jump(series: &Series, segments: &[Points]) -> Option<Points> {
+    let (first, later) = segments.split_first()?;
+    let before = series.mean_level(&(first.start - MIN_POINTS..first.start));
+    let after = series.mean_level(&(first.start..first.start + MIN_POINTS));
+    let recovered = before + RECOVERED * (after - before);
+    let is_up = |segment: &Points| series.mean_level(segment) > recovered;
+    let is_way_in = series.mean_level(first) >= before + MIN_CHANGE && later.first().is_some_and(is_up);
+    let end = lasting_return(series, later, recovered).unwrap_or(segments.last()?.end);
+    (is_up(first) || is_way_in).then_some(first.start..end)
 }
 
 /// Where the segments come down to `level`, and for more than a dip.
