@@ -1,6 +1,7 @@
 """The processes of one launch make one job, and no two runs mix. Flux and PALS are absent, so only their variables are set."""
 
 import contextlib
+import shlex
 import subprocess
 
 import pytest
@@ -14,6 +15,16 @@ LAUNCHERS = {
     "pals-8d5c-41f2": lambda rank: {"PALS_APID": "8d5c-41f2", "PALS_RANKID": rank},
     "mine": lambda rank: {"PERFMPI_JOB": " mine ", "RANK": rank, "WORLD_SIZE": 3},
 }
+
+# Runs a command as an orphan. Until setsid has exited, the command could still see the launcher among its ancestors.
+DETACHED = [
+    "setsid",
+    "--fork",
+    "sh",
+    "-c",
+    'while grep -qsx setsid /proc/$PPID/comm; do sleep 0.01; done; exec "$@"',
+    "sh",
+]
 
 
 def run_together(folder, variables, *command):
@@ -39,12 +50,20 @@ def test_the_mpi_ranks_of_one_launch_are_one_job(tmp_path, name):
     if name.startswith("flux"):
         variables |= {"SLURM_JOB_ID": 5, "SLURM_STEP_ID": 0}
     settings = [f"{key}={value}" for key, value in variables.items()]
-    detached = ["setsid", "--fork", "env", *settings, f"LD_PRELOAD={MPICH.environment(tmp_path)['LD_PRELOAD']}"]
+    detached = [*DETACHED, "env", *settings, f"LD_PRELOAD={MPICH.environment(tmp_path)['LD_PRELOAD']}"]
     job = MPICH.run(
         tmp_path, 3, ["sh", "-c", '"$@" | cat', "sh", *detached, *MPICH.program("busy.c")], 10, LD_PRELOAD=""
     )
     assert (job.report["job"]["id"], job.report["job"]["ranks"], job.report["job"]["ranks_missing"]) == (name, 3, [])
     assert report(job.recording, "--job", str(next(iter(variables.values()))))["job"]["id"] == name
+
+
+def test_ranks_are_one_world_although_only_some_can_see_hydra(tmp_path):
+    preloaded = ["env", f"LD_PRELOAD={MPICH.environment(tmp_path)['LD_PRELOAD']}", *MPICH.program("busy.c")]
+    all_but_first_detached = f'if [ "$PMI_RANK" = 0 ]; then "$@"; else {shlex.join(DETACHED)} "$@" | cat; fi'
+    command = ["sh", "-c", all_but_first_detached, "sh", *preloaded]
+    job = MPICH.run(tmp_path, 3, command, 10, LD_PRELOAD="", PERFMPI_JOB="mine")
+    assert (job.report["job"]["ranks_missing"], job.report["worlds"]) == ([], [])
 
 
 def test_runs_with_one_chosen_id_stay_apart_and_the_latest_is_the_default(mpi, tmp_path):

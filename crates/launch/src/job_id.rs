@@ -92,7 +92,9 @@ pub(crate) fn flux_name() -> Option<String> {
 
 /// Tells a spawned world from its parent.
 pub(crate) fn world() -> String {
-    text("PMIX_NAMESPACE").map(str::to_owned).or_else(|| hydra_option("--pgid")).unwrap_or_default()
+    // Hydra's first world has no name, since some of its ranks may not see their proxy.
+    let spawned_by_hydra = || hydra_option("--pgid").filter(|group| group != "0");
+    text("PMIX_NAMESPACE").map(str::to_owned).or_else(spawned_by_hydra).unwrap_or_default()
 }
 
 pub(crate) fn file_name(text: &str) -> String {
