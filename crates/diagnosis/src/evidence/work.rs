@@ -19,6 +19,9 @@ pub const PATIENCE_S: f64 = 3600.0;
 /// Far more than a log or the recorder writes, and less than a checkpoint gets from the slowest file system.
 const MIN_BYTES_PER_S: f64 = 1e5;
 
+/// The recorder may read its process's memory map at any time, and a watcher counts that as the program's.
+const RECORDERS_READ_BYTES: f64 = 5e5;
+
 /// Far more than a host's daemons send, and less than an upload gets.
 const MIN_SENT_PER_S: f64 = 1e6;
 
@@ -76,8 +79,9 @@ impl Sums {
     /// A thread that waits in MPI may spin, so then only the main thread's CPU time counts.
     fn work(&self, has_thread_in_mpi: bool) -> Option<Work> {
         let cpu_s = if has_thread_in_mpi { self.main_thread_cpu_s } else { self.cpu_s };
-        if self.read_bytes.max(self.written_bytes) > MIN_BYTES_PER_S * self.sampled_s {
-            let is_writing = self.written_bytes >= self.read_bytes;
+        let programs_read_bytes = self.read_bytes - RECORDERS_READ_BYTES;
+        if programs_read_bytes.max(self.written_bytes) > MIN_BYTES_PER_S * self.sampled_s {
+            let is_writing = self.written_bytes >= programs_read_bytes;
             let per_s = |bytes: f64| bytes / self.sampled_s;
             Some(if is_writing {
                 Work::Writing(per_s(self.written_bytes))
@@ -185,4 +189,16 @@ pub fn on_files_claim(ranks: &[Rank], summary: String) -> Claim {
     let advice = "Let it finish: a checkpoint or an input file looks like this. To lose less, read and write in the \
                   background, or on a faster disk.";
     Claim::new(&io::CAUSE, ranks, summary, advice)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_read_of_the_memory_map_is_no_work_even_in_a_brief_stop() {
+        let work = |read_bytes| Sums { read_bytes, sampled_s: 1.3, able_s: 1.3, ..Sums::default() }.work(false);
+        assert!(work(180e3).is_none());
+        assert!(matches!(work(2e6), Some(Work::Reading(_))));
+    }
 }
